@@ -1,0 +1,1 @@
+"""The YAML files: settings, site profiles and workflows."""

@@ -1,0 +1,1 @@
+"""How a job's programs are started inside its allocation."""

@@ -1,0 +1,141 @@
+"""The indices of array tasks, kept as ranges so that 100,000 tasks cost as much as one."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Self
+
+from hpctui.model.scalar import Scalar
+
+MAX_TASKS = 1_000_000
+_PART = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([0-9]{1,10}))?)?")
+
+
+class IndexSet(Scalar):
+    """An immutable set of whole numbers. `ranges` are sorted, inclusive and never adjacent."""
+
+    __slots__ = ("ranges",)
+
+    def __init__(self, ranges: Iterable[tuple[int, int]] = ()) -> None:
+        merged: list[tuple[int, int]] = []
+        for low, high in sorted(ranges):
+            if merged and low <= merged[-1][1] + 1:
+                merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
+            else:
+                merged.append((low, high))
+        self.ranges = tuple(merged)
+
+    @classmethod
+    def of(cls, indices: Iterable[int]) -> Self:
+        return cls((index, index) for index in indices)
+
+    @classmethod
+    def union(cls, sets: Iterable["IndexSet"]) -> Self:
+        return cls(span for each in sets for span in each.ranges)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        ranges: list[tuple[int, int]] = []
+        for part in filter(None, re.sub(r" *([-:,]) *", r"\1", text.strip()).split(",")):
+            if not (match := _PART.fullmatch(part)):
+                raise ValueError(f'"{part}" is not an index or a range; write it like 1-100 or 0-9,20-40:5')
+            low, high, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
+            if high < low or not step:
+                raise ValueError(f'"{part}" holds no index; put the lower end first, and use a step of 1 or more')
+            if step == 1:
+                ranges.append((low, high))
+            elif len(ranges) + (high - low) // step > MAX_TASKS:
+                raise ValueError(f"an array can have at most {MAX_TASKS:,} tasks")
+            else:
+                ranges += ((index, index) for index in range(low, high + 1, step))
+        return cls(ranges)
+
+    @property
+    def first(self) -> int:
+        return self.ranges[0][0]
+
+    @property
+    def last(self) -> int:
+        return self.ranges[-1][1]
+
+    def position(self, index: int) -> int:
+        """How many members are below `index`."""
+        return sum(min(high + 1, index) - low for low, high in self.ranges if low < index)
+
+    def shifted(self, by: int) -> "IndexSet":
+        return IndexSet((low + by, high + by) for low, high in self.ranges) if by else self
+
+    def __or__(self, other: "IndexSet") -> "IndexSet":
+        return IndexSet(self.ranges + other.ranges)
+
+    def __and__(self, other: "IndexSet") -> "IndexSet":
+        return IndexSet(
+            (max(low, start), min(high, end)) for low, high in self.ranges for start, end in other._meeting(low, high)
+        )
+
+    def __sub__(self, other: "IndexSet") -> "IndexSet":
+        kept = []
+        for low, high in self.ranges:
+            for start, end in other._meeting(low, high):
+                if start > low:
+                    kept.append((low, start - 1))
+                low = end + 1
+            if low <= high:
+                kept.append((low, high))
+        return IndexSet(kept)
+
+    def _meeting(self, low: int, high: int) -> tuple[tuple[int, int], ...]:
+        start = bisect_right(self.ranges, low - 1, key=lambda span: span[1])
+        return self.ranges[start : bisect_right(self.ranges, high, key=lambda span: span[0])]
+
+    def __contains__(self, index: int) -> bool:
+        return bool(self._meeting(index, index))
+
+    def __iter__(self) -> Iterator[int]:
+        return (index for low, high in self.ranges for index in range(low, high + 1))
+
+    def __len__(self) -> int:
+        return sum(high - low + 1 for low, high in self.ranges)
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IndexSet) and self.ranges == other.ranges
+
+    def __hash__(self) -> int:
+        return hash(self.ranges)
+
+    def __str__(self) -> str:
+        return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in self.ranges)
+
+    def __repr__(self) -> str:
+        return f"IndexSet({self})"
+
+
+ONLY_TASK = IndexSet.of([0])
+"""Where tasks are counted or recorded, a job that is no array has this one."""
+
+
+class Array(str, Scalar):
+    """Indices, and after `%` how many may run at once: `0-9,20-40:5%4`."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        array = cls(text.strip())
+        if not re.fullmatch(r"[^%]*(% *[1-9][0-9]{0,8})?", array):
+            raise ValueError(f'"{text}" needs a number above zero after %, like 1-100%10')
+        if not array.indices:
+            raise ValueError("an array needs indices, like 1-100")
+        if len(array.indices) > MAX_TASKS:
+            raise ValueError(f"an array can have at most {MAX_TASKS:,} tasks")
+        return array
+
+    @cached_property
+    def indices(self) -> IndexSet:
+        return IndexSet.parse(self.partition("%")[0])
+
+    @property
+    def throttle(self) -> int | None:
+        return int(self.partition("%")[2] or 0) or None

@@ -1,0 +1,147 @@
+"""A job as it was last seen."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+from msgspec import Struct, structs
+
+from hpctui.model.indices import ONLY_TASK, IndexSet
+from hpctui.model.spec import Kind
+
+
+class State(StrEnum):
+    """A group of jobs is in the first of these states that any of them is in."""
+
+    RUNNING = "running"
+    UNCONFIRMED = "unconfirmed"
+    SUSPENDED = "suspended"
+    HELD = "held"
+    PENDING = "pending"
+    WAITING = "waiting"
+    UNKNOWN = "unknown"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    BLOCKED = "blocked"
+    DONE = "done"
+    SKIPPED = "skipped"
+
+    @property
+    def glyph(self) -> str:
+        return _GLYPHS[self]
+
+
+_GLYPHS = dict(zip(State, "▶◌◫‖◷…?✗⊘⊗✓↷", strict=True))
+
+QUEUED = frozenset({State.PENDING, State.HELD, State.RUNNING, State.SUSPENDED})
+"""Live in the scheduler."""
+LIVE = QUEUED | {State.WAITING, State.UNCONFIRMED}
+GOOD = frozenset({State.DONE, State.SKIPPED})
+BAD = frozenset({State.FAILED, State.CANCELLED, State.BLOCKED})
+ENDED = GOOD | BAD
+"""`unknown` is neither live nor ended."""
+
+
+class Cause(StrEnum):
+    """Why a job failed or is stuck, where more is known than an exit code."""
+
+    MEMORY = "out of memory"
+    TIME = "time limit"
+    NODE = "node failure"
+    PREEMPTED = "preempted"
+    REFUSED = "not submitted"
+    NEVER = "can never start"
+    """It is pending, and will be until its request changes."""
+    FAULT = "held for a fault"
+    """Any held job with a cause counts as a failure; this is the cause when no other fits."""
+
+
+class Job(Struct, gc=False, omit_defaults=True):
+    """One job, or those tasks of an array that share everything here. Never changed once it is shared.
+
+    Times are epoch seconds, amounts of memory MiB. Text that the scheduler did not give is empty.
+    """
+
+    id: str
+    """The scheduler's id; for array tasks, that of the array."""
+    name: str
+    state: State
+    tasks: IndexSet | None = None
+    """Adapters give the scheduler's indices; in a snapshot, our own jobs have the workflow's."""
+    raw_id: str = ""
+    """The id of a task, where the scheduler gives it one of its own."""
+    native_state: str = ""
+    reason: str = ""
+    """In plain words."""
+    cause: Cause | None = None
+    exit_code: int | None = None
+    """128 + N after signal N."""
+
+    submitted: int | None = None
+    started: int | None = None
+    ended: int | None = None
+    expected: int | None = None
+    """The scheduler's estimate of a pending job's start."""
+
+    user: str = ""
+    queue: str = ""
+    account: str = ""
+    hosts: str = ""
+    nodes: int | None = None
+    cpus: int | None = None
+    """In all."""
+    gpus: int | None = None
+    """In all."""
+    memory: int | None = None
+    """Per node."""
+    time_limit: int | None = None
+    throttle: int | None = None
+    cpu_used: int | None = None
+    memory_used: int | None = None
+    after: tuple[tuple[Kind, str], ...] = ()
+    """The ids that the scheduler says it waits for."""
+
+    workdir: str = ""
+    script: str = ""
+    """The path of the submitted script. Ours hold the token, which is how a job is known to be ours."""
+    stdout: str = ""
+    stderr: str = ""
+    """As the scheduler gives them, patterns and all."""
+
+    # Adapters leave these alone.
+    run: str = ""
+    token: str = ""
+    last_seen: int | None = None
+    """Set once a live job is missing from the queue with no record of its end."""
+
+    @property
+    def indices(self) -> IndexSet:
+        return ONLY_TASK if self.tasks is None else self.tasks
+
+    @property
+    def size(self) -> int:
+        return 1 if self.tasks is None else len(self.tasks)
+
+    @property
+    def faulty(self) -> bool:
+        """It ended badly, or the scheduler holds it for a fault."""
+        return self.state in BAD or (self.state is State.HELD and self.cause is not None)
+
+    def only(self, indices: IndexSet) -> "Job":
+        """The same, for some of its tasks."""
+        return self if self.tasks is None or self.tasks == indices else structs.replace(self, tasks=indices)
+
+    def each_task(self) -> Iterator["Job"]:
+        return (self.only(IndexSet.of([index])) for index in self.indices)
+
+    def elapsed(self, now: float) -> int | None:
+        end = now if self.state in QUEUED else self.ended
+        return None if self.started is None or end is None else max(0, int(end) - self.started)
+
+
+def tally(jobs: Iterable[Job]) -> dict[State, int]:
+    """Tasks by state, in the order of State; so the first key is the state of the group."""
+    counts = Counter[State]()
+    for job in jobs:
+        counts[job.state] += job.size
+    return {state: counts[state] for state in State if state in counts}

@@ -1,0 +1,137 @@
+"""A run is a submitted workflow. Its first submission and each rerun is a plan, with a folder of its own.
+
+Paths here are relative to the workdir, from which every job is submitted. So scripts are the same wherever
+the workdir is, and can be shown without asking the cluster.
+"""
+
+import posixpath
+import re
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from hpctui.model.indices import ONLY_TASK, IndexSet
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+from hpctui.model.workflow import Workflow
+
+RUNS = "hpctui-runs"
+FORMAT = 1
+Stream = Literal["out", "err"]
+
+_SCRIPT = re.compile(rf"(?:(.*)/)?{RUNS}/([^/]+)/try[0-9]+/scripts/([^/]+)\.\w+", re.DOTALL)
+
+
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    """One try at a job, or at some of its tasks: one job or array in the scheduler."""
+
+    token: str
+    """Unique in the run: `simulate`, `simulate.try2`, `simulate.part3`."""
+    job: str
+    number: int
+    """That of its plan."""
+    claim: str
+    """The submission that carries it: its own token, unless the scheduler takes a whole plan at once."""
+    tasks: IndexSet | None = None
+    shift: int = 0
+    packed: bool = False
+    """A task's slot, its index in the scheduler, is `shift` plus its index or, if packed, plus its position."""
+
+    @property
+    def indices(self) -> IndexSet:
+        return ONLY_TASK if self.tasks is None else self.tasks
+
+    @property
+    def renumbered(self) -> bool:
+        return self.packed or self.shift != 0
+
+    def slots(self, indices: IndexSet | None = None) -> IndexSet:
+        indices = self.indices if indices is None else indices
+        if self.packed:
+            at = self.indices.position
+            indices = IndexSet((at(low), at(high)) for low, high in indices.ranges)
+        return indices.shifted(self.shift)
+
+    def in_slots(self, slots: IndexSet) -> IndexSet:
+        """The tasks that have these slots."""
+        slots = slots.shifted(-self.shift)
+        if self.packed:
+            return IndexSet.of(index for at, index in enumerate(self.indices) if at in slots)
+        return slots & self.indices
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """Saved as plan.json; with the records beside it, enough to carry the run on from any machine."""
+
+    format: int = FORMAT
+    run: str
+    number: int
+    created: int
+    scheduler: str
+    site: Site
+    workflow: Workflow
+    """With all defaults folded in."""
+    attempts: tuple[Attempt, ...]
+    """Parents come before their children."""
+
+    @property
+    def folder(self) -> str:
+        return f"{RUNS}/{self.run}/try{self.number}"
+
+    def spec(self, attempt: Attempt) -> JobSpec:
+        return self.workflow.jobs[attempt.job]
+
+    def script(self, token: str, suffix: str = "sh") -> str:
+        return f"{self.folder}/scripts/{token}.{suffix}"
+
+    def log(self, attempt: Attempt, index: int | str, suffix: str) -> str:
+        """`index` may be the scheduler's pattern for it; it is left out for a job that is no array."""
+        spec = self.spec(attempt)
+        if not spec.keeps_logs:
+            return "/dev/null"
+        stem = posixpath.join(spec.logs, f"{self.run}.") if spec.logs else f"{RUNS}/{self.run}/logs/"
+        return f"{stem}{attempt.token}{'' if attempt.tasks is None else f'.{index}'}.{suffix}"
+
+
+class Run(Struct, frozen=True, dict=True):
+    workdir: str
+    """Absolute, on the cluster."""
+    plans: tuple[Plan, ...]
+
+    @property
+    def id(self) -> str:
+        return self.plans[0].run
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.plans[-1].workflow
+
+    @property
+    def folder(self) -> str:
+        return self.path(f"{RUNS}/{self.id}")
+
+    def path(self, relative: str) -> str:
+        return posixpath.join(self.workdir, relative)
+
+    def plan(self, attempt: Attempt) -> Plan:
+        return self.plans[attempt.number - 1]
+
+    @cached_property
+    def attempts(self) -> dict[str, Attempt]:
+        return {attempt.token: attempt for plan in self.plans for attempt in plan.attempts}
+
+    @cached_property
+    def latest(self) -> dict[str, list[tuple[Attempt, IndexSet]]]:
+        """For each job, parents first: its attempts, with the tasks that no later attempt has taken over."""
+        latest: dict[str, list[tuple[Attempt, IndexSet]]] = {name: [] for name in self.workflow.order()}
+        for attempt in self.attempts.values():
+            earlier = ((old, tasks - attempt.indices) for old, tasks in latest[attempt.job])
+            latest[attempt.job] = [*(piece for piece in earlier if piece[1]), (attempt, attempt.indices)]
+        return latest
+
+
+def parse_script_path(path: str) -> tuple[str, str, str] | None:
+    """The workdir (empty if the path is relative), run and token of one of our scripts."""
+    match = _SCRIPT.fullmatch(path) if RUNS in path else None
+    return (match[1] or "", match[2], match[3]) if match else None

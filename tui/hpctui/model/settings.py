@@ -1,0 +1,31 @@
+"""The user's settings. These structs are also the schema of config.yaml."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hpctui.model.spec import Count, JobSpec, Line
+from hpctui.model.units import Duration
+
+
+class Cluster(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    host: Line | None = None
+    ssh_config: Line | None = None
+    transport: Literal["asyncssh", "openssh"] = "asyncssh"
+    scheduler: str | None = None
+    site: Line | None = None
+    workdir: Line | None = None
+    setup: tuple[str, ...] = ()
+    poll: Duration = Duration(30)
+    max_jobs: Count | None = None
+    defaults: JobSpec = JobSpec()
+
+
+class Settings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    clusters: dict[str, Cluster] = {}
+    notify: tuple[str, ...] = ()
+    """A command, as words, that gets each event as JSON on stdin."""
+    theme: str | None = None
+    columns: tuple[str, ...] = ()
+    keys: dict[str, str] = {}
+    """An action's name to the keys that replace its own."""

@@ -1,0 +1,128 @@
+"""What a job asks for. These structs are also the schema of a job in a workflow file."""
+
+import math
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from hpctui.model.indices import Array, IndexSet
+from hpctui.model.launcher import Launcher
+from hpctui.model.units import Duration, Gpus, Memory
+
+Count = Annotated[int, Meta(ge=1)]
+Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*\Z")]
+"""Text that may end up in a directive, where a line break would start another."""
+Args = dict[str, str | bool | tuple[str, ...]]
+
+WORK_KEYS = ("run", "command", "steps", "each", "script")
+"""A job has exactly one of these."""
+
+
+class Kind(StrEnum):
+    """A kind of dependency; its value is the key in a workflow file."""
+
+    OK = "after"
+    ANY = "after_any"
+    FAILED = "after_failed"
+    EACH = "after_each"
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One of several programs that run side by side in an allocation."""
+
+    command: tuple[str, ...]
+    args: Args = {}
+    tasks: Count = 1
+
+
+class NativeOptions(Struct, frozen=True, omit_defaults=True):
+    """The keys under a scheduler's name. An adapter with more keys extends this."""
+
+    directives: tuple[Line, ...] = ()
+
+
+class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A job, or a layer of defaults. A field at its default is unset, so an earlier layer shows through."""
+
+    run: str | None = None
+    command: tuple[str, ...] = ()
+    args: Args = {}
+    steps: tuple[Step, ...] = ()
+    each: tuple[str, ...] = ()
+    script: Line | None = None
+
+    time: Duration | None = None
+    memory: Memory | None = None
+    nodes: Count | None = None
+    tasks: Count | None = None
+    tasks_per_node: Count | None = None
+    cpus: Count | None = None
+    gpus: Gpus | None = None
+
+    queue: Line | None = None
+    account: Line | None = None
+    qos: Line | None = None
+    priority: int | None = None
+    email: Line | None = None
+    email_on: tuple[Literal["begin", "end", "fail"], ...] | None = None
+    hold: bool | None = None
+
+    array: Array | None = None
+    replicates: Count | None = None
+    sweep: dict[str, tuple[str, ...]] = {}
+
+    after: tuple[str, ...] = ()
+    after_any: tuple[str, ...] = ()
+    after_failed: tuple[str, ...] = ()
+    after_each: tuple[str, ...] = ()
+
+    env: dict[str, str] = {}
+    modules: tuple[Line, ...] | None = None
+    setup: tuple[str, ...] = ()
+    cwd: Line | None = None
+    logs: Line | None = None
+    launcher: Launcher | None = None
+
+    native: dict[str, dict[str, Any]] = {}
+    """Scheduler name to the native keys that were given. In a file they stand directly in the job."""
+
+    @property
+    def parents(self) -> Iterator[tuple[Kind, str]]:
+        return ((kind, parent) for kind in Kind for parent in getattr(self, kind))
+
+    @property
+    def indices(self) -> IndexSet | None:
+        """The tasks of an array. Those of `replicates`, `each` and `sweep` count from 1."""
+        if self.array:
+            return self.array.indices
+        size = math.prod(map(len, self.sweep.values())) if self.sweep else self.replicates or len(self.each)
+        return IndexSet([(1, size)]) if size else None
+
+    @property
+    def throttle(self) -> int | None:
+        return self.array.throttle if self.array else None
+
+    @property
+    def mail_events(self) -> tuple[str, ...]:
+        """With an address and no `email_on`, mail is sent at the end and on failure."""
+        if self.email_on is None:
+            return ("end", "fail") if self.email else ()
+        return self.email_on
+
+    @property
+    def keeps_logs(self) -> bool:
+        return self.logs != "none"
+
+    def sweep_strides(self) -> dict[str, int]:
+        """How many tasks in a row share a value of each parameter; the last parameter changes fastest."""
+        sizes = [len(values) for values in self.sweep.values()]
+        return {name: math.prod(sizes[at + 1 :]) for at, name in enumerate(self.sweep)}
+
+    def parameters(self, index: int) -> dict[str, str]:
+        """The sweep's values in one task."""
+        return {
+            name: self.sweep[name][(index - 1) // stride % len(self.sweep[name])]
+            for name, stride in self.sweep_strides().items()
+        }

@@ -1,0 +1,26 @@
+"""Text on its way to a screen or into a file name."""
+
+import re
+import unicodedata
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHOWN = {"\n": "↵", "\t": " ", "\x1b": "␛"}
+
+
+def printable(text: str) -> str:
+    """One line with nothing that a terminal would obey."""
+    return text if text.isprintable() else _CONTROL.sub(lambda match: _SHOWN.get(match[0], "\ufffd"), text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(printable(line.expandtabs(4)) for line in text.split("\n"))
+
+
+def slug(name: str) -> str:
+    """A name that every file system and scheduler accepts. It has no dot, so dots can separate fields."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:60] or "job"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,65 @@
+"""A workflow: named jobs and the dependencies between them."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+from typing import Any
+
+from msgspec import Struct, structs
+
+from hpctui.model.spec import WORK_KEYS, JobSpec, Line
+
+_ADDITIVE = ("setup", "directives")
+_UNSET = structs.asdict(JobSpec())
+
+
+class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    name: Line
+    cluster: Line | None = None
+    workdir: Line | None = None
+    upload: tuple[Line, ...] = ()
+    download: tuple[Line, ...] = ()
+    defaults: JobSpec = JobSpec()
+    jobs: dict[str, JobSpec]
+
+    # The reader fills these in; they are not keys of the file.
+    folder: str = ""
+    """Where the file is on the user's machine: `upload`, `download` and `script` are relative to it."""
+    scripts: dict[str, str] = {}
+    """The text of each native script that a job's `script` names."""
+
+    def order(self) -> list[str]:
+        """The jobs' names, each after its parents."""
+        parents = {name: [parent for _, parent in job.parents] for name, job in self.jobs.items()}
+        sorter = TopologicalSorter[str](dict.fromkeys(self.jobs, ()))  # so that ties keep the file's order
+        for name in self.jobs:
+            sorter.add(name, *parents[name])
+        return list(sorter.static_order())
+
+    def with_defaults(self, *layers: JobSpec) -> "Workflow":
+        """The same workflow with `layers`, and then its own defaults, folded into each job."""
+        base = layered(*layers, self.defaults)
+        jobs = {name: layered(base, job) for name, job in self.jobs.items()}
+        return structs.replace(self, defaults=JobSpec(), jobs=jobs)
+
+
+def layered(*layers: JobSpec) -> JobSpec:
+    """Later wins. Mappings merge and lists replace, but `setup` and `directives` add up."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        given = {key: value for key, value in structs.asdict(layer).items() if value != _UNSET[key]}
+        if given.keys() & WORK_KEYS:
+            merged = {key: value for key, value in merged.items() if key not in WORK_KEYS}
+        merged = _merge(merged, given)
+    return JobSpec(**merged)
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, ours: bool = True) -> dict[str, Any]:
+    """`ours` is false inside mappings whose keys the user chose, where `setup` is just a name."""
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            value = _merge(base.get(key, {}), value, ours=key not in ("args", "env", "sweep"))
+        elif ours and key in _ADDITIVE:
+            value = (*base.get(key, ()), *value)
+        merged[key] = value
+    return merged

@@ -1,0 +1,1 @@
+"""The use cases, which drive schedulers over a transport."""

@@ -1,0 +1,1 @@
+"""One adapter per scheduler. Adapters do no I/O."""

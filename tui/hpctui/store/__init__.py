@@ -1,0 +1,1 @@
+"""The index of runs and their last known states."""

@@ -1,0 +1,1 @@
+"""A framed shell, and the ways to open one."""

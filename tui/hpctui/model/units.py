@@ -10,7 +10,7 @@ from hpctui.model.scalar import Scalar
 _NUMBER = r"([0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _SPAN = rf"{_NUMBER} *(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
-_MEBIBYTES = {"k": Decimal(1) / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
+_MEBIBYTES: dict[str, Decimal | int] = {"k": Decimal(1) / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 
 
 class Duration(int, Scalar):

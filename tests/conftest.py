@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import node
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """No test reads or writes the settings and state of the user who runs it."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
+    monkeypatch.delenv("HPCTUI_CONFIG", raising=False)
+
+
+@pytest.fixture(scope="session")
+def testbed():
+    """The node that all tests share: use a folder of your own there, and change nothing else."""
+    if shared := node.shared():
+        return shared
+    reason = "cluster tests need the testbed, which `make test` starts when run as root"
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="module")
+def own_testbed(testbed):
+    """A node for one test module, which may freeze or reconfigure it."""
+    with node.started() as own:
+        yield own
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Other projects' recorded output, which may not be copied into this one."""
+    folder = Path(__file__).parents[2] / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("the third-party samples are not beside this checkout")
+    return folder

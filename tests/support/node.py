@@ -1,0 +1,54 @@
+"""A running testbed node, as tests see it."""
+
+import os
+import socket
+import subprocess
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+SCRIPT = Path(__file__).parents[1] / "testbed" / "testbed"
+
+
+@dataclass(frozen=True)
+class Node:
+    ssh_config: Path
+
+    @property
+    def host(self):
+        return self.ssh_config.parent.name
+
+    def ssh(self, script, user="alice", check=True):
+        """Runs bash text in a login shell there, without hpctui, and returns its output."""
+        command = ["ssh", "-F", self.ssh_config, "-l", user, self.host, "bash -l -s"]
+        return _output(command, script, check)
+
+    def root(self, script, check=True):
+        return _output([SCRIPT, "root", self.host, "bash", "-s"], script, check)
+
+
+def _output(command, script, check):
+    done = subprocess.run(command, input=script, capture_output=True, text=True, errors="replace", timeout=120)
+    assert not (check and done.returncode), f"{script}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@contextmanager
+def started():
+    """A fresh node on a free port of this machine."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    name = f"t{uuid.uuid4().hex[:8]}"
+    try:
+        up = subprocess.run([SCRIPT, "up", name, str(port)], stdout=subprocess.PIPE, text=True, check=True)
+        yield Node(Path(up.stdout.strip()))
+    finally:
+        subprocess.run([SCRIPT, "down", name], check=True)
+
+
+def shared():
+    """The node that `make test` started, if it could."""
+    config = os.environ.get("HPCTUI_TESTBED")
+    return Node(Path(config)) if config else None

@@ -1,0 +1,18 @@
+"""Tests wait on conditions, never for a fixed time."""
+
+import asyncio
+import inspect
+import time
+
+
+async def until(condition, timeout=60, explain=lambda: ""):
+    """Returns the first true value of `condition`, which may be async."""
+    deadline = time.monotonic() + timeout
+    while True:
+        value = condition()
+        if inspect.isawaitable(value):
+            value = await value
+        if value:
+            return value
+        assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
+        await asyncio.sleep(0.05)

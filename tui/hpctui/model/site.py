@@ -1,6 +1,8 @@
 """A site profile: what one computing centre has, requires and forbids."""
 
-from msgspec import Struct
+from typing import Literal
+
+from msgspec import Struct, structs
 
 from hpctui.model.launcher import Launcher
 from hpctui.model.spec import Count, JobSpec, Line
@@ -13,6 +15,19 @@ class NodeShape(Struct, frozen=True, omit_defaults=True):
     cores: Count | None = None
     memory: Memory | None = None
     gpus: int | None = None
+    threads_per_core: Count | None = None
+    """Where a job's `cpus` count hardware threads."""
+
+    @property
+    def cpus(self) -> int | None:
+        return self.cores and self.cores * (self.threads_per_core or 1)
+
+
+class TimeTier(Struct, frozen=True):
+    """A shorter time limit for jobs up to a size."""
+
+    max_nodes: Count
+    max_time: Duration
 
 
 class QueueLimits(Struct, frozen=True, omit_defaults=True):
@@ -20,6 +35,7 @@ class QueueLimits(Struct, frozen=True, omit_defaults=True):
     max_nodes: Count | None = None
     min_time: Duration | None = None
     max_time: Duration | None = None
+    tiers: tuple[TimeTier, ...] = ()
     max_jobs: Count | None = None
     node: NodeShape | None = None
     """Where this queue's nodes differ from the site's."""
@@ -37,12 +53,40 @@ class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
     account_flag: Line | None = None
     """The directive flag that takes the account, or `none`; by default the scheduler's own."""
     launcher: Launcher | None = None
+    whole_node_steps: bool = False
+    """Two of a job's `steps` may not share a node."""
     node: NodeShape = NodeShape()
+    gpu_node: NodeShape | None = None
+    """The nodes of jobs that ask for GPUs, where the queue does not decide that."""
     queues: dict[str, QueueLimits] = {}
+    queue_key: Literal["queue", "qos"] = "queue"
+    """The job key that picks one of `queues`."""
+    default_queue: Line | None = None
+    """Where the scheduler puts a job that names none."""
     defaults: JobSpec = JobSpec()
     """Also holds the directives that the site requires, and its native settings."""
+    requires: tuple[Literal["account", "queue", "qos", "time", "memory", "nodes", "tasks"], ...] = ()
+    """Job keys without which a job is refused here."""
     rejects: tuple[Line, ...] = ()
     """Directive flags that get a job refused here."""
     min_poll: Duration | None = None
     max_array: Count | None = None
     """The most tasks in one array, where the scheduler cannot be asked."""
+
+    @property
+    def has_launch_nodes(self) -> bool:
+        """Job scripts run on a service node, and only the launcher reaches the compute nodes."""
+        return self.launcher is not None and self.launcher.name in ("jsrun", "aprun")
+
+    def queue_of(self, spec: JobSpec) -> str | None:
+        return (spec.qos if self.queue_key == "qos" else spec.queue) or self.default_queue
+
+    def limits(self, spec: JobSpec) -> QueueLimits:
+        """Those of the job's queue, with `max_time` for a job of its size. Empty for a queue that is not listed."""
+        limits = self.queues.get(self.queue_of(spec) or "", QueueLimits())
+        times = [tier.max_time for tier in limits.tiers if (spec.nodes or 1) <= tier.max_nodes]
+        return structs.replace(limits, max_time=min(times, default=limits.max_time))
+
+    def node_of(self, spec: JobSpec) -> NodeShape:
+        wants_gpus = spec.gpus is not None and spec.gpus.number > 0
+        return self.limits(spec).node or (self.gpu_node if wants_gpus else None) or self.node

@@ -1,0 +1,74 @@
+"""How a job's tasks spread over nodes."""
+
+import math
+
+from msgspec import structs
+
+from hpctui.launchers import jsrun
+from hpctui.model.launcher import Launcher
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+
+NO_LAUNCHER = Launcher("none")
+
+
+def fit(spec: JobSpec, site: Site) -> JobSpec:
+    """The same job with `tasks` and `nodes` filled in where they follow from the rest."""
+    if spec.script:
+        return spec  # its own directives may hold counts that we do not see
+    spec = structs.replace(spec, tasks=spec.tasks or _tasks(spec, site))
+    return structs.replace(spec, nodes=spec.nodes or _nodes(spec, site))
+
+
+def launcher_of(spec: JobSpec, site: Site) -> Launcher:
+    """What starts the job's `command` or `steps`."""
+    if not (spec.command or spec.steps):
+        return NO_LAUNCHER
+    if spec.launcher:
+        return spec.launcher.over(site.launcher)
+    if site.launcher and ((spec.tasks or 1) > 1 or site.has_launch_nodes):
+        return site.launcher
+    return NO_LAUNCHER
+
+
+def tasks_per_node(spec: JobSpec) -> int | None:
+    """The most tasks on one node, once the job has a node count."""
+    return spec.tasks_per_node or (math.ceil(spec.tasks / spec.nodes) if spec.tasks and spec.nodes else None)
+
+
+def step_nodes(spec: JobSpec, site: Site) -> list[int]:
+    """The nodes that each step has to itself; empty where steps share nodes."""
+    name = launcher_of(spec, site).name
+    if name == "none" or not (site.whole_node_steps or name == "aprun"):
+        return []
+    room = _room(spec, site) or tasks_per_node(spec)
+    return [math.ceil(step.tasks / room) if room else 1 for step in spec.steps]
+
+
+def _tasks(spec: JobSpec, site: Site) -> int | None:
+    if spec.steps:
+        return sum(step.tasks for step in spec.steps)
+    if spec.tasks_per_node:
+        return spec.tasks_per_node * (spec.nodes or 1)
+    launcher = launcher_of(spec, site)
+    return jsrun.tasks(launcher, spec.nodes) if launcher.name == "jsrun" else None
+
+
+def _nodes(spec: JobSpec, site: Site) -> int | None:
+    if not spec.tasks:
+        return None
+    if whole := step_nodes(spec, site):
+        return sum(whole)
+    launcher = launcher_of(spec, site)
+    if launcher.name == "jsrun" and jsrun.shapes_sets(launcher) and not spec.tasks_per_node:
+        return jsrun.nodes(launcher, spec, site.node_of(spec))
+    room = _room(spec, site)
+    return math.ceil(spec.tasks / room) if room else None
+
+
+def _room(spec: JobSpec, site: Site) -> int | None:
+    """How many of the job's tasks a node takes. Unless the job says so, no two get the same core."""
+    node = site.node_of(spec)
+    if spec.tasks_per_node or not (node.cores and node.cpus):
+        return spec.tasks_per_node
+    return max(1, min(node.cores, node.cpus // (spec.cpus or 1)))

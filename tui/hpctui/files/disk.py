@@ -1,0 +1,51 @@
+"""Reading and writing the user's text files."""
+
+import os
+import shutil
+from pathlib import Path
+
+from hpctui.model.errors import BadInput
+from hpctui.model.text import printable
+
+MAX_CHARACTERS = 10_000_000
+TOO_LARGE = f"a file can be at most {MAX_CHARACTERS // 1_000_000} MB"
+
+
+def resolved(path: str | Path, folder: Path = Path()) -> Path:
+    """A path as typed, with `~` expanded, and relative to `folder`."""
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def read_text(path: Path) -> str:
+    """Without a byte-order mark, and with line feeds only."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise BadInput(printable(f"{path}: can't read it: {error.strerror}")) from None
+    except UnicodeDecodeError:
+        raise BadInput(printable(f"{path}: this is not UTF-8 text; save it as UTF-8")) from None
+    if len(text) > MAX_CHARACTERS:
+        raise BadInput(printable(f"{path}: {TOO_LARGE}"))
+    return text
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file whole or not at all. It keeps its mode, and a symlink to it stays one."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".hpctui-{os.urandom(6).hex()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("x", encoding="utf-8", newline="")
+        try:
+            with file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(printable(f"{path}: can't write it: {error.strerror}")) from None

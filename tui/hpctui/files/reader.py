@@ -1,0 +1,243 @@
+"""Turns a tree into the model's structs, guided by their types, and gathers all that is wrong on the way."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import UNSET, inspect, structs
+
+from hpctui.files.keys import ALIASES, SPARE, canonical, choose_from, nearest
+from hpctui.files.problems import BadFile, KeyPath, Source
+from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
+from hpctui.files.tree import Node
+from hpctui.model.errors import Problem
+from hpctui.model.indices import MAX_TASKS, Array
+from hpctui.model.launcher import Launcher
+from hpctui.model.scalar import to_json
+from hpctui.model.spec import JobSpec
+
+T = TypeVar("T")
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SUGGESTIONS = 30
+"""Looking for the nearest name is slow, so only so many problems get one."""
+_SEVERAL = {
+    **dict.fromkeys(("command", "notify", "options", "modules"), r"\s+"),
+    **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*(?![^{]*})"),
+    "each": "\n",
+}
+"""Where one text stands for a list, what would make it look like several items."""
+
+
+class Reader:
+    """Its methods give UNSET for a value that they have reported."""
+
+    def __init__(self, name: str, natives: Natives) -> None:
+        self.source = Source(name)
+        self.natives = natives
+        self.problems: list[Problem] = []
+        self.faulty: set[KeyPath] = set()
+        """The paths of the problems, and all that encloses them."""
+        self._keys: dict[type, dict[str, inspect.Type]] = {}
+        self._array_pieces = 0
+
+    def report(self, path: KeyPath, message: str) -> Any:
+        self.problems.append(Problem(path, message))
+        self.faulty.update(path[:end] for end in range(len(path) + 1))
+        return UNSET
+
+    @property
+    def suggests(self) -> bool:
+        return len(self.problems) < _SUGGESTIONS
+
+    def finish(self) -> None:
+        if self.problems:
+            raise BadFile(self.source, self.problems)
+
+    def read(self, root: Node, struct: type[T]) -> T:
+        """A whole file, with defaults in the place of what was reported."""
+        value: T = self.value(root, shape_of(struct), ())
+        if value is UNSET:
+            self.finish()
+        return value
+
+    def keys(self, struct: type) -> dict[str, inspect.Type]:
+        if struct not in self._keys:
+            self._keys[struct] = keys_of(shape_of(struct), self.natives)
+        return self._keys[struct]
+
+    def value(self, node: Node, shape: inspect.Type, path: KeyPath) -> Any:
+        self.source.lines.setdefault(path, node.line)
+        options = options_of(shape)
+        if len(options) > 1 and node.empty:
+            return self.report(path, 'has no value; write true for a flag alone, or "" for empty text')
+        match min(options, key=lambda option: _misfit(node, option)) if len(options) > 1 else options[0]:
+            case inspect.StructType(cls=struct):
+                return self._struct(node, struct, path)
+            case inspect.DictType(value_type=item):
+                values = {name: self.value(child, item, (*path, name)) for name, child in self.named(node, path)}
+                return {name: value for name, value in values.items() if value is not UNSET}
+            case inspect.CollectionType(item_type=item) as collection:
+                items = self._items(node, item, path)
+                return list(items) if isinstance(collection, inspect.ListType) else items
+            case scalar if node.kind == "text":
+                try:
+                    return self._counted(_convert(node.text, scalar), node)
+                except ValueError as error:
+                    return self.report(path, str(error))
+        return self._not_text(node, path)
+
+    def named(self, node: Node, path: KeyPath, identity: Callable[[str], str] = str) -> Iterator[tuple[str, Node]]:
+        """The entries of a mapping, each once."""
+        if node.kind != "mapping":
+            if not node.empty:
+                self.report(path, 'takes keys with values; write each as "key: value", with a blank after the colon')
+            return
+        seen: dict[str, Node] = {}
+        for key, value in node.entries(identity):
+            name = identity(key.text)
+            self.source.lines[*path, name] = key.line
+            if first := seen.get(name):
+                spelling = "" if first.text == key.text else f' as "{first.text}"'
+                self.report((*path, name), f"is already given{spelling} on line {first.line}; keep one of the two")
+            else:
+                seen[name] = key
+                yield name, value
+
+    def fields(self, node: Node, keys: Mapping[str, inspect.Type], path: KeyPath) -> dict[str, Any]:
+        """The values of those of `keys` that a mapping gives."""
+        values = {}
+        for key, child in self.named(node, path, lambda spelling: canonical(spelling, keys) or spelling):
+            if key not in keys:
+                if path or not key.startswith(SPARE):
+                    self.report((*path, key), self._unknown(key, child, keys))
+            elif child.unset(key):
+                del self.source.lines[*path, key]
+            elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
+                values[key] = value
+        return values
+
+    def _struct(self, node: Node, struct: type, path: KeyPath) -> Any:
+        keys = self.keys(struct)
+        if struct is Launcher and node.kind == "text":
+            name = self.value(node, keys["name"], path)
+            values = {} if name is UNSET else {"name": name}
+        else:
+            values = self.fields(node, keys, path)
+        if missing := [field.name for field in shape_of(struct).fields if field.required and field.name not in values]:
+            return UNSET if path in self.faulty else self.report(path, f"needs {' and '.join(missing)}")
+        if struct is JobSpec:
+            native = {name: self._given(values.pop(name), (*path, name)) for name in self.natives if name in values}
+            values["native"] = {name: given for name, given in native.items() if given}
+        try:
+            return struct(**values)
+        except ValueError as error:
+            return self.report(path, str(error))
+
+    def _given(self, options: msgspec.Struct, path: KeyPath) -> Any:
+        """Also a key that is given at its default, since it overrides an earlier layer."""
+        given = {key: value for key, value in structs.asdict(options).items() if (*path, key) in self.source.lines}
+        return msgspec.json.decode(to_json(given))
+
+    def _items(self, node: Node, shape: inspect.Type, path: KeyPath) -> tuple[Any, ...]:
+        children = node.children if node.kind == "list" else [node]
+        if node.kind == "text" and isinstance(shape, inspect.LiteralType):
+            children = [structs.replace(node, text=word) for word in node.text.replace(",", " ").split()]
+        elif node.kind == "text" and (doubt := _several(node, path)):
+            self.report(path, doubt)
+            return ()
+        items = [self.value(child, shape, (*path, str(at))) for at, child in enumerate(children) if not child.empty]
+        return tuple(item for item in items if item is not UNSET)
+
+    def _counted(self, value: T, node: Node) -> T:
+        """Arrays with steps are kept index by index, so a short file could ask for any amount of memory."""
+        if isinstance(value, Array):
+            self._array_pieces += len(value.indices.ranges)
+            if self._array_pieces > MAX_TASKS:
+                message = f"the arrays with steps in one file can have at most {MAX_TASKS:,} tasks together"
+                raise BadFile.at(self.source.name, node.line, message)
+        return value
+
+    def _not_text(self, node: Node, path: KeyPath) -> Any:
+        if node.kind == "mapping":
+            return self.report(path, 'takes one value, not keys; put text that holds ": " or starts with { in quotes')
+        remedy = 'for several lines write "run: |" and indent them' if path[-1] == "run" else "remove the [ ] or the -"
+        return self.report(path, f"takes one value, not a list; {remedy}, or put text that starts with [ in quotes")
+
+    def _unknown(self, key: str, value: Node, keys: Mapping[str, inspect.Type]) -> str:
+        if value.empty and ":" in key:
+            return "unknown key; put a blank after the colon"
+        if not self.suggests:
+            return "unknown key"
+        if match := nearest(key, [*keys, *(alias for alias in ALIASES if ALIASES[alias] in keys)]):
+            return f'unknown key; did you mean "{canonical(match, keys)}"?'
+        return f"unknown key; the keys here are {', '.join(keys)}"
+
+
+def _misfit(node: Node, option: inspect.Type) -> int:
+    """Orders the types that a value may have. Text wins, except over unquoted true, false and numbers."""
+    match option:
+        case inspect.StructType() | inspect.DictType():
+            return 0 if node.kind == "mapping" else 4
+        case inspect.CollectionType():
+            return 0 if node.kind == "list" else 3
+        case inspect.BoolType():
+            return 1 if not node.style and node.text.lower() in ("true", "false") else 5
+        case inspect.IntType():
+            return 1 if not node.style and node.text.isdecimal() else 5
+    return 2 if node.kind == "text" else 5
+
+
+def _several(node: Node, path: KeyPath) -> str | None:
+    key = "sweep" if path[-2:-1] == ("sweep",) and path[:-2] != ("jobs",) else path[-1]
+    if key not in _SEVERAL or (node.style and "," in _SEVERAL[key]):
+        return None
+    if len(parts := re.split(_SEVERAL[key], node.text.strip(), maxsplit=8)) == 1:
+        return None
+    if key == "each":
+        return 'these lines could be one task or one each; start each task with "- "'
+    shell = "; or use run for shell text" if key == "command" and "steps" not in path else ""
+    listed = ", ".join(part.rstrip(",") for part in parts)
+    return f'"{node.text}" could be one item or several; write a list, like [{listed}]{shell}'
+
+
+def _convert(text: str, shape: inspect.Type) -> Any:
+    word = text.strip().lower()
+    match shape:
+        case inspect.CustomType(cls=scalar):
+            return scalar.parse(text)  # type: ignore[attr-defined]
+        case inspect.StrType(pattern=str(pattern)):
+            if re.search(pattern, line := text.rstrip("\n")):
+                return line
+            raise ValueError(f'"{text}" is not allowed here' if text.isprintable() else "must be one line, with no tab")
+        case inspect.BoolType():
+            if word not in _BOOLEANS:
+                raise ValueError(f'"{text}" is neither true nor false; write one of those')
+            return _BOOLEANS[word]
+        case inspect.LiteralType(values=values):
+            choices = {str(value).lower(): value for value in values}
+            if word not in choices:
+                raise ValueError(f'"{text}" is not known; {choose_from(word, choices)}')
+            return choices[word]
+        case inspect.IntType():
+            if not re.fullmatch(r"[-+]?[0-9]{1,15}(\.0+)?", word):
+                raise ValueError(f'"{text}" is not a whole number; write it with digits only, like 4')
+            return _within(int(word.partition(".")[0]), shape)
+        case inspect.FloatType():
+            if not re.fullmatch(r"[-+]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)", word):
+                raise ValueError(f'"{text}" is not a number; write it like 4 or 0.5')
+            return _within(float(word), shape)
+    return text
+
+
+def _within(number: float, shape: inspect.IntType | inspect.FloatType) -> float:
+    if shape.ge is not None and number < shape.ge:
+        raise ValueError(f"must be {shape.ge} or more")
+    if shape.gt is not None and number <= shape.gt:
+        raise ValueError(f"must be above {shape.gt}")
+    if shape.le is not None and number > shape.le:
+        raise ValueError(f"must be {shape.le} or less")
+    if shape.lt is not None and number >= shape.lt:
+        raise ValueError(f"must be below {shape.lt}")
+    return number

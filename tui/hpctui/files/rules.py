@@ -1,0 +1,127 @@
+"""What must hold between the keys of a job, and between the jobs of a workflow."""
+
+import math
+import re
+from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
+
+from hpctui.files.keys import nearest
+from hpctui.files.problems import KeyPath
+from hpctui.files.reader import Reader
+from hpctui.model.indices import MAX_TASKS, IndexSet
+from hpctui.model.spec import WORK_KEYS, JobSpec, Kind
+from hpctui.model.text import printable
+from hpctui.model.workflow import Workflow, layered
+
+_ARRAY_KEYS = ("array", "replicates", "sweep", "each")
+_CYCLES_TOLD = 10
+
+
+def check_workflow(reader: Reader, workflow: Workflow) -> None:
+    for key, where in (("upload", "this file's folder"), ("download", "the workdir")):
+        for path in getattr(workflow, key):
+            if not path or re.match("/|~[^/]*/|~$", path) or ".." in PurePosixPath(path).parts:
+                reader.report((key,), f'"{path}" is not inside {where}; write a relative path, without ".."')
+    _check_defaults(reader, workflow.defaults, ("defaults",))
+    indices = {name: _check_job(reader, name, job, workflow.defaults) for name, job in workflow.jobs.items()}
+    for name, job in workflow.jobs.items():
+        for kind, parent in job.parents:
+            if parent not in workflow.jobs:
+                reader.report(("jobs", name, kind.value), _unknown_parent(reader, parent, name, workflow.jobs))
+            elif kind is Kind.EACH:
+                _check_pairing(reader, name, parent, indices)
+    _check_cycles(reader, workflow.jobs)
+
+
+def check_shared_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
+    """Those of a cluster or a site, which hold for every workflow."""
+    _check_defaults(reader, defaults, path)
+    for key in _given(reader, defaults, path, (*WORK_KEYS, *_ARRAY_KEYS)):
+        reader.report((*path, key), "can't be a default for every workflow; put it in the workflow's file")
+
+
+def _check_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
+    _check_layer(reader, defaults, path)
+    for kind in dict(defaults.parents):
+        reader.report((*path, kind.value), "a dependency can't be a default; put it in each job that waits")
+
+
+def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
+    for key in ("env", "sweep"):
+        for name in getattr(spec, key):
+            if not (name.isascii() and name.isidentifier()):
+                reader.report((*path, key, name), "is no shell variable; use letters, digits and _, and no digit first")
+    for name, values in spec.sweep.items():
+        if not values and (*path, "sweep", name) not in reader.faulty:
+            reader.report((*path, "sweep", name), "has no values; list them, like [1, 2]")
+    for keys in (WORK_KEYS, _ARRAY_KEYS):
+        if len(given := _given(reader, spec, path, keys)) > 1:
+            reader.report((*path, given[1]), f"can't go with {given[0]}; keep one of {', '.join(keys)}")
+
+
+def _given(reader: Reader, spec: JobSpec, path: KeyPath, keys: tuple[str, ...]) -> list[str]:
+    """A key with a faulty value counts, so that one mistake is not reported twice."""
+    return [key for key in keys if getattr(spec, key) or (*path, key) in reader.faulty]
+
+
+def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> IndexSet | None:
+    """Gives the indices of its tasks, which are empty if it is no array, or None where a fault hides them."""
+    path = ("jobs", name)
+    if not name.strip() or "/" in name or printable(name) != name:
+        reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
+    _check_layer(reader, job, path)
+    work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
+    if not work:
+        reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")
+    elif job.args and "command" not in work:
+        reader.report((*path, "args"), f"goes with command only; write the arguments in {work[0]}")
+
+    own = _given(reader, job, path, _ARRAY_KEYS)
+    inherited = [key for key in _given(reader, defaults, ("defaults",), _ARRAY_KEYS) if key != "each" or key in work]
+    if own and (clash := [key for key in inherited if key not in own]):
+        reader.report((*path, own[0]), f"can't go with the {clash[0]} in defaults; move that to the jobs that need it")
+    if any((*layer, key) in reader.faulty for layer in (path, ("defaults",)) for key in _ARRAY_KEYS):
+        return None
+    if not own and not inherited:
+        return IndexSet()
+    whole = layered(defaults, job)
+    if max(whole.replicates or 0, math.prod(map(len, whole.sweep.values()))) > MAX_TASKS:
+        reader.report((*path, (own or inherited)[0]), f"an array can have at most {MAX_TASKS:,} tasks")
+        return None
+    return whole.indices
+
+
+def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[str]) -> str:
+    if len(parts := parent.replace(",", " ").split()) > 1 and all(part in names for part in parts):
+        remedy = f"for several, write [{', '.join(parts)}]"
+    elif reader.suggests and (match := nearest(parent, (name for name in names if name != child))):
+        remedy = f'did you mean "{match}"?'
+    else:
+        remedy = "name a job of this file"
+    return f'there is no job "{parent}"; {remedy}'
+
+
+def _check_pairing(reader: Reader, name: str, parent: str, indices: dict[str, IndexSet | None]) -> None:
+    path = ("jobs", name, Kind.EACH.value)
+    ours, theirs = indices[name], indices[parent]
+    if ours is None or theirs is None:
+        return
+    if not ours or not theirs:
+        reader.report(path, f'pairs the tasks of two arrays, but "{parent if ours else name}" is no array; use after')
+    elif lacking := ours - theirs:
+        shown = str(IndexSet(lacking.ranges[:5])) + ",..." * (len(lacking.ranges) > 5)
+        reader.report(path, f'"{parent}" has no task {shown}; give both arrays the same indices, or use after')
+
+
+def _check_cycles(reader: Reader, jobs: dict[str, JobSpec]) -> None:
+    parents = {name: {parent: kind for kind, parent in job.parents} for name, job in jobs.items()}
+    for _ in range(_CYCLES_TOLD):
+        try:
+            return TopologicalSorter(parents).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+        kind = parents[cycle[1]].pop(cycle[0])
+        shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]]
+        reader.report(("jobs", cycle[1], kind.value), f"makes a cycle: {' -> '.join(shown)}; remove one of its links")
+    return None

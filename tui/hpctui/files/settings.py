@@ -1,0 +1,68 @@
+"""The settings file, and the folders that hpctui keeps its own files in."""
+
+import os
+from pathlib import Path
+
+from msgspec import structs
+
+from hpctui.files.disk import read_text, resolved
+from hpctui.files.reader import Reader
+from hpctui.files.rules import check_shared_defaults
+from hpctui.files.shapes import Natives
+from hpctui.files.sites import is_path, site_file
+from hpctui.files.tree import parse
+from hpctui.model.errors import BadInput
+from hpctui.model.settings import Cluster, Settings
+from hpctui.model.text import printable
+
+
+def config_path(given: Path | None) -> Path:
+    return _named(given) or _base("XDG_CONFIG_HOME", ".config") / "hpctui" / "config.yaml"
+
+
+def state_folder() -> Path:
+    return _base("XDG_STATE_HOME", ".local/state") / "hpctui"
+
+
+def load_settings(given: Path | None, natives: Natives) -> Settings:
+    """The file at the default place may be missing; one that the user named may not."""
+    path = config_path(given)
+    if not _named(given) and not os.path.lexists(path):
+        return Settings()
+    reader = Reader(str(path), natives)
+    settings = reader.read(parse(read_text(path), str(path)), Settings)
+    folder = path.absolute().parent
+    clusters = {name: _checked(reader, name, cluster, folder) for name, cluster in settings.clusters.items()}
+    reader.finish()
+    return structs.replace(settings, clusters=clusters)
+
+
+def _checked(reader: Reader, name: str, cluster: Cluster, folder: Path) -> Cluster:
+    """The cluster, with its paths on this machine made absolute."""
+    path = ("clusters", name)
+    if not name.strip() or printable(name) != name:
+        reader.report(path, "a cluster's name can't be empty, or hold a control character; rename it")
+    if cluster.host and (cluster.host.startswith("-") or " " in cluster.host):
+        reader.report((*path, "host"), "takes an ssh alias or user@host; put ssh's options in your ssh_config")
+    check_shared_defaults(reader, cluster.defaults, (*path, "defaults"))
+    if cluster.site and is_path(cluster.site):
+        cluster = structs.replace(cluster, site=str(resolved(cluster.site, folder)))
+    elif cluster.site:
+        try:
+            cluster = structs.replace(cluster, site=site_file(cluster.site).stem)
+        except BadInput as error:
+            reader.report((*path, "site"), str(error))
+    if cluster.ssh_config:
+        cluster = structs.replace(cluster, ssh_config=str(resolved(cluster.ssh_config, folder)))
+    return cluster
+
+
+def _named(given: Path | None) -> Path | None:
+    named = given or os.environ.get("HPCTUI_CONFIG")
+    return resolved(named) if named else None
+
+
+def _base(variable: str, default: str) -> Path:
+    """The XDG specification has an empty or relative value ignored."""
+    folder = Path(os.environ.get(variable, ""))
+    return folder if folder.is_absolute() else Path.home() / default

@@ -1,0 +1,42 @@
+"""The keys that each struct of the model has in a file, and the type of each."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from msgspec import inspect
+
+from hpctui.model.spec import JobSpec, NativeOptions
+from hpctui.model.workflow import Workflow
+
+Natives = Mapping[str, type[NativeOptions]]
+"""Each scheduler's name, and the struct of its native keys."""
+
+_NOT_IN_FILES: dict[type, tuple[str, ...]] = {JobSpec: ("native",), Workflow: ("folder", "scripts")}
+
+
+@cache
+def shape_of(struct: type) -> inspect.StructType:
+    shape = inspect.type_info(struct)
+    assert isinstance(shape, inspect.StructType)
+    return shape
+
+
+def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Type]:
+    hidden = _NOT_IN_FILES.get(shape.cls, ())
+    keys = {field.name: field.type for field in shape.fields if field.name not in hidden}
+    if "scheduler" in keys:
+        keys["scheduler"] = inspect.LiteralType(tuple(natives))
+    if shape.cls is JobSpec:
+        keys |= {name: shape_of(options) for name, options in natives.items()}
+    return keys
+
+
+def options_of(shape: inspect.Type) -> list[inspect.Type]:
+    """The types that a value may have. None is not among them: a file says it by leaving the key out."""
+    if isinstance(shape, inspect.Metadata):
+        return options_of(shape.type)
+    if isinstance(shape, inspect.UnionType):
+        return [option for member in shape.types for option in options_of(member)]
+    if isinstance(shape, inspect.EnumType):
+        return [inspect.LiteralType(tuple(shape.cls))]  # type: ignore[arg-type]
+    return [] if isinstance(shape, inspect.NoneType) else [shape]

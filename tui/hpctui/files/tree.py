@@ -1,0 +1,207 @@
+"""YAML text as a tree in which scalars are still text, and each node knows its place.
+
+It is built from the parser's events. PyYAML's own composer forgets where an alias stands, and recurses without limit.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+from hpctui.files.disk import MAX_CHARACTERS, TOO_LARGE
+from hpctui.files.problems import BadFile
+
+MAX_DEPTH = 50
+MAX_VALUES = 500_000
+MAX_EXPANDED = 5 * MAX_CHARACTERS
+
+_FORBIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_TAKEN_FOR_COMMENT = re.compile(r"(?<=-) +#[A-Z]|(?<=:) +#!")
+_QUOTE_IT = "if this is text, put it in quotes"
+_REMEDIES = {
+    "mapping values are not allowed": 'check the indentation, and put text that holds ": " in quotes',
+    "expected ':'": 'write "key: value", with a blank after the colon',
+    "expected ','": "close the bracket, and put text that holds any of [ ] { } , in quotes",
+    "escape": "in double quotes, write a backslash as \\\\; or use single quotes",
+    "quoted scalar": "close the quote",
+    "while parsing a block": "check the indentation; text that starts with a quote or a bracket must be quoted whole",
+}
+
+
+class Node(Struct, gc=False):
+    kind: Literal["text", "list", "mapping"]
+    line: int
+    start: int
+    end: int
+    """Offsets in the text. `start` is that of the anchor, if there is one."""
+    text: str = ""
+    children: list["Node"] = []
+    """A list's items, or a mapping's keys and values in turn."""
+    style: str = ""
+    """A scalar's quote, `|` or `>`; or a flow collection's opening bracket."""
+    anchor: str = ""
+    alias: str = ""
+    """An alias is a copy of its anchor's node at another place, with the same children."""
+    values: int = 1
+    characters: int = 0
+    depth: int = 0
+    """These three count what aliases stand for."""
+
+    @property
+    def empty(self) -> bool:
+        return self.kind == "text" and not self.text and not self.style
+
+    @property
+    def pairs(self) -> list[tuple["Node", "Node"]]:
+        return list(zip(self.children[::2], self.children[1::2], strict=True))
+
+    @property
+    def merges(self) -> bool:
+        return self.text == "<<" and not self.style
+
+    def unset(self, key: str) -> bool:
+        """Whether this, as the value of one of our keys, says nothing. For a folder, `~` is home."""
+        nulls = ("null", "Null", "NULL") if key in ("workdir", "cwd") else ("null", "Null", "NULL", "~")
+        return self.kind == "text" and (not self.text.strip() or (not self.style and self.text in nulls))
+
+    def entries(self, identity: Callable[[str], str] = str) -> list[tuple["Node", "Node"]]:
+        """A mapping's pairs, with those that `<<` brings in and nothing overrides. Duplicates are kept."""
+        own = [(key, value) for key, value in self.pairs if not key.merges]
+        if 2 * len(own) == len(self.children):
+            return own
+        taken = {identity(key.text) for key, _ in own}
+        merged: list[tuple[Node, Node]] = []
+        for source in (source for key, value in self.pairs if key.merges for source in _merged(value)):
+            fresh = [pair for pair in source.entries(identity) if identity(pair[0].text) not in taken]
+            taken.update(identity(key.text) for key, _ in fresh)
+            merged += fresh
+        return merged + own
+
+
+def _merged(value: Node) -> list[Node]:
+    return value.children if value.kind == "list" else [value]
+
+
+def tidy(text: str) -> str:
+    """Without what editors add unseen: a byte-order mark, carriage returns and trailing blanks."""
+    return "".join(line.rstrip(" \t") + "\n" for line in re.split("\r\n?|\n", text.removeprefix("\ufeff")))[:-1]
+
+
+def parse(text: str, name: str) -> Node:
+    """The tree of `tidy(text)`. A file with nothing in it gives an empty node."""
+    import yaml  # takes a while, and many commands read no file
+
+    if len(text) > MAX_CHARACTERS:
+        raise BadFile.at(name, 1, TOO_LARGE)
+    text = tidy(text)
+    if odd := _FORBIDDEN.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise BadFile.at(name, line, f"the control character U+{ord(odd[0]):04X} can't be in a file; remove it")
+    try:
+        return _Builder(text, name).build(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, name) from None
+
+
+def _syntax_error(error: Any, text: str, name: str) -> BadFile:
+    said = f"{error.problem} {error.context or ''}".strip()
+    left_open = re.search("expected ':'|expected ','|quoted scalar", said)
+    lines = text.rstrip("\n").split("\n")
+    found = min(error.problem_mark.line, len(lines) - 1)
+    if re.match(r"[ -]*\t", lines[found]):
+        return BadFile.at(name, found + 1, "this line is indented with a tab, which YAML forbids; use spaces")
+    remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in said), _QUOTE_IT)
+    return BadFile.at(name, (error.context_mark.line if left_open else found) + 1, f"not YAML: {said}; {remedy}")
+
+
+class _Builder:
+    def __init__(self, text: str, name: str) -> None:
+        self.text = text
+        self.name = name
+        self.anchors: dict[str, Node | None] = {}
+        """None until the node is complete."""
+        self.open = [Node("list", 1, 0, 0)]
+        self.values = self.characters = 0
+
+    def build(self, events: Iterable[Any]) -> Node:
+        for event in events:
+            match type(event).__name__:
+                case "ScalarEvent":
+                    self.add(self.scalar(event))
+                case "AliasEvent":
+                    self.add(self.alias(event))
+                case "SequenceStartEvent":
+                    self.open.append(self.begin(event, "list", "[" if event.flow_style else ""))
+                case "MappingStartEvent":
+                    self.open.append(self.begin(event, "mapping", "{" if event.flow_style else ""))
+                case "SequenceEndEvent" | "MappingEndEvent":
+                    node = self.open.pop()
+                    node.end = event.end_mark.index if node.style else node.children[-1].end
+                    self.add(node)
+        documents = [node for node in self.open[0].children if not node.empty]
+        if len(documents) > 1:
+            raise self.fault(documents[1], "a second document starts here; remove the --- above, or split the file")
+        return documents[0] if documents else Node("text", 1, len(self.text), len(self.text))
+
+    def begin(self, event: Any, kind: Literal["text", "list", "mapping"], style: str, text: str = "") -> Node:
+        start = event.start_mark
+        node = Node(kind, start.line + 1, start.index, event.end_mark.index, text, [], style, event.anchor or "")
+        node.characters = len(text)
+        if event.tag == "tag:yaml.org,2002:str":
+            node.style = style or "'"
+        elif event.tag:
+            raise self.fault(node, f"YAML takes a leading ! for a tag; {_QUOTE_IT}")
+        if node.anchor:
+            self.anchors[node.anchor] = None
+        return self.counted(node)
+
+    def scalar(self, event: Any) -> Node:
+        node = self.begin(event, "text", event.style or "", event.value)
+        if "\0" in node.text:
+            raise self.fault(node, "no command or path can hold a NUL character; remove it")
+        if node.empty and _TAKEN_FOR_COMMENT.match(self.text, node.end):
+            raise self.fault(node, f"YAML takes a leading # for a comment; {_QUOTE_IT}, or else remove the line")
+        if node.style in ("|", ">") and "+" not in self.text[node.start : node.end].partition("\n")[0].split("#")[0]:
+            node.end = node.start + len(self.text[node.start : node.end].rstrip())
+        elif node.style in ("|", ">") and self.text[node.end - 1] == "\n":
+            node.end -= 1
+        return node
+
+    def alias(self, event: Any) -> Node:
+        name, start = event.anchor, event.start_mark
+        place = Node("text", start.line + 1, start.index, event.end_mark.index)
+        if name not in self.anchors:
+            raise self.fault(place, f"*{name} has no anchor &{name} above it; {_QUOTE_IT}")
+        if (target := self.anchors[name]) is None:
+            raise self.fault(place, f"*{name} is inside its own anchor, so it would never end; move it out")
+        copy = structs.replace(target, line=place.line, start=place.start, end=place.end, anchor="", alias=name)
+        return self.counted(copy)
+
+    def counted(self, node: Node) -> Node:
+        self.values += node.values
+        self.characters += node.characters
+        if len(self.open) + node.depth > MAX_DEPTH:
+            raise self.fault(node, f"values can be nested at most {MAX_DEPTH} deep")
+        if self.values > MAX_VALUES or self.characters > MAX_EXPANDED:
+            limit = f"{MAX_VALUES:,} values and {MAX_EXPANDED // 1_000_000} MB"
+            raise self.fault(node, f"a file can hold at most {limit}, counting all that its aliases stand for")
+        return node
+
+    def add(self, node: Node) -> None:
+        parent = self.open[-1]
+        if parent.kind == "mapping" and len(parent.children) % 2 == 0:
+            if node.kind != "text":
+                raise self.fault(node, f"a key can't be a list or a mapping; {_QUOTE_IT}")
+        elif parent.kind == "mapping" and parent.children[-1].merges:
+            if any(source.kind != "mapping" for source in _merged(node)):
+                raise self.fault(node, "<< takes a mapping or a list of them, like <<: *common")
+        if node.anchor:
+            self.anchors[node.anchor] = node
+        parent.children.append(node)
+        parent.values += node.values
+        parent.characters += node.characters
+        parent.depth = max(parent.depth, node.depth + 1)
+
+    def fault(self, node: Node, message: str) -> BadFile:
+        return BadFile.at(self.name, node.line, message)

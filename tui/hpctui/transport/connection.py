@@ -1,0 +1,45 @@
+"""What each way of reaching a cluster provides: byte streams to a login shell."""
+
+from typing import Protocol
+
+from hpctui.model.errors import Unreachable
+
+LOGIN_SHELL = ("bash", "-l", "-s")
+"""Plain words, which tcsh, zsh and fish pass on unchanged."""
+
+CONNECT_TIMEOUT = 20
+KEEPALIVE_INTERVAL = 15
+KEEPALIVE_COUNT = 3
+
+
+class NoSession(Unreachable):
+    """The server would not open one more session on this login."""
+
+
+class Reader(Protocol):
+    async def read(self, n: int) -> bytes:
+        """Some bytes, or none once the stream has ended for whatever reason."""
+
+
+class Channel(Protocol):
+    @property
+    def stdout(self) -> Reader: ...
+
+    @property
+    def stderr(self) -> Reader: ...
+
+    def write(self, data: bytes) -> None:
+        """Queues bytes for the shell's stdin. They are dropped if it has gone."""
+
+    async def close(self) -> None:
+        """Ends the shell's stdin, and lets go of it within seconds even if it does not exit."""
+
+
+class Connection(Protocol):
+    """One login."""
+
+    async def open(self) -> Channel: ...
+
+    async def alive(self) -> bool: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,69 @@
+# The cluster's half of the framed shell, for bash 3.2 and later. See shell.py for ours.
+#
+# Bash's own parser reads the requests, since `read` would obey a profile's read-only TMOUT.
+# Replies go to descriptors 8 and 9, so that nothing the shell itself prints can be taken for one.
+exec 8>&1 9>&2 >/dev/null 2>&1
+
+# Undoes what a profile or a setup line may have done to the way that bash behaves.
+_hpctui_reset() {
+    set +aefkuvxCEHT +o history +o pipefail +o posix
+    shopt -u expand_aliases failglob nullglob dotglob nocaseglob nocasematch xpg_echo
+    trap - DEBUG ERR RETURN CHLD
+    IFS=$' \t\n'
+    # A trap of theirs may be what stops an agent that they started.
+    eval "set -- $(trap -p EXIT)"
+    case $3 in _hpctui_stop*) ;; *) trap "_hpctui_stop; $3" EXIT ;; esac
+}
+
+# The markers are printed in pieces, so an echo of our input holds none.
+_hpctui_begin() {
+    builtin printf '%s<' "$1" >&8
+    builtin printf '%s<' "$1" >&9
+}
+
+_hpctui_end() {
+    builtin printf '%03d%s>' "$2" "$1" >&8
+    builtin printf '%03d%s>' "$2" "$1" >&9
+}
+
+# Asks the job table, since the number of a group that has ended may be another's by now.
+_hpctui_stop() {
+    [[ $'\n'$(jobs -rp; jobs -sp)$'\n' == *$'\n'$_hpctui_group$'\n'* ]] && builtin kill -KILL -- "-$_hpctui_group"
+}
+
+# Only for a subshell. It lets go of 8 and 9, or a process that outlives the link would keep its session open.
+_hpctui_eval() {
+    exec >&8 2>&9 8>&- 9>&-
+    eval "set --; $1"
+}
+
+# TOKEN SCRIPT SIZE. The script's input follows as a comment line of SIZE bytes in base64, and is taken in
+# whole before the script starts: it is never run, and a link that breaks can't hand the script half of it.
+_hpctui_run() {
+    local _hpctui_input=
+    if [[ $3 != 0 ]]; then
+        _hpctui_input=$("$_hpctui_head" -c "$3")
+        [[ $((${#_hpctui_input} + 1)) == "$3" ]] || exit
+    fi
+    _hpctui_begin "$1"
+    # The shell goes on reading, to hear of a deadline or of the end of the link.
+    set -m
+    (
+        set +m
+        trap : HUP INT TERM
+        if [[ $3 == 0 ]]; then
+            (_hpctui_eval "$2")
+        else
+            builtin printf %s "${_hpctui_input:1}" | "$_hpctui_base64" --decode | (_hpctui_eval "$2")
+        fi
+        _hpctui_end "$1" $?
+        # What the script left in its group would outlive us, and write into later replies.
+        builtin kill -KILL 0
+    ) </dev/null &
+    _hpctui_group=$!
+    set +m
+}
+
+_hpctui_group=none
+_hpctui_head=$(type -P head)
+_hpctui_base64=$(type -P base64)

@@ -1,0 +1,56 @@
+"""What a login asks of the user."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from hpctui.model.errors import LoginFailed
+from hpctui.model.text import printable, printable_lines
+
+
+class Question(Struct, frozen=True):
+    host: str
+    text: str
+    """It may have several lines, and has nothing that a terminal would obey."""
+    secret: bool = False
+
+
+class Prompter(Protocol):
+    async def ask(self, question: Question) -> str | None:
+        """The answer, or None if the user declined."""
+
+    async def confirm(self, question: Question) -> bool: ...
+
+
+class Interview:
+    """The questions of a login. One that gets no answer ends it."""
+
+    def __init__(self, prompter: Prompter | None, on_answer: Callable[[], None]) -> None:
+        self._prompter = prompter
+        self._on_answer = on_answer
+
+    @property
+    def possible(self) -> bool:
+        return self._prompter is not None
+
+    async def ask(self, host: str, text: str, *, secret: bool = True) -> str:
+        text = printable_lines(text.replace("\r", "").strip())
+        if not self._prompter:
+            raise LoginFailed(f'{host} asks "{printable(text)}", and there is no terminal to answer on')
+        answer = await self._prompter.ask(Question(host, text, secret))
+        if answer is None:
+            raise LoginFailed(f"the login to {host} was cancelled")
+        self._on_answer()
+        return answer
+
+    async def confirm(self, host: str, text: str) -> bool:
+        question = Question(host, printable_lines(text.replace("\r", "").strip()))
+        return self._prompter is not None and await self._prompter.confirm(question)
+
+    async def trust(self, host: str, text: str) -> None:
+        """Returns only if the user accepts the unknown host key that `text` describes."""
+        if not self._prompter:
+            raise LoginFailed(f"the host key of {host} is unknown; log in once from a terminal to check it")
+        if not await self.confirm(host, text):
+            raise LoginFailed(f"the host key of {host} was not accepted")

@@ -1,0 +1,193 @@
+"""Runs commands in one long-lived bash, and picks their replies out of its output by random markers."""
+
+import asyncio
+import base64
+import secrets
+from collections.abc import Iterable
+from importlib.resources import files
+
+from hpctui.model.errors import BadInput, Unreachable, Unsettled
+from hpctui.model.shell import Command, Reply, quote
+from hpctui.model.text import printable
+from hpctui.transport.connection import Channel, Reader
+
+REPLY_LIMIT = 128 << 20
+"""Bytes of stdout, and of stderr, that one command may return."""
+START_TIMEOUT = 120
+"""Seconds for the login profile, and for each setup line."""
+STOP_TIMEOUT = 30
+"""Seconds for a shell to show that it has stopped a command, before it is given up."""
+
+_FRAMES = files(__package__).joinpath("frames.sh").read_text()
+# Traps are local to a function, and these would otherwise be back when it returns.
+_RESET = "trap - DEBUG ERR RETURN; _hpctui_reset"
+
+
+class _Section:
+    """What one stream carries between a frame's markers."""
+
+    def __init__(self, token: str) -> None:
+        self._begin, self._end = f"{token}<".encode(), f"{token}>".encode()
+        self.data = bytearray()
+        self.begun = asyncio.Event()
+        self.code: int | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        if self.code is not None:
+            return
+        searched = max(0, len(self.data) - len(self._end))
+        self.data += chunk
+        if not self.begun.is_set():
+            if (at := self.data.find(self._begin)) < 0:
+                del self.data[: -len(self._begin)]
+                return
+            del self.data[: at + len(self._begin)]
+            self.begun.set()
+            searched = 0
+        if (at := self.data.find(self._end, searched)) >= 0:
+            self.code = int(self.data[at - 3 : at])
+            del self.data[at - 3 :]
+
+
+class _Frame:
+    """One request's reply, as it arrives."""
+
+    def __init__(self) -> None:
+        self.token = secrets.token_hex(16)
+        self.sections = (_Section(self.token), _Section(self.token))
+        self.over = asyncio.Event()
+
+    def feed(self, stream: int, chunk: bytes) -> None:
+        if not self.over.is_set():
+            self.sections[stream].feed(chunk)
+            if self.too_big or all(section.code is not None for section in self.sections):
+                self.over.set()
+
+    @property
+    def too_big(self) -> bool:
+        return any(len(section.data) > REPLY_LIMIT for section in self.sections)
+
+    def reply(self) -> Reply | None:
+        out, err = self.sections
+        return None if out.code is None or err.code is None else Reply(out.code, bytes(out.data), bytes(err.data))
+
+    def abandon(self) -> None:
+        self.over.set()
+        self.sections[0].begun.set()
+
+
+class Shell:
+    def __init__(self, channel: Channel, place: str) -> None:
+        self.alive = True
+        self._channel = channel
+        self._place = place
+        self._frame = _Frame()
+        self._last_words = b""
+        self._turn = asyncio.Lock()
+        self._stopping: asyncio.Task[None] | None = None
+        self._listening = asyncio.create_task(self._listen())
+
+    async def start(self, setup: Iterable[str]) -> None:
+        """Waits for the login profile to finish, then runs the setup lines in the shell itself."""
+        # On a line of its own, as aliases are expanded when a line is read.
+        self._channel.write(b"\\set +euvx; \\shopt -u expand_aliases; \\trap - DEBUG ERR\n" + _FRAMES.encode())
+        try:
+            tools = await self._source("[[ $_hpctui_head && $_hpctui_base64 ]]")
+        except TimeoutError:
+            raise Unreachable(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
+        if not tools:
+            said = self._last_words.decode(errors="replace").strip().splitlines()
+            cause = printable(said[-1]) if said else "does the login profile exit, or read its input?"
+            raise Unreachable(f"bash ended as it started on {self._place}: {cause}")
+        if tools.code:
+            raise Unreachable(f"head and base64 are not on the login PATH of {self._place}")
+        for line in setup:
+            failed = f"setup `{printable(line)}` failed on {self._place}"
+            try:
+                reply = await self._source(line)
+            except TimeoutError:
+                raise Unreachable(f"{failed}: it did not finish in {START_TIMEOUT} s") from None
+            if not reply or reply.code:
+                raise Unreachable(f"{failed}: {reply.complaint if reply else 'it ended the shell'}")
+
+    async def run(self, command: Command) -> Reply:
+        if "\0" in command.script:
+            raise BadInput("a command can't hold a NUL character")
+        async with self._turn:
+            if self._stopping:
+                await asyncio.shield(self._stopping)
+            frame = _Frame()
+            data = b"#" + base64.b64encode(command.stdin) + b"\n" if command.stdin else b""
+            self._send(frame, f"_hpctui_run {frame.token} {quote(command.script)} {len(data)}", data)
+            try:
+                async with asyncio.timeout(command.timeout):
+                    await frame.over.wait()
+            except TimeoutError:
+                raise Unsettled(f"{_name(command)} got no answer from {self._place} in {command.timeout:g} s") from None
+            finally:
+                if not (reply := frame.reply()):
+                    self._stopping = asyncio.create_task(self._stop(frame, command.timeout if data else 0))
+            if frame.too_big:
+                raise Unsettled(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
+            if not reply:
+                raise Unreachable(f"lost the connection to {self._place}")
+            return reply
+
+    async def close(self) -> None:
+        self._give_up()
+        await self._channel.close()
+        self._listening.cancel()
+        await asyncio.wait([task for task in (self._listening, self._stopping) if task])
+
+    async def _source(self, line: str) -> Reply | None:
+        """Outside any function, where a `declare` in a sourced file would be local."""
+        frame = _Frame()
+        self._send(
+            frame,
+            f"{_RESET}; _hpctui_begin {frame.token}; _hpctui_code=0; "
+            f"eval {quote(line)} </dev/null >&8 2>&9 8>&- 9>&- || _hpctui_code=$?; "
+            f"{_RESET}; _hpctui_end {frame.token} $_hpctui_code",
+        )
+        async with asyncio.timeout(START_TIMEOUT):
+            await frame.over.wait()
+        return frame.reply()
+
+    async def _stop(self, unfinished: _Frame, upload_time: float) -> None:
+        frame = _Frame()
+        try:
+            async with asyncio.timeout(STOP_TIMEOUT + upload_time):
+                # Until then `head` may be reading, and some kinds read more than they are asked to.
+                await unfinished.sections[0].begun.wait()
+                self._send(frame, f"_hpctui_stop; _hpctui_begin {frame.token}; _hpctui_end {frame.token} 0")
+                await frame.over.wait()
+        except TimeoutError:
+            self._give_up()
+            await self._channel.close()
+
+    def _send(self, frame: _Frame, request: str, data: bytes = b"") -> None:
+        self._frame = frame
+        if self.alive:
+            self._channel.write(request.encode(errors="surrogateescape") + b"\n" + data)
+        else:
+            frame.abandon()
+
+    async def _listen(self) -> None:
+        try:
+            await asyncio.gather(self._pump(0, self._channel.stdout), self._pump(1, self._channel.stderr))
+        finally:
+            self._give_up()
+
+    async def _pump(self, stream: int, reader: Reader) -> None:
+        while chunk := await reader.read(1 << 20):
+            self._frame.feed(stream, chunk)
+            if stream:
+                self._last_words = (self._last_words + chunk)[-1000:]
+
+    def _give_up(self) -> None:
+        self.alive = False
+        self._frame.abandon()
+
+
+def _name(command: Command) -> str:
+    text = command.label or command.script.strip()
+    return f"`{printable(text if len(text) <= 40 else text[:39] + '…')}`"

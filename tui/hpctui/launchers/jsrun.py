@@ -1,9 +1,12 @@
 """jsrun's resource sets: bundles of cores, GPUs and memory, each within one node."""
 
 import math
+import re
+from collections.abc import Iterator
 
 from msgspec import structs
 
+from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape
 from hpctui.model.spec import JobSpec
@@ -31,6 +34,13 @@ _FLAGS = _LAYOUT | {
     "exit_on_error": "-X",
 }
 KEYS = (*_FLAGS, "immediate", "env")
+# Releases of jsrun differ, so another value is only worth a warning.
+_USUAL = {
+    "bind": (r"none|rs|(proportional-)?packed(:smt)?:\d+", "none, rs or packed:N"),
+    "distribution": (r"packed|cyclic|plane:\d+", "packed, cyclic or plane:N"),
+    "latency_priority": (r"(?i)((cpu|gpu|mem)-(cpu|gpu|mem)(,|\Z))+", "a list such as gpu-cpu,cpu-mem"),
+    "stdio_mode": (r"collected|individual|prepended(_with_host)?", "collected, individual or prepended"),
+}
 
 
 def flags(launcher: Launcher) -> list[str]:
@@ -60,7 +70,7 @@ def tasks(launcher: Launcher, nodes: int | None) -> int | None:
 
 def nodes(launcher: Launcher, spec: JobSpec, node: NodeShape) -> int | None:
     """The fewest nodes that hold the sets."""
-    sets = completed(launcher, spec)
+    sets = completed(launcher, structs.replace(spec, gpus=None))
     gpus = spec.gpus.number if spec.gpus else node.gpus
     needs = ((node.cores, sets.cpus_per_set), (gpus, sets.gpus_per_set), (node.memory, sets.memory_per_set))
     room = launcher.sets_per_node or min((max(1, has // need) for has, need in needs if has and need), default=None)
@@ -91,12 +101,12 @@ def completed(launcher: Launcher, spec: JobSpec) -> Launcher:
 
 
 def for_step(launcher: Launcher, spec: JobSpec, count: int) -> Launcher:
-    """Sets of the same shape as the whole job's, as many as `count` tasks need. jsrun finds them a place."""
-    whole = completed(launcher, spec)
-    per_set = whole.tasks_per_set or math.ceil((spec.tasks or count) / (whole.resource_sets or 1))
+    """As many of the whole job's sets as `count` tasks need. jsrun finds them a place."""
+    job = completed(launcher, spec)
+    per_set = job.tasks_per_set or math.ceil((spec.tasks or count) / (job.resource_sets or 1))
     even = count % per_set == 0
     return structs.replace(
-        whole,
+        job,
         resource_sets=math.ceil(count / per_set),
         sets_per_node=None,
         tasks_per_set=per_set if even else None,
@@ -104,13 +114,53 @@ def for_step(launcher: Launcher, spec: JobSpec, count: int) -> Launcher:
     )
 
 
+def problems(launcher: Launcher, spec: JobSpec) -> Iterator[Problem]:
+    """What contradicts itself or the job. Paths are the launcher's keys."""
+    given = launcher.given
+    for key, (pattern, usual) in _USUAL.items():
+        if key in given and not re.fullmatch(pattern, given[key]):
+            yield Problem((key,), f'jsrun may not know "{given[key]}"; it usually takes {usual}', warning=True)
+    if spec.steps:
+        for key in sorted(given.keys() & {"resource_sets", "total_tasks", "immediate"}):
+            yield Problem((key,), "does not go with steps, which each have their own tasks and are waited for")
+    elif launcher.immediate:
+        yield Problem(("immediate",), "jsrun will not report the program's failure, so it may go unseen", warning=True)
+    if spec.gpus and spec.gpus.number and completed(launcher, spec).gpus_per_set == 0 and "gpus_per_set" not in given:
+        yield Problem((), f"a node has more sets than the job's {spec.gpus.number} GPUs, and sets cannot share one")
+    if launcher.total_tasks and launcher.tasks_per_set:
+        yield Problem(("total_tasks",), "give either this or tasks_per_set")
+    elif spec.tasks and not spec.steps:
+        yield from _count_problems(completed(launcher, spec), spec)
+
+
+def needs(launcher: Launcher, spec: JobSpec) -> tuple[int, NodeShape]:
+    """The sets on the fullest node, and what each of them holds."""
+    sets = completed(launcher, spec)
+    on_node = sets.sets_per_node or (math.ceil((sets.resource_sets or 1) / spec.nodes) if spec.nodes else 1)
+    return on_node, NodeShape(sets.cpus_per_set, sets.memory_per_set, sets.gpus_per_set)
+
+
+def _count_problems(sets: Launcher, spec: JobSpec) -> Iterator[Problem]:
+    count, per_node, cores = sets.resource_sets or 1, sets.sets_per_node, sets.cpus_per_set or 1
+    started = sets.total_tasks or count * (sets.tasks_per_set or 1)
+    if started != spec.tasks:
+        yield Problem((), f"this layout starts {started} tasks, but the job has {spec.tasks}")
+    if per_node and count % per_node:
+        yield Problem(("sets_per_node",), f"{count} sets do not divide into nodes of {per_node}")
+    elif per_node and spec.nodes and count > per_node * spec.nodes:
+        message = f"{count} sets at {per_node} per node need {count // per_node} nodes, but the job has {spec.nodes}"
+        yield Problem(("sets_per_node",), message)
+    per_set = math.ceil(started / count)
+    if (packed := re.fullmatch(r"packed:(\d{1,9})", sets.bind or "")) and per_set * int(packed[1]) > cores:
+        message = f"{per_set} tasks of {packed[1]} cores need {per_set * int(packed[1])} in a set, which has {cores}"
+        yield Problem(("cpus_per_set",), message)
+
+
 def _sets(launcher: Launcher, spec: JobSpec, count: int, gpus: int) -> int:
     if launcher.tasks_per_set:
         return math.ceil(count / launcher.tasks_per_set)
-    if not spec.nodes:
-        return count
     if launcher.sets_per_node:
-        return min(count, launcher.sets_per_node * spec.nodes)
-    on_node = spec.tasks_per_node or math.ceil(count / spec.nodes)
+        return min(count, launcher.sets_per_node * spec.nodes) if spec.nodes else count
+    on_node = spec.tasks_per_node or math.ceil(count / (spec.nodes or 1))
     shares = gpus // (launcher.gpus_per_set or 1)
     return math.ceil(count / (on_node // math.gcd(on_node, shares)))

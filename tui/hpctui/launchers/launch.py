@@ -3,8 +3,8 @@
 import math
 import re
 
-from hpctui.launchers import jsrun
-from hpctui.launchers.layout import fit, launcher_of, step_nodes, tasks_per_node
+from hpctui.launchers import starters
+from hpctui.launchers.layout import MPI_LAUNCHERS, fit, launcher_of, step_nodes, tasks_per_node
 from hpctui.model.launcher import Launcher
 from hpctui.model.shell import quote_except
 from hpctui.model.site import Site
@@ -22,8 +22,9 @@ _WAIT = [
     '    echo "hpctui: step $hpctui_step failed with exit code $hpctui_failed" >&2',
     "  }",
     "done",
-    '[ "$hpctui_failed" = 0 ] || return "$hpctui_failed"',
 ]
+# Prints a line for each task, from the step's first task, its number of tasks and the tasks per node.
+_PLACE = 'hpctui_place() { local n; for ((n = $1; n < $1 + $2; n++)); do echo "${hpctui_hosts[n / $3]:?}"; done; }'
 
 
 def launch(spec: JobSpec, site: Site) -> list[str]:
@@ -31,14 +32,10 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
     spec = fit(spec, site)
     launcher = launcher_of(spec, site)
     if spec.steps:
-        lines = ["local hpctui_pids=() hpctui_step hpctui_failed=0"]
-        for at, step in enumerate(spec.steps):
-            words = [*_start_step(launcher, spec, site, at), *program(step.command, spec.args | step.args)]
-            lines += [f"{_line(words, spec)} &", f"hpctui_pids[{at + 1}]=$!"]
-        return lines + _WAIT
+        return _steps(launcher, spec, site)
     if not spec.command:
         return []
-    line = _line([*_start(launcher, spec), *program(spec.command, spec.args)], spec)
+    line = _line([*starters.for_job(launcher, spec), *program(spec.command, spec.args)], spec)
     # The job would otherwise end, and take the program with it.
     return [line, "jswait all"] if launcher.immediate else [line]
 
@@ -52,57 +49,42 @@ def program(command: tuple[str, ...], args: Args) -> list[str]:
     return words
 
 
+def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
+    lines = ["local hpctui_pids=() hpctui_step hpctui_failed=0"]
+    placed = launcher.name in MPI_LAUNCHERS and (spec.nodes or 1) > 1 and site.list_hosts
+    if placed:
+        lines += _host_files(spec, site)
+    whole = step_nodes(spec, site)
+    offset = 0
+    for at, step in enumerate(spec.steps):
+        start = starters.for_step(launcher, spec, step.tasks, offset, whole[at] if whole else None)
+        words = program(step.command, spec.args | step.args)
+        if placed:
+            lines.append(f'{_line(start, spec)} --hostfile "$hpctui_places/{at + 1}" {_line(words, spec)} &')
+        else:
+            lines.append(f"{_line(start + words, spec)} &")
+        lines.append(f"hpctui_pids[{at + 1}]=$!")
+        offset += step.tasks
+    tidy = ['rm -r -- "$hpctui_places"'] if placed else []
+    return [*lines, *_WAIT, *tidy, '[ "$hpctui_failed" = 0 ] || return "$hpctui_failed"']
+
+
+def _host_files(spec: JobSpec, site: Site) -> list[str]:
+    """Each mpirun knows nothing of the others, so without a host file all would begin on the first node."""
+    lines = [
+        "local hpctui_hosts hpctui_places",
+        f"mapfile -t hpctui_hosts < <({site.list_hosts} | uniq)",
+        "hpctui_places=$(mktemp -d)",
+        _PLACE,
+    ]
+    whole = step_nodes(spec, site)
+    for at, step in enumerate(spec.steps):
+        per_node = math.ceil(step.tasks / whole[at]) if whole else tasks_per_node(spec) or 1
+        first = sum(whole[:at]) * per_node if whole else sum(earlier.tasks for earlier in spec.steps[:at])
+        lines.append(f'hpctui_place {first} {step.tasks} {per_node} > "$hpctui_places/{at + 1}"')
+    return lines
+
+
 def _line(words: list[str], spec: JobSpec) -> str:
     line = " ".join(quote_except(word, ["HPCTUI_INDEX", *spec.sweep]) for word in words)
     return f"\\{line}" if _NOT_A_PROGRAM.match(line) else line
-
-
-def _start(launcher: Launcher, spec: JobSpec) -> list[str]:
-    flags = []
-    match launcher.name:
-        case "srun":
-            # Some releases of srun do not inherit --cpus-per-task from the job.
-            flags = _joined({"--ntasks": spec.tasks, "--cpus-per-task": spec.cpus})
-        case "jsrun":
-            flags = jsrun.flags(jsrun.completed(launcher, spec))
-        case "aprun" if not spec.tasks:
-            flags = _counts(launcher, spec.nodes or 1, 1, spec.cpus)
-        case "aprun" | "mpirun" | "mpiexec" | "mpiexec.hydra":
-            flags = _counts(launcher, spec.tasks, tasks_per_node(spec), spec.cpus)
-    return [] if launcher.name == "none" else [launcher.name, *flags, *launcher.options]
-
-
-def _start_step(launcher: Launcher, spec: JobSpec, site: Site, at: int) -> list[str]:
-    tasks = spec.steps[at].tasks
-    whole = step_nodes(spec, site)
-    match launcher.name:
-        case "none":
-            return []
-        case "ibrun":
-            # The offset counts entries of the job's host list, which has one for each task.
-            before = sum(whole[:at]) * (tasks_per_node(spec) or 1) if whole else sum(s.tasks for s in spec.steps[:at])
-            return ["ibrun", "-n", str(tasks), "-o", str(before), *launcher.options, "task_affinity"]
-        case "srun" if whole:
-            flags = _joined({"--ntasks": tasks, "--nodes": whole[at], "--cpus-per-task": spec.cpus})
-        case "srun":
-            flags = [*_joined({"--ntasks": tasks, "--cpus-per-task": spec.cpus or 1}), "--exact", "--mem=0"]
-        case "jsrun":
-            flags = jsrun.flags(jsrun.for_step(launcher, spec, tasks))
-        case _:
-            flags = _counts(launcher, tasks, math.ceil(tasks / whole[at]) if whole else None, spec.cpus)
-    return [launcher.name, *flags, *launcher.options]
-
-
-def _counts(launcher: Launcher, tasks: int | None, per_node: int | None, cpus: int | None) -> list[str]:
-    """For the launchers that take each count as a flag and a word."""
-    usual = {"aprun": ("-N", "-d"), "mpiexec.hydra": ("-ppn", None)}.get(launcher.name, (None, None))
-    pairs = (
-        ("-np" if launcher.name == "mpirun" else "-n", tasks),
-        (launcher.tasks_per_node_flag or usual[0], per_node and min(per_node, tasks or per_node)),
-        (launcher.cpus_flag or usual[1], cpus),
-    )
-    return [word for flag, count in pairs if flag and count for word in (flag, str(count))]
-
-
-def _joined(counts: dict[str, int | str | None]) -> list[str]:
-    return [f"{flag}={count}" for flag, count in counts.items() if count]

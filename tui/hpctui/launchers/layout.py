@@ -10,6 +10,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 
 NO_LAUNCHER = Launcher("none")
+MPI_LAUNCHERS = ("mpirun", "mpiexec", "mpiexec.hydra")
 
 
 def fit(spec: JobSpec, site: Site) -> JobSpec:
@@ -39,7 +40,8 @@ def tasks_per_node(spec: JobSpec) -> int | None:
 def step_nodes(spec: JobSpec, site: Site) -> list[int]:
     """The nodes that each step has to itself; empty where steps share nodes."""
     name = launcher_of(spec, site).name
-    if name == "none" or not (site.whole_node_steps or name == "aprun"):
+    # aprun never shares a node, ibrun knows only offsets, and jsrun places steps itself.
+    if name in ("none", "ibrun", "jsrun") or not (site.whole_node_steps or name == "aprun"):
         return []
     room = _room(spec, site) or tasks_per_node(spec)
     return [math.ceil(step.tasks / room) if room else 1 for step in spec.steps]

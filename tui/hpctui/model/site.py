@@ -55,6 +55,8 @@ class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
     launcher: Launcher | None = None
     whole_node_steps: bool = False
     """Two of a job's `steps` may not share a node."""
+    list_hosts: Line | None = None
+    """A shell command that prints the running job's nodes, one a line. It lets mpirun's steps go to different ones."""
     node: NodeShape = NodeShape()
     gpu_node: NodeShape | None = None
     """The nodes of jobs that ask for GPUs, where the queue does not decide that."""

@@ -21,7 +21,6 @@ _SPELLINGS = {
     "args": "arguments",
     "env": "environment",
     "modules": "module",
-    "cwd": "chdir",
 }
 ALIASES = {alias: key for key, aliases in _SPELLINGS.items() for alias in aliases.split()}
 
@@ -29,10 +28,21 @@ SPARE = "x-"
 """A key at the top of a file that starts with this is not read: it is a place for anchors."""
 
 
+def identity(spelling: str) -> str:
+    """The same for all spellings of a key."""
+    folded = _folded(spelling)
+    return ALIASES.get(folded, folded)
+
+
+def _folded(spelling: str) -> str:
+    return spelling.strip().lower().replace("-", "_")
+
+
 def canonical(spelling: str, keys: Container[str]) -> str | None:
     """Which of `keys` is meant, if any."""
-    folded = spelling.strip().lower().replace("-", "_")
-    return next((key for key in (spelling, folded, ALIASES.get(folded)) if key and key in keys), None)
+    if spelling in keys:
+        return spelling
+    return next((key for key in (_folded(spelling), identity(spelling)) if key in keys), None)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -57,7 +57,7 @@ class Reader:
 
     def read(self, root: Node, struct: type[T]) -> T:
         """A whole file, with defaults in the place of what was reported."""
-        value: T = self.value(root, shape_of(struct), ())
+        value: T = self._struct(root, struct, ())
         if value is UNSET:
             self.finish()
         return value

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from hpctui.files.disk import read_text, resolved
+from hpctui.files.disk import read_text, resolved, write_text
+from hpctui.files.document import get_value, set_value
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_shared_defaults
 from hpctui.files.shapes import Natives
@@ -35,6 +36,16 @@ def load_settings(given: Path | None, natives: Natives) -> Settings:
     clusters = {name: _checked(reader, name, cluster, folder) for name, cluster in settings.clusters.items()}
     reader.finish()
     return structs.replace(settings, clusters=clusters)
+
+
+def add_cluster(given: Path | None, name: str, cluster: Cluster) -> None:
+    """The file is created if it is missing. The rest of its text stays as it is."""
+    path = config_path(given)
+    text = read_text(path) if os.path.lexists(path) else ""
+    parse(text, str(path))  # so that a fault in it is told with the file's name
+    if get_value(text, ("clusters", name)) is not None:
+        raise BadInput(printable(f'{path} has a cluster "{name}" already; choose another name, or edit that one'))
+    write_text(path, set_value(text, ("clusters", name), cluster))
 
 
 def _checked(reader: Reader, name: str, cluster: Cluster, folder: Path) -> Cluster:

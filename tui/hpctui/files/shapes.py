@@ -11,7 +11,7 @@ from hpctui.model.workflow import Workflow
 Natives = Mapping[str, type[NativeOptions]]
 """Each scheduler's name, and the struct of its native keys."""
 
-_NOT_IN_FILES: dict[type, tuple[str, ...]] = {JobSpec: ("native",), Workflow: ("folder", "scripts")}
+NOT_IN_FILES: dict[type, tuple[str, ...]] = {JobSpec: ("native",), Workflow: ("folder", "scripts")}
 
 
 @cache
@@ -22,7 +22,7 @@ def shape_of(struct: type) -> inspect.StructType:
 
 
 def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Type]:
-    hidden = _NOT_IN_FILES.get(shape.cls, ())
+    hidden = NOT_IN_FILES.get(shape.cls, ())
     keys = {field.name: field.type for field in shape.fields if field.name not in hidden}
     if "scheduler" in keys:
         keys["scheduler"] = inspect.LiteralType(tuple(natives))
@@ -38,5 +38,5 @@ def options_of(shape: inspect.Type) -> list[inspect.Type]:
     if isinstance(shape, inspect.UnionType):
         return [option for member in shape.types for option in options_of(member)]
     if isinstance(shape, inspect.EnumType):
-        return [inspect.LiteralType(tuple(shape.cls))]  # type: ignore[arg-type]
+        return [inspect.LiteralType(tuple(shape.cls))]
     return [] if isinstance(shape, inspect.NoneType) else [shape]

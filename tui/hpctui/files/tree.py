@@ -60,6 +60,11 @@ class Node(Struct, gc=False):
     def merges(self) -> bool:
         return self.text == "<<" and not self.style
 
+    @property
+    def sources(self) -> list["Node"]:
+        """The mappings that this brings in, as the value of `<<`."""
+        return self.children if self.kind == "list" else [self]
+
     def unset(self, key: str) -> bool:
         """Whether this, as the value of one of our keys, says nothing. For a folder, `~` is home."""
         nulls = ("null", "Null", "NULL") if key in ("workdir", "cwd") else ("null", "Null", "NULL", "~")
@@ -72,20 +77,18 @@ class Node(Struct, gc=False):
             return own
         taken = {identity(key.text) for key, _ in own}
         merged: list[tuple[Node, Node]] = []
-        for source in (source for key, value in self.pairs if key.merges for source in _merged(value)):
+        for source in (source for key, value in self.pairs if key.merges for source in value.sources):
             fresh = [pair for pair in source.entries(identity) if identity(pair[0].text) not in taken]
             taken.update(identity(key.text) for key, _ in fresh)
             merged += fresh
         return merged + own
 
 
-def _merged(value: Node) -> list[Node]:
-    return value.children if value.kind == "list" else [value]
-
-
 def tidy(text: str) -> str:
-    """Without what editors add unseen: a byte-order mark, carriage returns and trailing blanks."""
-    return "".join(line.rstrip(" \t") + "\n" for line in re.split("\r\n?|\n", text.removeprefix("\ufeff")))[:-1]
+    """Without what editors add unseen: a byte-order mark, carriage returns and trailing blanks. Its last line ends."""
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = "\n".join(line.rstrip(" \t") for line in lines)
+    return text if text.endswith("\n") or not text else text + "\n"
 
 
 def parse(text: str, name: str) -> Node:
@@ -162,10 +165,9 @@ class _Builder:
             raise self.fault(node, "no command or path can hold a NUL character; remove it")
         if node.empty and _TAKEN_FOR_COMMENT.match(self.text, node.end):
             raise self.fault(node, f"YAML takes a leading # for a comment; {_QUOTE_IT}, or else remove the line")
-        if node.style in ("|", ">") and "+" not in self.text[node.start : node.end].partition("\n")[0].split("#")[0]:
-            node.end = node.start + len(self.text[node.start : node.end].rstrip())
-        elif node.style in ("|", ">") and self.text[node.end - 1] == "\n":
-            node.end -= 1
+        if node.style in ("|", ">"):  # the parser's end is past the blank lines below, which only |+ keeps
+            kept = max(0, len(node.text) - len(node.text.rstrip("\n")) - 1)
+            node.end = node.start + len(self.text[node.start : node.end].rstrip(" \n")) + kept
         return node
 
     def alias(self, event: Any) -> Node:
@@ -190,11 +192,11 @@ class _Builder:
 
     def add(self, node: Node) -> None:
         parent = self.open[-1]
-        if parent.kind == "mapping" and len(parent.children) % 2 == 0:
-            if node.kind != "text":
+        if parent.kind == "mapping":
+            key = parent.children[-1] if len(parent.children) % 2 else None
+            if not key and node.kind != "text":
                 raise self.fault(node, f"a key can't be a list or a mapping; {_QUOTE_IT}")
-        elif parent.kind == "mapping" and parent.children[-1].merges:
-            if any(source.kind != "mapping" for source in _merged(node)):
+            if key and key.merges and any(source.kind != "mapping" for source in node.sources):
                 raise self.fault(node, "<< takes a mapping or a list of them, like <<: *common")
         if node.anchor:
             self.anchors[node.anchor] = node

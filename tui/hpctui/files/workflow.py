@@ -13,12 +13,13 @@ from hpctui.files.reader import Reader
 from hpctui.files.rules import check_workflow
 from hpctui.files.shapes import Natives, shape_of
 from hpctui.files.tree import Node, parse
+from hpctui.files.writer import document, plain
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 
-__all__ = ["BadFile", "WorkflowFile", "load_workflow", "read_workflow"]
+__all__ = ["BadFile", "WorkflowFile", "dump_workflow", "load_workflow", "read_workflow"]
 
 MAX_JOBS = 10_000
 _ALL_KEYS = {*Workflow.__struct_fields__, *JobSpec.__struct_fields__}
@@ -53,6 +54,10 @@ def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
     scripts = _read_scripts(reader, workflow)
     reader.finish()
     return WorkflowFile(structs.replace(workflow, scripts=scripts), reader.source)
+
+
+def dump_workflow(workflow: Workflow) -> str:
+    return document(plain(workflow))
 
 
 def _take(mapping: Node, keys: Container[str]) -> tuple[Node, Node]:

@@ -48,7 +48,8 @@ def layered(*layers: JobSpec) -> JobSpec:
     for layer in layers:
         given = {key: value for key, value in structs.asdict(layer).items() if value != _UNSET[key]}
         if given.keys() & WORK_KEYS:
-            merged = {key: value for key, value in merged.items() if key not in WORK_KEYS}
+            replaced = WORK_KEYS if layer.command else (*WORK_KEYS, "args")  # `args` go with `command` only
+            merged = {key: value for key, value in merged.items() if key not in replaced}
         merged = _merge(merged, given)
     return JobSpec(**merged)
 
@@ -60,6 +61,6 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, ours: bool = Tru
         if isinstance(value, dict):
             value = _merge(base.get(key, {}), value, ours=key not in ("args", "env", "sweep"))
         elif ours and key in _ADDITIVE:
-            value = (*base.get(key, ()), *value)
+            value = type(value)([*base.get(key, ()), *value])
         merged[key] = value
     return merged

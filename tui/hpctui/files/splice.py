@@ -1,0 +1,155 @@
+"""The smallest changes to YAML text that replace, add or remove one entry of a collection."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hpctui.files.tree import Node
+from hpctui.files.writer import Plain, after_dash, after_key, entry, inline
+
+_DASH = re.compile(r"^ *-", re.MULTILINE)
+_COMMENT = re.compile(r"[ \t]*#.*")
+_COMMENT_LINES = re.compile(r"(?:\n *(?:#.*)?$)*", re.MULTILINE)
+_UP_TO_COMMA = re.compile(r"(?:\s|#.*+)*+(?=,)")
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    new: str
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    pieces: list[str] = []
+    at = 0
+    for start, end, new in sorted(splices):
+        pieces += text[at:start], new
+        at = max(at, end)
+    return "".join(pieces) + text[at:]
+
+
+def line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, at) + 1
+
+
+def line_end(text: str, at: int) -> int:
+    return text.index("\n", at)
+
+
+class Slot(NamedTuple):
+    """An entry of a collection: `parent.children[at]` is its value."""
+
+    text: str
+    parent: Node
+    at: int
+
+    @classmethod
+    def last(cls, text: str, parent: Node) -> "Slot":
+        return cls(text, parent, len(parent.children) - 1)
+
+    @property
+    def node(self) -> Node:
+        return self.parent.children[self.at]
+
+    @property
+    def key(self) -> Node | None:
+        return self.parent.children[self.at - 1] if self.parent.kind == "mapping" else None
+
+    @property
+    def start(self) -> int:
+        """Where its key or its dash is."""
+        if self.key or self.parent.style:
+            return (self.key or self.node).start
+        if self.at == 0 and self.text[self.parent.start] == "-":
+            return self.parent.start
+        dash = _DASH.search(self.text, self.parent.children[self.at - 1].end if self.at else self.parent.start)
+        return dash.end() - 1 if dash else self.node.start
+
+    @property
+    def indent(self) -> int:
+        return self.start - line_start(self.text, self.start)
+
+    def replace(self, value: Plain) -> Splice:
+        text, node = self.text, self.node
+        anchor = f"&{node.anchor} " if node.anchor else ""
+        if self.parent.style:
+            if self.key and node.empty:
+                return Splice(self.key.end, max(node.end, self.key.end), f": {anchor}{inline(value)}")
+            return Splice(node.start, node.end, anchor + inline(value))
+        new = self._rendered(value)
+        in_line = not node.empty and (node.alias or node.style in ("[", "{", "'", '"') or _is_plain(node))
+        if in_line and "\n" not in new and not (isinstance(value, dict) and value and not new.startswith(" {")):
+            return Splice(node.start, node.end, anchor + new.lstrip())
+
+        start = text.index(":", self.key.end) + 1 if self.key else self.start + 1
+        end = line_end(text, node.end)
+        header = text[start : line_end(text, node.start) if node.style in ("|", ">") else node.start]
+        comment = "".join(_COMMENT.findall(header) + _COMMENT.findall(text, node.end, end))
+        if isinstance(value, dict) and value and (anchor or comment):
+            new = after_key(value, self.indent)
+        first, newline, rest = new.partition("\n")
+        return self._up_to(start, end, f" {anchor}".rstrip() + first + re.sub("^#", " #", comment) + newline + rest)
+
+    def _rendered(self, value: Plain) -> str:
+        """In the style of what it replaces."""
+        node = self.node
+        if not node.alias and node.children and node.style and isinstance(value, list | dict):
+            return f" {inline(value)}"
+        if node.style == "'" and isinstance(value, str) and value.isprintable() and inline(value, flow=False) != value:
+            return " '" + value.replace("'", "''") + "'"
+        if not self.key:
+            return after_dash(value, self.indent)
+        return after_key(value, self.indent, unfold=node.kind == "list" and not node.style)
+
+    def remove(self) -> Splice:
+        text, start, end = self.text, self.start, self.node.end
+        width = 2 if self.key else 1
+        if self.parent.style:
+            if gap := _UP_TO_COMMA.match(text, end):
+                return Splice(start, gap.end() + 1 + text.startswith(", ", gap.end()), gap[0].lstrip(" ") and gap[0])
+            if self.at >= width and (gap := _UP_TO_COMMA.match(text, self.parent.children[self.at - width].end)):
+                return Splice(gap.end(), end, text[gap.end() + 1 : start].rstrip(" ") + " " * self._own_line())
+            return Splice(start, end, "")
+        end = line_end(text, end)
+        if not text[line_start(text, start) : start].strip():
+            splice = self._up_to(line_start(text, start), end, "", tuck=True)
+            return splice._replace(end=splice.end + (not splice.new), new=splice.new[1:])
+        following = self.parent.children[self.at + 1].start
+        return Splice(start, end if text[end:following].strip() else following, "")
+
+    def _own_line(self) -> int:
+        """The indentation of an entry that starts its line."""
+        return 0 if self.text[self.start - self.indent : self.start].strip() else self.indent
+
+    def add(self, key: str, value: Plain) -> Splice:
+        """A new entry after this one. A list ignores the key."""
+        if self.parent.style:
+            new = f"{inline(key)}: {inline(value)}" if self.key else inline(value)
+            return Splice(self.node.end, self.node.end, f", {new}")
+        new = entry(key, value, self.indent) if self.key else f"-{after_dash(value, self.indent)}"
+        end = line_end(self.text, self.node.end)
+        return self._up_to(end, end, f"\n{' ' * self.indent}{new}")
+
+    def become(self, entries: dict[str, Plain]) -> Splice:
+        """Several entries of a mapping in the place of this one."""
+        if not entries:
+            return self.remove()
+        if self.parent.style:
+            return Splice(self.start, self.node.end, inline(entries)[1:-1])
+        end = line_end(self.text, self.node.end)
+        lines = f"\n{' ' * self.indent}".join(entry(key, value, self.indent) for key, value in entries.items())
+        first, newline, rest = lines.partition("\n")
+        return self._up_to(self.start, end, first + self.text[self.node.end : end] + newline + rest)
+
+    def _up_to(self, start: int, end: int, new: str, *, tuck: bool = False) -> Splice:
+        """A splice that ends with a line. Comments below it move left, where a block of text would swallow them."""
+        below = _COMMENT_LINES.match(self.text, end)
+        if below and (tuck or "\n" in new.lstrip("\n")):
+            moved, count = re.subn(rf"\n {{{self.indent + 1},}}#", f"\n{' ' * self.indent}#", below[0])
+            if count:
+                return Splice(start, below.end(), new + moved)
+        return Splice(start, end, new)
+
+
+def _is_plain(node: Node) -> bool:
+    return node.kind == "text" and not node.style

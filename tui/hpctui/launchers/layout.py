@@ -1,6 +1,7 @@
 """How a job's tasks spread over nodes."""
 
 import math
+from bisect import bisect_left
 
 from msgspec import structs
 
@@ -41,10 +42,17 @@ def step_nodes(spec: JobSpec, site: Site) -> list[int]:
     """The nodes that each step has to itself; empty where steps share nodes."""
     name = launcher_of(spec, site).name
     # aprun never shares a node, ibrun knows only offsets, and jsrun places steps itself.
-    if name in ("none", "ibrun", "jsrun") or not (site.whole_node_steps or name == "aprun"):
+    if not spec.steps or name in ("none", "ibrun", "jsrun") or not (site.whole_node_steps or name == "aprun"):
         return []
-    room = _room(spec, site) or tasks_per_node(spec)
-    return [math.ceil(step.tasks / room) if room else 1 for step in spec.steps]
+
+    def at(per_node: int) -> list[int]:
+        return [math.ceil(step.tasks / per_node) for step in spec.steps]
+
+    room = _room(spec, site) or max(step.tasks for step in spec.steps)
+    if (nodes := spec.nodes) and not spec.tasks_per_node:
+        # Spread as thinly as the job's nodes allow.
+        room = 1 + bisect_left(range(1, room), True, key=lambda per_node: sum(at(per_node)) <= nodes)
+    return at(room)
 
 
 def _tasks(spec: JobSpec, site: Site) -> int | None:

@@ -40,7 +40,9 @@ def for_step(launcher: Launcher, spec: JobSpec, tasks: int, offset: int, nodes: 
         case "srun" if nodes:
             flags = _srun(ntasks=tasks, nodes=nodes, cpus_per_task=spec.cpus)
         case "srun":
-            flags = _srun_share(spec, tasks)
+            # srun would read the whole job's GPUs from this variable, and claim them for the step.
+            forget = ["env", "-u", "SLURM_GPUS_PER_NODE"] if spec.gpus else []
+            return [*forget, "srun", *_srun_share(spec, tasks), *launcher.options]
         case "jsrun":
             flags = jsrun.flags(jsrun.for_step(launcher, spec, tasks))
         case "aprun":

@@ -2,18 +2,11 @@
 
 from typing import Protocol
 
-from hpctui.model.errors import Unreachable
-
 LOGIN_SHELL = ("bash", "-l", "-s")
 """Plain words, which tcsh, zsh and fish pass on unchanged."""
 
-CONNECT_TIMEOUT = 20
-KEEPALIVE_INTERVAL = 15
-KEEPALIVE_COUNT = 3
-
-
-class NoSession(Unreachable):
-    """The server would not open one more session on this login."""
+LOGIN_TIMEOUT = 60
+"""Seconds that a server may take over one step of a login."""
 
 
 class Reader(Protocol):

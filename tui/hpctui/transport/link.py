@@ -109,7 +109,7 @@ class Link:
         if cluster.host is None:
             return local.ThisMachine()
         # Importing asyncssh takes long enough to stall the screen.
-        name = "builtin_ssh" if cluster.transport == "asyncssh" else "system_ssh"
+        name = "builtin.login" if cluster.transport == "asyncssh" else "openssh"
         module = await asyncio.to_thread(importlib.import_module, f"hpctui.transport.{name}")
         connection: Connection = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
         return connection

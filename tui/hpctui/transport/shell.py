@@ -10,6 +10,7 @@ from hpctui.model.errors import BadInput, Unreachable, Unsettled
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
 from hpctui.transport.connection import Channel, Reader
+from hpctui.transport.process import last_words
 
 REPLY_LIMIT = 128 << 20
 """Bytes of stdout, and of stderr, that one command may return."""
@@ -82,7 +83,7 @@ class Shell:
         self._channel = channel
         self._place = place
         self._frame = _Frame()
-        self._last_words = b""
+        self._stderr = b""
         self._turn = asyncio.Lock()
         self._stopping: asyncio.Task[None] | None = None
         self._listening = asyncio.create_task(self._listen())
@@ -96,8 +97,7 @@ class Shell:
         except TimeoutError:
             raise Unreachable(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not tools:
-            said = self._last_words.decode(errors="replace").strip().splitlines()
-            cause = printable(said[-1]) if said else "does the login profile exit, or read its input?"
+            cause = last_words(self._stderr) or "does the login profile exit, or read its input?"
             raise Unreachable(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
             raise Unreachable(f"head and base64 are not on the login PATH of {self._place}")
@@ -181,7 +181,7 @@ class Shell:
         while chunk := await reader.read(1 << 20):
             self._frame.feed(stream, chunk)
             if stream:
-                self._last_words = (self._last_words + chunk)[-1000:]
+                self._stderr = (self._stderr + chunk)[-1000:]
 
     def _give_up(self) -> None:
         self.alive = False

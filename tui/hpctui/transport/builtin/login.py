@@ -1,0 +1,176 @@
+"""Logs in to each hop in turn, since asyncssh's own ProxyJump can't ask questions on a jump host."""
+
+import os
+import socket
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AsyncExitStack, aclosing
+from typing import Any
+
+import asyncssh
+from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
+
+from hpctui.model.errors import LoginFailed, Unreachable
+from hpctui.model.text import printable
+from hpctui.transport.askpass import Asking
+from hpctui.transport.builtin.host_keys import HostKeys
+from hpctui.transport.builtin.sessions import Sessions, hang_up
+from hpctui.transport.builtin.user_keys import UserKeys
+from hpctui.transport.connection import LOGIN_TIMEOUT
+from hpctui.transport.destination import Destination, route
+from hpctui.transport.prompts import Interview
+
+CONNECT_TIMEOUT = 20
+_FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
+
+
+async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Sessions:
+    hops = await route(host, ssh_config)
+    user_keys = UserKeys(interview)
+    async with AsyncExitStack() as cleanup:
+        connection = None
+        for hop in hops:
+            connection = await _Hop(hop, connection, interview, user_keys).connect(cleanup)
+            cleanup.push_async_callback(hang_up, connection)
+        assert connection
+        return Sessions(connection, hops[-1], cleanup.pop_all())
+
+
+class _Client(asyncssh.SSHClient):
+    """Answers one server's challenges. Each method is tried once, since failures can lock an account."""
+
+    def __init__(self, destination: Destination, interview: Interview, keys: AsyncGenerator[SSHKeyPair]) -> None:
+        self.refused_key: SSHKey | None = None
+        self.authenticating = False
+        self._destination = destination
+        self._interview = interview
+        self._keys = keys
+        self._tried: set[str] = set()
+        self._preamble = ""
+
+    def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
+        # This can't ask: asyncssh would take a coroutine for a yes.
+        self.refused_key = key
+        return False
+
+    def begin_auth(self, username: str) -> None:
+        self.authenticating = True
+        self._interview.extend(LOGIN_TIMEOUT)
+
+    async def public_key_auth_requested(self) -> list[SSHKeyPair] | None:
+        key = await anext(self._keys, None)
+        return [key] if key else None
+
+    async def password_auth_requested(self) -> str | None:
+        if not self._first_try("password"):
+            return None
+        destination = self._destination
+        return await self._interview.ask(destination.alias, f"Password for {destination.user}@{destination.hostname}:")
+
+    def kbdint_auth_requested(self) -> str | None:
+        return "" if self._first_try("keyboard-interactive") else None
+
+    async def kbdint_challenge_received(
+        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
+    ) -> list[str]:
+        # A challenge without prompts may hold the instructions for the next.
+        self._preamble += "".join(f"{text.strip()}\n" for text in (name, instructions) if text.strip())
+        answers = []
+        for prompt, echo in prompts:
+            text, self._preamble = self._preamble + prompt, ""
+            answers.append(await self._interview.ask(self._destination.alias, text, secret=not echo))
+        return answers
+
+    def _first_try(self, method: str) -> bool:
+        first = method not in self._tried
+        self._tried.add(method)
+        return first
+
+
+class _Hop:
+    def __init__(
+        self, destination: Destination, tunnel: SSHClientConnection | None, interview: Interview, user_keys: UserKeys
+    ) -> None:
+        self._destination = destination
+        self._tunnel = tunnel
+        self._interview = interview
+        self._user_keys = user_keys
+        self._host_keys = HostKeys(destination)
+
+    async def connect(self, cleanup: AsyncExitStack) -> SSHClientConnection:
+        await self._host_keys.load()
+        while True:
+            async with aclosing(self._user_keys.offers(self._destination)) as keys, AsyncExitStack() as attempt:
+                client = _Client(self._destination, self._interview, keys)
+                proxy = None
+                try:
+                    async with self._interview.deadline(self._timeout):
+                        proxy, wire = await self._start_proxy(attempt)
+                        connection = await asyncssh.connect(sock=wire, **self._options(client))
+                except asyncssh.HostKeyNotVerifiable as error:
+                    reason = error.reason
+                except (OSError, asyncssh.Error) as error:
+                    cause = await proxy.failure() if proxy and not client.authenticating else None
+                    raise cause or self._explain(error, client) from error
+                else:
+                    cleanup.push_async_callback(attempt.pop_all().aclose)
+                    return connection
+            await self._host_keys.settle(client.refused_key, reason, self._interview)
+
+    @property
+    def _timeout(self) -> int:
+        return int(self._destination.get("connecttimeout", "0")) or CONNECT_TIMEOUT
+
+    async def _start_proxy(self, cleanup: AsyncExitStack) -> tuple[Asking | None, socket.socket | None]:
+        """asyncssh would give a ProxyCommand no shell, and take its stderr for data."""
+        command = self._destination.expand(self._destination.get("proxycommand"))
+        if not command:
+            return None, None
+        proxy = Asking(self._destination.alias, self._interview, cleanup)
+        ours, theirs = socket.socketpair()
+        cleanup.enter_context(ours)
+        with theirs:
+            await proxy.start(os.environ.get("SHELL") or "sh", "-c", f"exec {command}", wire=theirs)
+        return proxy, ours.dup()
+
+    def _options(self, client: _Client) -> dict[str, Any]:
+        destination = self._destination
+        return {
+            "client_factory": lambda: client,
+            "host": destination.hostname,
+            "port": destination.port,
+            "username": destination.user,
+            "tunnel": self._tunnel,
+            "config": None,
+            "family": _FAMILIES.get(destination.get("addressfamily"), socket.AF_UNSPEC),
+            "known_hosts": self._host_keys.known,
+            "host_key_alias": destination.get("hostkeyalias") or None,
+            "server_host_key_algs": self._host_keys.algorithms,
+            "x509_trusted_certs": None,
+            "client_keys": None,
+            "gss_host": None,
+            "preferred_auth": destination.get("preferredauthentications", "publickey,keyboard-interactive,password"),
+            "public_key_auth": destination.enabled("pubkeyauthentication"),
+            "kbdint_auth": destination.enabled("kbdinteractiveauthentication"),
+            "password_auth": destination.enabled("passwordauthentication"),
+            "compression_algs": ["zlib@openssh.com", "none"] if destination.enabled("compression") else (),
+            "login_timeout": 0,
+            "keepalive_interval": destination.keepalive,
+            "keepalive_count_max": int(destination.get("serveralivecountmax")),
+            "utf8_decode_errors": "replace",
+        }
+
+    def _explain(self, error: OSError | asyncssh.Error, client: _Client) -> Unreachable:
+        destination = self._destination
+        if isinstance(error, asyncssh.PermissionDenied):
+            locked = f"; {self._user_keys.locked} needs its passphrase" if self._user_keys.locked else ""
+            return LoginFailed(f"can't log in to {destination.alias} as {destination.user}: permission denied{locked}")
+        if isinstance(error, asyncssh.Error):
+            cause = printable(error.reason)
+            if client.authenticating and not isinstance(error, asyncssh.ConnectionLost):
+                return LoginFailed(f"can't log in to {destination.alias} as {destination.user}: {cause}")
+        elif isinstance(error, TimeoutError):
+            cause = "it did not answer in time"
+        else:
+            # For a failed connection, asyncio's own text leaves out the cause.
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
+        return Unreachable(f"can't reach {destination.alias} ({destination.hostname} port {destination.port}): {cause}")

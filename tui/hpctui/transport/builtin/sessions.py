@@ -1,0 +1,84 @@
+"""Login shells on an open connection."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+import asyncssh
+
+from hpctui.model.errors import Unreachable
+from hpctui.model.text import printable
+from hpctui.transport.connection import LOGIN_SHELL, LOGIN_TIMEOUT
+from hpctui.transport.destination import Destination
+
+
+class _Session(asyncssh.SSHClientSession[bytes]):
+    _channel: asyncssh.SSHClientChannel[bytes]
+
+    def __init__(self) -> None:
+        self.stdout = asyncio.StreamReader()
+        self.stderr = asyncio.StreamReader()
+        self._ended = asyncio.Event()
+
+    def write(self, data: bytes) -> None:
+        with suppress(BrokenPipeError):
+            self._channel.write(data)
+
+    async def close(self) -> None:
+        self._channel.write_eof()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._ended.wait(), 1)
+        self._channel.abort()
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        self._channel = chan
+
+    def data_received(self, data: bytes, datatype: int | None) -> None:
+        (self.stderr if datatype else self.stdout).feed_data(data)
+
+    def exit_status_received(self, status: int) -> None:
+        # Its last words may still be on their way, but what it left running could hold the session open for ever.
+        asyncio.get_running_loop().call_later(0.5, self._channel.close)
+
+    def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
+        self.exit_status_received(-1)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.stdout.feed_eof()
+        self.stderr.feed_eof()
+        self._ended.set()
+
+
+class Sessions:
+    def __init__(
+        self, connection: asyncssh.SSHClientConnection, destination: Destination, cleanup: AsyncExitStack
+    ) -> None:
+        self._connection = connection
+        self._destination = destination
+        self._cleanup = cleanup
+
+    async def open(self) -> _Session:
+        session = _Session()
+        env = self._destination.options.get("setenv", [])
+        try:
+            async with asyncio.timeout(LOGIN_TIMEOUT):
+                await self._connection.create_session(
+                    lambda: session, " ".join(LOGIN_SHELL), env=env, encoding=None, request_pty=False
+                )
+        except (OSError, asyncssh.Error) as error:
+            cause = printable(str(error)) or "it did not answer in time"
+            raise Unreachable(f"can't start a shell on {self._destination.alias}: {cause}") from error
+        return session
+
+    async def alive(self) -> bool:
+        return not self._connection.is_closed()
+
+    async def close(self) -> None:
+        await self._cleanup.aclose()
+
+
+async def hang_up(connection: asyncssh.SSHClientConnection) -> None:
+    connection.close()
+    try:
+        await asyncio.wait_for(connection.wait_closed(), 1)
+    except TimeoutError:
+        connection.abort()

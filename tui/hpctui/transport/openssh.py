@@ -1,0 +1,79 @@
+"""Logs in with the system's ssh. Every shell goes through a master: the user's if one is up, or else our own."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from hpctui.model.errors import Unreachable
+from hpctui.transport.askpass import Asking
+from hpctui.transport.connection import LOGIN_SHELL, LOGIN_TIMEOUT
+from hpctui.transport.destination import Destination, resolve, ssh_command
+from hpctui.transport.process import Subprocess, capture
+from hpctui.transport.prompts import Interview
+
+# `ssh -N` reads no stdin, so something else has to notice when we are killed.
+_ENDING_WITH_US = ("sh", "-c", 'exec 3<&0; (read _; kill 0) <&3 >/dev/null 2>&1 & exec "$@" </dev/null 3<&-', "sh")
+
+
+def _options(**values: object) -> list[str]:
+    return [f"-o{key}={value}" for key, value in values.items()]
+
+
+_PLAIN = ("-T", "-x", "-a", *_options(ClearAllForwardings="yes", RemoteCommand="none", PermitLocalCommand="no"))
+
+
+class Master:
+    def __init__(self, host: str, ssh_config: str | None, socket: str, cleanup: AsyncExitStack) -> None:
+        self._host = host
+        self._ssh_config = ssh_config
+        self._socket = socket.replace("%", "%%")
+        self._cleanup = cleanup
+
+    async def open(self) -> Subprocess:
+        # When the master is refused a session, ssh would log in anew. A proxy that fails prevents it.
+        options = _options(ControlMaster="no", ProxyCommand="false", BatchMode="yes")
+        return await Subprocess.start(*self.command(*_PLAIN, *options), *LOGIN_SHELL)
+
+    async def alive(self) -> bool:
+        return not (await capture(*self.command("-O", "check"))).code
+
+    async def close(self) -> None:
+        await self._cleanup.aclose()
+
+    def command(self, *options: str) -> list[str]:
+        return ssh_command(self._host, self._ssh_config, "-S", self._socket, *options)
+
+
+async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Master:
+    destination = await resolve(host, ssh_config)
+    if socket := destination.get("controlpath"):
+        theirs = Master(host, ssh_config, socket, AsyncExitStack())
+        if await theirs.alive():
+            return theirs
+    cleanup = AsyncExitStack()
+    try:
+        asking = Asking(host, interview, cleanup)
+        ready = asking.folder / "master"
+        master = Master(host, ssh_config, str(ready), cleanup)
+        process = await asking.start(*_ENDING_WITH_US, *master.command(*_login_options(destination, interview)))
+        async with interview.deadline(LOGIN_TIMEOUT):
+            while process.running and not ready.exists():
+                await asyncio.sleep(0.02)
+        if not process.running:
+            raise await asking.failure() or Unreachable(f"can't reach {host}: ssh ended without a word")
+    except BaseException as error:
+        await cleanup.aclose()
+        if isinstance(error, OSError):
+            raise Unreachable(f"can't reach {host}: {str(error) or 'it did not answer in time'}") from error
+        raise
+    return master
+
+
+def _login_options(destination: Destination, interview: Interview) -> list[str]:
+    options = _options(
+        ControlMaster="yes",
+        ControlPersist="no",
+        NumberOfPasswordPrompts=1,
+        ServerAliveInterval=destination.keepalive,
+        StrictHostKeyChecking=destination.host_key_checking,
+    )
+    return ["-N", *_PLAIN, *options, *([] if interview.possible else _options(BatchMode="yes"))]

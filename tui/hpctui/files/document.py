@@ -5,6 +5,7 @@ line feeds and no trailing blanks. Text that is not YAML raises BadFile. Each ch
 come out as anything else raises BadInput.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -20,6 +21,8 @@ from hpctui.model.errors import BadInput
 from hpctui.model.text import printable
 
 __all__ = ["Quoted", "get_value", "read_text", "rename_key", "set_value", "write_text"]
+
+_KEEPS = re.compile(r"(&\S+\s+)?[|>][0-9]?\+")
 
 
 def get_value(text: str, path: Route) -> Plain:
@@ -104,7 +107,7 @@ def _refusal(path: Route, why: str) -> BadInput:
 def _checked(text: str, path: Route, wanted: Plain, change: Callable[[str], str]) -> str:
     """Where the change would show through an anchor elsewhere, those places first get a copy of their own."""
     within = path[:1] if path and str(path[0]).startswith(SPARE) else ()  # such keys exist to be shared
-    for prepare in (str, lambda text: _unshared(text, path)):
+    for prepare in (str, _without_kept_lines, lambda text: _unshared(_without_kept_lines(text), path)):
         with suppress(BadFile):
             result = tidy(change(prepare(text)))
             if meaning(lookup(_read(result)[1], within) or {}) == meaning(lookup(wanted, within) or {}):
@@ -238,6 +241,12 @@ def _unshared(text: str, path: Route) -> str:
             copy = entry_value(slot.key, slot.node, level) if slot.key else value_of(slot.node, Level.KEYS)
             splices.append(slot.replace(copy))
     return spliced(text, splices)
+
+
+def _without_kept_lines(text: str) -> str:
+    """A `|+` block takes in the blank lines below it, so a change there would be one to its value."""
+    slots = (slot for slot, _ in _descend(text, _read(text)[0], Level.KEYS) if slot.node.style in ("|", ">"))
+    return spliced(text, (slot.replace(slot.node.text) for slot in slots if _KEEPS.match(text, slot.node.start)))
 
 
 def _descend(text: str, node: Node, level: Level) -> Iterator[tuple[Slot, Level]]:

@@ -16,6 +16,7 @@ from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.launcher import Launcher
 from hpctui.model.scalar import to_json
 from hpctui.model.spec import JobSpec
+from hpctui.model.workflow import Workflow
 
 T = TypeVar("T")
 
@@ -39,6 +40,10 @@ class Reader:
         self.problems: list[Problem] = []
         self.faulty: set[KeyPath] = set()
         """The paths of the problems, and all that encloses them."""
+        self.unread: set[KeyPath] = set()
+        """What is there but was not understood: a misspelt key, by its right name, or a mapping that is none."""
+        self.single_job: KeyPath | None = None
+        """The path of a job whose keys stand among the workflow's."""
         self._keys: dict[type, dict[str, inspect.Type]] = {}
         self._array_pieces = 0
 
@@ -92,6 +97,7 @@ class Reader:
         """The entries of a mapping, each once."""
         if node.kind != "mapping":
             if not node.empty:
+                self.unread.add(path)
                 self.report(path, 'takes keys with values; write each as "key: value", with a blank after the colon')
             return
         seen: dict[str, Node] = {}
@@ -111,7 +117,7 @@ class Reader:
         for key, child in self.named(node, path, lambda spelling: canonical(spelling, keys) or spelling):
             if key not in keys:
                 if path or not key.startswith(SPARE):
-                    self.report((*path, key), self._unknown(key, child, keys))
+                    self.report((*path, key), self._unknown(key, child, keys, path))
             elif child.unset(key):
                 del self.source.lines[*path, key]
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
@@ -165,13 +171,18 @@ class Reader:
         remedy = 'for several lines write "run: |" and indent them' if path[-1] == "run" else "remove the [ ] or the -"
         return self.report(path, f"takes one value, not a list; {remedy}, or put text that starts with [ in quotes")
 
-    def _unknown(self, key: str, value: Node, keys: Mapping[str, inspect.Type]) -> str:
+    def _unknown(self, key: str, value: Node, keys: Mapping[str, inspect.Type], path: KeyPath) -> str:
         if value.empty and ":" in key:
             return "unknown key; put a blank after the colon"
         if not self.suggests:
             return "unknown key"
+        if "jobs" in keys and canonical(key, self.keys(JobSpec)):
+            return "is a key of a job; put it in defaults, or in a job"
+        keys = {**keys, **self.keys(Workflow)} if path == self.single_job else keys
         if match := nearest(key, [*keys, *(alias for alias in ALIASES if ALIASES[alias] in keys)]):
-            return f'unknown key; did you mean "{canonical(match, keys)}"?'
+            meant = canonical(match, keys) or match
+            self.unread.add((*path, meant))
+            return f'unknown key; did you mean "{meant}"?'
         return f"unknown key; the keys here are {', '.join(keys)}"
 
 

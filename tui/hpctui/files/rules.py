@@ -48,10 +48,14 @@ def _check_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
 
 
 def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
-    for key in ("env", "sweep"):
-        for name in getattr(spec, key):
+    variables = {("env",): spec.env, ("sweep",): spec.sweep, ("launcher", "env"): getattr(spec.launcher, "env", {})}
+    for keys, names in variables.items():
+        for name in names:
             if not (name.isascii() and name.isidentifier()):
-                reader.report((*path, key, name), "is no shell variable; use letters, digits and _, and no digit first")
+                reader.report((*path, *keys, name), "is no shell variable; use letters, digits and _, no digit first")
+    for at, step in enumerate(spec.steps):
+        if not step.command and (*path, "steps", str(at)) not in reader.faulty:
+            reader.report((*path, "steps", str(at)), "needs command")
     for name, values in spec.sweep.items():
         if not values and (*path, "sweep", name) not in reader.faulty:
             reader.report((*path, "sweep", name), "has no values; list them, like [1, 2]")
@@ -72,9 +76,9 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> In
         reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
     _check_layer(reader, job, path)
     work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
-    if not work:
+    if not work and reader.unread.isdisjoint([path, *((*path, key) for key in WORK_KEYS)]):
         reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")
-    elif job.args and "command" not in work:
+    elif work and job.args and "command" not in work:
         reader.report((*path, "args"), f"goes with command only; write the arguments in {work[0]}")
 
     own = _given(reader, job, path, _ARRAY_KEYS)

@@ -27,7 +27,7 @@ def site_file(name_or_path: str) -> Path:
     if is_path(name_or_path):
         return resolved(name_or_path)
     if (name := name_or_path.lower()) not in shipped_sites():
-        remedy = f"give the path of your own, or {choose_from(name, shipped_sites())}"
+        remedy = f"{choose_from(name, shipped_sites())} (or give the path of your own)"
         raise BadInput(printable(f'there is no site profile "{name_or_path}"; {remedy}'))
     return _shipped_folder() / f"{name}.yaml"
 

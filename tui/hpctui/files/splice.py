@@ -77,14 +77,16 @@ class Slot(NamedTuple):
                 return Splice(self.key.end, max(node.end, self.key.end), f": {anchor}{inline(value)}")
             return Splice(node.start, node.end, anchor + inline(value))
         new = self._rendered(value)
-        in_line = not node.empty and (node.alias or node.style in ("[", "{", "'", '"') or _is_plain(node))
+        hollow = node.kind != "text" and not node.children  # brackets, with at most comments between them
+        in_line = node.alias or (node.style not in ("|", ">") and not node.empty if node.kind == "text" else node.style)
+        in_line = in_line and not (hollow and "#" in text[node.start : node.end])
         if in_line and "\n" not in new and not (isinstance(value, dict) and value and not new.startswith(" {")):
             return Splice(node.start, node.end, anchor + new.lstrip())
 
         start = text.index(":", self.key.end) + 1 if self.key else self.start + 1
         end = line_end(text, node.end)
         header = text[start : line_end(text, node.start) if node.style in ("|", ">") else node.start]
-        comment = "".join(_COMMENT.findall(header) + _COMMENT.findall(text, node.end, end))
+        comment = "".join(_COMMENT.findall(header) + _COMMENT.findall(text, node.start if hollow else node.end, end))
         if isinstance(value, dict) and value and (anchor or comment):
             new = after_key(value, self.indent)
         first, newline, rest = new.partition("\n")
@@ -149,7 +151,3 @@ class Slot(NamedTuple):
             if count:
                 return Splice(start, below.end(), new + moved)
         return Splice(start, end, new)
-
-
-def _is_plain(node: Node) -> bool:
-    return node.kind == "text" and not node.style

@@ -19,10 +19,12 @@ MAX_EXPANDED = 5 * MAX_CHARACTERS
 _FORBIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _TAKEN_FOR_COMMENT = re.compile(r"(?<=-) +#[A-Z]|(?<=:) +#!")
 _QUOTE_IT = "if this is text, put it in quotes"
+_TOO_DEEP = f"values can be nested at most {MAX_DEPTH} deep"
 _REMEDIES = {
     "mapping values are not allowed": 'check the indentation, and put text that holds ": " in quotes',
     "expected ':'": 'write "key: value", with a blank after the colon',
     "expected ','": "close the bracket, and put text that holds any of [ ] { } , in quotes",
+    "nesting depth": _TOO_DEEP,
     "escape": "in double quotes, write a backslash as \\\\; or use single quotes",
     "quoted scalar": "close the quote",
     "while parsing a block": "check the indentation; text that starts with a quote or a bracket must be quoted whole",
@@ -165,9 +167,8 @@ class _Builder:
             raise self.fault(node, "no command or path can hold a NUL character; remove it")
         if node.empty and _TAKEN_FOR_COMMENT.match(self.text, node.end):
             raise self.fault(node, f"YAML takes a leading # for a comment; {_QUOTE_IT}, or else remove the line")
-        if node.style in ("|", ">"):  # the parser's end is past the blank lines below, which only |+ keeps
-            kept = max(0, len(node.text) - len(node.text.rstrip("\n")) - 1)
-            node.end = node.start + len(self.text[node.start : node.end].rstrip(" \n")) + kept
+        if node.style in ("|", ">"):  # the parser's end is past the blank lines below
+            node.end = node.start + len(self.text[node.start : node.end].rstrip(" \n"))
         return node
 
     def alias(self, event: Any) -> Node:
@@ -184,7 +185,7 @@ class _Builder:
         self.values += node.values
         self.characters += node.characters
         if len(self.open) + node.depth > MAX_DEPTH:
-            raise self.fault(node, f"values can be nested at most {MAX_DEPTH} deep")
+            raise self.fault(node, _TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_EXPANDED:
             limit = f"{MAX_VALUES:,} values and {MAX_EXPANDED // 1_000_000} MB"
             raise self.fault(node, f"a file can hold at most {limit}, counting all that its aliases stand for")

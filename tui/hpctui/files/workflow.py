@@ -1,13 +1,14 @@
 """Workflow files."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, structs
 
 from hpctui.files.disk import read_text, resolved
-from hpctui.files.keys import SPARE, canonical
+from hpctui.files.jobs import completed, is_job_key
+from hpctui.files.keys import identity
 from hpctui.files.problems import BadFile, KeyPath, Source
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_workflow
@@ -22,7 +23,6 @@ from hpctui.model.workflow import Workflow
 __all__ = ["BadFile", "WorkflowFile", "dump_workflow", "load_workflow", "read_workflow"]
 
 MAX_JOBS = 10_000
-_ALL_KEYS = {*Workflow.__struct_fields__, *JobSpec.__struct_fields__}
 
 
 class WorkflowFile(Struct, frozen=True):
@@ -45,10 +45,12 @@ def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
         raise BadFile.at(str(path), root.line, 'this is no workflow; the shortest one is "run: echo hello"')
     reader = Reader(str(path), natives)
     reader.source.lines[()] = root.line
-    keys = reader.keys(Workflow)
-    top, jobs = _split(root, keys)
-    values: dict[str, Any] = {"name": printable(path.stem)} | reader.fields(top, keys, ())
-    specs = {name: _read_job(reader, node, name) for name, node in _job_nodes(reader, jobs, values["name"])}
+    jobs, top = _split(root, lambda key: identity(key) == "jobs")
+    single, top = _split(top, lambda key: not jobs.children and is_job_key(key))
+    values: dict[str, Any] = {"name": printable(path.stem)} | reader.fields(top, reader.keys(Workflow), ())
+    reader.single_job = None if jobs.children else ("jobs", values["name"])
+    nodes = _job_nodes(reader, jobs) if jobs.children else [(values["name"], single)]
+    specs = {name: _read_job(reader, node, name) for name, node in nodes}
     workflow = Workflow(**values, jobs=specs, folder=str(path.absolute().parent))
     check_workflow(reader, workflow)
     scripts = _read_scripts(reader, workflow)
@@ -60,58 +62,40 @@ def dump_workflow(workflow: Workflow) -> str:
     return document(plain(workflow))
 
 
-def _take(mapping: Node, keys: Container[str]) -> tuple[Node, Node]:
-    """Splits a mapping into one with these keys and one with the others."""
+def _split(mapping: Node, takes: Callable[[str], bool]) -> tuple[Node, Node]:
+    """A mapping with the keys that are taken, and one with the others."""
     taken, left = structs.replace(mapping, children=[]), structs.replace(mapping, children=[])
-    for key, value in mapping.entries(lambda spelling: canonical(spelling, _ALL_KEYS) or spelling):
-        (taken if canonical(key.text, keys) else left).children += key, value
+    for key, value in mapping.entries(identity):
+        (taken if takes(key.text) else left).children += key, value
     return taken, left
 
 
-def _split(root: Node, keys: Container[str]) -> tuple[Node, Node]:
-    """The workflow's own keys, and the rest: `jobs`, or else the keys of a single job."""
-    jobs, top = _take(root, ["jobs"])
-    if jobs.children:
-        return top, jobs
-    top, job = _take(root, keys)
-    job.children = [node for pair in job.pairs if not pair[0].text.startswith(SPARE) for node in pair]
-    return top, job
-
-
-def _job_nodes(reader: Reader, rest: Node, workflow: str) -> Iterator[tuple[str, Node]]:
-    if not _take(rest, ["jobs"])[0].children:
-        yield workflow, rest
-        return
-    jobs = dict(reader.named(rest, (), lambda _: "jobs"))["jobs"]
-    if len(jobs.children if jobs.kind == "list" else jobs.entries()) > MAX_JOBS:
+def _job_nodes(reader: Reader, holder: Node) -> Iterable[tuple[str, Node]]:
+    jobs = dict(reader.named(holder, (), identity))["jobs"]
+    jobs = _by_name(jobs) if jobs.kind == "list" else jobs
+    if not jobs.children:
+        reader.report(("jobs",), 'has no job; add one below it, like "hello: {run: echo hello}"')
+    elif len(jobs.entries()) > MAX_JOBS:
         reader.report(("jobs",), f"a workflow can have at most {MAX_JOBS:,} jobs; make similar ones an array")
-    elif not (jobs.children and any(not child.empty for child in jobs.children)):
-        reader.report(("jobs",), 'has no job; add one, like "hello: {run: echo hello}"')
-    else:
-        yield from reader.named(_by_name(jobs) if jobs.kind == "list" else jobs, ("jobs",))
+        reader.finish()
+    return reader.named(jobs, ("jobs",)) if jobs.children else ()
 
 
 def _by_name(jobs: Node) -> Node:
-    """A list of jobs as a mapping. One with no name is called after its place: job1, job2 and so on."""
-    listed = [(job, *_name_and_keys(job)) for job in jobs.children if not job.empty]
-    taken = {name for _, name, _ in listed}
+    """A list of jobs as a mapping."""
+    listed = [_name_and_keys(job) for job in jobs.children if not job.empty]
     mapping = structs.replace(jobs, kind="mapping", children=[])
-    for place, (job, name, keys) in enumerate(listed, 1):
-        if not name:
-            name = f"job{place}"
-            while name in taken:
-                name += "_"
-        mapping.children += Node("text", job.line, job.start, job.start, name, style="'"), keys
+    for name, (_, job) in zip(completed([name for name, _ in listed]), listed, strict=True):
+        mapping.children += Node("text", job.line, job.start, job.start, name, style="'"), job
     return mapping
 
 
 def _name_and_keys(job: Node) -> tuple[str, Node]:
-    if job.kind != "mapping":
-        return "", job
-    names, keys = _take(job, ["name"])
-    if len(names.pairs) != 1 or names.children[1].kind != "text":
-        return "", job
-    return "" if names.children[1].unset("name") else names.children[1].text, keys
+    if job.kind == "mapping":
+        names, keys = _split(job, lambda key: identity(key) == "name")
+        if len(names.pairs) == 1 and (name := names.children[1]).kind == "text":
+            return "" if name.unset("name") else name.text, keys
+    return "", job
 
 
 def _read_job(reader: Reader, node: Node, name: str) -> JobSpec:

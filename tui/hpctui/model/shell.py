@@ -71,7 +71,7 @@ def quote_except(text: str, variables: Iterable[str] | None = None) -> str:
 
 def quote_path(path: str) -> str:
     """One word in which a leading `~` and `$VARIABLES` expand, and nothing else."""
-    home = re.match(r"~[\w.-]*(/|\Z)", path, re.ASCII)
+    home = re.match(r"~(?:[A-Za-z_][\w.-]*)?(/|\Z)", path, re.ASCII)
     if not home:
         return quote_except(path)
     return home[0] + (quote_except(path[home.end() :]) if path[home.end() :] else "")

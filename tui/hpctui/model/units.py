@@ -7,7 +7,7 @@ from typing import Self
 
 from hpctui.model.scalar import Scalar
 
-_NUMBER = r"([0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+)"
+_NUMBER = r"([0-9]{1,15}(?:\.[0-9]+)?|\.[0-9]+)"
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _SPAN = rf"{_NUMBER} *(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 _MEBIBYTES: dict[str, Decimal | int] = {"k": Decimal(1) / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
@@ -19,11 +19,13 @@ class Duration(int, Scalar):
     @classmethod
     def parse(cls, text: str) -> Self:
         typed = text.strip().lower()
-        if clock := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,6}):([0-5]?[0-9]):([0-5]?[0-9])", typed):
+        if clock := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,6}):([0-9]{1,2}):([0-9]{1,2})", typed):
             days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
             total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
         elif re.fullmatch(f"(?:{_SPAN})+", typed):
             total = math.ceil(sum(Decimal(n) * _SECONDS[unit[0]] for n, unit in re.findall(_SPAN, typed)))
+        elif re.fullmatch("0+", typed):
+            total = 0
         elif re.fullmatch(_NUMBER, typed):
             raise ValueError(f'"{text}" could be {typed}m or {typed}s; write one of those')
         elif pair := re.fullmatch(r"([0-9]{1,6}):([0-9]{1,2})", typed):

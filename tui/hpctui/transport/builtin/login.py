@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, closing
 from typing import Any
 
 import asyncssh
@@ -25,12 +25,12 @@ _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Sessions:
     hops = await route(host, ssh_config)
-    user_keys = UserKeys(interview)
     async with AsyncExitStack() as cleanup:
         connection = None
-        for hop in hops:
-            connection = await _Hop(hop, connection, interview, user_keys).connect(cleanup)
-            cleanup.push_async_callback(hang_up, connection)
+        with closing(UserKeys(interview)) as user_keys:
+            for hop in hops:
+                connection = await _Hop(hop, connection, interview, user_keys).connect(cleanup)
+                cleanup.push_async_callback(hang_up, connection)
         assert connection
         return Sessions(connection, hops[-1], cleanup.pop_all())
 
@@ -44,6 +44,7 @@ class _Client(asyncssh.SSHClient):
         self._destination = destination
         self._interview = interview
         self._keys = keys
+        self._offered: SSHKeyPair | None = None
         self._tried: set[str] = set()
         self._preamble = ""
 
@@ -57,8 +58,11 @@ class _Client(asyncssh.SSHClient):
         self._interview.extend(LOGIN_TIMEOUT)
 
     async def public_key_auth_requested(self) -> list[SSHKeyPair] | None:
-        key = await anext(self._keys, None)
-        return [key] if key else None
+        previous, self._offered = self._offered, await anext(self._keys, None)
+        if self._offered:
+            return [self._offered]
+        # asyncssh tries an RSA certificate under its old name, and under the new one only if a key follows.
+        return [previous] if previous and previous.algorithm == b"ssh-rsa-cert-v01@openssh.com" else None
 
     async def password_auth_requested(self) -> str | None:
         if not self._first_try("password"):
@@ -108,7 +112,7 @@ class _Hop:
                         connection = await asyncssh.connect(sock=wire, **self._options(client))
                 except asyncssh.HostKeyNotVerifiable as error:
                     reason = error.reason
-                except (OSError, asyncssh.Error) as error:
+                except (OSError, ValueError, asyncssh.Error) as error:
                     cause = await proxy.failure() if proxy and not client.authenticating else None
                     raise cause or self._explain(error, client) from error
                 else:
@@ -159,7 +163,7 @@ class _Hop:
             "utf8_decode_errors": "replace",
         }
 
-    def _explain(self, error: OSError | asyncssh.Error, client: _Client) -> Unreachable:
+    def _explain(self, error: OSError | ValueError | asyncssh.Error, client: _Client) -> Unreachable:
         destination = self._destination
         if isinstance(error, asyncssh.PermissionDenied):
             locked = f"; {self._user_keys.locked} needs its passphrase" if self._user_keys.locked else ""
@@ -168,6 +172,8 @@ class _Hop:
             cause = printable(error.reason)
             if client.authenticating and not isinstance(error, asyncssh.ConnectionLost):
                 return LoginFailed(f"can't log in to {destination.alias} as {destination.user}: {cause}")
+        elif isinstance(error, ValueError):  # Such as a host name that can't be encoded.
+            cause = printable(str(error))
         elif isinstance(error, TimeoutError):
             cause = "it did not answer in time"
         else:

@@ -35,6 +35,7 @@ class UserKeys:
     def __init__(self, interview: Interview) -> None:
         self._interview = interview
         self._unlocked: dict[Path, SSHKey] = {}
+        self._agents: list[asyncssh.SSHAgentClient] = []
         self.locked: Path | None = None
         """A key that was passed over for want of its passphrase."""
 
@@ -44,25 +45,27 @@ class UserKeys:
         certificates = await asyncio.to_thread(_certificates, destination)
         named = {key.public_data for key in publics.values() if key}
         agent = asyncssh.SSHAgentClient(destination.agent)
-        try:
-            held: Sequence[SSHKeyPair] = []
-            with suppress(OSError, ValueError):
-                held = await agent.get_keys() if destination.agent else []
-            if destination.enabled("identitiesonly"):
-                held = [pair for pair in held if _plain_data(pair) in named]
-            # A server allows only so many tries, so those that ssh_config names go first.
-            for pair in sorted(held, key=lambda pair: _plain_data(pair) not in named):
-                for offer in _certified(pair, certificates):
+        self._agents.append(agent)
+        held: Sequence[SSHKeyPair] = []
+        with suppress(OSError, ValueError):
+            held = await agent.get_keys() if destination.agent else []
+        if destination.enabled("identitiesonly"):
+            held = [pair for pair in held if _plain_data(pair) in named]
+        # A server allows only so many tries, so those that ssh_config names go first.
+        for pair in sorted(held, key=lambda pair: _plain_data(pair) not in named):
+            for offer in _certified(pair, certificates):
+                yield offer
+        in_agent = {pair.public_data for pair in held}
+        for path, public in publics.items():
+            unlock = partial(self._unlock, destination.alias, path)
+            with suppress(ValueError):
+                public = public or await unlock()
+            if public and public.public_data not in in_agent:
+                for offer in _certified(_FileKey(public, unlock), certificates):
                     yield offer
-            in_agent = {pair.public_data for pair in held}
-            for path, public in publics.items():
-                unlock = partial(self._unlock, destination.alias, path)
-                with suppress(ValueError):
-                    public = public or await unlock()
-                if public and public.public_data not in in_agent:
-                    for offer in _certified(_FileKey(public, unlock), certificates):
-                        yield offer
-        finally:
+
+    def close(self) -> None:
+        for agent in self._agents:
             agent.close()
 
     async def _unlock(self, host: str, path: Path) -> SSHKey:

@@ -72,6 +72,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     site: Site
     workflow: Workflow
     """With all defaults folded in."""
+    max_jobs: int | None = None
+    """The cluster's setting, for a scheduler that takes the whole plan and must keep to it by itself."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
 

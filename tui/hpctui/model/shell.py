@@ -12,6 +12,7 @@ from hpctui.model.indices import IndexSet
 
 T = TypeVar("T")
 
+_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
@@ -50,7 +51,10 @@ Op = Generator[Command, Reply, T]
 
 
 def quote(text: str) -> str:
-    return shlex.quote(text)
+    """One word on one line: a scheduler that scans a script for directives never sees a line that is the user's."""
+    if "\n" not in text and "\r" not in text:
+        return shlex.quote(text)
+    return "$'" + text.translate(_ESCAPES) + "'"
 
 
 def words(texts: Iterable[str]) -> str:

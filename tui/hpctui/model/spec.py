@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert, structs
 
 from hpctui.model.indices import Array, IndexSet
 from hpctui.model.launcher import Launcher
@@ -41,6 +41,9 @@ class NativeOptions(Struct, frozen=True, omit_defaults=True):
     """The keys under a scheduler's name. An adapter with more keys extends this."""
 
     directives: tuple[Line, ...] = ()
+
+
+Options = TypeVar("Options", bound=NativeOptions)
 
 
 class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -115,6 +118,18 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def keeps_logs(self) -> bool:
         return self.logs != "none"
 
+    def without(self, other: "JobSpec") -> "JobSpec":
+        """Only what this says beyond `other`."""
+        given = {key: value for key, value in structs.asdict(self).items() if value != getattr(other, key)}
+        given["native"] = {
+            name: {key: _beyond(key, value, other.native.get(name, {})) for key, value in options.items()}
+            for name, options in self.native.items()
+        }
+        return JobSpec(**given)
+
+    def options(self, scheduler: str, kind: type[Options]) -> Options:
+        return convert(self.native.get(scheduler, {}), kind)
+
     def sweep_strides(self) -> dict[str, int]:
         """How many tasks in a row share a value of each parameter; the last parameter changes fastest."""
         sizes = [len(values) for values in self.sweep.values()]
@@ -126,3 +141,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
             name: self.sweep[name][(index - 1) // stride % len(self.sweep[name])]
             for name, stride in self.sweep_strides().items()
         }
+
+
+def _beyond(key: str, value: Any, other: dict[str, Any]) -> Any:
+    return [line for line in value if line not in other.get(key, ())] if key == "directives" else value

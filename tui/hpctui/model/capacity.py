@@ -1,0 +1,26 @@
+"""What a cluster has to offer."""
+
+from msgspec import Struct
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    """Memory is in MiB. A node that takes no jobs has nothing free."""
+
+    name: str
+    queues: tuple[str, ...] = ()
+    state: str = ""
+    cpus: int = 0
+    free_cpus: int = 0
+    memory: int = 0
+    free_memory: int = 0
+    gpus: int = 0
+    free_gpus: int = 0
+
+
+class Forecast(Struct, frozen=True):
+    """The answer to a dry run."""
+
+    start: int | None = None
+    remark: str = ""
+    refused: bool = False
+    """Only where a real submission is certain to fail."""

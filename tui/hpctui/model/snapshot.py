@@ -1,0 +1,56 @@
+"""What is known of one cluster at one moment."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from hpctui.model.job import ENDED, LIVE, Job
+from hpctui.model.run import Run
+from hpctui.model.spec import Kind
+
+
+class RunView(Struct, frozen=True):
+    run: Run
+    jobs: dict[str, tuple[Job, ...]] = {}
+    """The latest attempt of every task, by the job's name, parents first."""
+    carriers: tuple[Job, ...] = ()
+    """Live jobs that submit the run's other jobs, as DAGMan does."""
+    strays: tuple[Job, ...] = ()
+    """Queued in the scheduler, although they will never do any work."""
+
+    @property
+    def rows(self) -> list[Job]:
+        return [job for rows in self.jobs.values() for job in rows]
+
+    @property
+    def live(self) -> bool:
+        return not self.jobs or any(job.state in LIVE for job in self.rows)
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.jobs) and not self.strays and all(job.state in ENDED for job in self.rows)
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    cluster: str
+    user: str = ""
+    taken: float | None = None
+    """By the cluster's clock; None until it has answered."""
+    skew: float = 0
+    """How far the cluster's clock is ahead of ours."""
+    runs: dict[str, RunView] = {}
+    outside: list[Job] = []
+    """Jobs that are not part of a run."""
+    edges: dict[str, tuple[tuple[Kind, str], ...]] = {}
+    """The parents of outside jobs, by id. They are kept, as schedulers drop a dependency once it holds."""
+    error: str = ""
+    """Why the last poll failed, which makes all of this stale."""
+    notices: tuple[str, ...] = ()
+
+    def all_jobs(self) -> Iterator[Job]:
+        for view in self.runs.values():
+            yield from view.rows
+        yield from self.outside
+
+    def owns(self, job: Job) -> bool:
+        return not job.user or job.user == self.user

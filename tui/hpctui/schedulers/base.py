@@ -1,0 +1,199 @@
+"""The interface of an adapter. Its defaults suit a scheduler that reads directives from the top of a script."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from hpctui.model.capacity import Forecast, Node
+from hpctui.model.errors import Problem, Refused
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import Cause, Job
+from hpctui.model.launcher import Launcher
+from hpctui.model.run import Attempt, Plan, Run, Stream
+from hpctui.model.shell import Command, Op
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, Kind, NativeOptions
+from hpctui.schedulers.script import Dialect, job_script, support_files
+
+Action = Literal["cancel", "hold", "release"]
+
+
+class Replies(Struct, frozen=True):
+    """POSIX extended patterns that tell the submit command's replies apart, on the cluster.
+
+    A reply that none of them matches is a refusal if the command failed, and doubtful if it did not.
+    """
+
+    accepted: str
+    """Matches one line; the second group is the id."""
+    full: str = ""
+    """A limit on queued jobs: the same submission will pass later."""
+    doubtful: str = ""
+    """The job may have gone in all the same."""
+    refused: str = ""
+
+
+class Parent(Struct, frozen=True):
+    """A live job that a submission must wait for."""
+
+    kind: Kind
+    attempt: Attempt
+    id: str
+    """A shell variable that holds its id, such as `${id3}`: quote with `quote_except`."""
+
+
+class Listing(Struct, frozen=True):
+    jobs: list[Job]
+    unreadable: int = 0
+    """Records that could not be parsed."""
+
+
+class Imported(Struct, frozen=True):
+    """A native job script as a job: `run` is its body, and directives without a portable key are native ones."""
+
+    name: str | None
+    spec: JobSpec
+    header: tuple[str, ...] = ()
+    """Its directive lines, as they were written."""
+
+
+class Scheduler(ABC):
+    """An operation raises Unsettled if the scheduler gave no answer, and Refused if it cannot be done."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    probe: ClassVar[str]
+    """A quick shell test for this scheduler's commands."""
+    options: ClassVar[type[NativeOptions]] = NativeOptions
+    dialect: ClassVar[Dialect]
+    replies: ClassVar[Replies]
+    launcher: ClassVar[Launcher | None] = None
+    list_hosts: ClassVar[str | None] = None
+    """These two are used where the site names none."""
+    first_slot: ClassVar[int] = 0
+    whole_plans: ClassVar[bool] = False
+    """A plan is one submission, with its dependencies in its files. It is kept back while it has a live parent."""
+
+    refuses: ClassVar[Mapping[str, str]] = {}
+    """Job keys that are an error here, with the reason."""
+    ignores: ClassVar[Mapping[str, str]] = {}
+    """Job keys that get a warning here, with the reason."""
+    cannot: ClassVar[Mapping[str, str]] = {}
+    """Of `hold`, `release`, `alter` and `nodes`: those that it lacks, with the reason."""
+    unsafe_in_paths: ClassVar[str] = ""
+    """Characters that it misreads in the path of the workdir."""
+    last_words: ClassVar[Mapping[str, Cause]] = {}
+    """Text in a failed job's stderr that tells a cause which the scheduler's own record lacks."""
+
+    # Writing jobs
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        """What is wrong here besides the keys of `refuses` and `ignores`."""
+        yield from ()
+
+    def takes(self, tasks: IndexSet) -> bool:
+        """Whether an array can have these indices. If not, it is renumbered from `first_slot` without gaps."""
+        return tasks.first >= self.first_slot
+
+    @abstractmethod
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        """The request, without the dialect's prefix. Take it from `spec`, which may hold less than the plan's."""
+
+    def keeps_own_logs(self, spec: JobSpec) -> bool:
+        """Whether native directives say where the output goes, so that we must not."""
+        return False
+
+    def read(self, text: str) -> Imported | None:
+        """None if the text holds none of this scheduler's directives."""
+        return None
+
+    def files(self, run: Run) -> dict[str, str]:
+        """Everything that the run's last plan submits, by path."""
+        plan = run.plans[-1]
+        return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
+
+    def script(self, run: Run, attempt: Attempt) -> str:
+        plan = run.plan(attempt)
+        spec = plan.spec(attempt)
+        native = self.read(plan.workflow.scripts[spec.script]) if spec.script else None
+        ours = self.directives(plan, attempt, spec.without(native.spec) if native else spec)
+        header = [*(native.header if native else ()), *(f"{self.dialect.prefix} {line}" for line in ours)]
+        return job_script(run, attempt, self.dialect, header, own_logs=self.keeps_own_logs(spec))
+
+    @abstractmethod
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        """One simple command, run in the workdir, that submits the attempt's claim. It may redirect stdin."""
+
+    def array_limit(self) -> Op[int | None]:
+        """How many slots an array has, counted from `first_slot`."""
+        yield from ()
+        return None
+
+    def dry_run(self, script: str) -> Op[Forecast]:
+        yield from ()
+        return Forecast()
+
+    def choices(self) -> Op[dict[str, list[str]]]:
+        """The values that the user may give for job keys such as `queue`, `account` and `qos`."""
+        yield from ()
+        return {}
+
+    # Watching jobs
+
+    @abstractmethod
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        """The user's live jobs, and any ended ones that come with them. Never an empty list for a failure."""
+
+    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+        """The ended tasks of these jobs, as far as they are remembered."""
+        yield from ()
+        return []
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        """The user's jobs that ended in the last days."""
+        yield from ()
+        return []
+
+    def inspect(self, job: Job) -> Op[Job]:
+        """The job with what is too costly to ask for every job, such as the resources it used."""
+        yield from ()
+        return job
+
+    def kept_script(self, job: Job) -> Op[str]:
+        yield from ()
+        raise Refused(f"{self.title} does not give a job's script back")
+
+    def nodes(self) -> Op[list[Node]]:
+        yield from ()
+        return []
+
+    def address(self, job: Job) -> str:
+        """The id that users know: that of the task if there is just one, or else that of the array."""
+        return f"{job.id}[{job.tasks}]" if job.tasks and job.size == 1 else job.id
+
+    def parse_address(self, text: str) -> tuple[str, int | None] | None:
+        """The `id` and the slot in an address, or None if the text is not one."""
+        number, _, slot = text.removesuffix("]").partition("[")
+        valid = number.isdecimal() and (not slot or slot.isdecimal())
+        return (number, int(slot) if slot else None) if valid else None
+
+    def log_path(self, job: Job, stream: Stream) -> str:
+        """The absolute path of one task's log, with the scheduler's patterns filled in; empty if not known."""
+        return job.stdout if stream == "out" else job.stderr
+
+    def peek(self, job: Job, stream: Stream) -> Command | None:
+        """Prints the output of a running job whose log file only appears at its end."""
+        return None
+
+    # Acting on jobs
+
+    @abstractmethod
+    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+        """Acts on exactly these tasks, in this order. Returns the scheduler's objection to each job, or ''."""
+
+    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+        """Gives a pending job the `time`, `memory` and `queue` that are set."""
+        yield from ()
+        raise Refused(self.cannot["alter"])

@@ -1,0 +1,49 @@
+"""The shell text that submits many jobs in one go, passing the parents' ids along."""
+
+from collections.abc import Mapping, Sequence
+from importlib import resources
+
+from msgspec import structs
+
+from hpctui.model.run import Attempt, Run
+from hpctui.model.shell import quote
+from hpctui.model.spec import Kind
+from hpctui.schedulers.base import Parent, Scheduler
+from hpctui.schedulers.dependencies import waits
+
+FULL = 75
+"""The batch's exit code when it stopped at a submit limit."""
+
+
+def batch(
+    scheduler: Scheduler, run: Run, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
+) -> str:
+    """Submits `attempts` from the workdir, and stops at the first that is not accepted.
+
+    `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
+    Unless `patient`, a submit limit counts as a refusal.
+    """
+    lines = [resources.files(__package__).joinpath("submit.sh").read_text("utf-8").rstrip()]
+    lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())
+    lines += [f"patient={'yes' if patient else ''}", ""]
+    variables: dict[str, str] = {}
+    for token, job_id in live.items():
+        variables[token] = f"id{len(variables) + 1}"
+        lines.append(f"{variables[token]}={quote(job_id)}")
+
+    claims: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        claims.setdefault(attempt.claim, []).append(attempt)
+    for claim, carried in claims.items():
+        first, plan = carried[0], run.plan(carried[0])
+        parents = [
+            # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair them.
+            Parent(Kind.ANY if kind is Kind.EACH and parent.token in live else kind, parent, f"${{{variable}}}")
+            for kind, parent in waits(run, first)
+            if (variable := variables.get(parent.token))
+        ]
+        variables[first.token] = f"id{len(variables) + 1}"
+        folders = quote(f"{plan.folder}/tasks/{'*' if scheduler.whole_plans else first.token}")
+        command = scheduler.submit(plan, first, parents)
+        lines.append(f"submit {variables[first.token]} {plan.folder}/claims/{claim} {folders} \\\n    {command}")
+    return "\n".join([*lines, ""])

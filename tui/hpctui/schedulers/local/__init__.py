@@ -1,0 +1,1 @@
+"""The embedded scheduler, which runs jobs on this machine."""

@@ -1,0 +1,102 @@
+"""The commands of the local scheduler, whose program is runner.py."""
+
+import getpass
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hpctui.model.capacity import Node
+from hpctui.model.errors import Problem
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import Cause, Job, State
+from hpctui.model.run import Attempt, Plan
+from hpctui.model.shell import Command, Op, quote_except, words
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.schedulers.base import Action, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.script import Dialect
+
+_RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runner.py"))])
+
+
+class Local(Scheduler):
+    name = "local"
+    title = "The local scheduler"
+    probe = "false"
+    dialect = Dialect(
+        prefix="#LOCAL", workdir="$LOCAL_WORKDIR", slot="$LOCAL_TASK_ID", id="$LOCAL_JOB_ID", weak_after=True
+    )
+    replies = Replies(accepted="^(Submitted local job )([0-9]+)$")
+    ignores = dict.fromkeys(("memory", "gpus", "queue", "account", "qos", "email"), "it has no effect on `local`")
+    cannot = {"alter": "a local job cannot be changed; cancel it and run it again"}
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        if (spec.nodes or 1) > 1:
+            yield Problem(("nodes",), "`local` runs everything on this one machine", warning=True)
+        if spec.native.get(self.name, {}).get("directives"):
+            yield Problem((self.name, "directives"), "`local` has no directives of its own")
+
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        request = {
+            "name": attempt.job,
+            "cpus": (spec.tasks or 1) * (spec.cpus or 1),
+            "time": spec.time and int(spec.time),
+            "priority": spec.priority,
+            "hold": spec.hold,
+            "array": attempt.tasks and attempt.slots().ranges,
+            "throttle": spec.throttle,
+            # The runner joins the parts with the task's index.
+            "stdout": self.dialect.native_log(plan, attempt, "\0", "out").split("\0"),
+            "stderr": self.dialect.native_log(plan, attempt, "\0", "err").split("\0"),
+        }
+        return [f"{key} {json.dumps(value)}" for key, value in request.items() if value]
+
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        after = (quote_except(f"{'each' if p.kind is Kind.EACH else 'any'}:{p.id}") for p in parents)
+        return " ".join([_RUNNER, "submit", plan.script(attempt.token), *after])
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        reply = yield Command(f"{_RUNNER} queue", label="local queue")
+        return Listing([_job(*row) for row in json.loads(reply.checked().stdout)])
+
+    def nodes(self) -> Op[list[Node]]:
+        listing = yield from self.queue()
+        cpus = int(os.environ.get("HPCTUI_LOCAL_CPUS") or os.cpu_count() or 1)
+        used = sum((job.cpus or 1) * job.size for job in listing.jobs if job.state is State.RUNNING)
+        return [Node(name="this machine", queues=(self.name,), state="up", cpus=cpus, free_cpus=max(0, cpus - used))]
+
+    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+        spans = [(int(job.id), *span) for job in jobs for span in job.indices.ranges]
+        (yield Command(f"{_RUNNER} {action}", stdin=json.dumps(spans).encode(), label=f"local {action}")).checked()
+        return [""] * len(jobs)
+
+
+def _job(
+    id: int, submitted: int, request: dict[str, Any], slots: str, state: str,
+    started: int | None, ended: int | None, code: int | None, why: str | None,
+) -> Job:  # fmt: skip
+    failure = why if state == "failed" else None
+    return Job(
+        str(id),
+        request["name"],
+        State(state),
+        IndexSet.parse(slots) if "array" in request else None,
+        native_state=state,
+        reason={"pending": "waits for a free CPU", "held": "held by you"}.get(
+            state, "" if why == "time" else failure or ""
+        ),
+        cause=Cause.TIME if failure == "time" else None,
+        exit_code=code,
+        submitted=submitted,
+        started=started,
+        ended=ended,
+        user=getpass.getuser(),
+        cpus=request["cpus"],
+        time_limit=request.get("time"),
+        throttle=request.get("throttle"),
+        workdir=request["workdir"],
+        script=f"{request['workdir']}/{request['script']}",
+    )

@@ -1,0 +1,221 @@
+"""The local scheduler's own program: `submit`, `queue`, `cancel`, `hold`, `release`, and the daemon that runs tasks.
+
+It is run by its path and needs only the standard library. The daemon starts on demand and leaves when nothing can run.
+It only waits for parents to end; each job's gate judges how they ended.
+"""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+STATE = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+HOME = STATE / "hpctui" / "local" / socket.gethostname()  # a home folder may be shared between machines
+CPUS = int(os.environ.get("HPCTUI_LOCAL_CPUS") or os.cpu_count() or 1)
+GRACE = 5
+"""Seconds between SIGTERM and SIGKILL."""
+MEMORY = 600
+"""Seconds for which an ended job stays in the queue."""
+LIVE = "('pending', 'held', 'running')"
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, submitted, request, environment);
+CREATE TABLE IF NOT EXISTS tasks (
+    job, slot, state, started, ended, code, pid, stopped, why, PRIMARY KEY (job, slot)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_state ON tasks (state, job, slot);
+"""
+
+
+def submit(db: sqlite3.Connection, script: str, *parents: str) -> None:
+    """Each parent is `any:ID` or `each:ID`."""
+    request: dict[str, Any] = {"script": script, "workdir": str(Path.cwd()), "after": [p.split(":") for p in parents]}
+    for line in Path(script).read_text("utf-8").split("\n\n")[0].split("\n"):
+        if line.startswith("#LOCAL "):
+            _, key, value = line.split(" ", 2)
+            request[key] = json.loads(value)
+    row = (int(time.time()), json.dumps(request), json.dumps(dict(os.environ)))
+    job = db.execute("INSERT INTO jobs VALUES (NULL, ?, ?, ?)", row).lastrowid
+    slots = (slot for low, high in request.get("array", [(0, 0)]) for slot in range(low, high + 1))
+    state = "held" if request.get("hold") else "pending"
+    db.executemany("INSERT INTO tasks (job, slot, state) VALUES (?, ?, ?)", ((job, slot, state) for slot in slots))
+    print(f"Submitted local job {job}")
+
+
+def queue(db: sqlite3.Connection) -> None:
+    rows = db.execute(
+        "SELECT id, submitted, request, group_concat(slot), state, started, ended, code, why"
+        " FROM jobs JOIN tasks ON job = id WHERE state != 'lost' GROUP BY id, state, started, ended, code, why"
+    )
+    json.dump([(id, submitted, json.loads(request), *rest) for id, submitted, request, *rest in rows], sys.stdout)
+
+
+def control(db: sqlite3.Connection, action: str) -> None:
+    """Reads [job, first slot, last slot] triples from stdin."""
+    now = int(time.time())
+    changes = {
+        "hold": [("state = 'held'", "('pending')")],
+        "release": [("state = 'pending'", "('held')")],
+        "cancel": [
+            (f"state = 'cancelled', ended = {now}", "('pending', 'held')"),
+            ("why = 'cancelled'", "('running')"),
+        ],
+    }
+    spans = json.load(sys.stdin)
+    for change, states in changes[action]:
+        db.executemany(f"UPDATE tasks SET {change} WHERE job = ? AND slot BETWEEN ? AND ? AND state IN {states}", spans)
+
+
+class Daemon:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
+
+    def step(self) -> bool:
+        """Returns whether anything is running."""
+        free = CPUS - self.reap()
+        waiting = "SELECT id, request FROM jobs WHERE EXISTS (SELECT 1 FROM tasks WHERE state = 'pending' AND job = id)"
+        requests = [(job, json.loads(request)) for job, request in self.db.execute(waiting)] if free > 0 else []
+        for job, request in sorted(requests, key=lambda pair: -pair[1].get("priority", 0)):
+            for slot in self.ready(job, request, max(0, free) // cpus(request)):
+                self.start(job, slot, request)
+                free -= cpus(request)
+        return free < CPUS
+
+    def reap(self) -> int:
+        """Records ends, enforces time limits, and returns the CPUs in use."""
+        now, used = int(time.time()), 0
+        running = "SELECT job, slot, started, pid, stopped, why, request FROM tasks JOIN jobs ON job = id"
+        for job, slot, started, pid, stopped, why, text in self.db.execute(
+            f"{running} WHERE state = 'running'"
+        ).fetchall():
+            request, child = json.loads(text), self.children.get((job, slot))
+            if child and (code := child.poll()) is not None:
+                signal_group(pid, signal.SIGKILL)  # whatever the job left running
+                del self.children[job, slot]
+                state = "done" if code == 0 else "cancelled" if why == "cancelled" else "failed"
+                self.update(job, slot, state=state, ended=now, code=128 - code if code < 0 else code)
+            elif not child and (lock := take_lock(f"{job}.{slot}")):  # started by a daemon that died
+                lock.close()
+                self.update(job, slot, state="lost", ended=now)
+            else:
+                used += cpus(request)
+                if not why and now - started > request.get("time", float("inf")):
+                    self.update(job, slot, why="time")
+                elif why and not stopped:
+                    signal_group(pid, signal.SIGTERM)
+                    self.update(job, slot, stopped=now)
+                elif stopped and now - stopped > GRACE:
+                    signal_group(pid, signal.SIGKILL)
+                continue
+            (HOME / f"{job}.{slot}.lock").unlink(missing_ok=True)
+        return used
+
+    def ready(self, job: int, request: dict[str, Any], room: int) -> list[int]:
+        query = "SELECT slot FROM tasks AS own WHERE state = 'pending' AND job = ?"
+        for kind, parent in request["after"]:
+            live = f"SELECT 1 FROM tasks WHERE job = {int(parent)} AND state IN {LIVE}"
+            if kind == "each":
+                query += f" AND NOT EXISTS ({live} AND slot = own.slot)"
+            elif self.db.execute(live).fetchone():
+                return []
+        if "throttle" in request:
+            running = self.db.execute("SELECT count(*) FROM tasks WHERE state = 'running' AND job = ?", [job])
+            room = min(room, request["throttle"] - running.fetchone()[0])
+        return [slot for (slot,) in self.db.execute(f"{query} ORDER BY slot LIMIT ?", [job, max(0, room)])]
+
+    def start(self, job: int, slot: int, request: dict[str, Any]) -> None:
+        now, workdir = int(time.time()), Path(request["workdir"])
+        environment = json.loads(self.db.execute("SELECT environment FROM jobs WHERE id = ?", [job]).fetchone()[0])
+        environment |= {"LOCAL_JOB_ID": str(job), "LOCAL_TASK_ID": str(slot), "LOCAL_WORKDIR": str(workdir)}
+        out, err = (workdir / str(slot).join(request[stream]) for stream in ("stdout", "stderr"))
+        # Saved first: if we die now, the task is lost, but it never runs twice.
+        self.update(job, slot, state="running", started=now)
+        self.db.execute("COMMIT")
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            with out.open("ab") as stdout, err.open("ab") as stderr, (HOME / f"{job}.{slot}.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # held for as long as the task lives
+                child = subprocess.Popen(
+                    ["bash", request["script"]], cwd=workdir, env=environment, stdin=subprocess.DEVNULL,
+                    stdout=stdout, stderr=stderr, pass_fds=[lock.fileno()], start_new_session=True,
+                )  # fmt: skip
+        except OSError as error:
+            self.update(job, slot, state="failed", ended=now, why=str(error))
+        else:
+            self.children[job, slot] = child
+            self.update(job, slot, pid=child.pid)
+
+    def update(self, job: int, slot: int, **values: object) -> None:
+        columns = ", ".join(f"{column} = ?" for column in values)
+        self.db.execute(f"UPDATE tasks SET {columns} WHERE job = ? AND slot = ?", [*values.values(), job, slot])
+
+
+def cpus(request: dict[str, Any]) -> int:
+    return min(CPUS, int(request.get("cpus", 1)))
+
+
+def signal_group(pid: int | None, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if pid:
+            os.killpg(pid, number)
+
+
+def take_lock(name: str) -> IO[str] | None:
+    lock = (HOME / f"{name}.lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+def serve(db: sqlite3.Connection, lock: int) -> None:
+    daemon, busy = Daemon(db), True
+    while busy:
+        db.execute("BEGIN IMMEDIATE")
+        if not (busy := daemon.step()):
+            os.close(lock)  # before the commit, so that the next change finds no daemon and starts one
+        db.execute("COMMIT")
+        time.sleep(0.1)
+
+
+def ensure_daemon(db: sqlite3.Connection) -> None:
+    has_work = db.execute("SELECT 1 FROM tasks WHERE state IN ('pending', 'running')").fetchone()
+    if has_work and (lock := take_lock("daemon")):
+        subprocess.Popen(
+            [sys.executable, "-I", __file__, "serve", str(lock.fileno())], cwd="/", pass_fds=[lock.fileno()],
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=(HOME / "daemon.log").open("a"),
+            start_new_session=True,
+        )  # fmt: skip
+
+
+def main(command: str, *arguments: str) -> None:
+    HOME.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds each job's environment
+    db = sqlite3.connect(HOME / "queue.db", timeout=30, isolation_level=None)
+    db.executescript(SCHEMA)
+    if command == "serve":
+        return serve(db, int(arguments[0]))
+    db.execute("BEGIN IMMEDIATE")
+    old = f"SELECT job FROM tasks GROUP BY job HAVING max(coalesce(ended, 1e18)) < {time.time() - MEMORY}"
+    db.execute(f"DELETE FROM jobs WHERE id IN ({old})")
+    db.execute("DELETE FROM tasks WHERE job NOT IN (SELECT id FROM jobs)")
+    if command == "submit":
+        submit(db, *arguments)
+    elif command == "queue":
+        queue(db)
+    else:
+        control(db, command)
+    db.execute("COMMIT")
+    return ensure_daemon(db)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

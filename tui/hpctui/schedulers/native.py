@@ -1,0 +1,79 @@
+"""Reading the directives of users' own scripts."""
+
+import shlex
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.base import Imported
+
+Reader = Callable[[str], Mapping[str, Any]]
+"""Gives the job keys (and `name`) that mean exactly what a flag's value does, or raises ValueError."""
+
+
+class Flag(Struct, frozen=True):
+    name: str
+    value: str
+    text: str
+    """The flag with its value, fit to stand as a directive of its own."""
+
+
+def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
+    """Splits directives like `-N2 --time=1 -p debug # why`. `long_names` are whole flags with one dash."""
+    found = []
+    for line in lines:
+        try:
+            tokens = shlex.split(line, comments=True)
+        except ValueError:  # an open quote: the scheduler is the judge of that
+            found.append(Flag("", "", line))
+            continue
+        groups: list[list[str]] = []
+        for token in tokens:
+            if not groups or (token.startswith("-") and not token[1:2].isdigit()):
+                groups.append([])
+            groups[-1].append(token)
+        for head, *rest in groups:
+            if head.startswith("--"):
+                name, _, joined = head.partition("=")
+            else:
+                name, joined = (head, "") if head in long_names else (head[:2], head[2:])
+            text = line if len(groups) == 1 and "#" not in line else shlex.join([head, *rest])
+            found.append(Flag(name, " ".join(filter(None, [joined, *rest])), text))
+    return found
+
+
+def read_script(
+    text: str, scheduler: str, prefix: str, readers: Mapping[str, Reader], long_names: Collection[str] = ()
+) -> Imported | None:
+    """Directives count up to the first command. Those that no reader takes are kept as they are."""
+    lines = text.split("\n")
+    top = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")), len(lines))
+    header = [line.rstrip() for line in lines[:top] if line.startswith((f"{prefix} ", f"{prefix}\t"))]
+    if not header:
+        return None
+    keys: dict[str, Any] = {}
+    kept = []
+    for flag in flags((line.removeprefix(prefix).strip().expandtabs(1) for line in header), long_names):
+        try:
+            keys |= readers[flag.name](flag.value)
+        except (KeyError, ValueError):
+            kept.append(flag.text)
+    body = "\n".join(lines[top:]).strip("\n") + "\n"
+    name = keys.pop("name", None)
+    native = {scheduler: {"directives": kept}} if kept else {}
+    return Imported(name, JobSpec(run=body, native=native, **keys), tuple(header))
+
+
+def count(key: str) -> Reader:
+    def read(value: str) -> dict[str, int]:
+        if int(value) < 1:
+            raise ValueError(value)
+        return {key: int(value)}
+
+    return read
+
+
+def text(key: str) -> Reader:
+    return lambda value: {key: value}

@@ -1,0 +1,14 @@
+"""All schedulers, by name."""
+
+from hpctui.schedulers.base import Scheduler
+from hpctui.schedulers.local.adapter import Local
+from hpctui.schedulers.slurm.adapter import Slurm
+
+_ADAPTERS: tuple[type[Scheduler], ...] = (
+    Slurm,
+    Local,
+)
+SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}
+NATIVES = {adapter.name: adapter.options for adapter in _ADAPTERS}
+EMBEDDED = Local.name
+"""Always there as a cluster, and never detected."""

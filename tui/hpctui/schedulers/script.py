@@ -1,0 +1,106 @@
+"""The job script that all schedulers share: directives, tracking, and the user's work."""
+
+import re
+from collections.abc import Iterator, Sequence
+from importlib import resources
+
+from msgspec import Struct
+
+from hpctui.launchers.launch import launch
+from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.shell import braces, quote, quote_except, words
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.dependencies import gate
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    """How a script meets its scheduler. `workdir`, `slot` and `id` are shell text that the job can expand."""
+
+    prefix: str
+    workdir: str
+    slot: str
+    id: str
+    spools: bool = False
+    """The scheduler delivers output only at the end."""
+    weak_after: bool = False
+    """The scheduler may start a job although a parent failed, so the gate checks `after` too."""
+
+    def redirects(self, attempt: Attempt) -> bool:
+        """Whether the script writes its logs itself, to have them live and under the workflow's indices."""
+        return self.spools or attempt.renumbered
+
+    def native_log(self, plan: Plan, attempt: Attempt, slot: str, suffix: str) -> str:
+        """Where the scheduler is to write: the log itself, or a `report` beside it."""
+        return plan.log(attempt, slot, "report" if self.redirects(attempt) else suffix)
+
+
+def support_files(plan: Plan) -> dict[str, str]:
+    """What the plan's scripts read: the tracking functions, and users' own scripts, unchanged."""
+    files = {f"{plan.folder}/track.sh": resources.files(__package__).joinpath("track.sh").read_text("utf-8")}
+    for attempt in plan.attempts:
+        if script := plan.spec(attempt).script:
+            files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]
+    return files
+
+
+def job_script(run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool) -> str:
+    plan = run.plan(attempt)
+    lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *index_lines(attempt, dialect.slot)]
+    if dialect.redirects(attempt) and not own_logs:
+        out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
+        lines.append(f"exec >>{out} 2>>{err}")
+    lines.append(f"source {plan.folder}/track.sh || exit")
+    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, distrust=dialect.weak_after))
+    lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
+    return "\n".join([*lines, "", "hpctui_work() {", *work_lines(plan, attempt), "}", "hpctui_run hpctui_work", ""])
+
+
+def index_lines(attempt: Attempt, slot: str) -> list[str]:
+    """Sets $HPCTUI_INDEX from the scheduler's own index."""
+    if attempt.tasks is None:
+        return ["unset HPCTUI_INDEX"]  # it is inherited when one job submits another
+    if len(attempt.tasks) == 1:
+        return [f"export HPCTUI_INDEX={attempt.tasks}"]
+    number = f"{slot} {'-' if attempt.shift > 0 else '+'} {abs(attempt.shift)}" if attempt.shift else slot
+    if attempt.packed:
+        return [f"hpctui_indices=({braces(attempt.tasks)})", f"export HPCTUI_INDEX=${{hpctui_indices[{number}]}}"]
+    return [f"export HPCTUI_INDEX=$(({number}))" if attempt.shift else f"export HPCTUI_INDEX={slot}"]
+
+
+def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
+    """The user's part. It is not indented, because that would change here-documents and quoted text."""
+    spec = plan.spec(attempt)
+    yield "set -e -o pipefail"
+    for name, stride in spec.sweep_strides().items():
+        values = spec.sweep[name]
+        yield f"hpctui_values=({words(values)})"
+        yield f"export {name}=${{hpctui_values[(HPCTUI_INDEX - 1) / {stride} % {len(values)}]}}"
+    folders = [quote_except(spec.cwd, ["HPCTUI_INDEX", *spec.sweep])] if spec.cwd else []
+    for folder in folders + ['"rep$HPCTUI_INDEX"'] * bool(spec.replicates):
+        yield f"mkdir -p -- {folder}"
+        yield f"CDPATH= cd -- {folder}"
+    yield from plan.site.preamble
+    yield from spec.setup
+    if spec.modules:
+        yield f"module load {words(name for line in spec.modules for name in line.split())}"
+    yield from (f"export {name}={quote(value)}" for name, value in spec.env.items())
+    yield from _program(plan, attempt, spec)
+
+
+def _program(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
+    if spec.each:
+        yield "case $HPCTUI_INDEX in"
+        yield from (f"{index}) {spec.each[index - 1].strip()}\n;;" for index in attempt.indices)
+        yield "esac"
+    elif spec.script:
+        yield f'exec {_interpreter(plan.workflow.scripts[spec.script])} "$hpctui_plan/scripts/{attempt.token}.own"'
+    elif spec.run is not None:
+        yield spec.run.rstrip("\n")
+    else:
+        yield from launch(spec, plan.site)
+
+
+def _interpreter(script: str) -> str:
+    """What a script's first line names; the kernel passes the rest of that line as one argument."""
+    shebang = re.match(r"#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$", script, re.MULTILINE)
+    return words(filter(None, shebang.groups())) if shebang else "bash"

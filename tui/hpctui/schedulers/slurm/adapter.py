@@ -1,0 +1,207 @@
+"""The Slurm commands."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from hpctui.model.capacity import Forecast, Node
+from hpctui.model.errors import Problem, Refused, Unsettled
+from hpctui.model.job import ENDED, Cause, Job
+from hpctui.model.launcher import Launcher
+from hpctui.model.run import Attempt, Plan, Stream
+from hpctui.model.shell import Command, Op, quote, quote_except, words
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.native import read_script
+from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.slurm import records, request
+
+# A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
+_PLAIN = """unset ${!SQUEUE_*} ${!SACCT_*} ${!SINFO_*} ${!SCANCEL_*}
+export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
+"""
+_DEPENDENCIES = {Kind.OK: "afterok", Kind.ANY: "afterany", Kind.FAILED: "afternotok", Kind.EACH: "aftercorr"}
+_ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
+_CERTAIN_REFUSAL = re.compile(
+    r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
+)
+_ENDINGS = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
+
+
+def _command(script: str, stdin: str = "") -> Command:
+    return Command(_PLAIN + script, stdin=stdin.encode(), label=script)
+
+
+class Slurm(Scheduler):
+    name = "slurm"
+    title = "Slurm"
+    probe = "command -v sbatch && command -v squeue"
+    dialect = Dialect(prefix="#SBATCH", workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
+                      id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
+    replies = Replies(
+        accepted="^(Submitted batch job )?([0-9]+)(;.*| on cluster .*)?$",
+        full="MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable",
+        doubtful="[Tt]imed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|Unexpected message|in standby",
+    )
+    launcher = Launcher("srun")
+    list_hosts = "scontrol show hostnames"
+    unsafe_in_paths = "%\\"
+    last_words = {
+        "Exceeded job memory limit": Cause.MEMORY,
+        "DUE TO TIME LIMIT": Cause.TIME,
+        "oom_kill event": Cause.MEMORY,
+        "oom-kill event": Cause.MEMORY,
+    }
+
+    def __init__(self) -> None:
+        self._mark = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
+        self._seen: dict[int, Job] = {}
+        self._log_fields = ["StdOut", "StdErr"]
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        return request.problems(spec)
+
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        return request.directives(plan, attempt, spec, self.dialect)
+
+    def keeps_own_logs(self, spec: JobSpec) -> bool:
+        return bool(request.flag_names(request.raw(spec)) & {"--output", "--error"})
+
+    def read(self, text: str) -> Imported | None:
+        return read_script(text, self.name, self.dialect.prefix, request.READERS)
+
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
+        command = ["env", *(f"-u {variable}" for variable in request.overriding_variables(names)), "sbatch"]
+        if parents:
+            dependency = ",".join(f"{_DEPENDENCIES[parent.kind]}:{parent.id}" for parent in parents)
+            command += [quote_except(f"--dependency={dependency}"), "--kill-on-invalid-dep=yes"]
+        return " ".join([*command, plan.script(attempt.token)])
+
+    def array_limit(self) -> Op[int | None]:
+        config = (yield _command("scontrol show config")).checked().text
+        limits = re.findall(r"(?:^MaxArraySize *= *|max_array_tasks=)([0-9]+)", config, re.MULTILINE)
+        return min(map(int, limits), default=0) or None
+
+    def dry_run(self, script: str) -> Op[Forecast]:
+        native = self.read(script)
+        names = request.flag_names([line.removeprefix("#SBATCH") for line in (native.header if native else ())])
+        reply = yield _command(f"unset {words(request.overriding_variables(names))}; sbatch --test-only", script)
+        said = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()
+        if start := re.search(r"to start at ([0-9]+) ", said):
+            return Forecast(int(start[1]))
+        return Forecast(remark="; ".join(said.splitlines()), refused=bool(_CERTAIN_REFUSAL.search(said)))
+
+    def choices(self) -> Op[dict[str, list[str]]]:
+        queues = (yield _command("sinfo -h -o %R")).checked().text.split()
+        reply = yield _command('sacctmgr -nP show associations user="$(id -un)" format=account,qos')
+        rows = [line.split("|") for line in reply.text.splitlines() if line.count("|") == 1]
+        qos = {name for _, names in rows for name in names.split(",") if name}
+        return {"queue": sorted(set(queues)), "account": sorted({account for account, _ in rows}), "qos": sorted(qos)}
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        fields = self._format(records.QUEUE_FIELDS)
+        reply = yield _command(f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}")
+        # An unchanged line gives the same object again, which spares parsing, memory and repainting.
+        seen, self._seen, unreadable = self._seen, {}, 0
+        for record in reply.checked().stdout.split(f"{self._mark}$\n".encode())[:-1]:
+            key = hash(record)
+            try:
+                self._seen[key] = seen.get(key) or records.queued_job(self._fields(record))
+            except ValueError:
+                unreadable += 1
+        if reply.stdout.strip() and not self._seen and not reply.stdout.startswith(b"CLUSTER: "):
+            raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
+        return Listing(list(self._seen.values()), unreadable)
+
+    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+        jobs = []
+        for at in range(0, len(ids), 1000):
+            jobs += yield from self._accounting(f"-j {quote(','.join(ids[at : at + 1000]))}")
+        return jobs
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        """Asks a week at a time, as sites limit the window; naming the states also finds jobs that never ran."""
+        jobs = []
+        for ago in range(0, days, 6):
+            jobs += yield from self._accounting(f"-s {_ENDINGS} -S now-{min(days, ago + 6)}days -E now-{ago}days")
+        return jobs
+
+    def _accounting(self, selection: str) -> Op[list[Job]]:
+        fields = [*records.HISTORY_FIELDS, *self._log_fields]
+        reply = yield _command(f"sacct -nXp --delimiter={quote(self._mark)} -o {','.join(fields)} {selection}")
+        if self._log_fields and b"Invalid field" in reply.stderr:  # they came with 24.05
+            self._log_fields = []
+            return (yield from self._accounting(selection))
+        values, jobs = reply.checked().text.split(self._mark), []
+        for at in range(0, len(values) - len(fields), len(fields)):
+            with suppress(ValueError):  # its job then has no record, which is reported as such
+                jobs.append(records.past_job([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]]))
+        return [job for job in jobs if job.state in ENDED]
+
+    def inspect(self, job: Job) -> Op[Job]:
+        if job.state not in ENDED or job.started is None or job.size > 1:
+            return job
+        reply = yield _command(f"sacct -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
+        return records.with_usage(job, reply.checked().text.splitlines())
+
+    def kept_script(self, job: Job) -> Op[str]:
+        reply = yield _command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
+        if not reply.text.startswith("#!"):
+            reply = yield _command(f"sacct --batch-script -j {quote(job.id)}")
+        if not (script := re.search(r"^#!.*?(?=^Batch Script for |\Z)", reply.text, re.MULTILINE | re.DOTALL)):
+            raise Refused("Slurm no longer has this job's script: this site does not keep scripts in accounting")
+        return script[0]
+
+    def nodes(self) -> Op[list[Node]]:
+        reply = yield _command(f"sinfo -h -N -O {self._format(records.NODE_FIELDS)}")
+        lines = reply.checked().stdout.split(f"{self._mark}$\n".encode())[:-1]
+        return records.nodes(map(self._fields, lines))
+
+    def address(self, job: Job) -> str:
+        return f"{job.id}_{job.tasks}" if job.tasks and job.size == 1 else job.id
+
+    def parse_address(self, text: str) -> tuple[str, int | None] | None:
+        return super().parse_address(text.replace("_[", "[").replace("_", "["))
+
+    def log_path(self, job: Job, stream: Stream) -> str:
+        return records.log_path(job, stream)
+
+    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+        selections = [_selection(job) for job in jobs]
+        said = ""
+        for at in range(0, len(jobs), 500):
+            reply = yield _command(f"{_ACTIONS[action]} {words(selections[at : at + 500])}")
+            if re.search(self.replies.doubtful, reply.complaint):
+                raise Unsettled(reply.complaint)
+            said += reply.complaint + "\n" if reply.code or reply.stderr else ""
+        objections = {id: line.strip() for line in said.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
+        return [objections.get(job.id, "") for job in jobs]
+
+    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+        values = {
+            "Partition": changes.queue,
+            "TimeLimit": changes.time and request.clock(changes.time),
+            "MinMemoryNode": changes.memory and int(changes.memory),
+        }
+        settings = (f"{key}={value}" for key, value in values.items() if value)
+        reply = yield _command(f"scontrol update {words([f'JobId={_selection(job)}', *settings])}")
+        if reply.code:
+            hint = "; only administrators may raise a job's time" if "permission denied" in reply.complaint else ""
+            raise Refused(reply.complaint + hint)
+
+    def _format(self, names: list[str]) -> str:
+        return quote(",".join(f"{name}:{self._mark}" for name in names) + "$")
+
+    def _fields(self, record: bytes) -> list[str]:
+        fields = record.decode(errors="replace").split(self._mark)
+        fields[0] = fields[0].rpartition("\n")[2]  # after a `CLUSTER: name` line
+        return fields
+
+
+def _selection(job: Job) -> str:
+    if job.tasks is None:
+        return job.id
+    return f"{job.id}_{job.tasks}" if job.size == 1 else f"{job.id}_[{job.tasks}]"

@@ -1,0 +1,166 @@
+"""The records of squeue, sacct and sinfo.
+
+Slurm prints names and paths raw, with any byte in them, so fields are separated by a mark that no user can know.
+"""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import structs
+
+from hpctui.model.capacity import Node
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, Job, State
+from hpctui.model.run import Stream
+from hpctui.model.spec import Kind
+from hpctui.model.units import Memory
+from hpctui.schedulers.slurm.request import seconds
+from hpctui.schedulers.slurm.states import meaning
+
+QUEUE_FIELDS = (
+    "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
+    "UserName Partition Account NodeList Dependency WorkDir Command STDOUT STDERR Name"
+).split()
+HISTORY_FIELDS = (
+    "JobID JobIDRaw State ExitCode Submit Start End Timelimit ReqTRES User Partition Account NodeList WorkDir JobName"
+).split()
+NODE_FIELDS = "NodeList Partition StateLong CPUsState Memory AllocMem Gres GresUsed".split()
+
+_ABSENT = frozenset({"(null)", "N/A", "None", "None assigned", "Unknown"})
+_KINDS = {"afterok": Kind.OK, "afterany": Kind.ANY, "afternotok": Kind.FAILED, "aftercorr": Kind.EACH}
+
+
+def queued_job(fields: list[str]) -> Job:
+    (array, tasks, raw_id, native, why, code, submitted, start, end, limit, tres,
+     user, queue, account, hosts, after, workdir, script, stdout, stderr, name) = fields  # fmt: skip
+    state, cause, reason = meaning(native, why)
+    indices, throttle = _tasks(tasks)
+    begun = state not in (State.PENDING, State.HELD) and hosts
+    nodes, cpus, gpus, memory = _resources(tres)
+    return Job(
+        str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
+        _exit_code(code, state) if begun else None,
+        int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
+        _time(start) if state is State.PENDING else None,
+        _shared(user), _shared(queue), _shared(account), _shared(hosts), nodes, cpus, gpus, memory, _limit(limit),
+        throttle, None, None, _parents(after), _shared(workdir), _shared(script), _shared(stdout), _shared(stderr),
+    )  # fmt: skip
+
+
+def past_job(fields: list[str]) -> Job:
+    address, raw_id, native, code, submitted, start, end, limit, tres, user, queue, account, hosts, *rest = fields
+    workdir, name, *logs = rest
+    state, cause, reason = meaning(native, "")
+    array, _, tasks = address.partition("_")
+    begun = bool(_shared(hosts))
+    nodes, cpus, gpus, memory = _resources(tres)
+    stdout, stderr = logs or ("", "")
+    return Job(
+        array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
+        cause, _exit_code(code, state) if begun else None, int(submitted), _time(start) if begun else None, _time(end),
+        user=user, queue=queue, account=account, hosts=_shared(hosts), nodes=nodes, cpus=cpus, gpus=gpus,
+        memory=memory, time_limit=_limit(limit), workdir=workdir, stdout=stdout, stderr=stderr,
+    )  # fmt: skip
+
+
+def with_usage(job: Job, lines: Iterable[str]) -> Job:
+    """`lines` are TotalCPU|MaxRSS of the job and its steps; the job's own line sums the CPU time."""
+    rows = [line.split("|") for line in lines if line.count("|") == 1]
+    cpu = max((seconds(time) for time, _ in rows if time), default=None)
+    peaks = [Memory.parse(rss if rss[-1].isalpha() else f"{int(rss) // 1024}K") for _, rss in rows if rss]
+    return structs.replace(job, cpu_used=cpu, memory_used=int(max(peaks, default=0)) or None)
+
+
+def nodes(records: Iterable[list[str]]) -> list[Node]:
+    """sinfo has a line per node and partition; each node is counted once."""
+    found: dict[str, Node] = {}
+    for name, partition, state, cpu_states, memory, used_memory, gres, used_gres in records:
+        _, idle, other, cpus = map(int, cpu_states.split("/"))
+        usable = not other and not state.startswith(("down", "drain", "fail", "maint", "inval"))
+        found[name] = Node(
+            name=name,
+            queues=(*(found[name].queues if name in found else ()), partition.removesuffix("*")),
+            state=state,
+            cpus=cpus,
+            free_cpus=idle * usable,
+            memory=int(memory),
+            free_memory=(int(memory) - int(used_memory)) * usable,
+            gpus=_gpus(gres),
+            free_gpus=(_gpus(gres) - _gpus(used_gres)) * usable,
+        )
+    return list(found.values())
+
+
+def log_path(job: Job, stream: Stream) -> str:
+    pattern = job.stderr if stream == "err" and job.stderr else job.stdout
+    if not pattern:
+        return ""
+    if job.tasks and pattern == posixpath.join(job.workdir, "slurm-%j.out"):  # squeue's guess is wrong for arrays
+        pattern = "slurm-%A_%a.out"
+    if "\\" in pattern:
+        return posixpath.join(job.workdir, pattern.replace("\\", ""))
+    index = job.tasks.first if job.tasks else 4294967294
+    numbers = {"A": job.id, "a": index, "b": index % 10, "j": job.raw_id or job.id, "n": 0, "t": 0}
+    numbers["J"] = numbers["j"]
+    first_host = re.sub(r"\[([0-9]+)[^\]]*\]", r"\1", job.hosts).partition(",")[0]
+    texts = {"%": "%", "N": first_host, "s": "batch", "u": job.user, "x": job.name}
+
+    def fill(match: re.Match[str]) -> str:
+        width, letter = min(int(match[1] or 0), 10), match[2]
+        return str(numbers[letter]).zfill(width) if letter in numbers else texts.get(letter, match[0])
+
+    # The default file's name is the only part of its path that Slurm expands.
+    folder, name = posixpath.split(pattern) if pattern.endswith("/slurm-%j.out") else ("", pattern)
+    return posixpath.join(job.workdir, folder, re.sub(r"%([0-9]*)(.)", fill, name))
+
+
+def _shared(text: str) -> str:
+    return "" if text in _ABSENT else sys.intern(text)
+
+
+def _time(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
+
+
+def _tasks(text: str) -> tuple[IndexSet | None, int | None]:
+    if not text or text == "N/A":
+        return None, None
+    indices, _, throttle = text.partition("%")
+    return IndexSet.parse(indices), int(throttle) if throttle else None
+
+
+def _exit_code(text: str, state: State) -> int | None:
+    if state not in ENDED:
+        return None
+    code, _, signal = (int(part) if part.isdecimal() else 0 for part in text.partition(":"))
+    if 0 < signal < 65:  # 125 is no signal, but Slurm's mark for running out of memory
+        return 128 + signal
+    return code if code or state is State.DONE else None
+
+
+@lru_cache(1024)
+def _limit(text: str) -> int | None:
+    return seconds(text) if text[:1].isdigit() else None
+
+
+@lru_cache(1024)
+def _resources(tres: str) -> tuple[int | None, int | None, int | None, int | None]:
+    """Nodes, CPUs, GPUs, and memory per node."""
+    amounts = dict(part.split("=", 1) for part in tres.split(",") if "=" in part)
+    typed = sum(int(number) for name, number in amounts.items() if name.startswith("gres/gpu:"))
+    nodes, cpus, gpus = (int(amounts.get(name, 0)) for name in ("node", "cpu", "gres/gpu"))
+    memory = Memory.parse(amounts["mem"]) // (nodes or 1) if "mem" in amounts else None
+    return nodes or None, cpus or None, gpus or typed or None, memory
+
+
+@lru_cache(1024)
+def _parents(text: str) -> tuple[tuple[Kind, str], ...]:
+    found = re.findall(r"(after\w*)((?::[0-9]+[^:,?]*)+)", text)
+    return tuple((_KINDS.get(kind, Kind.ANY), id) for kind, ids in found for id in re.findall(r":([0-9]+)", ids))
+
+
+def _gpus(gres: str) -> int:
+    return sum(int(number) for number in re.findall(r"(?:^|,)gpu(?::[^:,(]+|:\(null\))?:([0-9]+)(?![^,(])", gres))

@@ -1,0 +1,159 @@
+"""A job as #SBATCH directives, and back."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from hpctui.model.errors import Problem
+from hpctui.model.indices import Array
+from hpctui.model.run import Attempt, Plan
+from hpctui.model.spec import JobSpec, NativeOptions
+from hpctui.model.units import Duration, Gpus, Memory
+from hpctui.schedulers.native import Reader, count, flags, text
+from hpctui.schedulers.script import Dialect
+
+_LONG = {
+    "-A": "--account", "-a": "--array", "-C": "--constraint", "-c": "--cpus-per-task", "-D": "--chdir",
+    "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold", "-i": "--input", "-J": "--job-name",
+    "-M": "--clusters", "-m": "--distribution", "-N": "--nodes", "-n": "--ntasks", "-o": "--output",
+    "-p": "--partition", "-q": "--qos", "-S": "--core-spec", "-t": "--time", "-W": "--wait",
+}  # fmt: skip
+_MEMORY = ("MEM_PER_NODE", "MEM_PER_CPU", "MEM_PER_GPU")
+_VARIABLES = {
+    "--array": (),
+    "--time": ("TIMELIMIT",),
+    "--mem": _MEMORY,
+    "--mem-per-cpu": _MEMORY,
+    "--mem-per-gpu": _MEMORY,
+}
+_UNTRACKABLE = {
+    "--array": "use the `array` key, so that hpctui knows the tasks",
+    "--clusters": "add that cluster to the settings, with `setup: [export SLURM_CLUSTERS=NAME]`",
+    "--chdir": "use the `workdir` or `cwd` key",
+    "--wait": "use `hpctui submit --wait`",
+    "--test-only": "it would submit nothing",
+}
+
+
+def raw(spec: JobSpec) -> tuple[str, ...]:
+    return spec.options("slurm", NativeOptions).directives
+
+
+def flag_names(directives: list[str] | tuple[str, ...]) -> set[str]:
+    return {_LONG.get(flag.name, flag.name) for flag in flags(directives)}
+
+
+def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) -> list[str]:
+    whole = plan.spec(attempt)
+    native = flag_names(raw(whole))
+    # Users cannot raise a job's priority, only lower that of the others.
+    top = max(0, *(job.priority or 0 for job in plan.workflow.jobs.values()))
+    logs = [dialect.native_log(plan, attempt, "\0", s).replace("%", "%%").replace("\0", "%a") for s in ("out", "err")]
+    account = plan.site.account_flag or "--account"
+    values: dict[str, Any] = {
+        "--job-name": attempt.job if not (whole.script and _names_itself(plan, whole.script)) else None,
+        "--output": None if "--output" in native else logs[0],
+        "--error": None if native & {"--output", "--error"} else logs[1],
+        "--open-mode": None if native & {"--output", "--open-mode"} else "append",  # a requeue keeps the earlier output
+        "--partition": spec.queue,
+        account: None if account == "none" else spec.account,
+        "--qos": spec.qos,
+        "--time": spec.time and clock(spec.time),
+        "--mem": spec.memory if spec.memory != 0 else "0",
+        "--nodes": spec.nodes,
+        "--ntasks": spec.tasks,
+        "--ntasks-per-node": spec.tasks_per_node,
+        "--cpus-per-task": spec.cpus,
+        "--gres": f"gpu:{spec.gpus}" if spec.gpus and spec.gpus.number else None,
+        "--nice": top - (whole.priority or 0) or None,
+        "--mail-user": spec.email,
+        "--mail-type": None if "--mail-type" in native else ",".join(whole.mail_events).upper() or None,
+        "--array": attempt.tasks and f"{attempt.slots()}{f'%{whole.throttle}' if whole.throttle else ''}",
+    }
+    lines = [_option(flag, str(value)) for flag, value in values.items() if value is not None]
+    return [*lines, *["--hold"] * bool(spec.hold), *raw(spec)]
+
+
+def _names_itself(plan: Plan, script: str) -> bool:
+    return bool(re.search(r"^#SBATCH\b.*\s(-J|--job-name)", plan.workflow.scripts[script], re.MULTILINE))
+
+
+def _option(flag: str, value: str) -> str:
+    if not re.fullmatch(r"[\w@%+=:,./-]+", value, re.ASCII):
+        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
+    return f"{flag}={value}" if flag.startswith("--") else f"{flag} {value}"
+
+
+def clock(time: int) -> str:
+    days, rest = divmod(time, 86400)
+    return (f"{days}-" if days else "") + Duration(rest).clock
+
+
+def overriding_variables(names: set[str]) -> list[str]:
+    """The environment beats a script's directives, so these must be unset for the script to hold."""
+    suffixes = {
+        suffix
+        for name in names
+        if re.fullmatch(r"--[a-z-]+", name)
+        for suffix in _VARIABLES.get(name, (name[2:].upper().replace("-", "_"),))
+    }
+    return [f"SBATCH_{suffix}" for suffix in sorted(suffixes | {"ARRAY_INX", "WAIT"})]
+
+
+def problems(spec: JobSpec) -> Iterator[Problem]:
+    for name in sorted(flag_names(raw(spec)) & _UNTRACKABLE.keys()):
+        yield Problem(("slurm", "directives"), f"{name} cannot be used here: {_UNTRACKABLE[name]}")
+    if "--dependency" in flag_names(raw(spec)) and any(spec.parents):
+        yield Problem(
+            ("slurm", "directives"), "--dependency would be replaced by the job's `after` keys; use one or the other"
+        )
+    if "\\" in (spec.logs or ""):
+        yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
+    if (spec.priority or 0) > 0:
+        message = "Slurm only lets you lower priorities, so this puts the workflow's other jobs behind (--nice)"
+        yield Problem(("priority",), message, warning=True)
+
+
+def seconds(typed: str) -> int:
+    """Slurm's M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+    days, dash, rest = typed.rpartition("-")
+    parts = [int(float(part)) for part in rest.split(":")]
+    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
+    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+
+
+def _time(value: str) -> dict[str, Duration]:
+    return {"time": Duration.parse(f"{seconds(value)}s")}
+
+
+def _gres(value: str) -> dict[str, Gpus]:
+    if not value.startswith("gpu:"):
+        raise ValueError(value)
+    return {"gpus": Gpus.parse(value.removeprefix("gpu:"))}
+
+
+def _mail(value: str) -> dict[str, tuple[str, ...]]:
+    events = tuple(value.lower().split(","))
+    if not set(events) <= {"begin", "end", "fail"}:
+        raise ValueError(value)
+    return {"email_on": events}
+
+
+READERS: dict[str, Reader] = {
+    "--job-name": text("name"),
+    "--partition": text("queue"),
+    "--account": text("account"),
+    "--qos": text("qos"),
+    "--mail-user": text("email"),
+    "--mail-type": _mail,
+    "--time": _time,
+    "--mem": lambda value: {"memory": Memory.parse(value)},
+    "--nodes": count("nodes"),
+    "--ntasks": count("tasks"),
+    "--ntasks-per-node": count("tasks_per_node"),
+    "--cpus-per-task": count("cpus"),
+    "--gres": _gres,
+    "--array": lambda value: {"array": Array.parse(value)},
+    "--hold": lambda _: {"hold": True},
+}
+READERS |= {short: READERS[long] for short, long in _LONG.items() if long in READERS}

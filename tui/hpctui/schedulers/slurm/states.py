@@ -1,0 +1,74 @@
+"""Slurm's states and reasons in plain words."""
+
+import re
+from functools import lru_cache
+
+from hpctui.model.job import Cause, State
+
+_STATES = {
+    State.PENDING: "PENDING REQUEUED REQUEUE_FED EXPEDITING",
+    State.HELD: "REQUEUE_HOLD SPECIAL_EXIT RESV_DEL_HOLD",
+    State.RUNNING: "RUNNING COMPLETING CONFIGURING STAGE_OUT RESIZING SIGNALING",
+    State.SUSPENDED: "SUSPENDED STOPPED",
+    State.DONE: "COMPLETED",
+    State.CANCELLED: "CANCELLED",
+    State.FAILED: "FAILED TIMEOUT DEADLINE OUT_OF_MEMORY NODE_FAIL BOOT_FAIL PREEMPTED",
+}
+_BY_NAME = {name: state for state, names in _STATES.items() for name in names.split()}
+_CAUSES = {
+    "TIMEOUT": Cause.TIME,
+    "DEADLINE": Cause.TIME,
+    "OUT_OF_MEMORY": Cause.MEMORY,
+    "NODE_FAIL": Cause.NODE,
+    "BOOT_FAIL": Cause.NODE,
+    "PREEMPTED": Cause.PREEMPTED,
+    "SPECIAL_EXIT": Cause.FAULT,
+    "RESV_DEL_HOLD": Cause.FAULT,
+}
+_P, _H = State.PENDING, State.HELD
+_REASONS: list[tuple[str, State, Cause | None, str]] = [
+    ("None", _P, None, ""),
+    ("JobHeldUser", _H, None, "held by you"),
+    ("JobHeldAdmin", _H, None, "held by an administrator"),
+    ("job.requeued.in.held.state", _H, None, "requeued and held"),
+    ("JobHoldMaxRequeue", _H, Cause.FAULT, "held after too many requeues"),
+    (".*requeued.held", _H, Cause.FAULT, "held because it could not be launched"),
+    ("Priority", _P, None, "other jobs are ahead of it"),
+    ("Resources", _P, None, "next in line; waits for resources to come free"),
+    ("Dependency", _P, None, "waits for other jobs"),
+    ("BeginTime", _P, None, "its start time has not come"),
+    ("JobArrayTaskLimit", _P, None, "the array runs as many tasks as it may"),
+    ("Reservation", _P, None, "waits for its reservation"),
+    ("Licenses", _P, None, "waits for a licence"),
+    ("Partition(Down|Inactive)", _P, None, "its queue is stopped"),
+    ("ReqNodeNotAvail.*maintenance.*", _P, None, "would not end before a maintenance; ask for less time"),
+    ("ReqNodeNotAvail.*|Nodes required.*|NodeDown", _P, None, "nodes that it needs are down or reserved"),
+    ("DependencyNeverSatisfied", _P, Cause.NEVER, "a job that it needs did not succeed; cancel it, or rerun that"),
+    ("PartitionTimeLimit", _P, Cause.NEVER, "asks for more time than its queue allows; lower time or change queue"),
+    ("PartitionNodeLimit", _P, Cause.NEVER, "its node count is outside its queue's limits; change nodes or queue"),
+    ("PartitionConfig|BadConstraints", _P, Cause.NEVER, "no node in its queue fits; ask for less, or change queue"),
+    ("InvalidAccount|AccountNotAllowed", _P, Cause.NEVER, "its account is not allowed; change account or queue"),
+    ("InvalidQOS|QOSNotAllowed", _P, Cause.NEVER, "its QOS is not allowed; change qos or queue"),
+    (".*MaxWallDurationPerJobLimit", _P, Cause.NEVER, "asks for more time than a job may have; lower time"),
+    ("(QOS|Assoc)Max.*Per(Job|Node).*|MaxMemPerLimit", _P, Cause.NEVER, "asks for more than one job may have ({})"),
+    ("QOSMin.*", _P, Cause.NEVER, "asks for less than its QOS requires ({})"),
+    (".*Grp(?!.*Run).*(Minutes|Wall).*", _P, None, "the allocation has too little time left ({})"),
+    ("(QOS|Assoc|Max).*", _P, None, "you or your group are at a limit; waits for other jobs to end ({})"),
+]
+
+
+@lru_cache(1024)
+def meaning(native: str, reason: str) -> tuple[State, Cause | None, str]:
+    """sacct may add `by UID` to a state, or cut it short with a `+`."""
+    word, _, who = native.partition(" by ")
+    if word.endswith("+"):
+        word = next((name for name in _BY_NAME if name.startswith(word[:-1])), word)
+    state = _BY_NAME.get(word, State.UNKNOWN)
+    if state is State.UNKNOWN:
+        return state, None, f"Slurm reports {native}"
+    if state is not State.PENDING:
+        return state, _CAUSES.get(word), f"by user {who}" if who else ""
+    for pattern, state, cause, words in _REASONS:
+        if re.fullmatch(pattern, reason):
+            return state, cause, words.format(reason)
+    return State.PENDING, None, reason

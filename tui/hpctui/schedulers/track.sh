@@ -1,0 +1,68 @@
+# Every job of this run sources this file. It records when a task starts and how it ends, as the name of an empty file
+# in tasks/TOKEN/, and keeps a task that was withdrawn, or whose dependencies do not hold, from doing any work.
+
+hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
+
+hpctui_announce() { echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
+
+hpctui_decline() {
+    echo "hpctui: nothing was run: ${1:-its dependencies do not hold}" >&2
+    hpctui_announce declined
+    exit 1
+}
+
+# hpctui_succeeded FOLDER INDEX...: all these tasks of an attempt exited with 0.
+hpctui_succeeded() {
+    local record index good=()
+    for record in "$hpctui_plan/../$1"/*.exit.0.*; do
+        index=${record##*/}
+        [[ -e $record ]] && good[${index%%.*}]=1
+    done
+    for index in "${@:2}"; do [[ ${good[index]} ]] || return 1; done
+}
+
+# hpctui_twin_succeeded FOLDER INDEX...: the task with our own index did, if it is among these.
+hpctui_twin_succeeded() {
+    [[ " ${*:2} " != *" $HPCTUI_INDEX "* ]] || hpctui_succeeded "$1" "$HPCTUI_INDEX"
+}
+
+# hpctui_begin TOKEN JOB_ID
+hpctui_begin() {
+    local index=${HPCTUI_INDEX:-0} note range
+    hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2 hpctui_started=$(date +%s)
+    for note in "$hpctui_plan/cancelled/$1".[0-9]*-*; do
+        range=${note##*.}
+        [[ -e $note ]] && ((${range%-*} <= index && index <= ${range#*-})) && hpctui_decline "it was cancelled"
+    done
+    # An attempt is revoked by removing its empty folder, so either that or this succeeds, never both.
+    hpctui_record=$hpctui_task.started.$hpctui_started.$hpctui_id
+    true >|"$hpctui_record" || hpctui_decline "this submission was withdrawn, or its folder cannot be written"
+    hpctui_announce started
+    # For a syntax error further down. After a fatal signal $? is 0, which proves nothing.
+    trap 'hpctui_code=$?; ((hpctui_code)) && hpctui_end "$hpctui_code"' EXIT
+}
+
+# hpctui_end CODE
+hpctui_end() {
+    trap - EXIT
+    mv "$hpctui_record" "$hpctui_task.exit.$1.$hpctui_started.$(date +%s).$hpctui_id"
+    hpctui_announce ended
+}
+
+# hpctui_run COMMAND: in a process of its own, so that it may set traps and exec; signals are passed on to it.
+hpctui_run() {
+    local pid code signal again=1 stopped=
+    (trap - INT; "$@") &
+    pid=$!
+    for signal in USR1 USR2; do trap "again=1; kill -$signal $pid 2>/dev/null" "$signal"; done
+    trap 'again=1 stopped=1; kill -TERM $pid 2>/dev/null' TERM INT
+    while [[ $again ]]; do
+        again=
+        wait "$pid"
+        code=$?
+    done
+    # Work that was told to stop has not succeeded, however politely it left.
+    [[ $stopped && $code == 0 ]] && code=143
+    hpctui_end "$code"
+    exit "$code"
+}

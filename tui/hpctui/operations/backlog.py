@@ -1,0 +1,132 @@
+"""Carrying runs on: sends what is waiting, settles what is unconfirmed, and removes what can never run."""
+
+from collections.abc import Iterator
+
+from hpctui.model.errors import Refused
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, QUEUED, Job, State
+from hpctui.model.run import Attempt, Run
+from hpctui.model.snapshot import RunView
+from hpctui.operations import folder
+from hpctui.operations.connection import Connection
+from hpctui.operations.planning import Destination, next_plan
+from hpctui.operations.poll import poll
+from hpctui.schedulers.batch import FULL, batch
+from hpctui.schedulers.dependencies import waits
+
+PATIENCE = 45
+"""Seconds after which a submission that has not shown up is revoked and sent again."""
+HEAD_START = 10
+"""Seconds for which a new plan is left to the process that made it."""
+
+
+async def tend(connection: Connection, view: RunView) -> bool:
+    """Takes the next step for a freshly polled run, and returns whether there was one."""
+    run, records, now = view.run, connection.records.get(view.run.id), connection.now()
+    if not records or records.plans < len(run.plans):
+        return False
+    await remove_strays(connection, view)
+    lost = {
+        run.attempts[job.token]
+        for job in view.rows
+        if job.state is State.UNCONFIRMED and now - (job.submitted or now) > PATIENCE
+    }
+    if lost:
+        await connection.drive(folder.revoke(run, lost))
+    elif any(job.token in records.revoked for job in view.rows if job.state is State.WAITING):
+        await _plan_again(connection, view)
+    elif now - run.plans[-1].created < HEAD_START:
+        return False
+    else:
+        return await send_waiting(connection, run.id)
+    await poll(connection, [run.id], ask_queue=False)
+    return await send_waiting(connection, run.id) or True
+
+
+async def remove_strays(connection: Connection, view: RunView) -> None:
+    if view.strays:
+        await connection.drive(connection.scheduler.control("cancel", [connection.native(job) for job in view.strays]))
+
+
+async def destination(connection: Connection, *, arrays: bool) -> Destination:
+    await connection.connect()
+    limit = await connection.drive(connection.scheduler.array_limit()) if arrays else None
+    return Destination(connection.scheduler, connection.site, connection.cluster, limit)
+
+
+async def commit(connection: Connection, run: Run) -> None:
+    """Puts the run's last plan on the cluster. From then on it will be submitted, by this process or another."""
+    await connection.drive(folder.commit_plan(run, connection.scheduler.files(run)))
+
+
+async def _plan_again(connection: Connection, view: RunView) -> None:
+    """Revoked attempts get new tokens, and so do the unsent ones, whose gates name them."""
+    waiting = {name: [job.indices for job in jobs if job.state is State.WAITING] for name, jobs in view.jobs.items()}
+    tasks = {name: IndexSet.union(sets) for name, sets in waiting.items() if sets}
+    # Another process may be sending the unsent ones right now; only what we revoke can be replaced.
+    tokens = {job.token for job in view.rows if job.state is State.WAITING}
+    await connection.drive(folder.revoke(view.run, [view.run.attempts[token] for token in tokens]))
+    fresh = (await poll(connection, [view.run.id], ask_queue=False)).runs[view.run.id]
+    if fresh.run != view.run or not tokens <= connection.records[view.run.id].revoked:
+        return
+    to = await destination(connection, arrays=any(job.tasks for job in view.rows))
+    plan = next_plan(view.run, view.run.workflow, tasks, to, connection.now())
+    try:
+        await commit(connection, Run(view.run.workdir, (*view.run.plans, plan)))
+    except folder.Overtaken:
+        return
+
+
+async def send_waiting(connection: Connection, run_id: str) -> bool:
+    """Submits all that has room and whose parents are accounted for. Returns whether anything was tried."""
+    tried: set[str] = set()
+    while attempts := list(_sendable(connection, view := connection.snapshot.runs[run_id])):
+        if attempts[0].claim in tried:
+            break
+        tried.add(attempts[0].claim)
+        live = {job.token: job.id for job in view.rows if job.state in QUEUED and job.id}
+        awaited = {parent.token for attempt in attempts for _, parent in waits(view.run, attempt)}
+        # With nothing of the user's in the queue, an array that is over the submit limit would wait for ever.
+        patient = len(attempts[0].indices) == 1 or _queued(connection) > 0
+        text = batch(
+            connection.scheduler, view.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
+        )
+        reply = await connection.drive(folder.send(view.run, text, len(attempts)))
+        await poll(connection, [run_id], ask_queue=False)
+        if reply.code == FULL:
+            return any(attempt.claim in connection.records[run_id].claims for attempt in attempts)
+        if reply.code and attempts[0].claim not in connection.records[run_id].claims:
+            raise Refused(reply.complaint)
+    return bool(tried)
+
+
+def _queued(connection: Connection) -> int:
+    snapshot = connection.snapshot
+    counted = QUEUED | {State.UNCONFIRMED}
+    return sum(job.size for job in snapshot.all_jobs() if job.state in counted and snapshot.owns(job))
+
+
+def _sendable(connection: Connection, view: RunView) -> Iterator[Attempt]:
+    run, whole = view.run, connection.scheduler.whole_plans
+    rows: dict[str, list[Job]] = {}
+    for job in view.rows:
+        rows.setdefault(job.token, []).append(job)
+    revoked = connection.records[run.id].revoked
+    waiting = [run.attempts[token] for token, jobs in rows.items() if any(job.state is State.WAITING for job in jobs)]
+    if not waiting or any(job.state is State.UNCONFIRMED for job in view.rows):
+        return
+    limit = connection.cluster.max_jobs
+    room = limit - _queued(connection) if limit else float("inf")
+    accounted = ENDED if whole else ENDED | QUEUED
+    going: dict[str, Attempt] = {}
+    for attempt in waiting:
+        parents = (job for _, parent in waits(run, attempt) if parent.token not in going for job in rows[parent.token])
+        if attempt.token in revoked or any(job.state not in accounted for job in parents):
+            continue
+        size = 0 if whole else min(len(attempt.indices), limit or 0)
+        if room < max(size, 1):
+            break
+        room -= size
+        going[attempt.token] = attempt
+    held_back = {attempt.claim for attempt in waiting if attempt.token not in going}
+    yield from (attempt for attempt in going.values() if attempt.claim not in held_back)

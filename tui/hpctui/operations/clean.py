@@ -1,0 +1,166 @@
+"""Removing the scripts and logs of jobs that have ended. Only files that we can name are ever removed."""
+
+import asyncio
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.model.errors import Refused
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import LIVE, Job, State
+from hpctui.model.run import Run, Stream
+from hpctui.model.shell import quote, words
+from hpctui.operations.connection import Connection
+from hpctui.operations.control import current
+from hpctui.operations.folder import long_command
+from hpctui.operations.poll import poll
+from hpctui.operations.targets import label
+
+Part = Literal["scripts", "stdout", "stderr"]
+PARTS: tuple[Part, ...] = ("scripts", "stdout", "stderr")
+_STREAMS: dict[Part, Stream] = {"stdout": "out", "stderr": "err"}
+
+
+class Cleanable(Struct, frozen=True):
+    """The files that exist, each with the parts that it holds: one file may be both stdout and stderr."""
+
+    connection: Connection
+    jobs: Sequence[Job]
+    files: dict[str, frozenset[Part]]
+    force: bool
+
+    def paths(self, parts: Collection[Part]) -> list[str]:
+        return [path for path, holds in self.files.items() if holds <= set(parts)]
+
+
+async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool = False) -> Cleanable:
+    _check(connection, jobs, force)
+    named: dict[str, set[Part]] = defaultdict(set)
+    for task in (each for job in jobs if not job.run for each in job.each_task()):
+        for part, stream in _STREAMS.items():
+            named[connection.log_path(task, stream)].add(part)
+    runs = [connection.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
+    for run in runs:
+        for path, part in _logs(run, [job for job in jobs if job.run == run.id]):
+            named[path].add(part)
+    scripts = {run.path(f"{plan.folder}/scripts"): run for run in runs for plan in run.plans}
+
+    folders = {*scripts, *(posixpath.dirname(path) for path in named if path.startswith("/"))}
+    existing = await _files_in(connection, folders, runs)
+    unneeded = {run.id: _unneeded_scripts(run, jobs) for run in runs}
+    for path in existing:
+        folder, name = posixpath.split(path)
+        if folder in scripts and name.rpartition(".")[0] in unneeded[scripts[folder].id]:
+            named[path].add("scripts")
+    files = {path: frozenset(named[path]) for path in existing if path in named}
+    return Cleanable(connection, jobs, {p: files[p] for p in sorted(files.keys() - _in_use(connection, jobs))}, force)
+
+
+async def clean(found: Cleanable, parts: Collection[Part]) -> int:
+    """Removes exactly `found.paths(parts)`, if the jobs are still ended, and returns how many files that was."""
+    connection = found.connection
+    snapshot = await poll(connection, {job.run for job in found.jobs})
+    _check(connection, current(snapshot, found.jobs), found.force)
+    in_use = _in_use(connection, found.jobs)
+    paths = [path for path in found.paths(parts) if path not in in_use]
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[posixpath.dirname(path)].append(posixpath.basename(path))
+    runs = [snapshot.runs[run].run for run in {job.run for job in found.jobs if job.run}]
+    lines = [
+        f"{_enter(folder, runs)} && rm -f -- {words(names[at : at + 500])} || exit"
+        for folder, names in by_folder.items()
+        for at in range(0, len(names), 500)
+    ]
+    reply = await connection.run(long_command(lines, f"remove {len(paths)} files", 600), slow=True)
+    if reply.code:
+        raise Refused(f"not every file was removed: {reply.complaint}")
+    return len(paths)
+
+
+async def forget(connection: Connection, run_id: str, *, force: bool = False) -> bool:
+    """Removes a cleaned run's records and its entry. Returns False if its folder stays, for files that are not ours."""
+    view = (await poll(connection, [run_id])).runs[run_id]
+    _check(connection, view.rows, force)
+    plans = words(f"try{plan.number}" for plan in view.run.plans)
+    lines = [
+        f"[[ -e {quote(view.run.folder)} ]] || exit 0",
+        f"{_enter(view.run.folder, [view.run])} && rm -rf -- {plans} && rm -f changed || exit 1",
+        f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
+    ]
+    reply = await connection.run(long_command(lines, f"forget {run_id}", 600), slow=True)
+    if reply.code == 1:
+        raise Refused(f"{view.run.folder} cannot be removed: {reply.complaint}")
+    async with connection.lock:
+        await asyncio.to_thread(connection.store.forget, connection.name, run_id)
+        runs = {run: each for run, each in connection.snapshot.runs.items() if run != run_id}
+        connection.publish(replace(connection.snapshot, runs=runs))
+    return reply.code == 0
+
+
+def _check(connection: Connection, jobs: Sequence[Job], force: bool) -> None:
+    for job in jobs:
+        if not connection.snapshot.owns(job):
+            raise Refused(f"{label(connection, job)} belongs to {job.user}")
+        if job.state in LIVE:
+            raise Refused(f"{label(connection, job)} is {job.state}; clean it once it has ended, or cancel it first")
+        if job.state is State.UNKNOWN and not force:
+            raise Refused(f"it is not known that {label(connection, job)} has ended; `hpctui clean --force` cleans it")
+
+
+def _selected(jobs: Sequence[Job]) -> dict[str, IndexSet]:
+    sets = defaultdict(list)
+    for job in jobs:
+        sets[job.name].append(job.indices)
+    return {name: IndexSet.union(each) for name, each in sets.items()}
+
+
+def _logs(run: Run, jobs: Sequence[Job]) -> Iterator[tuple[str, Part]]:
+    """Those of every attempt at these tasks. The scheduler's own report goes with stderr."""
+    selected = _selected(jobs)
+    for attempt in run.attempts.values():
+        plan, tasks = run.plan(attempt), attempt.indices & selected.get(attempt.job, IndexSet())
+        if plan.spec(attempt).keeps_logs:
+            for index, slot in zip(tasks, attempt.slots(tasks), strict=True):
+                yield run.path(plan.log(attempt, index, "out")), "stdout"
+                yield run.path(plan.log(attempt, index, "err")), "stderr"
+                yield run.path(plan.log(attempt, slot, "report")), "stderr"
+
+
+def _unneeded_scripts(run: Run, jobs: Sequence[Job]) -> set[str]:
+    """The tokens and claims all of whose tasks are being cleaned."""
+    selected = _selected([job for job in jobs if job.run == run.id])
+    needed = [each for each in run.attempts.values() if each.indices - selected.get(each.job, IndexSet())]
+    return {n for each in run.attempts.values() for n in (each.token, each.claim)} - {
+        n for each in needed for n in (each.token, each.claim)
+    }
+
+
+def _in_use(connection: Connection, jobs: Sequence[Job]) -> set[str]:
+    """Outside jobs may share a log, as with `-o out.txt`; one that a live job writes to stays."""
+    if all(job.run for job in jobs):
+        return set()
+    live = (job for job in connection.snapshot.all_jobs() if job.state in LIVE)
+    return {connection.log_path(job, stream) for job in live for stream in _STREAMS.values()}
+
+
+def _enter(folder: str, runs: Sequence[Run]) -> str:
+    """Changes to the folder, unless the way there leads through a link out of a run's folder."""
+    checks = []
+    for run in runs:
+        part = folder
+        while f"{part}/".startswith(f"{run.folder}/"):
+            checks.append(f"[[ ! -L {quote(part)} ]]")
+            part = posixpath.dirname(part)
+    return " && ".join([*checks, f"cd {quote(folder)}"])
+
+
+async def _files_in(connection: Connection, folders: Collection[str], runs: Sequence[Run]) -> list[str]:
+    """The user's own regular files."""
+    each = """for file in * .*; do [[ -f $file && ! -L $file && -O $file ]] && printf '%s\\0' "$folder/$file"; done"""
+    lines = [f"folder={quote(folder.rstrip('/'))}; {_enter(folder, runs)} && {each}" for folder in folders]
+    return (await connection.run(long_command(lines, "list files to clean"), slow=True)).text.split("\0")[:-1]

@@ -1,0 +1,47 @@
+"""Reading a job's log in bounded pieces."""
+
+from msgspec import Struct
+
+from hpctui.model.job import Job, State
+from hpctui.model.run import Stream
+from hpctui.model.shell import Command, quote
+from hpctui.operations.connection import Connection
+
+
+class Piece(Struct, frozen=True):
+    start: int
+    data: bytes
+    size: int
+    """Of the whole file."""
+    inode: str = ""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+
+async def read_log(connection: Connection, job: Job, stream: Stream, start: int | None, limit: int) -> Piece | None:
+    """At most `limit` bytes from `start`, or else the last ones. None if there is no such file yet."""
+    path = connection.log_path(job, stream)
+    begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
+    script = f"""file={quote(path)}
+[[ -f $file ]] || exit 2
+size=$(wc -c <"$file") || exit
+start={begin} inode=($(ls -diL -- "$file"))
+echo $start $size $inode
+((start >= size)) || tail -c +$((start + 1)) <"$file" | head -c $((size - start < {limit} ? size - start : {limit}))"""
+    reply = await connection.run(Command(script, label=f"read {path}"), slow=True, quiet=True)
+    if reply.code == 2:
+        return await _peek(connection, job, stream, start, limit)
+    head, _, data = reply.checked().stdout.partition(b"\n")
+    at, size, inode = head.decode().split()
+    return Piece(int(at), data, int(size), inode)
+
+
+async def _peek(connection: Connection, job: Job, stream: Stream, start: int | None, limit: int) -> Piece | None:
+    running = job.state is State.RUNNING and connection.known_scheduler
+    command = connection.scheduler.peek(connection.native(job), stream) if running else None
+    if not command or (reply := await connection.run(command, slow=True)).code:
+        return None
+    at = max(0, len(reply.stdout) - limit) if start is None else start
+    return Piece(at, reply.stdout[at : at + limit], len(reply.stdout))

@@ -1,0 +1,72 @@
+"""What a run's folder says about its attempts."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from hpctui.model.indices import IndexSet
+
+_TASK = re.compile(r"([0-9]+)\.(?:started\.([0-9]+)|exit\.([0-9]+)\.([0-9]+)\.([0-9]+))\.(.*)")
+_VERDICT = re.compile(r"\nhpctui: (accepted|refused|doubtful) ?(.*)\n\Z")
+
+
+class Receipt(Struct, frozen=True):
+    sent: int
+    verdict: Literal["accepted", "refused", "doubtful", ""]
+    """Empty while the submit command runs, and for good if it was killed."""
+    id: str = ""
+    reply: str = ""
+
+    @classmethod
+    def parse(cls, text: str, now: float) -> "Receipt":
+        first, _, reply = text.partition("\n")
+        sent = int(first[5:]) if first[5:].isdecimal() else int(now)
+        if not (verdict := _VERDICT.search(reply)):
+            return cls(sent, "", reply=reply.strip())
+        return cls(sent, verdict[1], verdict[2], reply[: verdict.start()].strip())  # type: ignore[arg-type]
+
+
+class TaskRecord(Struct, frozen=True, gc=False):
+    id: str
+    started: int
+    ended: int | None = None
+    code: int | None = None
+
+
+class Records(Struct, kw_only=True):
+    plans: int = 0
+    """None at all means that the folder is not there."""
+    claims: set[str] = set()
+    receipts: dict[str, Receipt] = {}
+    tasks: dict[str, dict[int, TaskRecord]] = {}
+    cancelled: dict[str, IndexSet] = {}
+    revoked: set[str] = set()
+
+    @classmethod
+    def parse(cls, paths: list[str]) -> "Records":
+        """From the paths in the folder, such as `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`."""
+        records = cls()
+        cancelled: dict[str, list[IndexSet]] = {}
+        for path in paths:
+            match path.split("/")[1:]:
+                case ["plan.json"]:
+                    records.plans += 1
+                case ["claims", claim]:
+                    records.claims.add(claim)
+                case ["revoked", token]:
+                    records.revoked.add(token)
+                case ["cancelled", note] if found := re.fullmatch(r"(.+)\.([0-9]+-[0-9]+)", note):
+                    cancelled.setdefault(found[1], []).append(IndexSet.parse(found[2]))
+                case ["tasks", token, name] if found := _TASK.fullmatch(name):
+                    records._add(token, found)
+        records.cancelled = {token: IndexSet.union(sets) for token, sets in cancelled.items()}
+        return records
+
+    def _add(self, token: str, found: re.Match[str]) -> None:
+        index, started, code, began, ended, job_id = found.groups()
+        record = TaskRecord(job_id, int(started)) if started else TaskRecord(job_id, int(began), int(ended), int(code))
+        tasks = self.tasks.setdefault(token, {})
+        earlier = tasks.get(int(index))
+        if not earlier or earlier.started <= record.started:  # a requeued task leaves a record for each start
+            tasks[int(index)] = record

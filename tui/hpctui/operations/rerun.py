@@ -1,0 +1,152 @@
+"""Submitting again what failed, and what comes after it."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.model.errors import Refused
+from hpctui.model.indices import ONLY_TASK, Array, IndexSet
+from hpctui.model.job import BAD, ENDED, Cause, Job, State
+from hpctui.model.run import Run
+from hpctui.model.snapshot import RunView
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.text import printable
+from hpctui.model.units import Duration, Gpus, Memory
+from hpctui.model.workflow import Workflow, layered
+from hpctui.operations.backlog import destination, remove_strays
+from hpctui.operations.connection import Connection
+from hpctui.operations.control import current
+from hpctui.operations.diagnose import unexplained, with_causes
+from hpctui.operations.planning import next_plan, problems
+from hpctui.operations.poll import poll
+from hpctui.operations.submit import propose, start, submit
+from hpctui.operations.targets import label
+
+
+class Rerun(Struct, frozen=True):
+    """What would run again, for one run or one outside job."""
+
+    connection: Connection
+    failed: list[Job]
+    following: list[Job] = []
+    script: str = ""
+    """For an outside job, the one that the scheduler kept."""
+
+    @property
+    def suggestion(self) -> JobSpec:
+        """Twice the memory or time, where lack of it was the cause."""
+        memory = max((job.memory or 0 for job in self.failed if job.cause is Cause.MEMORY), default=0)
+        time = max((job.time_limit or 0 for job in self.failed if job.cause is Cause.TIME), default=0)
+        return JobSpec(
+            memory=Memory(2 * memory) if memory else None, time=Duration(math.ceil(time / 30) * 60) if time else None
+        )
+
+
+async def plan_rerun(connection: Connection, jobs: Sequence[Job]) -> Rerun:
+    """`jobs` are of one run, or one outside job."""
+    failed = [job for job in jobs if job.state in BAD]
+    if not failed:
+        unended = next((job for job in jobs if job.state not in ENDED), None)
+        raise Refused(f"{label(connection, unended)} is {unended.state}" if unended else "nothing here has failed")
+    if not jobs[0].run:
+        return await _plan_outside(connection, failed)
+    view = connection.snapshot.runs[jobs[0].run]
+    causes = [job for job in failed if job.state is not State.BLOCKED]
+    tasks = _with_descendants(view.run.workflow, failed)
+    again = [job.only(found) for job in view.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
+    _check(connection, view, again, tasks)
+    roots = {job.name: IndexSet.union(each.indices for each in causes if each.name == job.name) for job in causes}
+    following = [job.only(rest) for job in again if (rest := job.indices - roots.get(job.name, IndexSet()))]
+    return Rerun(connection, causes, following)
+
+
+def _with_descendants(workflow: Workflow, failed: Sequence[Job]) -> dict[str, IndexSet]:
+    own: dict[str, list[IndexSet]] = {}
+    for job in failed:
+        own.setdefault(job.name, []).append(job.indices)
+    tasks: dict[str, IndexSet] = {}
+    for name in workflow.order():
+        spec = workflow.jobs[name]
+        every = spec.indices or ONLY_TASK
+        sets = [
+            tasks[parent] & every if kind is Kind.EACH else every for kind, parent in spec.parents if parent in tasks
+        ]
+        if found := IndexSet.union([*own.get(name, ()), *sets]):
+            tasks[name] = found
+    return tasks
+
+
+def _check(connection: Connection, view: RunView, again: Sequence[Job], tasks: dict[str, IndexSet]) -> None:
+    for job in again:
+        if job.state not in ENDED:
+            raise Refused(f"{label(connection, job)} would run again, but it is {job.state}; wait for it, or cancel it")
+    roots = [name for name in tasks if not any(parent in tasks for _, parent in view.run.workflow.jobs[name].parents)]
+    if all(job.state is State.BLOCKED for job in again if job.name in roots):
+        stuck = next(job for job in again if job.name in roots)
+        if any(
+            job.state in BAD for _, parent in view.run.workflow.jobs[stuck.name].parents for job in view.jobs[parent]
+        ):
+            raise Refused(f"{label(connection, stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
+
+
+async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
+    if not connection.snapshot.owns(failed[0]):
+        raise Refused(f"{label(connection, failed[0])} belongs to {failed[0].user}")
+    script = await connection.drive(connection.scheduler.kept_script(failed[0]), slow=True)
+    explained = await with_causes(connection, [job for job in failed if unexplained(job)])
+    return Rerun(connection, [*explained, *(job for job in failed if not unexplained(job))], script=script)
+
+
+async def rerun(planned: Rerun, changes: JobSpec, lacking_only: bool = False) -> RunView:
+    """Gives the failed jobs the `memory` and `time` of `changes`; with `lacking_only`, just those that lacked it."""
+    connection, listed = planned.connection, [*planned.failed, *planned.following]
+    snapshot = await poll(connection, [listed[0].run])
+    now = current(snapshot, listed)
+    if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
+        raise Refused("these jobs have changed meanwhile; look at them again")
+    if planned.script:
+        return await _rerun_outside(planned, changes)
+
+    view = snapshot.runs[listed[0].run]
+    await remove_strays(connection, view)
+    jobs = dict(view.run.workflow.jobs)
+    for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
+        lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
+        for name in {job.name for job in lacking or planned.failed}:
+            jobs[name] = layered(jobs[name], JobSpec(**{key: getattr(changes, key)}))
+    tasks = {
+        name: IndexSet.union(job.indices for job in listed if job.name == name) for name in {j.name for j in listed}
+    }
+    to = await destination(connection, arrays=any(job.tasks for job in listed))
+    plan = next_plan(view.run, replace(view.run.workflow, jobs=jobs), tasks, to, connection.now())
+    if errors := [problem for problem in problems(plan, connection.scheduler) if not problem.warning]:
+        raise Refused("\n".join(map(str, errors)))
+    return await start(connection, Run(view.run.workdir, (*view.run.plans, plan)))
+
+
+async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
+    """As a new run. The request is taken from the job, since options on the command line are not in its script."""
+    first = planned.failed[0]
+    tasks = first.tasks and IndexSet.union(job.indices for job in planned.failed)
+    native = planned.connection.scheduler.read(planned.script)
+    in_script = native.spec if native else JobSpec()
+    sized = any((in_script.nodes, in_script.tasks, in_script.tasks_per_node, in_script.cpus))
+    if not sized and (first.nodes or 1) > 1:
+        raise Refused("its nodes and tasks were given on the command line, which the scheduler did not keep")
+    request = JobSpec(
+        script="kept",
+        array=Array(f"{tasks}%{first.throttle}" if first.throttle else tasks) if tasks else None,
+        queue=first.queue or None,
+        account=first.account or None,
+        time=Duration(first.time_limit) if first.time_limit else None,
+        memory=Memory(first.memory) if first.memory else None,
+        cpus=None if sized else first.cpus,
+        gpus=Gpus(first.gpus // (first.nodes or 1)) if first.gpus and not in_script.gpus else None,
+    )
+    name = printable(first.name).replace("/", "_")[:100] or "job"
+    jobs = {name: layered(request, changes)}
+    workflow = Workflow(name=name, jobs=jobs, scripts={"kept": planned.script})
+    proposal = await propose(planned.connection, workflow)
+    return await submit(planned.connection, replace(proposal, workdir=first.workdir))

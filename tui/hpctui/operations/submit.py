@@ -1,0 +1,129 @@
+"""Submitting a workflow as a new run."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.model.capacity import Forecast
+from hpctui.model.errors import HpctuiError, Problem, Refused, Unsettled
+from hpctui.model.job import LIVE
+from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.snapshot import RunView
+from hpctui.model.workflow import Workflow
+from hpctui.operations import folder
+from hpctui.operations.backlog import commit, destination, send_waiting
+from hpctui.operations.connection import Connection
+from hpctui.operations.planning import first_plan, new_run_id, problems
+from hpctui.operations.poll import adopt, poll
+from hpctui.operations.stage import upload
+
+MAX_DRY_RUNS = 8
+
+
+class Proposal(Struct, frozen=True):
+    """A workflow that has been checked against its cluster. Nothing is there yet."""
+
+    plan: Plan
+    workdir: str
+    """As the user wrote it."""
+    problems: list[Problem]
+    forecasts: dict[str, Forecast] = {}
+    twins: list[str] = []
+    """Live runs of the same workflow."""
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.warning]
+
+
+class Interrupted(Unsettled):
+    """The run exists, and it is not known how much of it went in."""
+
+    def __init__(self, run: str, cause: Exception) -> None:
+        super().__init__(
+            f"{cause}\n{run} may be partly submitted; do not submit the file again."
+            f" `hpctui wait {run}` or the dashboard carries it on, and `hpctui cancel {run}` takes it back"
+        )
+        self.run = run
+
+
+def workdir_of(workflow: Workflow, connection: Connection) -> str:
+    return workflow.workdir or connection.cluster.workdir or "."
+
+
+async def propose(connection: Connection, workflow: Workflow, run_id: str | None = None) -> Proposal:
+    snapshot = await poll(connection)
+    arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
+    to = await destination(connection, arrays=arrays)
+    plan = await asyncio.to_thread(first_plan, workflow, to, run_id or new_run_id(workflow.name), connection.now())
+    found = await asyncio.to_thread(problems, plan, connection.scheduler)
+    forecasts = await _dry_runs(connection, plan) if all(problem.warning for problem in found) else {}
+    for name, forecast in forecasts.items():
+        if forecast.remark:
+            message = f"{connection.scheduler.title} says: {forecast.remark}"
+            found.append(Problem(("jobs", name), message, warning=not forecast.refused))
+    twins = [
+        run
+        for run, view in snapshot.runs.items()
+        if view.run.workflow.name == workflow.name and any(job.state in LIVE for job in view.rows)
+    ]
+    return Proposal(plan, workdir_of(workflow, connection), found, forecasts, twins)
+
+
+async def _dry_runs(connection: Connection, plan: Plan) -> dict[str, Forecast]:
+    """One for each distinct request, so that a mistyped queue stops the whole workflow before any of it goes in."""
+    distinct: dict[object, Attempt] = {}
+    for attempt in plan.attempts:
+        spec = plan.spec(attempt)
+        request = (spec.queue, spec.account, spec.qos, spec.time, spec.memory, spec.nodes, spec.gpus, str(spec.native))
+        distinct.setdefault(request, attempt)
+    run, scheduler = Run("", (plan,)), connection.scheduler
+    return {
+        attempt.job: await connection.drive(scheduler.dry_run(scheduler.script(run, attempt)))
+        for attempt in list(distinct.values())[:MAX_DRY_RUNS]
+    }
+
+
+async def submit(connection: Connection, proposal: Proposal, progress: Callable[[str], object] = print) -> RunView:
+    if proposal.errors:
+        raise Refused("\n".join(map(str, proposal.errors)))
+    workdir = await connection.drive(folder.find_workdir(proposal.workdir, create=True))
+    if unsafe := set(workdir) & set(connection.scheduler.unsafe_in_paths + "\n"):
+        scheduler = connection.scheduler.title
+        raise Refused(f"{scheduler} misreads {min(unsafe)!r} in a path; choose another workdir than {workdir}")
+    await upload(connection, proposal.plan.workflow, workdir, progress)
+    run = Run(workdir, (replace(proposal.plan, created=int(connection.now())),))
+    await asyncio.to_thread(connection.store.save, connection.name, RunView(run))
+    try:
+        return await start(connection, run)
+    except folder.Unwritable:
+        await asyncio.to_thread(connection.store.forget, connection.name, run.id)
+        raise
+
+
+async def start(connection: Connection, run: Run) -> RunView:
+    """Commits and sends the run's last plan."""
+    try:
+        await commit(connection, run)
+        if len(run.plans) == 1:
+            await adopt(connection, RunView(run))
+        await poll(connection, [run.id], ask_queue=False)
+        await send_waiting(connection, run.id)
+    except (folder.Unwritable, folder.Overtaken):
+        raise
+    except HpctuiError as error:
+        raise Interrupted(run.id, error) from error
+    finally:
+        connection.nudged.set()
+    return connection.snapshot.runs[run.id]
+
+
+def remarks(connection: Connection, view: RunView) -> list[str]:
+    """What the submit command said besides the ids, such as a site's warnings."""
+    receipts = connection.records[view.run.id].receipts
+    claims = {attempt.claim for attempt in view.run.plans[-1].attempts}
+    accepted = (receipts[claim] for claim in sorted(claims & receipts.keys()) if receipts[claim].id)
+    lines = (line for receipt in accepted for line in receipt.reply.splitlines() if receipt.id not in line)
+    return list(dict.fromkeys(line for line in lines if "warn" in line.lower() or "error" in line.lower()))

@@ -1,0 +1,78 @@
+"""The runs that this user has submitted or seen. Their folders on the clusters are the truth."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from hpctui.model.errors import HpctuiError
+from hpctui.model.job import Job
+from hpctui.model.run import Run
+from hpctui.model.scalar import from_json, to_json
+from hpctui.model.snapshot import RunView
+
+FORMAT = 1
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS runs (
+    cluster TEXT, id TEXT, settled INTEGER, changed REAL, run BLOB, jobs BLOB, PRIMARY KEY (cluster, id));
+PRAGMA user_version = {FORMAT};
+"""
+
+
+class StoreError(HpctuiError):
+    pass
+
+
+class Store:
+    """Each call is one short transaction, so that several processes can share the file.
+
+    SQLite's default rollback journal is kept: WAL is not safe on the network file systems that hold home folders.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def save(self, cluster: str, view: RunView) -> None:
+        row = (cluster, view.run.id, view.settled, time.time(), to_json(view.run), to_json(view.jobs))
+        with self._open() as db:
+            db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def load(self, cluster: str, run: str) -> RunView | None:
+        with self._open() as db:
+            row = db.execute("SELECT run, jobs FROM runs WHERE cluster = ? AND id = ?", (cluster, run)).fetchone()
+            return RunView(from_json(row[0], Run), from_json(row[1], dict[str, tuple[Job, ...]])) if row else None
+
+    def runs(self, cluster: str, since: float) -> list[str]:
+        """Those that are not settled, or that changed after `since`."""
+        with self._open() as db:
+            query = "SELECT id FROM runs WHERE cluster = ? AND (NOT settled OR changed > ?) ORDER BY changed"
+            return [run for (run,) in db.execute(query, (cluster, since))]
+
+    def clusters_of(self, run: str) -> list[str]:
+        with self._open() as db:
+            return [cluster for (cluster,) in db.execute("SELECT cluster FROM runs WHERE id = ?", (run,))]
+
+    def forget(self, cluster: str, run: str) -> None:
+        with self._open() as db:
+            db.execute("DELETE FROM runs WHERE cluster = ? AND id = ?", (cluster, run))
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with closing(sqlite3.connect(self.path, timeout=10)) as db, db:
+                (found,) = db.execute("PRAGMA user_version").fetchone()
+                if found > FORMAT:
+                    raise StoreError(f"{self.path} was written by a newer hpctui; upgrade this one")
+                if not found:
+                    db.executescript(_SCHEMA)
+                yield db
+        except (OSError, sqlite3.OperationalError) as error:
+            remedy = "another hpctui is using it; try again" if "locked" in str(error) else "check the disk and quota"
+            raise StoreError(f"{self.path}: {error}; {remedy}") from error
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            remedy = "move it away: runs are found again from their folders on the cluster"
+            raise StoreError(f"{self.path} is damaged ({error}); {remedy}") from error

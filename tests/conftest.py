@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import node
+from tests.support.cluster import Cluster
 
 
 @pytest.fixture(autouse=True)
@@ -12,6 +13,7 @@ def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.delenv("HPCTUI_CONFIG", raising=False)
+    monkeypatch.setenv("HPCTUI_LOCAL_CPUS", "8")
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +32,31 @@ def own_testbed(testbed):
     """A node for one test module, which may freeze or reconfigure it."""
     with node.started() as own:
         yield own
+
+
+@pytest.fixture
+def use_cluster(request, tmp_path):
+    """Makes a scheduler the one cluster of the settings. What still runs after the test is cancelled."""
+    used = []
+
+    def use(scheduler, on=None, **settings):
+        on = on or (None if scheduler == "local" else request.getfixturevalue("testbed"))
+        used.append(Cluster(scheduler, tmp_path, on, settings))
+        return used[-1]
+
+    yield use
+    for cluster in used[-1:]:
+        cluster.cancel_all()
+
+
+@pytest.fixture
+def local(use_cluster):
+    return use_cluster("local")
+
+
+@pytest.fixture
+def slurm(use_cluster):
+    return use_cluster("slurm")
 
 
 @pytest.fixture(scope="session")

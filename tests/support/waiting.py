@@ -16,3 +16,12 @@ async def until(condition, timeout=60, explain=lambda: ""):
             return value
         assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
         await asyncio.sleep(0.05)
+
+
+def eventually(condition, timeout=90, explain=lambda: ""):
+    """The same for tests that are not async, whose conditions are whole commands."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
+        time.sleep(0.4)
+    return value

@@ -1,0 +1,3 @@
+from hpctui.cli.main import main
+
+main(prog_name="hpctui")

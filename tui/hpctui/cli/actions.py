@@ -1,0 +1,119 @@
+"""Commands that act on jobs."""
+
+from collections.abc import Sequence
+
+import click
+
+from hpctui.cli.options import parsed, targets_argument, with_workspace
+from hpctui.cli.output import Found, say
+from hpctui.cli.progress import follow, settled_in
+from hpctui.cli.terminal import interactive
+from hpctui.model.errors import BadInput, Refused
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import plural, printable
+from hpctui.model.units import Duration, Memory
+from hpctui.operations import clean as cleaning
+from hpctui.operations import rerun as repair
+from hpctui.operations.control import control, current, merged
+from hpctui.operations.targets import Target, label, resolve
+from hpctui.operations.workspace import Workspace
+from hpctui.schedulers.base import Action
+
+
+def _by_cluster(targets: Sequence[Target]) -> list[Found]:
+    """Each task once, even if several targets name it."""
+    return [
+        (each, current(each.snapshot, [job for t in targets if t.connection is each for job in t.jobs()]))
+        for each in {target.connection: None for target in targets}
+    ]
+
+
+def _control_command(action: Action, summary: str) -> click.Command:
+    @click.command(action, help=f"{summary}\n\nExample: hpctui {action} align-7f3k/simulate 81190")
+    @targets_argument
+    @with_workspace
+    async def command(workspace: Workspace, targets: tuple[str, ...]) -> int:
+        code = 0
+        for connection, jobs in _by_cluster(await resolve(workspace, targets)):
+            outcomes = await control(connection, action, jobs)
+            for outcome in outcomes:
+                click.echo(printable(f"{label(connection, outcome.job)}: {outcome.text}"))
+            code |= not all(outcome.ok for outcome in outcomes)
+        return code
+
+    return command
+
+
+@click.command()
+@click.argument("target")
+@click.option("--memory", metavar="M", callback=parsed(Memory), help="Memory for the jobs that failed, such as 8G.")
+@click.option("--time", metavar="T", callback=parsed(Duration), help="Time for the jobs that failed, such as 2h.")
+@click.option("--wait", is_flag=True, help="Follow the run to its end.")
+@with_workspace
+async def rerun(workspace: Workspace, target: str, memory: Memory | None, time: Duration | None, wait: bool) -> int:
+    """Submit again what failed or was cancelled, and all that comes after it. Prints the run's id.
+
+    Example: hpctui rerun align-7f3k --memory 8G
+    """
+    [(connection, jobs)] = _by_cluster(await resolve(workspace, [target]))
+    planned = await repair.plan_rerun(connection, jobs)
+    view = await repair.rerun(planned, JobSpec(memory=memory, time=time))
+    for job in merged([*planned.failed, *planned.following]):
+        say(f"again: {label(connection, job)}")
+    click.echo(view.run.id)
+    code = settled_in(run := Target(connection, view.run.id))
+    return await follow([run]) if wait else code
+
+
+@click.command()
+@targets_argument
+@click.option("--scripts", is_flag=True, help="Remove the job scripts.")
+@click.option("--stdout", is_flag=True, help="Remove the stdout logs.")
+@click.option("--stderr", is_flag=True, help="Remove the stderr logs.")
+@click.option("--dry-run", is_flag=True, help="Only list the files.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--forget", is_flag=True, help="Remove the run's folder and its entry too.")
+@click.option("--force", is_flag=True, help="Also clean jobs whose state is unknown.")
+@with_workspace
+async def clean(
+    workspace: Workspace, targets: tuple[str, ...], dry_run: bool, yes: bool, forget: bool, force: bool, **chosen: bool
+) -> None:
+    """Remove the scripts and logs of ended jobs: all three kinds, unless some are chosen. Results are never removed.
+
+    Example: hpctui clean align-7f3k --stdout --stderr
+    """
+    resolved = await resolve(workspace, targets)
+    if forget and (any(chosen.values()) or not all(target.whole_run for target in resolved)):
+        raise BadInput("--forget takes whole runs, and removes all three kinds of file")
+    parts = [part for part in cleaning.PARTS if chosen[part]] or cleaning.PARTS
+    found = [await cleaning.cleanable(connection, jobs, force=force) for connection, jobs in _by_cluster(resolved)]
+    forgotten = list({(t.connection, t.run): t for t in resolved}.values()) if forget else []
+    paths = [path for each in found for path in each.paths(parts)]
+    folders = [target.connection.snapshot.runs[target.run].run.folder for target in forgotten]
+    if not paths and not folders:
+        return say("nothing to clean")
+    if dry_run or not yes:
+        click.echo("\n".join(map(printable, [*paths, *folders])), err=not dry_run)
+    if dry_run:
+        return None
+    if not yes and not interactive():
+        raise Refused("nothing was removed: there is no terminal to ask on; add --yes")
+    question = f"Remove {plural(len(paths), 'file')}" + (
+        f" and forget {plural(len(folders), 'run')}?" if forget else "?"
+    )
+    if not yes and not click.confirm(question, err=True):
+        raise Refused("nothing was removed")
+    say(f"removed {plural(sum([await cleaning.clean(each, parts) for each in found]), 'file')}")
+    for target, folder in zip(forgotten, folders, strict=True):
+        gone = await cleaning.forget(target.connection, target.run, force=force)
+        say(f"forgot {target.run}" + ("" if gone else f"; {folder} stays, as it holds files that are not hpctui's"))
+    return None
+
+
+COMMANDS = (
+    _control_command("cancel", "Cancel live jobs, and say what happened to each. No file is removed."),
+    _control_command("hold", "Keep pending jobs from starting."),
+    _control_command("release", "Let held jobs start."),
+    rerun,
+    clean,
+)

@@ -1,0 +1,68 @@
+"""What every command takes."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hpctui.cli.terminal import terminal_prompter
+from hpctui.model.scalar import Scalar
+from hpctui.operations.workspace import Workspace
+
+
+@dataclass
+class Options:
+    cluster: str | None = None
+    config: Path | None = None
+
+
+def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds -c and --config, which may stand before or after the command's name, and passes them first."""
+
+    @click.option("-c", "--cluster", metavar="NAME", help="A cluster of the settings, an SSH host, or `local`.")
+    @click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="The settings file.")
+    @functools.wraps(function)
+    def wrapper(cluster: str | None, config: Path | None, **arguments: Any) -> Any:
+        options = click.get_current_context().ensure_object(Options)
+        options.cluster, options.config = cluster or options.cluster, config or options.config
+        return function(options, **arguments)
+
+    return wrapper
+
+
+def with_workspace(function: Callable[..., Awaitable[int | None]]) -> Callable[..., Any]:
+    """Runs an async command with a workspace, and closes its links. The command returns its exit code."""
+
+    @cluster_options
+    @functools.wraps(function)
+    def wrapper(options: Options, **arguments: Any) -> int | None:
+        async def run() -> int | None:
+            workspace = Workspace(options.config, options.cluster, terminal_prompter())
+            try:
+                return await function(workspace, **arguments)
+            finally:
+                await workspace.close()
+
+        return asyncio.run(run())
+
+    return wrapper
+
+
+def parsed(kind: type[Scalar]) -> Callable[[click.Context, click.Parameter, str | None], Scalar | None]:
+    """A click callback for values such as `4G`."""
+
+    def callback(context: click.Context, parameter: click.Parameter, text: str | None) -> Scalar | None:
+        try:
+            return None if text is None else kind.parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return callback
+
+
+targets_argument = click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
+file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))

@@ -1,0 +1,89 @@
+"""Waiting for jobs on the command line, and the exit code that their states call for."""
+
+import asyncio
+from collections.abc import Sequence
+
+from hpctui.cli.output import counts_line, say
+from hpctui.model.job import LIVE, Cause, Job, State, tally
+from hpctui.model.text import plural
+from hpctui.operations.control import merged
+from hpctui.operations.diagnose import why
+from hpctui.operations.targets import Target, label
+from hpctui.operations.wait import wait
+
+MAX_FAILURES_SHOWN = 20
+
+
+async def follow(
+    targets: Sequence[Target], *, fail_fast: bool = False, timeout: int | None = None, quiet: bool = False
+) -> int:
+    said: set[str] = set()
+    last_counts = ""
+
+    def progress() -> None:
+        nonlocal said, last_counts
+        if (counts := counts_line(tally(_jobs(targets)))) != last_counts:
+            say(last_counts := counts)
+        for note in sorted((notes := _notes(targets)) - said):
+            say(note)
+        said = notes
+
+    try:
+        async with asyncio.timeout(timeout):
+            await wait(targets, (lambda: None) if quiet else progress, fail_fast=fail_fast)
+    except TimeoutError:
+        say(f"timed out, with {counts_line(tally(_jobs(targets)))}")
+        return 3
+    _report_failures(targets)
+    states = tally(_jobs(targets))
+    if State.UNKNOWN in states:
+        return 3
+    return 1 if any(job.faulty for job in _jobs(targets)) else 3 if states.keys() & LIVE else 0
+
+
+def settled_in(target: Target) -> int:
+    """Says what has not gone into the scheduler after a submission, and returns the exit code."""
+    for note in sorted(_notes([target])):
+        say(note)
+    refused = [job for job in target.jobs() if job.cause is Cause.REFUSED]
+    for job in refused:
+        say(f"{label(target.connection, job)}: {why(job)}")
+    if refused and any(job.state in LIVE for job in target.jobs()):
+        say(f"the other jobs go on; `hpctui cancel {target.run}` takes them back")
+    unsettled = tally(target.jobs()).keys() & {State.WAITING, State.UNCONFIRMED, State.UNKNOWN}
+    return 1 if refused else 3 if unsettled else 0
+
+
+def _jobs(targets: Sequence[Target]) -> list[Job]:
+    return [job for target in targets for job in target.jobs()]
+
+
+def _notes(targets: Sequence[Target]) -> set[str]:
+    notes: set[str] = set()
+    for target in targets:
+        snapshot, counts = target.connection.snapshot, tally(target.jobs())
+        notes.update(snapshot.notices)
+        if snapshot.error:
+            notes.add(f"{snapshot.cluster}: {snapshot.error}; trying again")
+        carrier = f"`hpctui wait {target.run}` or the dashboard"
+        if State.WAITING in counts:
+            notes.add(f"{target.run}: some jobs are kept here until there is room, and go in while {carrier} runs")
+        if State.UNCONFIRMED in counts:
+            notes.add(f"{target.run}: a submission got no answer; do not repeat it, as {carrier} settles it")
+        for job in merged([job for job in target.jobs() if job.state is State.HELD and not job.faulty]):
+            notes.add(f"{label(target.connection, job)} is held, and goes on once it is released")
+    return notes
+
+
+def _report_failures(targets: Sequence[Target]) -> None:
+    bad = [(t.connection, job) for t in targets for job in t.jobs() if job.faulty or job.state is State.UNKNOWN]
+    bad.sort(key=lambda pair: pair[1].state is State.BLOCKED)
+    for connection, job in bad[:MAX_FAILURES_SHOWN]:
+        log = connection.log_path(job, "err") if job.started else ""
+        say(
+            f"{label(connection, job)} {job.state}"
+            + (f": {why(job)}" if why(job) else "")
+            + (f"\n    {log}" if log else "")
+        )
+    if len(bad) > MAX_FAILURES_SHOWN:
+        say(f"and {plural(len(bad) - MAX_FAILURES_SHOWN, 'other')}; `hpctui status` with the same target lists them")

@@ -1,0 +1,35 @@
+"""A login's questions, asked on the terminal."""
+
+import getpass
+import sys
+
+import click
+
+from hpctui.transport.prompts import Question
+
+
+class TerminalPrompter:
+    """It blocks the event loop on purpose: one question at a time, and ctrl+c ends it at once."""
+
+    async def ask(self, question: Question) -> str | None:
+        prompt = f"({question.host}) {question.text}"
+        try:
+            if question.secret:
+                return getpass.getpass(f"{prompt} ")
+            return str(click.prompt(prompt, prompt_suffix=" ", default="", show_default=False, err=True))
+        except (EOFError, click.Abort):
+            return None
+
+    async def confirm(self, question: Question) -> bool:
+        try:
+            return click.confirm(question.text, err=True)
+        except click.Abort:
+            return False
+
+
+def interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def terminal_prompter() -> TerminalPrompter | None:
+    return TerminalPrompter() if interactive() else None

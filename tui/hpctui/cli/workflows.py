@@ -1,0 +1,138 @@
+"""Commands that take a file."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+import click
+from msgspec.structs import replace
+
+from hpctui.cli.options import file_argument, with_workspace
+from hpctui.cli.output import json_jobs, print_json, say
+from hpctui.cli.progress import follow, settled_in
+from hpctui.files.schema import json_schema
+from hpctui.files.sites import load_site
+from hpctui.files.workflow import WorkflowFile, dump_workflow
+from hpctui.model.errors import BadInput, Problem
+from hpctui.model.settings import Cluster
+from hpctui.model.site import Site
+from hpctui.operations import submit as submission
+from hpctui.operations.backlog import destination
+from hpctui.operations.opening import import_script, open_workflow
+from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
+from hpctui.operations.render import rendered, save
+from hpctui.operations.targets import Target
+from hpctui.operations.workspace import Workspace
+from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+
+
+def _check(source: WorkflowFile, found: list[Problem]) -> None:
+    if errors := [problem for problem in found if not problem.warning]:
+        raise BadInput(source.explain(errors))
+    for line in dict.fromkeys(source.explain(found).splitlines()):
+        say(f"warning: {line}")
+
+
+@click.command()
+@file_argument
+@click.option("--scheduler", type=click.Choice(list(SCHEDULERS), case_sensitive=False), help="Needs no connection.")
+@click.option("--site", metavar="NAME|FILE", help="A site profile; needs no connection.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Save the files, with their submit.sh.")
+@with_workspace
+async def render(workspace: Workspace, file: Path, scheduler: str | None, site: str | None, out: Path | None) -> None:
+    """Print every file that would be submitted.
+
+    Example: hpctui render align.yaml --scheduler slurm
+    """
+    source = open_workflow(file)
+    workflow = source.workflow
+    to = await _render_for(workspace, workflow.cluster, scheduler, site)
+    plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
+    _check(source, problems(plan, to.scheduler))
+    files = rendered(plan, to.scheduler, workflow.workdir or to.cluster.workdir or ".")
+    if out:
+        save(plan, files, out)
+        say(f"saved in {out}; on the cluster, {out / 'submit.sh'} submits {plan.run}")
+    else:
+        click.echo("\n".join(f"==> {path} <==\n{text}" for path, text in files.items()), nl=False, color=True)
+
+
+async def _render_for(workspace: Workspace, named: str | None, scheduler: str | None, site: str | None) -> Destination:
+    if not scheduler and not site:
+        connection = workspace.connection(workspace.destination(named))
+        if known := connection.known_scheduler:
+            return Destination(known, connection.site, connection.cluster)
+        return await destination(connection, arrays=True)
+    cluster = workspace.cluster(name) if (name := workspace.chosen or named) else Cluster()
+    profile = load_site(chosen, NATIVES) if (chosen := site or cluster.site) else Site()
+    if scheduler and not site and profile.scheduler not in (None, scheduler):
+        profile = Site()
+    if not (scheduler := scheduler or profile.scheduler or cluster.scheduler):
+        raise BadInput(f"the site {site} names no scheduler; add --scheduler")
+    return Destination(SCHEDULERS[scheduler](), profile, replace(cluster, scheduler=scheduler))
+
+
+@click.command()
+@file_argument
+@click.option("--wait", is_flag=True, help="Follow the run to its end.")
+@click.option("--json", "as_json", is_flag=True, help="Print the run and its jobs as JSON.")
+@with_workspace
+async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) -> int:
+    """Submit a workflow or a native job script, and print the run's id.
+
+    Example: hpctui submit align.yaml -c my-cluster --wait
+    """
+    source = open_workflow(file)
+    connection = workspace.connection(workspace.destination(source.workflow.cluster))
+    proposal = await submission.propose(connection, source.workflow)
+    _check(source, proposal.problems)
+    for twin in proposal.twins:
+        say(f"warning: {twin}, an earlier run of {source.workflow.name}, is still live")
+    target = Target(connection, proposal.plan.run)
+
+    def announce() -> None:
+        if as_json:
+            print_json({"run": target.run, "jobs": json_jobs([(connection, target.jobs())])})
+        else:
+            click.echo(target.run)
+
+    try:
+        view = await submission.submit(connection, proposal, say)
+    except submission.Interrupted:
+        announce()
+        raise
+    for remark in submission.remarks(connection, view):
+        say(remark)
+    code = settled_in(target)
+    if not (wait and as_json):
+        announce()
+    if wait:
+        code = await follow([target])
+        if as_json:
+            announce()
+    return code
+
+
+@click.command("import")
+@file_argument
+@with_workspace
+async def import_(workspace: Workspace, file: Path) -> None:
+    """Print a native job script as a workflow.
+
+    Example: hpctui import job.sbatch > job.yaml
+    """
+    click.echo(dump_workflow(import_script(file)), nl=False)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["workflow", "settings", "site"]), default="workflow")
+@with_workspace
+async def schema(workspace: Workspace, kind: Literal["workflow", "settings", "site"]) -> None:
+    """Print the JSON Schema of a kind of file, for an editor's completion.
+
+    Example: hpctui schema workflow > hpctui.schema.json
+    """
+    print_json(json_schema(kind, NATIVES))
+
+
+COMMANDS = (render, submit, import_, schema)

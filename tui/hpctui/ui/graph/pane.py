@@ -1,0 +1,5 @@
+from hpctui.ui.pane import Pane
+
+
+class GraphPane(Pane):
+    pass

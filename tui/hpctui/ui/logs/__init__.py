@@ -1,0 +1,1 @@
+"""The log, details and script of the job under the cursor."""

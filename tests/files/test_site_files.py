@@ -29,3 +29,9 @@ def test_a_shebang_without_quotes_is_not_lost(tmp_path, natives):
     path.write_text("retired: no\nshell: #!/bin/bash -l\n")
     with pytest.raises(BadInput, match=r"mine\.yaml:2: YAML takes a leading # for a comment"):
         load_site(str(path), natives)
+
+
+def test_an_empty_profile_is_refused(tmp_path, natives):
+    (tmp_path / "mine.yaml").touch()
+    with pytest.raises(BadInput, match="is empty"):
+        load_site(str(tmp_path / "mine.yaml"), natives)

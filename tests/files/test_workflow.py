@@ -214,6 +214,10 @@ def test_a_single_job_makes_room_for_another(read):
         ("run: x\nqueue: a\0", "2: the control character U+0000"),
         ('run: "a\\0"', "1: no command or path can hold a NUL"),
         ("x-a: &a {b: *a}", "1: *a is inside its own anchor"),
+        ("name:\xa0a\nrun: x", "1: this line has a no-break space"),
+        ("run: x\nqueue:\xa0a\n", "2: this line has a no-break space"),
+        ("run: x\nenv:\n\xa0\xa0time: 1h", "3: this line has a no-break space"),
+        ("```yaml\nrun: x\n```", "1: this is a Markdown fence"),
         ("run: *a", "1: *a has no anchor"),
         ("run: x\n<<: a", "2: << takes a mapping"),
     ],
@@ -292,6 +296,12 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("limit", PAST_A_LIMIT)
 def test_limits(refusal, limit):
     assert limit in refusal(PAST_A_LIMIT[limit]())
+
+
+def test_a_message_about_a_long_value_is_short(refusal):
+    message = refusal(f"run: x\narray: 1{' ' * 500_000}x")
+    assert len(message) < 1000
+    assert message.endswith("write it like 1-100 or 0-9,20-40:5")
 
 
 def test_a_long_chain_and_a_long_cycle(read, refusal):

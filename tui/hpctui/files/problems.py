@@ -27,9 +27,14 @@ class Source(Struct, frozen=True):
 
     def explain(self, problems: Iterable[Problem]) -> str:
         return "\n".join(
-            printable(f"{self.name}:{self.line(problem.path)}: {'warning: ' * problem.warning}{problem}")
+            f"{printable(self.name)}:{self.line(problem.path)}: {'warning: ' * problem.warning}{_short(str(problem))}"
             for problem in problems
         )
+
+
+def _short(text: str) -> str:
+    """A message quotes the value, which can be of any length; the remedy is at its end."""
+    return printable(text if len(text) <= 1000 else f"{text[:300]}...{text[-300:]}")
 
 
 class BadFile(BadInput):

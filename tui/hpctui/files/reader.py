@@ -25,7 +25,7 @@ _SUGGESTIONS = 30
 """Looking for the nearest name is slow, so only so many problems get one."""
 _SEVERAL = {
     **dict.fromkeys(("command", "notify", "options", "modules"), r"\s+"),
-    **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*(?![^{]*})"),
+    **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
     "each": "\n",
 }
 """Where one text stands for a list, what would make it look like several items."""

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from hpctui.files.disk import read_text, resolved
 from hpctui.files.keys import choose_from
+from hpctui.files.problems import BadFile
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_shared_defaults
 from hpctui.files.shapes import Natives
@@ -35,7 +36,9 @@ def site_file(name_or_path: str) -> Path:
 def load_site(name_or_path: str, natives: Natives) -> Site:
     path = site_file(name_or_path)
     reader = Reader(str(path), natives)
-    site = reader.read(parse(read_text(path), str(path)), Site)
+    if (root := parse(read_text(path), str(path))).empty:
+        raise BadFile.at(str(path), 1, 'this site profile is empty; give it keys, like "scheduler", or name no site')
+    site = reader.read(root, Site)
     check_shared_defaults(reader, site.defaults, ("defaults",))
     reader.finish()
     return site if site.name else structs.replace(site, name=printable(path.stem))

@@ -18,6 +18,8 @@ MAX_EXPANDED = 5 * MAX_CHARACTERS
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _TAKEN_FOR_COMMENT = re.compile(r"(?<=-) +#[A-Z]|(?<=:) +#!")
+_NO_BREAK = re.compile(r"[ -]*+(?:[\w-]+: ?)?\xa0")
+_NO_BREAK_REMEDY = "this line has a no-break space, as text from a web page may; type a plain space in its place"
 _QUOTE_IT = "if this is text, put it in quotes"
 _TOO_DEEP = f"values can be nested at most {MAX_DEPTH} deep"
 _REMEDIES = {
@@ -116,6 +118,11 @@ def _syntax_error(error: Any, text: str, name: str) -> BadFile:
     found = min(error.problem_mark.line, len(lines) - 1)
     if re.match(r"[ -]*\t", lines[found]):
         return BadFile.at(name, found + 1, "this line is indented with a tab, which YAML forbids; use spaces")
+    for at in (found - 1, found, error.context_mark.line if left_open else found):
+        if at >= 0 and _NO_BREAK.match(lines[at]):
+            return BadFile.at(name, at + 1, _NO_BREAK_REMEDY)
+    if lines[found].startswith("```"):
+        return BadFile.at(name, found + 1, "this is a Markdown fence, not YAML; remove the lines with ```")
     remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in said), _QUOTE_IT)
     return BadFile.at(name, (error.context_mark.line if left_open else found) + 1, f"not YAML: {said}; {remedy}")
 
@@ -165,6 +172,8 @@ class _Builder:
         node = self.begin(event, "text", event.style or "", event.value)
         if "\0" in node.text:
             raise self.fault(node, "no command or path can hold a NUL character; remove it")
+        if not node.style and "\xa0" in node.text and _NO_BREAK.match(node.text):
+            raise self.fault(node, _NO_BREAK_REMEDY)
         if node.empty and _TAKEN_FOR_COMMENT.match(self.text, node.end):
             raise self.fault(node, f"YAML takes a leading # for a comment; {_QUOTE_IT}, or else remove the line")
         if node.style in ("|", ">"):  # the parser's end is past the blank lines below

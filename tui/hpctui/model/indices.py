@@ -9,7 +9,7 @@ from typing import Self
 from hpctui.model.scalar import Scalar
 
 MAX_TASKS = 1_000_000
-_PART = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([0-9]{1,10}))?)?")
+_PART = re.compile(r"([0-9]{1,10})(?: *- *([0-9]{1,10})(?: *: *([0-9]{1,10}))?)?")
 
 
 class IndexSet(Scalar):
@@ -37,7 +37,7 @@ class IndexSet(Scalar):
     @classmethod
     def parse(cls, text: str) -> Self:
         ranges: list[tuple[int, int]] = []
-        for part in filter(None, re.sub(r" *([-:,]) *", r"\1", text.strip()).split(",")):
+        for part in filter(None, map(str.strip, text.split(","))):
             if not (match := _PART.fullmatch(part)):
                 raise ValueError(f'"{part}" is not an index or a range; write it like 1-100 or 0-9,20-40:5')
             low, high, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)

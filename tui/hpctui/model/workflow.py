@@ -60,7 +60,7 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, ours: bool = Tru
     for key, value in over.items():
         if isinstance(value, dict):
             value = _merge(base.get(key, {}), value, ours=key not in ("args", "env", "sweep"))
-        elif ours and key in _ADDITIVE:
+        elif ours and key in _ADDITIVE and isinstance(value, list | tuple):
             value = type(value)([*base.get(key, ()), *value])
         merged[key] = value
     return merged

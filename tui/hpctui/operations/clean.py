@@ -54,7 +54,7 @@ async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool 
     unneeded = {run.id: _unneeded_scripts(run, jobs) for run in runs}
     for path in existing:
         folder, name = posixpath.split(path)
-        if folder in scripts and name.rpartition(".")[0] in unneeded[scripts[folder].id]:
+        if folder in scripts and _owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
             named[path].add("scripts")
     files = {path: frozenset(named[path]) for path in existing if path in named}
     return Cleanable(connection, jobs, {p: files[p] for p in sorted(files.keys() - _in_use(connection, jobs))}, force)
@@ -129,6 +129,12 @@ def _logs(run: Run, jobs: Sequence[Job]) -> Iterator[tuple[str, Part]]:
                 yield run.path(plan.log(attempt, index, "out")), "stdout"
                 yield run.path(plan.log(attempt, index, "err")), "stderr"
                 yield run.path(plan.log(attempt, slot, "report")), "stderr"
+
+
+def _owner(name: str, run: Run) -> str:
+    """The token or claim of a file among the scripts. A scheduler may add its own files beside a whole plan's."""
+    whole = (plan.attempts[0].claim for plan in run.plans if plan.attempts[0].claim not in run.attempts)
+    return next((claim for claim in whole if name.startswith(f"{claim}.")), name.rpartition(".")[0])
 
 
 def _unneeded_scripts(run: Run, jobs: Sequence[Job]) -> set[str]:

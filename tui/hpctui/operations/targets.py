@@ -133,10 +133,10 @@ async def _find(connection: Connection, text: str) -> list[Target]:
         Target(connection, job.run, job.name, tasks=job.tasks and tasks)
         for view in connection.snapshot.runs.values()
         for job in view.rows
-        if job.id == job_id
+        if job.id in (job_id, text)
         and (
             tasks := job.indices
-            if slot is None
+            if slot is None or text in (job.id, job.raw_id)  # a task that is a job of its own has no slot in its id
             else job.indices & view.run.attempts[job.token].in_slots(IndexSet.of([slot]))
         )
     ]

@@ -7,7 +7,7 @@ import pytest
 from tests.support.cluster import hpctui
 
 
-@pytest.fixture(params=["local", "slurm"])
+@pytest.fixture(params=["local", "slurm", "htcondor"])
 def cluster(request, use_cluster):
     return use_cluster(request.param)
 

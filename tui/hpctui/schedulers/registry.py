@@ -1,11 +1,13 @@
 """All schedulers, by name."""
 
 from hpctui.schedulers.base import Scheduler
+from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.local.adapter import Local
 from hpctui.schedulers.slurm.adapter import Slurm
 
 _ADAPTERS: tuple[type[Scheduler], ...] = (
     Slurm,
+    HTCondor,
     Local,
 )
 SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}

@@ -1,0 +1,1 @@
+"""HTCondor, with DAGMan."""

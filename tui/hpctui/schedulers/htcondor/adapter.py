@@ -1,0 +1,233 @@
+"""The HTCondor commands."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from hpctui.model.capacity import Forecast, Node
+from hpctui.model.errors import Problem, Refused, Unsettled
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.run import Attempt, Plan, Run, Stream
+from hpctui.model.shell import Command, Op, quote, words
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.htcondor import ads, dag, request, submit_file
+from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
+from hpctui.schedulers.htcondor.executable import DIALECT, executable
+from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
+from hpctui.schedulers.script import support_files
+
+_ACTIONS = {
+    "cancel": ("condor_rm", "true"),
+    # A hold kills a job that has started meanwhile. DAGMan is always running, and takes up where it stopped.
+    "hold": ("condor_hold", f"JobStatus == 1 || JobUniverse == {ads.SCHEDULER_UNIVERSE}"),
+    "release": ("condor_release", "JobStatus == 5"),
+}
+_MINE = '''-constraint "Owner == \\"$(id -un)\\""'''
+_EXECUTABLE = "\n# ---- The executable ----\n"
+_SCAN = 100_000
+"""How far back in a history, which all users share, a job is looked for."""
+
+
+class HTCondor(Scheduler):
+    name = NAME
+    title = "HTCondor"
+    probe = "command -v condor_submit && command -v condor_q"
+    options = CondorOptions
+    dialect = DIALECT
+    replies = Replies(
+        accepted=r"(job\(s\) submitted to cluster) ([0-9]+)",
+        full="MAX_JOBS_PER_OWNER|MAX_JOBS_SUBMITTED",
+        doubtful="[Tt]imed out|[Tt]imeout|Failed to connect|CEDAR",
+    )
+    whole_plans = True
+    ignores = {
+        "queue": "HTCondor has no queues; choose machines with htcondor.requirements",
+        "qos": "HTCondor has no QOS",
+    }
+
+    def __init__(self) -> None:
+        self._dag_nodes: dict[tuple[int, str], str] = {}
+        """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        return request.problems(spec)
+
+    def takes(self, tasks: IndexSet) -> bool:
+        return tasks.last == len(tasks) - 1
+
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        return request.commands(plan, attempt, spec)
+
+    def keeps_own_logs(self, spec: JobSpec) -> bool:
+        return bool(options_of(spec).commands.keys() & {"output", "error"})
+
+    def read(self, text: str) -> Imported | None:
+        return submit_file.read(text)
+
+    def files(self, run: Run) -> dict[str, str]:
+        plan = submit_file.inlined(run.plans[-1])
+        if dag.needs_dag(plan):
+            files = dag.dag_files(Run(run.workdir, (*run.plans[:-1], plan)))
+        else:
+            files = {plan.script(plan.attempts[0].claim, "sub"): request.submit_file(plan)}
+        return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(plan)
+
+    def script(self, run: Run, attempt: Attempt) -> str:
+        """To be shown: the job's submit commands, and below them what they run."""
+        plan = submit_file.inlined(run.plan(attempt))
+        return "\n".join([*request.queued(plan, attempt), _EXECUTABLE + executable(plan, attempt)])
+
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        options = options_of(plan.spec(attempt))
+        if not dag.needs_dag(plan):
+            return words([*options.submit_command.split(), plan.script(attempt.claim, "sub")])
+        path = plan.script(attempt.claim, "dag")
+        # A node's `getenv` copies DAGMan's environment. A full queue leaves DAGMan's submit file behind.
+        flags = ["-import_env", "-update_submit", "-batch-name", plan.run, "-append", f'+HpctuiScript = "{path}"']
+        return words([*options.dag_command.split(), *flags, path])
+
+    def dry_run(self, script: str) -> Op[Forecast]:
+        """One task is tried, and with no check of files, since none of them is there yet."""
+        commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue ")[0]
+        text = f"{commands}\nhpctui_index = 0\nexecutable = /bin/sh\nqueue\n"
+        reply = yield Command("condor_submit -disable -dry-run /dev/null -", stdin=text.encode())
+        said = " ".join(
+            re.sub(r"(?m)^WARNING: the line 'hpctui_.*|^ERROR: ", "", reply.stderr.decode(errors="replace")).split()
+        )
+        return Forecast(remark=said, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", said)))
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        whose = "-allusers" if everyone else '"$(id -un)"'
+        reply = yield Command(f"condor_q {whose} {JobAd.format()}", label=f"condor_q {whose}")
+        found, unreadable = JobAd.parse(reply.checked().stdout)
+        if not found and (unreadable or re.search(rb"Failed to|Error", reply.stderr)):
+            raise Unsettled(f"condor_q's reply cannot be read: {reply.complaint}")
+        parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
+        jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
+        return Listing(jobs, unreadable)
+
+    def _parents(self, nodes: Sequence[JobAd]) -> Op[dict[str, tuple[tuple[Kind, str], ...]]]:
+        """A node names its parents, which have left the queue by then. Those that we never saw are looked up once."""
+        known = self._dag_nodes
+        wanted = {ad.ClusterId: [(ad.DAGManJobId or 0, name) for name in ads.parent_names(ad)] for ad in nodes}
+        past: list[JobAd] = []
+        if unseen := {key for keys in wanted.values() for key in keys if key not in known}:
+            known |= dict.fromkeys(unseen, "")
+            with suppress(Unsettled):  # a queue without edges is better than none
+                past = yield from self._past(f"-constraint {quote(_among(['DAGManJobId'], {n for n, _ in unseen}))}")
+        known |= {(ad.DAGManJobId or 0, ad.DAGNodeName): str(ad.ClusterId) for ad in (*reversed(past), *nodes)}
+        return {str(id): tuple((Kind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()}
+
+    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+        """An id also stands for the nodes of its DAG, and for the other clusters of one of our submissions."""
+        clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
+        found: list[JobAd] = []
+        for at in range(0, len(clusters), 2000):
+            wanted = _among(["ClusterId", "DAGManJobId", "HpctuiSubmission"], set(clusters[at : at + 2000]))
+            found += yield from self._past(f"-constraint {quote(wanted)}")
+        return [job for job in ads.jobs(found) if job.state in ENDED]
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        found = yield from self._past(f"{_MINE} -since 'EnteredCurrentStatus < time() - {days * 86400}'")
+        return [job for job in ads.jobs(found) if job.state in ENDED and not job.script.endswith(".dag")]
+
+    def _past(self, selection: str) -> Op[list[JobAd]]:
+        command = f"condor_history -scanlimit {_SCAN} {selection}"
+        reply = yield Command(f"{command} {JobAd.format()}", 120, label=command)
+        return JobAd.parse(reply.checked().stdout)[0]
+
+    def inspect(self, job: Job) -> Op[Job]:
+        """The queue does not say that a job is too large for every machine."""
+        if job.state is not State.PENDING or not job.native_state or not (nodes := (yield from self.nodes())):
+            return job
+        if any(
+            n.cpus >= (job.cpus or 0) and n.memory >= (job.memory or 0) and n.gpus >= (job.gpus or 0) for n in nodes
+        ):
+            return job
+        reason = "no machine that is in the pool now has the CPUs, memory and GPUs that it asks for; ask for less"
+        return replace(job, cause=Cause.NEVER, reason=reason)
+
+    def nodes(self) -> Op[list[Node]]:
+        reply = yield Command(f"condor_status {SlotAd.format()}", label="condor_status")
+        return ads.nodes(SlotAd.parse(reply.checked().stdout)[0])
+
+    def address(self, job: Job) -> str:
+        if job.size > 1 or not job.native_state:
+            return job.id
+        return job.raw_id or f"{job.id}.{job.indices.first}"
+
+    def parse_address(self, text: str) -> tuple[str, int | None] | None:
+        match = re.fullmatch(r"([0-9]+)(?:\.([0-9]+))?", text)
+        return (match[1], int(match[2]) if match[2] else None) if match else None
+
+    def log_path(self, job: Job, stream: Stream) -> str:
+        path = super().log_path(job, stream)
+        return path and posixpath.join(job.workdir, path)
+
+    def peek(self, job: Job, stream: Stream) -> Command | None:
+        flags = "" if stream == "out" else "-no-stdout -stderr "
+        return Command(f"condor_tail -maxbytes 1000000 {flags}{quote(self.address(job))}")
+
+    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+        program, applies = _ACTIONS[action]
+        groups: dict[str, list[Job]] = defaultdict(list)
+        for job in jobs:
+            groups[_identity(job)].append(job)
+        selections = [(identity, _selection(group)) for identity, group in groups.items()]
+        objections: dict[str, str] = {}
+        for at in range(0, len(selections), 100):
+            some = dict(selections[at : at + 100])
+            constraint = f"({applies}) && ({' || '.join(some.values())})"
+            reply = yield Command('eval "$(cat)"', stdin=words([program, "-constraint", constraint]).encode(),
+                                  label=f"{program} -constraint {constraint}")  # fmt: skip
+            if re.search(self.replies.doubtful, reply.complaint):
+                raise Unsettled(reply.complaint)
+            if reply.code:
+                objections |= dict.fromkeys(some, re.sub(r" matching constraint.*", "", reply.complaint))
+        return [objections.get(_identity(job), "") for job in jobs]
+
+    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+        if changes.queue:
+            raise Refused("HTCondor has no queues")
+        selection = f"-constraint {quote(_selection([job]))}"
+        values = {"RequestMemory": int(changes.memory)} if changes.memory else {}
+        if changes.time:
+            found, _ = JobAd.parse((yield Command(f"condor_q {selection} -limit 1 {JobAd.format()}")).checked().stdout)
+            limits = [name for ad in found for name in ads.TIME_LIMITS if getattr(ad, name)]
+            values |= dict.fromkeys(limits or ["AllowedExecuteDuration"], int(changes.time))
+        settings = " ".join(f"{name} {value}" for name, value in values.items())
+        if values and (reply := (yield Command(f"condor_qedit {selection} {settings}"))).code:
+            raise Refused(reply.complaint)
+
+
+def _among(attributes: Sequence[str], numbers: set[int]) -> str:
+    listed = ",".join(map(str, sorted(numbers)))
+    return " || ".join(f"member({name} ?: -1, {{{listed}}})" for name in attributes)
+
+
+def _identity(job: Job) -> str:
+    """Never the id alone: another access point has other jobs under the same numbers."""
+    if job.token:
+        script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
+        return f'regexp("{script}", HpctuiScript ?: "")'
+    return f"ClusterId == {job.id} && QDate == {job.submitted or 'QDate'}"
+
+
+def _selection(alike: Sequence[Job]) -> str:
+    """A constraint for exactly these tasks of one job."""
+    first = alike[0]
+    if first.tasks is None:
+        return f"({_identity(first)})"
+    ranges = IndexSet.union(job.indices for job in alike).ranges
+    slot = "(HpctuiSlot ?: ProcId)"
+    terms = [f"{slot} >= {low} && {slot} <= {high}" for low, high in ranges if low < high]
+    if single := [str(low) for low, high in ranges if low == high]:
+        terms.append(f"member({slot}, {{{','.join(single)}}})")
+    return f"({_identity(first)} && ({' || '.join(terms)}))"

@@ -1,0 +1,220 @@
+"""The records of condor_q, condor_history and condor_status.
+
+`-json` leaves expressions such as RequestMemory unevaluated, and `-af` prints text raw. So each field is asked for as
+`int(...)` or `unparse(...)`, neither of which can hold a tab or a line break.
+"""
+
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Self
+
+from msgspec import Struct, structs
+
+from hpctui.model.capacity import Node
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, Job, State
+from hpctui.model.shell import words
+from hpctui.schedulers.htcondor import states
+
+TIME_LIMITS = ("HpctuiTimeLimit", "MaxRuntime", "AllowedExecuteDuration", "AllowedJobDuration")
+SCHEDULER_UNIVERSE = 7
+
+
+class Ad(Struct, gc=False):
+    """A field has the name of its attribute."""
+
+    @classmethod
+    def format(cls) -> str:
+        """The arguments that make a command print these fields."""
+        fields = structs.fields(cls)
+        return "-af:t " + words(f"{'unparse' if field.type is str else 'int'}({field.name})" for field in fields)
+
+    @classmethod
+    def parse(cls, output: bytes) -> tuple[list[Self], int]:
+        """Also the number of lines that could not be read."""
+        readers = [_text if field.type is str else _number for field in structs.fields(cls)]
+        ads, unreadable = [], 0
+        for line in filter(None, output.split(b"\n")):
+            try:
+                ads.append(cls(*[read(value) for read, value in zip(readers, line.split(b"\t"), strict=True)]))
+            except ValueError:
+                unreadable += 1
+        return ads, unreadable
+
+
+@lru_cache(4096)
+def _number(value: bytes) -> int | None:
+    return None if value in (b"undefined", b"error") else int(value)
+
+
+@lru_cache(4096)
+def _text(value: bytes) -> str:
+    """Empty for anything but a string. Its escapes are those of C, with each byte outside ASCII in octal."""
+    if not value.startswith(b'"'):
+        return ""
+    return sys.intern(value[1:-1].decode("unicode_escape").encode("latin-1").decode(errors="replace"))
+
+
+class JobAd(Ad):
+    ClusterId: int
+    ProcId: int
+    TotalSubmitProcs: int | None
+    JobStatus: int
+    JobUniverse: int | None
+    QDate: int | None
+    JobCurrentStartDate: int | None
+    EnteredCurrentStatus: int | None
+    CompletionDate: int | None
+    ExitBySignal: int | None
+    ExitSignal: int | None
+    ExitCode: int | None
+    HoldReasonCode: int | None
+    RequestCpus: int | None
+    RequestGPUs: int | None
+    RequestMemory: int | None
+    MemoryUsage: int | None
+    RemoteUserCpu: int | None
+    RemoteSysCpu: int | None
+    HpctuiTimeLimit: int | None
+    MaxRuntime: int | None
+    AllowedExecuteDuration: int | None
+    AllowedJobDuration: int | None
+    HpctuiSlot: int | None
+    DAGManJobId: int | None
+    Owner: str
+    AcctGroup: str
+    JobBatchName: str
+    DAGNodeName: str
+    DAGParentNodeNames: str
+    HoldReason: str
+    RemoveReason: str
+    LastRejMatchReason: str
+    RemoteHost: str
+    LastRemoteHost: str
+    Iwd: str
+    Cmd: str
+    JobSubmitFile: str
+    HpctuiScript: str
+    Out: str
+    Err: str
+
+
+class SlotAd(Ad):
+    Machine: str
+    State: str
+    Cpus: int | None
+    Memory: int | None
+    GPUs: int | None
+
+
+def job(ad: JobAd) -> Job:
+    state, cause, reason = _meaning(ad)
+    ran = state not in (State.PENDING, State.HELD) and ad.JobCurrentStartDate is not None
+    slot = ad.HpctuiSlot
+    if slot is None and (ad.ProcId or (ad.TotalSubmitProcs or 1) > 1):
+        slot = ad.ProcId
+    return Job(
+        str(ad.ClusterId),
+        ad.DAGNodeName or ad.JobBatchName or posixpath.basename(ad.Cmd),
+        state,
+        tasks=None if slot is None else IndexSet.of([slot]),
+        raw_id=f"{ad.ClusterId}.{ad.ProcId}",
+        native_state=states.NAMES.get(ad.JobStatus, str(ad.JobStatus)),
+        reason=reason,
+        cause=cause,
+        exit_code=_exit_code(ad),
+        submitted=ad.QDate,
+        started=ad.JobCurrentStartDate if ran else None,
+        ended=(ad.CompletionDate or ad.EnteredCurrentStatus) if state in ENDED else None,
+        user=ad.Owner,
+        account=ad.AcctGroup,
+        hosts=(ad.RemoteHost or ad.LastRemoteHost).rpartition("@")[2] if ran else "",
+        nodes=1,
+        cpus=ad.RequestCpus,
+        gpus=ad.RequestGPUs or None,
+        memory=ad.RequestMemory,
+        time_limit=next(filter(None, (getattr(ad, name) for name in TIME_LIMITS)), None),
+        cpu_used=(ad.RemoteUserCpu or 0) + (ad.RemoteSysCpu or 0) if ran and state in ENDED else None,
+        memory_used=ad.MemoryUsage or None,
+        workdir=ad.Iwd,
+        script=ad.HpctuiScript or ad.JobSubmitFile,
+        stdout=ad.Out,
+        stderr=ad.Err,
+    )
+
+
+def _meaning(ad: JobAd) -> states.Meaning:
+    match ad.JobStatus:
+        case 1:
+            return states.idle(ad.LastRejMatchReason, started_before=ad.JobCurrentStartDate is not None)
+        case 2:
+            return State.RUNNING, None, ""
+        case 3:
+            took = (ad.EnteredCurrentStatus or 0) - (ad.JobCurrentStartDate or sys.maxsize)
+            return states.removed(ad.RemoveReason, overdue=took >= (ad.HpctuiTimeLimit or sys.maxsize))
+        case 4 if (code := _exit_code(ad)) is not None:
+            return State.FAILED if code else State.DONE, None, ""
+        case 4:
+            return State.UNKNOWN, None, "HTCondor reports its end, but no exit code"
+        case 5:
+            return states.held(ad.HoldReasonCode, ad.HoldReason, ad.Owner, ad.RequestMemory)
+        case 6:
+            return State.RUNNING, None, "its output is being transferred"
+        case 7:
+            return State.SUSPENDED, None, ""
+    return State.UNKNOWN, None, f"HTCondor reports status {ad.JobStatus}"
+
+
+def _exit_code(ad: JobAd) -> int | None:
+    if ad.JobStatus != 4:
+        return None
+    return ad.ExitSignal and 128 + ad.ExitSignal if ad.ExitBySignal else ad.ExitCode
+
+
+def jobs(ads: Iterable[JobAd]) -> list[Job]:
+    """The processes of a cluster that have never started, and wait alike, make one row."""
+    rows, alike = [], defaultdict(list)
+    for ad in ads:
+        row = job(ad)
+        if row.tasks and ad.JobCurrentStartDate is None and row.state not in ENDED:
+            request = (row.cpus, row.gpus, row.memory, row.time_limit)
+            alike[row.id, row.submitted, row.state, row.reason, row.name, request].append(row)
+        else:
+            rows.append(row)
+    for first, *rest in alike.values():
+        tasks = IndexSet.union(row.indices for row in (first, *rest))
+        rows.append(structs.replace(first, tasks=tasks, raw_id="", stdout="", stderr="") if rest else first)
+    return rows
+
+
+def parent_names(ad: JobAd) -> list[str]:
+    return re.findall(r"[^,\s]+", ad.DAGParentNodeNames)
+
+
+def nodes(slots: Iterable[SlotAd]) -> list[Node]:
+    """A partitionable slot holds only what is left of it, so a machine is the sum of all its slots."""
+    machines = defaultdict(list)
+    for slot in slots:
+        machines[slot.Machine].append(slot)
+    found = []
+    for name, own in machines.items():
+        free = [slot for slot in own if slot.State == "Unclaimed"]
+        busy = any(slot.State in ("Claimed", "Matched", "Preempting") for slot in own)
+        room = sum(slot.Cpus or 0 for slot in free)
+        found.append(
+            Node(
+                name=name,
+                state=("mixed" if room else "busy") if busy else "idle" if free else own[0].State.lower(),
+                cpus=sum(slot.Cpus or 0 for slot in own),
+                free_cpus=room,
+                memory=sum(slot.Memory or 0 for slot in own),
+                free_memory=sum(slot.Memory or 0 for slot in free),
+                gpus=sum(slot.GPUs or 0 for slot in own),
+                free_gpus=sum(slot.GPUs or 0 for slot in free),
+            )
+        )
+    return found

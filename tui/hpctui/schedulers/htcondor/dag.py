@@ -1,0 +1,102 @@
+"""A plan as a DAG. Each task is a node, because DAGMan removes all of a node's jobs when one fails.
+
+DAGMan's edges only give the order. Whether a task may then run is for its PRE script to judge, from the records.
+"""
+
+from collections.abc import Iterator
+from importlib import resources
+
+from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.shell import quote_except
+from hpctui.model.spec import Kind
+from hpctui.schedulers.dependencies import gate, waits
+from hpctui.schedulers.htcondor import request
+from hpctui.schedulers.htcondor.executable import CANCELLED
+from hpctui.schedulers.htcondor.options import options_of
+
+MAX_DIRECT = 20_000
+"""The default of MAX_JOBS_PER_SUBMISSION."""
+_SKIP = 99
+
+
+def needs_dag(plan: Plan) -> bool:
+    """Whether anything must happen on the access point after the submission."""
+    if sum(len(attempt.indices) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
+        return True
+    specs = [plan.spec(attempt) for attempt in plan.attempts]
+    return any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
+
+
+def dag_files(run: Run) -> dict[str, str]:
+    plan = run.plans[-1]
+    claim = plan.attempts[0].claim
+    settings = ["DAGMAN_USER_LOG_SCAN_INTERVAL = 1", "DAGMAN_SUPPRESS_NOTIFICATION = False"]
+    settings += [f"DAGMAN_MAX_JOBS_SUBMITTED = {plan.max_jobs}"] if plan.max_jobs else []
+    dag = [f"CONFIG {plan.script(claim, 'config')}"]
+    for attempt in plan.attempts:
+        dag += ["", *_nodes(plan, attempt), *_edges(run, attempt)]
+    files = {
+        plan.script(attempt.token, "sub"): [*request.commands(plan, attempt, plan.spec(attempt)), "queue"]
+        for attempt in plan.attempts
+    }
+    files[plan.script(claim, "dag")] = dag
+    files[plan.script(claim, "config")] = settings
+    files[plan.script(claim)] = list(_node_script(run))
+    return {path: "\n".join([*lines, ""]) for path, lines in files.items()}
+
+
+def node_name(attempt: Attempt, index: int) -> str:
+    """A name may hold no dot, nor be a keyword such as `child`. No token holds `~` or `:`, so names stay distinct."""
+    return f"{attempt.token.replace('.', '~')}:{index}"
+
+
+def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
+    spec, script = plan.spec(attempt), plan.script(attempt.claim)
+    priority = request.priority(spec)
+    category = attempt.token.partition(".")[0]  # the parts of a split array share their throttle
+    for slot, index in enumerate(attempt.indices):
+        node = node_name(attempt, index)
+        yield f"JOB {node} {plan.script(attempt.token, 'sub')}"
+        yield f'VARS {node} hpctui_slot="{slot}" hpctui_index="{index}"'
+        yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
+        yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
+        yield f"PRE_SKIP {node} {_SKIP}"
+        if priority is not None:
+            yield f"PRIORITY {node} {priority}"
+        if spec.throttle:
+            yield f"CATEGORY {node} {category}"
+    if spec.throttle:
+        yield f"MAXJOBS {category} {spec.throttle}"
+
+
+def _edges(run: Run, attempt: Attempt) -> Iterator[str]:
+    """Parents in earlier plans have ended. DAGMan puts a node between many parents and many children by itself."""
+    whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not Kind.EACH}
+    parents = [parent for _, parent in waits(run, attempt) if parent.number == attempt.number]
+    for parent in dict.fromkeys(parent for parent in parents if parent.job != attempt.job):
+        if parent.job in whole:
+            yield f"PARENT {_all_nodes(parent)} CHILD {_all_nodes(attempt)}"
+        else:
+            for index in parent.indices & attempt.indices:
+                yield f"PARENT {node_name(parent, index)} CHILD {node_name(attempt, index)}"
+
+
+def _all_nodes(attempt: Attempt) -> str:
+    return " ".join(node_name(attempt, index) for index in attempt.indices)
+
+
+def _node_script(run: Run) -> Iterator[str]:
+    plan = run.plans[-1]
+    yield from ("#!/bin/bash", "# DAGMan runs this on the access point, before and after each task.")
+    yield from (f"source {plan.folder}/track.sh || exit", f"SKIP={_SKIP}", "")
+    yield from ("# gate TOKEN: its dependencies hold.", "gate() {", "    case $1 in")
+    for attempt in plan.attempts:
+        if conditions := gate(run, attempt, distrust=True):
+            yield f"    ({attempt.token}) {' && '.join(conditions)} ;;"
+    yield from ("    esac", "}", "", "# refused TOKEN MESSAGE: says so in the task's stderr.", "refused() {")
+    yield "    case $1 in"
+    for attempt in plan.attempts:
+        log = quote_except(plan.log(attempt, "${HPCTUI_INDEX}", "err"), ["HPCTUI_INDEX"])
+        yield f'    ({attempt.token}) echo "$2" >>{log} ;;'
+    yield from ("    esac", "}", "", CANCELLED, "")
+    yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

@@ -1,0 +1,53 @@
+"""The script that HTCondor runs for a task."""
+
+from hpctui.model.run import Attempt, Plan
+from hpctui.model.shell import quote
+from hpctui.schedulers.htcondor.options import options_of
+from hpctui.schedulers.script import Dialect, work_lines
+
+DIALECT = Dialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
+                  id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
+# The job's own ad, because `arguments` and `environment` are the user's to set.
+_AD = 'hpctui_ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }'
+CANCELLED = """# hpctui_cancelled NOTE...: one of these notes covers the task.
+hpctui_cancelled() {
+    local note range index=${HPCTUI_INDEX:-0}
+    for note; do
+        range=${note##*.}
+        [[ -e $note ]] && ((${range%-*} <= index && index <= ${range#*-})) && return
+    done
+    return 1
+}"""
+
+
+def executable(plan: Plan, attempt: Attempt) -> str:
+    """It has no gate: that is the DAG's PRE script."""
+    options = options_of(plan.spec(attempt))
+    index = ["HPCTUI_INDEX=$(hpctui_ad HpctuiIndex)", 'export HPCTUI_INDEX="${HPCTUI_INDEX:?}"']
+    lines = [plan.site.shell, "", _AD, *(index if attempt.tasks else ["unset HPCTUI_INDEX"])]
+    work = list(work_lines(plan, attempt))
+    if options.transfers:
+        lines += _in_sandbox(plan, attempt)
+    else:
+        lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{DIALECT.id}"']
+        if "input" in options.commands:  # bash gives a background process no stdin
+            lines, work = [*lines, "exec 3<&0"], ["exec <&3 3<&-", *work]
+    run = 'hpctui_work "$@"' if options.transfers else 'hpctui_run hpctui_work "$@"'
+    return "\n".join([*lines, "", "hpctui_work() {", *work, "}", run, ""])
+
+
+def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
+    """The run's folder is out of sight, but the notes of cancelled tasks arrive with the input, as they are now."""
+    lines = [
+        CANCELLED,
+        f"if hpctui_cancelled {{.,{plan.folder}}}/cancelled/{attempt.token}.[0-9]*-*; then",
+        '    echo "hpctui: nothing was run: it was cancelled" >&2',
+        "    exit 1",
+        "fi",
+    ]
+    if script := plan.spec(attempt).script:
+        lines += [
+            'hpctui_plan=$_CONDOR_SCRATCH_DIR/.hpctui && mkdir -p "$hpctui_plan/scripts" || exit',
+            f'printf %s {quote(plan.workflow.scripts[script])} >"$hpctui_plan/scripts/{attempt.token}.own" || exit',
+        ]
+    return lines

@@ -1,0 +1,47 @@
+"""The keys under `htcondor`, and what a job's raw submit commands say."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from hpctui.model.spec import JobSpec, Line, NativeOptions
+
+NAME = "htcondor"
+_COMMAND = re.compile(r"\s*(\+?[\w.]+)\s*=(.*)", re.ASCII)
+_IMPLY_TRANSFER = {"transfer_input_files", "transfer_output_files", "container_image", "docker_image"}
+
+
+class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
+    requirements: tuple[Line, ...] = ()
+    bid: Annotated[int, Meta(ge=0, le=2000)] | None = None
+    getenv: bool = True
+    transfer_input: tuple[Line, ...] | None = None
+    transfer_output: tuple[Line, ...] | None = None
+    submit_command: Line = "condor_submit"
+    dag_command: Line = "condor_submit_dag"
+    time_attribute: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")] | None = None
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """The last value of each raw command, by its name in lower case."""
+        return dict(filter(None, map(command, self.directives)))
+
+    @property
+    def transfers(self) -> bool:
+        """Whether the job may run where it cannot see the workdir."""
+        commands = self.commands
+        if stated := commands.get("should_transfer_files"):
+            return stated.lower() not in ("no", "false")
+        listed = self.transfer_input is not None or self.transfer_output is not None
+        return listed or bool(_IMPLY_TRANSFER & commands.keys())
+
+
+def options_of(spec: JobSpec) -> CondorOptions:
+    return spec.options(NAME, CondorOptions)
+
+
+def command(line: str) -> tuple[str, str] | None:
+    """The name and value of `name = value`."""
+    match = _COMMAND.fullmatch(line)
+    return (match[1].lower(), match[2].strip()) if match else None

@@ -3,11 +3,13 @@
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.local.adapter import Local
+from hpctui.schedulers.lsf.adapter import Lsf
 from hpctui.schedulers.slurm.adapter import Slurm
 
 _ADAPTERS: tuple[type[Scheduler], ...] = (
     Slurm,
     HTCondor,
+    Lsf,
     Local,
 )
 SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}

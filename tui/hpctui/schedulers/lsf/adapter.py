@@ -1,0 +1,175 @@
+"""The LSF commands."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from hpctui.model.capacity import Node
+from hpctui.model.errors import Problem, Refused
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, Job
+from hpctui.model.launcher import Launcher
+from hpctui.model.run import Attempt, Plan, Run, Stream
+from hpctui.model.shell import Command, Op, quote, quote_except, words
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import slug
+from hpctui.model.workflow import Workflow
+from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.lsf import conditions, forms, records, request, scripts, signals
+from hpctui.schedulers.lsf.queries import Queries, command
+from hpctui.schedulers.script import Dialect, job_script
+
+# LSF's job file holds a script that came on stdin as a here-document, and a command as it is.
+_KEPT = re.compile(
+    r"^# LSBATCH: User input\n(?:\( cat <<_USER_\\SCRIPT_\n(.+?)^_USER_SCRIPT_$|(.+?)^ExitStat=)",
+    re.MULTILINE | re.DOTALL,
+)
+# Keeps one section of bpeek's output. The last line is left open, so that later output continues this exactly.
+_SECTION = """BEGIN { at = "out" }
+{ here = at }
+match($0, /<< output from std(out|err) >>$/) {
+    at = substr($0, RSTART + 18, 3); $0 = substr($0, 1, RSTART - 1); if (RSTART == 1) next
+}
+here == want { printf "%s%s", (lines++ ? "\\n" : ""), $0 }"""
+
+
+class Lsf(Scheduler):
+    name = "lsf"
+    title = "LSF"
+    probe = "command -v bsub && command -v bjobs && command -v bqueues"  # Slurm ships look-alikes of the first two
+    options = request.Options
+    dialect = Dialect(prefix="#BSUB", workdir="$LS_SUBCWD", slot="$LSB_JOBINDEX", id="$LSB_JOBID", spools=True)
+    replies = Replies(
+        accepted="(^|[^[:alnum:]])Job <([1-9][0-9]*)> is submitted",
+        full="[Pp]ending (job|slot)[a-z ]* threshold",
+        doubtful="[Tt]ime ?out|[Tt]imed out|library call|not responding|Cannot connect|is down",
+        refused="[Jj]ob not submitted",
+    )
+    launcher = Launcher("mpirun")
+    list_hosts = "printf '%s\\n' $LSB_MCPU_HOSTS | awk 'NR % 2'"
+    first_slot = 1
+    ignores = {
+        "qos": "LSF has no QOS; choose a queue, or put -sla or -app in lsf.directives",
+        "priority": "LSF's range of priorities differs by site; put -sp in lsf.directives",
+    }
+
+    def __init__(self) -> None:
+        self._queries = Queries()
+        self._awaited: tuple[Workflow | None, set[str]] = (None, set())
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        return request.problems(spec, site)
+
+    def takes(self, tasks: IndexSet) -> bool:
+        return super().takes(tasks) and len(str(tasks)) <= 150  # with its name, an array has 255 characters
+
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        raw = request.raw(spec)
+        script = self.read(plan.workflow.scripts[spec.script]) if spec.script else None
+        name = next((flag.value for flag in raw if flag.name == "-J"), script and script.name)
+        if attempt.tasks:
+            name = f"{slug(name or attempt.job)}[{attempt.slots()}]{f'%{spec.throttle}' if spec.throttle else ''}"
+        lines = [request.line("-J", name or slug(attempt.job))]
+        if "-o" not in request.stated(raw):  # without one the output is mailed, and some sites refuse the job
+            lines.append(request.line("-o", plan.log(attempt, "%I", "out" if self.keeps_own_logs(spec) else "report")))
+        return [*lines, *request.request(spec, plan.site), *(flag.text for flag in raw if flag.name != "-J")]
+
+    def keeps_own_logs(self, spec: JobSpec) -> bool:
+        return bool(request.stated(request.raw(spec)) & {"-o", "-e", "-eo"})
+
+    def read(self, text: str) -> Imported | None:
+        return scripts.read(text)
+
+    def script(self, run: Run, attempt: Attempt) -> str:
+        plan = run.plan(attempt)
+        spec = plan.spec(attempt)
+        lines = self.directives(plan, attempt, spec)
+        if spec.script and (own := self.read(plan.workflow.scripts[spec.script])):
+            lines = scripts.header(own, lines)
+        # bjobs gives back the start of the text, but not the path. The job inherits what bsub was run with.
+        header = [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
+        dialect = replace(self.dialect, weak_after=self._must_end(plan, attempt))
+        return job_script(run, attempt, dialect, header, own_logs=self.keeps_own_logs(spec))
+
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        # BSUB_QUIET hides the id and BSUB_BLOCK waits for the job. At the pending limit, bsub would retry for ever.
+        parts = ["env -u BSUB_QUIET -u BSUB_BLOCK LSB_NTRIES=1 bsub"]
+        if parents:
+            parts += ["-w", quote_except(conditions.condition(parents, must_end=self._must_end(plan, attempt)))]
+        if request.options(plan.spec(attempt)).script_by == "stdin":
+            parts.append("<")
+        return " ".join([*parts, plan.script(attempt.token)])
+
+    def _must_end(self, plan: Plan, attempt: Attempt) -> bool:
+        known = self._awaited
+        if known[0] is not plan.workflow:
+            known = self._awaited = (plan.workflow, conditions.awaited(plan.workflow))
+        return attempt.job in known[1]
+
+    def array_limit(self) -> Op[int | None]:
+        reply = yield command("bparams -a || bparams -l")
+        limit = re.search(r"MAX_JOB_ARRAY_SIZE *= *([1-9][0-9]*)", reply.text)
+        return int(limit[1]) if limit else 1000
+
+    def choices(self) -> Op[dict[str, list[str]]]:
+        rows = forms.table((yield command("bqueues -w")).checked().text, "QUEUE_NAME")
+        return {"queue": sorted(row["QUEUE_NAME"] for row in rows if row.get("STATUS", "").startswith("Open"))}
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        listing = yield from self._queries.bjobs("-u all" if everyone else "-a")
+        return replace(listing, jobs=(yield from self._queries.with_kills(listing.jobs)))
+
+    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+        return self._queries.history([id for id in ids if signals.valid(id)])
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        since = time.strftime("%Y/%m/%d/%H:%M", time.gmtime(time.time() - days * 86400))
+        return [job for job in (yield from self._queries.bhist(f"-a -n 0 -C {since},")) if job.state in ENDED]
+
+    def kept_script(self, job: Job) -> Op[str]:
+        reply = yield command(f"bjobs -script {quote(signals.first_task(job))}")
+        if not (script := _KEPT.search(reply.text)):
+            raise Refused("LSF does not give this job's script back; submit its file again with `hpctui submit`")
+        return script[1] or script[2]
+
+    def nodes(self) -> Op[list[Node]]:
+        slots = (yield command("bhosts -w")).checked()
+        sizes, loads = (yield command("lshosts -w")), (yield command("lsload -w"))
+        return records.nodes(*(forms.table(reply.text, "HOST_NAME") for reply in (slots, sizes, loads)))
+
+    def parse_address(self, text: str) -> tuple[str, int | None] | None:
+        address = super().parse_address(text)
+        return address if address and signals.valid(address[0]) else None
+
+    def log_path(self, job: Job, stream: Stream) -> str:
+        return records.log_path(job, stream)
+
+    def peek(self, job: Job, stream: Stream) -> Command | None:
+        task = signals.first_task(job)
+        section = stream if job.stderr else "out"
+        script = f"set -o pipefail; bpeek {quote(task)} | awk -v want={section} {quote(_SECTION)}"
+        return command(script, label=f"bpeek {task}")
+
+    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+        return signals.control(action, jobs, self._queries)
+
+    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+        selections = signals.selections(job)
+        values = {"-q": changes.queue, "-W": changes.time and request.clock(changes.time)}
+        if changes.memory:
+            # -R replaces all of the job's requirements, so the others are sent again.
+            old = yield from self._queries.requirements(signals.first_task(job))
+            amount = f"mem={changes.memory:d}MB{'/host' if (job.cpus or 1) > 1 else ''}"
+            new, found = re.subn(r"(rusage\[[^\]]*?)\bmem *=[^,:\]]*", rf"\g<1>{amount}", old)
+            if not found:
+                new = old.replace("rusage[", f"rusage[{amount},") if "rusage[" in old else f"{old} rusage[{amount}]"
+            tile = re.search(r"ptile=([1-9][0-9]*)", old)
+            nodes = -(-(job.cpus or 1) // int(tile[1])) if tile else 1
+            values |= {"-M": f"{changes.memory * nodes}MB", "-R": new.strip()}
+        settings = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        for selection in selections:
+            if (reply := (yield command(f"bmod {words([*settings, selection])}"))).code:
+                raise Refused(reply.complaint)

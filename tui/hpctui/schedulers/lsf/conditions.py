@@ -1,0 +1,32 @@
+"""Dependencies as the condition of `bsub -w`.
+
+A job whose condition can never hold stays pending, and so does whatever waits for its end. `-ti` is no cure: OpenLava
+lacks it, and nothing promises that it spares the orphan's own dependents. So a job whose end is awaited never gets
+such a condition. It starts when its parents have ended, and its gate decides whether it does any work.
+"""
+
+from collections.abc import Sequence
+
+from hpctui.model.spec import Kind
+from hpctui.model.workflow import Workflow
+from hpctui.schedulers.base import Parent
+
+
+def awaited(workflow: Workflow) -> set[str]:
+    """The jobs that must end, well or not, for some other job to run."""
+    found: set[str] = set()
+    for name in reversed(workflow.order()):
+        parents = workflow.jobs[name].parents
+        found.update(parent for kind, parent in parents if name in found or kind in (Kind.ANY, Kind.FAILED))
+    return found
+
+
+def condition(parents: Sequence[Parent], *, must_end: bool) -> str:
+    return " && ".join(dict.fromkeys(_test(parent, Kind.ANY if must_end else parent.kind) for parent in parents))
+
+
+def _test(parent: Parent, kind: Kind) -> str:
+    if parent.attempt.tasks:  # pairing tasks is only documented for names, which are not unique; the gate does it
+        return f"{'numdone' if kind is Kind.OK else 'numended'}({parent.id},*)"
+    test = {Kind.OK: "done", Kind.FAILED: "exit"}.get(kind, "ended")
+    return f"{test}({parent.id})"

@@ -1,0 +1,99 @@
+"""Asking bjobs and bhist, in the best form that this LSF answers."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hpctui.model.errors import Unsettled
+from hpctui.model.job import ENDED, Job, State
+from hpctui.model.shell import Command, Op, Reply, quote, words
+from hpctui.schedulers.base import Listing
+from hpctui.schedulers.lsf import forms, records
+
+# Times carry no zone, and without a bound on their tries the commands wait for ever for a daemon that is down.
+_PLAIN = "export TZ=UTC0 LC_ALL=C LSB_NTRIES=2\n"
+_FORMS = (f"-o '{forms.FIELDS} gpu_num' -json", f"-o '{forms.FIELDS}' -json", "-UF", "-l")
+_NOT_UNDERSTOOD = re.compile(r"(?i)usage:|(invalid|illegal) option|valid field|format string")
+_NOTHING = re.compile(r"(?m)^(No (unfinished |matching )?job found|Job <[0-9\[\]]+> is not found)")
+_IDS_AT_ONCE = 500
+
+
+def command(script: str, timeout: float = 60, label: str = "") -> Command:
+    return Command(_PLAIN + script, timeout, label=label or script)
+
+
+def _says_nothing_found(reply: Reply) -> bool:
+    return bool(_NOTHING.search(reply.stderr.decode(errors="replace")) or _NOTHING.search(reply.text[-1000:]))
+
+
+class Queries:
+    def __init__(self) -> None:
+        self._form = _FORMS[0]
+        self._login: list[str] = []
+        self._forgotten: set[str] = set()
+        self._endings: dict[tuple[str, int, int | None], Job] = {}
+
+    def bjobs(self, selection: str) -> Op[Listing]:
+        """An empty list needs LSF's word for it: bjobs has been seen to print nothing, and succeed."""
+        viewer = yield from self._viewer()
+        while True:
+            form = self._form
+            reply = yield command(f"bjobs {form} {selection}", label=f"bjobs {form.split()[-1]} {selection}")
+            if form == _FORMS[-1] or not _NOT_UNDERSTOOD.search(reply.stderr.decode(errors="replace")):
+                break
+            self._form = _FORMS[_FORMS.index(form) + 1]
+        found = forms.from_json(reply.text) if form.endswith("-json") else forms.from_long(reply.text) or None
+        if (reply.code or found is None) and not _says_nothing_found(reply):
+            said = reply.complaint if reply.code or reply.stdout or reply.stderr else "it printed nothing"
+            raise Unsettled(f"bjobs gave no usable answer: {said}")
+        return records.listing(found or (), viewer)
+
+    def bhist(self, selection: str) -> Op[list[Job]]:
+        viewer = yield from self._viewer()
+        reply = yield command(f"bhist -l {selection}", timeout=180)
+        if not _says_nothing_found(reply):
+            reply.checked()
+        return records.listing(forms.from_long(reply.text), viewer).jobs
+
+    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+        """Searching the older event logs is slow, so it is not repeated for an id that they lack."""
+        jobs: list[Job] = []
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            some = ids[at : at + _IDS_AT_ONCE]
+            jobs += yield from self.bhist(words(some))
+            if older := set(some) - {job.id for job in jobs} - self._forgotten:
+                jobs += yield from self.bhist(f"-n 0 {words(sorted(older))}")
+                self._forgotten |= older - {job.id for job in jobs}
+        return [job for job in jobs if job.state in ENDED]
+
+    def with_kills(self, jobs: list[Job]) -> Op[list[Job]]:
+        """OpenLava's bjobs shows a cancelled job as one that failed; only bhist tells them apart."""
+        if self._form.endswith("-json"):
+            return jobs
+        unclear = {
+            (job.id, job.indices.first, job.ended): job
+            for job in jobs
+            if job.state is State.FAILED and not job.cause and not 0 < (job.exit_code or 0) <= 128
+        }
+        past: dict[tuple[str, int], Job] = {}
+        if ids := sorted({key[0] for key in unclear.keys() - self._endings.keys()}):
+            with suppress(Unsettled):  # the event log may be closed to users
+                past = {(job.id, at): job for job in (yield from self.bhist(words(ids))) for at in job.indices}
+        self._endings = {key: self._endings.get(key) or past.get(key[:2], job) for key, job in unclear.items()}
+        return [
+            records.with_ending(job, self._endings.get((job.id, job.indices.first, job.ended), job)) for job in jobs
+        ]
+
+    def requirements(self, task: str) -> Op[str]:
+        """What the job's -R asked for."""
+        reply = yield command(f"bjobs {'-l' if self._form == '-l' else '-UF'} {quote(task)}")
+        if not any(found := forms.from_long(reply.checked().text)):
+            raise Unsettled(f"bjobs gave no usable answer: {reply.complaint}")
+        return found[0].get("RESREQ", "")
+
+    def _viewer(self) -> Op[records.Viewer]:
+        if not self._login:
+            reply = yield Command('id -un; (cd && pwd -P) || echo "$HOME"', label="find the home folder")
+            self._login = reply.checked().text.splitlines()
+        return records.Viewer(self._login[0], self._login[-1], time.time())

@@ -1,0 +1,168 @@
+"""A job as #BSUB directives."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from hpctui.launchers.layout import step_nodes, tasks_per_node
+from hpctui.model.errors import Problem
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, Line, NativeOptions
+from hpctui.schedulers import native
+from hpctui.schedulers.native import Flag
+
+DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*BSUB[ \t]+(-.*?)[ \t\r]*$", re.MULTILINE)
+"""bsub takes such a line from anywhere in a script."""
+LONG_FLAGS = (
+    "-Ep -Ip -Is -IS -ISp -ISs -IX -Jd -Lp -Ne -We -XF -Zs -alloc_flags -app -ar -clusters -cn_cu -cn_mem "
+    "-core_isolation -csm -cwd -data -datachk -datagrp -env -eo -eptl -ext -freq -gpu -hl -hostfile -is -jobaff -jsdl "
+    "-jsm -json -ln_mem -ln_slots -mig -network -nnodes -notify -oo -outdir -pack -ptl -rcacct -rn -rnc -sla -smt -sp "
+    "-stage -step_cgroup -ti -tty -ul -wa -wt -yaml"
+).split()
+_UNTRACKABLE = {
+    "-cwd": "use the `workdir` or `cwd` key",
+    "-K": "use `hpctui submit --wait`",
+    "-pack": "it would submit other jobs",
+} | dict.fromkeys(("-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"), "hpctui runs no interactive jobs")
+
+
+class Options(NativeOptions, frozen=True, omit_defaults=True):
+    script_by: Literal["stdin", "path"] = "stdin"
+    whole_nodes: bool = False
+    alloc_flags: tuple[Line, ...] = ()
+    hosts: tuple[Line, ...] = ()
+    clusters: tuple[Line, ...] = ()
+
+
+def options(spec: JobSpec) -> Options:
+    return spec.options("lsf", Options)
+
+
+def flags(lines: Iterable[str]) -> list[Flag]:
+    """bsub knows no escapes, so a value that holds a single quote needs double ones."""
+    found = native.flags(lines, LONG_FLAGS)
+    return [Flag(f.name, f.value, line(f.name, f.value)) if "'\"'\"'" in f.text else f for f in found]
+
+
+def raw(spec: JobSpec) -> list[Flag]:
+    return flags(options(spec).directives)
+
+
+def line(flag: str, value: object = "") -> str:
+    plain = re.fullmatch(r"[\w@%+=:,./-]*", str(value), re.ASCII)
+    return f"{flag} {value}".rstrip() if plain else f'{flag} "{value}"'
+
+
+def topics(flag: Flag) -> set[str]:
+    """What a flag settles. A topic is stated once, since versions of LSF differ on which of two statements wins."""
+    if flag.name == "-R":
+        patterns = {"span": r"\bspan\[", "mem": r"\brusage\[[^\]]*\bmem\b"}
+        return {topic for topic, pattern in patterns.items() if re.search(pattern, flag.value)}
+    return {{"-nnodes": "-n", "-oo": "-o", "-Ne": "-N"}.get(flag.name, flag.name)}
+
+
+def stated(given: Iterable[Flag]) -> set[str]:
+    return {topic for flag in given for topic in topics(flag)}
+
+
+def request(spec: JobSpec, site: Site) -> list[str]:
+    """The directives that the job's keys call for, as far as its raw directives leave them open."""
+    taken = stated(raw(spec))
+    if "-n" in taken:
+        taken.add("span")
+    if taken & {"-M", "mem"}:
+        taken |= {"-M", "mem"}
+    wanted = {topic: value for topic, (_, value) in _wanted(spec, site).items() if topic not in taken}
+    # OpenLava takes only one -R.
+    if sections := [wanted.pop(topic) for topic in ("span", "mem") if topic in wanted]:
+        wanted["-R"] = line("-R", " ".join(sections))
+    return list(wanted.values())
+
+
+def _wanted(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
+    """By topic: the key behind it, and a directive or a section of -R."""
+    own, events, account = options(spec), spec.mail_events, site.account_flag or "-P"
+    values = [
+        ("queue", "-q", spec.queue),
+        ("account", account, None if account == "none" else spec.account),
+        ("time", "-W", spec.time and clock(spec.time)),
+        ("lsf", "-m", " ".join(own.hosts)),
+        ("lsf", "-clusters", " ".join(own.clusters)),
+        ("lsf", "-alloc_flags", " ".join(own.alloc_flags)),
+        ("email", "-u", spec.email),
+    ]
+    wanted = {flag: (key, line(flag, value)) for key, flag, value in values if value}
+    if "begin" in events:
+        wanted["-B"] = ("email_on", "-B")
+    if {"end", "fail"}.intersection(events):
+        wanted["-N"] = ("email_on", "-N" if "end" in events else "-Ne")
+    if spec.hold:
+        wanted["-H"] = ("hold", "-H")
+    if own.whole_nodes:
+        return wanted | {"-n": ("nodes", f"-nnodes {spec.nodes or 1}")}
+    return wanted | _resources(spec, site)
+
+
+def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
+    """LSF counts slots, which land on any hosts unless a span says otherwise."""
+    cpus, tasks = spec.cpus or 1, spec.tasks or (spec.tasks_per_node or 1) * (spec.nodes or 1)
+    nodes = spec.nodes or (math.ceil(tasks / spec.tasks_per_node) if spec.tasks_per_node else 1 if tasks == 1 else None)
+    if nodes:
+        steps = zip(spec.steps, step_nodes(spec, site), strict=False)
+        per_node = max([tasks_per_node(spec) or 1, *(math.ceil(step.tasks / count) for step, count in steps)]) * cpus
+        slots, span = nodes * per_node, "hosts=1" if nodes == 1 else f"ptile={per_node}"
+    else:
+        slots, span = tasks * cpus, f"block={cpus}" if cpus > 1 else ""
+    key = next((key for key in ("tasks", "tasks_per_node", "nodes", "cpus") if getattr(spec, key)), None)
+    wanted = {"-n": (key, f"-n {slots}")} if key else {}
+    if key and span and slots > 1:
+        wanted["span"] = (key, f"span[{span}]")
+    if spec.memory:
+        # A bare number is in the site's unit, and a site may reserve per slot. It may also apply -M to the whole job.
+        wanted["mem"] = ("memory", f"rusage[mem={spec.memory:d}MB{'/host' if slots > 1 else ''}]")
+        if nodes:
+            wanted["-M"] = ("memory", f"-M {spec.memory * nodes}MB")
+    if spec.gpus and spec.gpus.number:
+        model = f":gmodel={spec.gpus.model}" if spec.gpus.model else ""
+        wanted["-gpu"] = ("gpus", f'-gpu "num={spec.gpus.number}:j_exclusive=yes{model}"')
+    return wanted
+
+
+def clock(time: int) -> str:
+    """Whole minutes, rounded up."""
+    return "{}:{:02}".format(*divmod(math.ceil(time / 60), 60))
+
+
+def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    own, given, here = options(spec), raw(spec), ("lsf", "directives")
+    names = {flag.name for flag in given}
+    for name in sorted(names & _UNTRACKABLE.keys()):
+        yield Problem(here, f"{name} cannot be used here: {_UNTRACKABLE[name]}")
+    if any(flag.name == "-J" and "[" in flag.value for flag in given):
+        yield Problem(here, "-J cannot make an array here: use the `array` key, so that hpctui knows the tasks")
+    if "-w" in names and any(spec.parents):
+        yield Problem(here, "-w would be replaced by the job's `after` keys; use one or the other")
+
+    taken = stated(given)
+    for topic, (key, _) in _wanted(spec, site).items():
+        if (topic in taken and topic not in ("span", "-M")) or (topic == "mem" and "-M" in taken):
+            yield Problem((key,), "is left out, because a native directive says the same thing", warning=True)
+
+    texts: dict[tuple[str, ...], str] = {}
+    texts |= {(key,): getattr(spec, key) or "" for key in ("queue", "account", "email", "logs")}
+    texts |= {("lsf", key): " ".join(getattr(own, key)) for key in ("hosts", "clusters", "alloc_flags")}
+    for path, text in texts.items():
+        if re.search(r'["\\]|^#', text):
+            yield Problem(path, 'a #BSUB line cannot carry " or \\, nor a leading #; choose another value')
+    if "%" in (spec.logs or ""):
+        yield Problem(("logs",), "LSF reads % in a log's path as a pattern; choose another folder")
+    for key, lines in (("run", [spec.run or ""]), ("each", spec.each), ("setup", spec.setup)):
+        if any(map(DIRECTIVE.search, lines)):
+            message = "LSF would apply the #BSUB line in it to this job; move it to lsf.directives, or into a file"
+            yield Problem((key,), message)
+
+    if spec.memory == 0:
+        yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
+    if own.whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
+        yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

@@ -1,0 +1,130 @@
+"""Reading users' own #BSUB scripts. A directive becomes a job key only if that key is written back as the same."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from hpctui.model.indices import Array
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration, Gpus, Memory
+from hpctui.schedulers.base import Imported
+from hpctui.schedulers.lsf import request
+from hpctui.schedulers.native import Flag
+
+Keys = dict[str, Any]
+
+_MAIL = {"-B": ("begin",), "-N": ("end", "fail"), "-Ne": ("fail",)}
+_AMOUNT = r"[0-9.]+ ?[MGT]B?"
+
+
+def read(text: str) -> Imported | None:
+    """Directives count after commands too, but those in a here-document are meant for another job."""
+    document = re.search(r"(?m)^[^#\n]*<<", text)
+    top, rest = (text[: document.start()], text[document.start() :]) if document else (text, "")
+    if not (lines := request.DIRECTIVE.findall(top)):
+        return None
+    given = request.flags(line.expandtabs(1) for line in lines)
+    keys, kept = _resources(given)
+    for flag in list(kept):
+        with suppress(KeyError, ValueError):
+            keys |= _READERS[flag.name](flag.value)
+            kept.remove(flag)
+    events = tuple(dict.fromkeys(event for flag in given for event in _MAIL.get(flag.name, ())))
+    if events or "email" in keys:
+        keys["email_on"] = events
+    directives = [flag.text for flag in kept if flag.name not in _MAIL]
+    native = {"directives": directives, "whole_nodes": keys.pop("whole_nodes", False)}
+    native = {key: value for key, value in native.items() if value}
+    body = re.sub(r"\A(\s*#.*\n)*", "", re.sub(request.DIRECTIVE.pattern + r"\n?", "", top, flags=re.MULTILINE) + rest)
+    name = keys.pop("name", None)
+    spec = JobSpec(run=body.strip("\n") + "\n", native={"lsf": native} if native else {}, **keys)
+    return Imported(name, spec, tuple(f"#BSUB {line}" for line in lines))
+
+
+def header(script: Imported, ours: Sequence[str]) -> list[str]:
+    """The script's own directives, then ours. Where ours ask for something else, they replace the script's."""
+    implied = [*request.request(script.spec, Site()), *request.options(script.spec).directives]
+    if script.name:
+        implied.append(request.line("-J", script.name + array_suffix(script.spec.array)))
+    new = request.flags(line for line in ours if line not in implied)
+    replaced = request.stated([*new, *request.flags(line for line in implied if line not in ours)])
+
+    def stands(line: str) -> bool:
+        return not request.stated(request.flags([line])) & replaced
+
+    kept: list[str] = []
+    for line in (each.removeprefix("#BSUB ") for each in script.header):
+        kept += [line] if stands(line) else filter(stands, (flag.text for flag in request.flags([line])))
+    return kept + [line for line in ours if line not in implied or not stands(line)]
+
+
+def array_suffix(array: Array | None) -> str:
+    return f"[{array.indices}]{f'%{array.throttle}' if array.throttle else ''}" if array else ""
+
+
+def _resources(given: list[Flag]) -> tuple[Keys, list[Flag]]:
+    """Slots, span and memory only make sense together. Returns their keys, and the flags that are left."""
+    for names in (("-n", "-R", "-M"), ("-n", "-R"), ("-n",)):
+        allowed = rf"span\[\w+=[0-9]+\]|rusage\[mem={_AMOUNT}(/host)?\]" if "-M" in names else r"span\[\w+=[0-9]+\]"
+        taken = [
+            flag
+            for flag in given
+            if flag.name in names and (flag.name != "-R" or not re.sub(allowed, "", flag.value).strip())
+        ]
+        for keys in _guesses(taken):
+            if _normal(request.flags(request.request(JobSpec(**keys), Site()))) == _normal(taken):
+                return keys, [flag for flag in given if flag not in taken]
+    return {}, list(given)
+
+
+def _guesses(taken: list[Flag]) -> Iterator[Keys]:
+    text = " ".join(f"{flag.name} {flag.value}" for flag in taken)
+    with suppress(ValueError):
+        keys: Keys = {"memory": Memory.parse(found[1])} if (found := re.search(rf"mem=({_AMOUNT})", text)) else {}
+        if not (slots := re.search(r"-n ([1-9][0-9]*)", text)):
+            yield keys
+            return
+        yield keys | {"tasks": int(slots[1])}
+        yield keys | {"cpus": int(slots[1])}
+        if (tile := re.search(r"ptile=([1-9][0-9]*)", text)) and (nodes := int(slots[1]) // int(tile[1])):
+            yield keys | {"nodes": nodes, "tasks_per_node": int(tile[1])}
+
+
+def _normal(flags: list[Flag]) -> set[str]:
+    parts = {f"{flag.name} {part}" for flag in flags for part in re.split(r"(?<=\])\s+", flag.value)}
+    return {re.sub(r"[0-9]+(\.[0-9]+)? ?[MGT]B?", lambda found: str(Memory.parse(found[0])), part) for part in parts}
+
+
+def _matched(pattern: str, value: str) -> re.Match[str]:
+    if not (found := re.fullmatch(pattern, value)):
+        raise ValueError(value)
+    return found
+
+
+def _name(value: str) -> Keys:
+    name, tasks, throttle = _matched(r"([^\[]+)(?:\[(.+)\](%[0-9]+)?)?", value).groups("")
+    return {"name": name} | ({"array": Array.parse(tasks + throttle)} if tasks else {})
+
+
+def _time(value: str) -> Keys:
+    hours, minutes = _matched(r"(?:([0-9]+):)?([0-9]+)", value).groups("0")
+    return {"time": Duration.parse(f"{hours}h{minutes}m")}
+
+
+def _gpus(value: str) -> Keys:
+    number, model = _matched(r"num=([1-9][0-9]*):j_exclusive=yes(?::gmodel=([^:]+))?", value).groups()
+    return {"gpus": Gpus.parse(f"{model}:{number}" if model else number)}
+
+
+_READERS: dict[str, Callable[[str], Keys]] = {
+    "-J": _name,
+    "-q": lambda value: {"queue": value},
+    "-P": lambda value: {"account": value},
+    "-u": lambda value: {"email": value},
+    "-W": _time,
+    "-H": lambda _: {"hold": True},
+    "-gpu": _gpus,
+    "-nnodes": lambda value: {"nodes": int(_matched("[1-9][0-9]*", value)[0]), "whole_nodes": True},
+}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from hpctui.launchers.layout import step_nodes, tasks_per_node
+from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of, step_nodes, tasks_per_node
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Line, NativeOptions
@@ -164,5 +164,10 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
 
     if spec.memory == 0:
         yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
+    launcher = launcher_of(spec, site)
+    spread = spec.command and (spec.nodes or 1) > 1 and (spec.cpus or 1) > 1
+    if spread and launcher.name in MPI_LAUNCHERS and not launcher.tasks_per_node_flag:
+        message = f"{launcher.name} puts a task on every slot, and so crowds the first nodes; set tasks_per_node_flag"
+        yield Problem(("launcher",), message, warning=True)
     if own.whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
         yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

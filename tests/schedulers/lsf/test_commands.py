@@ -86,6 +86,14 @@ def test_replicates_and_awkward_arguments(lsf):
         assert Path(lsf.workdir, f"fit(v2) x/rep{slot}/got").read_text().split("\0")[:-1] == arguments
 
 
+def test_an_own_script_sees_its_own_indices_when_they_are_renumbered(lsf):
+    lsf.write('#!/bin/sh\n#BSUB -J "fit[7-900:3]"\necho $LSB_JOBINDEX\n', "own.lsf")
+    run = lsf.submit("script: own.lsf")
+    assert (lsf.slots(501), lsf.script(501).count("-J")) == (range(1, 299), 1)
+    assert lsf.execute(501, 2) == 0
+    assert hpctui("logs", f"{run}/flow[10]").stdout == "10\n"
+
+
 def test_the_gate_pairs_tasks(lsf):
     run = lsf.submit("""
         jobs:

@@ -158,6 +158,12 @@ def test_our_own_directives_are_read_back_as_keys(planned, keys):
     assert [line for line in again if not line.startswith("-o")] == lines
 
 
+def test_oddly_spaced_directives_count_as_they_do_for_bsub():
+    lines = ("#BSUB  -q\thpc", "# BSUB -n 2", "  #BSUB -W 5")
+    imported = Lsf().read("\n".join([*lines, "work"]))
+    assert (imported.spec.queue, imported.spec.tasks, imported.spec.time, imported.header) == ("hpc", 2, 300, lines)
+
+
 def test_directives_for_another_job_are_not_read():
     assert Lsf().read("#!/bin/bash\n##BSUB -q off\nbsub <<E\n#BSUB -q inner\nE\n") is None
 

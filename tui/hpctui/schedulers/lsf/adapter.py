@@ -92,7 +92,10 @@ class Lsf(Scheduler):
         # bjobs gives back the start of the text, but not the path. The job inherits what bsub was run with.
         header = [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
         dialect = replace(self.dialect, weak_after=self._must_end(plan, attempt))
-        return job_script(run, attempt, dialect, header, own_logs=self.keeps_own_logs(spec))
+        text = job_script(run, attempt, dialect, header, own_logs=self.keeps_own_logs(spec))
+        if spec.script and attempt.renumbered:  # the user's script picks its work by LSF's variable
+            text = text.replace("\nhpctui_work() {\n", "\nhpctui_work() {\nexport LSB_JOBINDEX=$HPCTUI_INDEX\n", 1)
+        return text
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # BSUB_QUIET hides the id and BSUB_BLOCK waits for the job. At the pending limit, bsub would retry for ever.

@@ -40,7 +40,7 @@ def read(text: str) -> Imported | None:
     body = re.sub(r"\A(\s*#.*\n)*", "", re.sub(request.DIRECTIVE.pattern + r"\n?", "", top, flags=re.MULTILINE) + rest)
     name = keys.pop("name", None)
     spec = JobSpec(run=body.strip("\n") + "\n", native={"lsf": native} if native else {}, **keys)
-    return Imported(name, spec, tuple(f"#BSUB {line}" for line in lines))
+    return Imported(name, spec, tuple(found[0].rstrip() for found in request.DIRECTIVE.finditer(top)))
 
 
 def header(script: Imported, ours: Sequence[str]) -> list[str]:
@@ -55,7 +55,7 @@ def header(script: Imported, ours: Sequence[str]) -> list[str]:
         return not request.stated(request.flags([line])) & replaced
 
     kept: list[str] = []
-    for line in (each.removeprefix("#BSUB ") for each in script.header):
+    for line in request.DIRECTIVE.findall("\n".join(script.header)):
         kept += [line] if stands(line) else filter(stands, (flag.text for flag in request.flags([line])))
     return kept + [line for line in ours if line not in implied or not stands(line)]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from hpctui.cli.options import parsed, targets_argument, with_workspace
-from hpctui.cli.output import Found, say
+from hpctui.cli.output import say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Refused
@@ -15,6 +15,8 @@ from hpctui.model.units import Duration, Memory
 from hpctui.operations import clean as cleaning
 from hpctui.operations import rerun as repair
 from hpctui.operations.control import control, current, merged
+from hpctui.operations.report import Found
+from hpctui.operations.stage import download
 from hpctui.operations.targets import Target, label, resolve
 from hpctui.operations.workspace import Workspace
 from hpctui.schedulers.base import Action
@@ -110,10 +112,26 @@ async def clean(
     return None
 
 
+@click.command()
+@click.argument("run")
+@with_workspace
+async def fetch(workspace: Workspace, run: str) -> None:
+    """Bring a run's `download` files here, beside its workflow file, and print their paths.
+
+    Example: hpctui fetch align-7f3k
+    """
+    target = (await resolve(workspace, [run]))[0]
+    if not target.run:
+        raise BadInput(f"{run} is not a run of hpctui, so it has no `download` files")
+    for path in await download(target.connection, target.connection.snapshot.runs[target.run].run, say):
+        click.echo(printable(str(path)))
+
+
 COMMANDS = (
     _control_command("cancel", "Cancel live jobs, and say what happened to each. No file is removed."),
     _control_command("hold", "Keep pending jobs from starting."),
     _control_command("release", "Let held jobs start."),
     rerun,
     clean,
+    fetch,
 )

@@ -1,10 +1,110 @@
 """Commands that open the dashboard."""
 
-from hpctui.cli.options import Options
+import asyncio
+import gc
+import importlib
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from hpctui.cli.options import Options, cluster_options
+from hpctui.cli.output import say
+from hpctui.cli.terminal import interactive
+from hpctui.model.errors import BadInput, HpctuiError
+from hpctui.model.settings import Cluster
+from hpctui.operations.connection import Connection
+from hpctui.operations.control import control
+from hpctui.operations.opening import open_workflow
+from hpctui.operations.poll import poll
+from hpctui.operations.submit import propose, submit
+from hpctui.operations.workspace import Workspace
+from hpctui.schedulers.registry import EMBEDDED
 
 
-def open_dashboard(options: Options, *, read_only: bool = False) -> int:
+def open_dashboard(options: Options, **arguments: Any) -> int:
+    async def run() -> None:
+        workspace = Workspace(options.config, options.cluster)
+        try:
+            await _show(workspace, **arguments)
+        finally:
+            await workspace.close()
+
+    _need_terminal()
+    asyncio.run(run())
     return 0
 
 
-COMMANDS = ()
+def _need_terminal() -> None:
+    if not (interactive() and sys.stderr.isatty()):
+        raise BadInput("the dashboard needs a terminal (over SSH: ssh -t); `hpctui status` prints the jobs")
+
+
+async def _show(workspace: Workspace, **arguments: Any) -> None:
+    """The scheduler on this machine is asked while Textual loads. Other clusters wait, as a login may need a dialog."""
+
+    async def look(connection: Connection) -> None:
+        with suppress(HpctuiError):
+            await poll(connection)
+
+    gc.set_threshold(50_000, 20, 100)  # with many jobs, the collector's pauses are what makes keys lag
+    nearby = [workspace.connection(name) for name in workspace.names() if not workspace.cluster(name).host]
+    looks = [asyncio.create_task(look(connection)) for connection in nearby]
+    module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
+    gc.freeze()
+    app = module.Dashboard(workspace, **arguments)
+    await app.run_async()
+    for task in looks:
+        task.cancel()
+    if app.crash:
+        raise app.crash
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@cluster_options
+def compose(options: Options, file: Path | None) -> int:
+    """Open the dashboard on Compose, with a workflow or a native job script.
+
+    Example: hpctui compose align.yaml
+    """
+    return open_dashboard(options, pane="compose", file=file)
+
+
+@click.command()
+@cluster_options
+def demo(options: Options) -> None:
+    """Open the dashboard with an example DAG running on this machine, in a scratch folder.
+
+    Example: hpctui demo
+    """
+    _need_terminal()
+    scratch = Path(tempfile.mkdtemp(prefix="hpctui-demo-"))
+    file = scratch / "diamond.yaml"
+    file.write_bytes(resources.files("hpctui").joinpath("presets/examples/diamond.yaml").read_bytes())
+    os.environ["XDG_STATE_HOME"] = str(scratch / ".state")
+    os.environ.setdefault("HPCTUI_LOCAL_CPUS", "5")  # its jobs mostly sleep
+
+    async def run() -> None:
+        workspace = Workspace(options.config, EMBEDDED)
+        os.chdir(scratch)
+        workspace.settings = replace(workspace.settings, clusters={EMBEDDED: Cluster(scheduler=EMBEDDED)}, notify=())
+        connection = workspace.connection(EMBEDDED)
+        try:
+            await submit(connection, await propose(connection, open_workflow(file).workflow))
+            await _show(workspace)
+        finally:
+            await control(connection, "cancel", list(connection.snapshot.all_jobs()))
+            await workspace.close()
+
+    asyncio.run(run())
+    say(f"The demo's jobs are stopped, and its files are in {scratch}")
+
+
+COMMANDS = (compose, demo)

@@ -1,20 +1,17 @@
 """What the commands print: data on stdout, and messages on stderr."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 
 import click
 import msgspec
 
-from hpctui.model.job import Job, State
+from hpctui.model.job import State
 from hpctui.model.text import printable, printable_lines
 from hpctui.model.units import Duration
-from hpctui.operations.connection import Connection
 from hpctui.operations.control import merged
 from hpctui.operations.diagnose import why
-
-Found = tuple[Connection, Sequence[Job]]
+from hpctui.operations.report import Found
 
 
 def say(message: str) -> None:
@@ -23,37 +20,6 @@ def say(message: str) -> None:
 
 def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-
-
-def json_jobs(found: Iterable[Found]) -> list[dict[str, object]]:
-    return [json_job(connection, task) for connection, jobs in found for job in jobs for task in job.each_task()]
-
-
-def json_job(connection: Connection, job: Job) -> dict[str, object]:
-    return {
-        "cluster": connection.name,
-        "id": connection.address(job) or None,
-        "run": job.run or None,
-        "name": job.name,
-        "index": job.tasks.first if job.tasks else None,
-        "state": job.state,
-        "native_state": job.native_state or None,
-        "reason": why(job) or None,
-        "exit_code": job.exit_code,
-        "submitted": _iso(job.submitted),
-        "started": _iso(job.started),
-        "ended": _iso(job.ended),
-        "stdout": connection.log_path(job, "out") or None,
-        "stderr": connection.log_path(job, "err") or None,
-    }
-
-
-def _iso(epoch: int | None) -> str | None:
-    return None if epoch is None else datetime.fromtimestamp(epoch).astimezone().isoformat()
-
-
-def counts_line(counts: Mapping[State, int]) -> str:
-    return ", ".join(f"{count:,} {state}" for state, count in counts.items())
 
 
 def print_jobs(found: Sequence[Found]) -> None:

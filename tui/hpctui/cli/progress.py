@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
-from hpctui.cli.output import counts_line, say
+from hpctui.cli.output import say
 from hpctui.model.job import LIVE, Cause, Job, State, tally
 from hpctui.model.text import plural
 from hpctui.operations.control import merged
 from hpctui.operations.diagnose import why
+from hpctui.operations.report import counts_line
 from hpctui.operations.targets import Target, label
 from hpctui.operations.wait import wait
 

@@ -6,7 +6,7 @@ import sys
 import click
 
 from hpctui.cli.options import targets_argument, with_workspace
-from hpctui.cli.output import Found, counts_line, json_jobs, print_jobs, print_json, say
+from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
 from hpctui.model.errors import BadInput, HpctuiError, Refused, Unsettled
 from hpctui.model.job import ENDED, LIVE, Job, tally
@@ -16,6 +16,7 @@ from hpctui.operations.connection import Connection
 from hpctui.operations.history import load_history
 from hpctui.operations.logs import read_log
 from hpctui.operations.poll import poll
+from hpctui.operations.report import Found, counts_line, json_jobs
 from hpctui.operations.targets import Target, label, resolve, with_schedulers
 from hpctui.operations.watch import watch
 from hpctui.operations.workspace import Workspace

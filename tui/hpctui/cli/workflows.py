@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from hpctui.cli.options import file_argument, with_workspace
-from hpctui.cli.output import json_jobs, print_json, say
+from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.files.schema import json_schema
 from hpctui.files.sites import load_site
@@ -21,6 +21,7 @@ from hpctui.operations.backlog import destination
 from hpctui.operations.opening import import_script, open_workflow
 from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
 from hpctui.operations.render import rendered, save
+from hpctui.operations.report import json_jobs
 from hpctui.operations.targets import Target
 from hpctui.operations.workspace import Workspace
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
@@ -30,7 +31,7 @@ def _check(source: WorkflowFile, found: list[Problem]) -> None:
     if errors := [problem for problem in found if not problem.warning]:
         raise BadInput(source.explain(errors))
     for line in dict.fromkeys(source.explain(found).splitlines()):
-        say(f"warning: {line}")
+        say(line)
 
 
 @click.command()

@@ -44,8 +44,20 @@ async def tend(connection: Connection, view: RunView) -> bool:
 
 
 async def remove_strays(connection: Connection, view: RunView) -> None:
-    if view.strays:
-        await connection.drive(connection.scheduler.control("cancel", [connection.native(job) for job in view.strays]))
+    spared = _awaited(view) if view.strays and connection.scheduler.strands else set()
+    # One that is spared starts in its turn, and ends at its gate.
+    strays = [job for job in view.strays if job.name not in spared or job.state is State.HELD or job.cause]
+    if strays:
+        await connection.drive(connection.scheduler.control("cancel", [connection.native(job) for job in strays]))
+
+
+def _awaited(view: RunView) -> set[str]:
+    """The jobs that come before one which is queued and still wanted."""
+    found: set[str] = set()
+    for name, rows in reversed(view.jobs.items()):
+        if name in found or any(job.state in QUEUED for job in rows):
+            found.update(parent for _, parent in view.run.workflow.jobs[name].parents)
+    return found
 
 
 async def destination(connection: Connection, *, arrays: bool) -> Destination:

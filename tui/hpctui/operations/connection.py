@@ -68,6 +68,9 @@ class Connection:
     def known_scheduler(self) -> Scheduler | None:
         return self._scheduler
 
+    def use(self, scheduler: str) -> None:
+        self._scheduler = SCHEDULERS[scheduler]()
+
     def now(self) -> float:
         return time.time() + self.snapshot.skew
 
@@ -87,7 +90,7 @@ class Connection:
         if not self._scheduler:
             if len(found) != 1:
                 raise NoScheduler(self._how_to_choose(found), found)
-            self._scheduler = SCHEDULERS[found[0]]()
+            self.use(found[0])
         skew = int(clock) - time.time()
         self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
 

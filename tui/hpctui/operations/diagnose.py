@@ -1,5 +1,6 @@
 """Why a job failed."""
 
+import math
 import signal
 from collections.abc import Sequence
 
@@ -9,6 +10,8 @@ from hpctui.model.job import Cause, Job, State
 from hpctui.model.run import Run
 from hpctui.model.shell import Command, words
 from hpctui.model.snapshot import RunView
+from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration, Memory
 from hpctui.operations.connection import Connection
 
 MAX_READS = 500
@@ -53,3 +56,20 @@ async def diagnosed(connection: Connection, view: RunView, before: RunView) -> R
     return replace(
         view, jobs={name: tuple(found.get(id(job), job) for job in jobs) for name, jobs in view.jobs.items()}
     )
+
+
+def better_request(job: Job) -> JobSpec:
+    """Twice what was too little or, for a job that ended well, what it used and half as much again."""
+    if job.cause is Cause.MEMORY and job.memory:
+        return JobSpec(memory=Memory(2 * job.memory))
+    if job.cause is Cause.TIME and job.time_limit:
+        return JobSpec(time=Duration(2 * job.time_limit))
+    if job.state is not State.DONE:
+        return JobSpec()
+    time = Duration(_rounded_up(1.5 * (job.elapsed(0) or 0), 300))
+    memory = Memory(_rounded_up(1.5 * job.memory_used, 256)) if job.memory_used and (job.nodes or 1) == 1 else None
+    return JobSpec(time=time, memory=memory)
+
+
+def _rounded_up(amount: float, step: int) -> int:
+    return max(1, math.ceil(amount / step)) * step

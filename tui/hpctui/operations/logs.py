@@ -1,11 +1,14 @@
-"""Reading a job's log in bounded pieces."""
+"""Reading a job's log, in bounded pieces, and its script."""
+
+import asyncio
 
 from msgspec import Struct
 
 from hpctui.model.job import Job, State
-from hpctui.model.run import Stream
+from hpctui.model.run import Run, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.operations.connection import Connection
+from hpctui.schedulers.registry import SCHEDULERS
 
 
 class Piece(Struct, frozen=True):
@@ -45,3 +48,16 @@ async def _peek(connection: Connection, job: Job, stream: Stream, start: int | N
         return None
     at = max(0, len(reply.stdout) - limit) if start is None else start
     return Piece(at, reply.stdout[at : at + limit], len(reply.stdout))
+
+
+async def script_of(connection: Connection, job: Job) -> str:
+    """Ours follows from the plan, so it can be shown after it has been cleaned away."""
+    if not (run := connection.run_of(job)):
+        await connection.connect()
+        return await connection.drive(connection.scheduler.kept_script(job), slow=True)
+    attempt = run.attempts[job.token]
+    then = Run(run.workdir, run.plans[: attempt.number])
+    files = await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().files, then)
+    stem = run.plan(attempt).script(job.token, "")
+    own = {path: text for path, text in files.items() if path.startswith(stem) and "." not in path.removeprefix(stem)}
+    return "\n".join(text if len(own) == 1 else f"# {path}\n{text}" for path, text in own.items())

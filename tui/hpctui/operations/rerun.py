@@ -1,6 +1,5 @@
 """Submitting again what failed, and what comes after it."""
 
-import math
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -18,7 +17,7 @@ from hpctui.model.workflow import Workflow, layered
 from hpctui.operations.backlog import destination, remove_strays
 from hpctui.operations.connection import Connection
 from hpctui.operations.control import current
-from hpctui.operations.diagnose import unexplained, with_causes
+from hpctui.operations.diagnose import better_request, unexplained, with_causes
 from hpctui.operations.planning import next_plan, problems
 from hpctui.operations.poll import poll
 from hpctui.operations.submit import propose, start, submit
@@ -37,11 +36,14 @@ class Rerun(Struct, frozen=True):
     @property
     def suggestion(self) -> JobSpec:
         """Twice the memory or time, where lack of it was the cause."""
-        memory = max((job.memory or 0 for job in self.failed if job.cause is Cause.MEMORY), default=0)
-        time = max((job.time_limit or 0 for job in self.failed if job.cause is Cause.TIME), default=0)
-        return JobSpec(
-            memory=Memory(2 * memory) if memory else None, time=Duration(math.ceil(time / 30) * 60) if time else None
-        )
+        return most([better_request(job) for job in self.failed])
+
+
+def most(requests: Sequence[JobSpec]) -> JobSpec:
+    return JobSpec(
+        memory=max((each.memory for each in requests if each.memory), default=None),
+        time=max((each.time for each in requests if each.time), default=None),
+    )
 
 
 async def plan_rerun(connection: Connection, jobs: Sequence[Job]) -> Rerun:

@@ -2,16 +2,19 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from hpctui.files.settings import load_settings, state_folder
+from msgspec.structs import replace
+
+from hpctui.files.settings import add_cluster, load_settings, state_folder
 from hpctui.files.sites import load_site
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Cluster
 from hpctui.model.site import Site
 from hpctui.operations.connection import Connection
 from hpctui.schedulers.registry import EMBEDDED, NATIVES
-from hpctui.store.index import Store
+from hpctui.store.index import Store, StoreError
 from hpctui.transport.prompts import Prompter
 
 HERE = "here"
@@ -47,8 +50,10 @@ class Workspace:
         if self.chosen:
             return [self.chosen]
         names = list(self.settings.clusters) or [HERE]
-        used = EMBEDDED not in names and self.store.runs(EMBEDDED, time.time() - RECENT)
-        return [*names, EMBEDDED] if used else names
+        with suppress(StoreError):  # each poll reports it
+            if EMBEDDED not in names and self.store.runs(EMBEDDED, time.time() - RECENT):
+                names.append(EMBEDDED)
+        return names
 
     def destination(self, preferred: str | None = None) -> str:
         """The one cluster to submit to."""
@@ -56,6 +61,11 @@ class Workspace:
         if not (self.chosen or preferred) and len(names) > 1:
             raise BadInput(f"choose a cluster with -c, or with `cluster:` in the file: {', '.join(names)}")
         return self.chosen or preferred or names[0]
+
+    def save(self, connection: Connection) -> None:
+        """Keeps a cluster that was chosen or detected, with its scheduler."""
+        add_cluster(self.config, connection.name, replace(connection.cluster, scheduler=connection.scheduler.name))
+        self.settings = load_settings(self.config, NATIVES)
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.link.close() for connection in self.connections.values()))

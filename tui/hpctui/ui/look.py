@@ -66,7 +66,8 @@ def fitted(spans: list[Span], width: int) -> list[Span]:
     spare = width - sum(cell_len(text) for text, _ in spans)
     if spare >= 0:
         return [*spans, (" " * spare, PLAIN)]
-    kept, room = [], width
+    kept: list[Span] = []
+    room = width
     for text, style in spans:
         if cell_len(text) >= room:
             return [*kept, (set_cell_size(text, room - 1) + "…", style)] if room > 0 else kept

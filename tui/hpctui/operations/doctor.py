@@ -1,0 +1,80 @@
+"""Checks each step from the settings to the workdir, and says how to mend what fails."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from msgspec import Struct
+
+from hpctui.model.errors import HpctuiError, LoginFailed, Refused
+from hpctui.model.shell import Command, quote_path
+from hpctui.model.text import plural
+from hpctui.operations.connection import Connection
+
+
+class Check(Struct, frozen=True):
+    step: str
+    finding: str
+    error: HpctuiError | None = None
+    remedy: str = ""
+    optional: bool = False
+    """hpctui works without it."""
+
+
+async def examine(connection: Connection) -> AsyncIterator[Check]:
+    """Stops at the first step that the later ones need. It submits nothing, and leaves nothing behind."""
+    host = connection.cluster.host
+    ssh = f"ssh -F {connection.cluster.ssh_config} {host}" if connection.cluster.ssh_config else f"ssh {host}"
+    steps: list[tuple[str, Callable[[Connection], Awaitable[str]], str]] = [
+        ("login", _login, f"make `{ssh}` work, and check `setup`" if host else "check `setup` and your bash profile"),
+        ("scheduler", _scheduler, "set `scheduler`, or load it with `setup`"),
+        (
+            "queue",
+            _queue,
+            "if the command is not found, add `setup: [module load ...]`; else the scheduler may be down",
+        ),
+        ("workdir", _workdir, "set `workdir` to a folder that you can write and that the compute nodes see"),
+        ("history", _history, "outcomes then come from the jobs' own records, and outside jobs may end as unknown"),
+    ]
+    for step, check, remedy in steps:
+        try:
+            yield Check(step, await check(connection))
+        except HpctuiError as error:
+            if isinstance(error, LoginFailed):
+                remedy += "; for Kerberos or a ControlMaster, set `transport: openssh`"
+            yield Check(step, str(error), error, remedy, optional=step == "history")
+            if step in ("login", "scheduler"):
+                return
+
+
+async def _login(connection: Connection) -> str:
+    reply = await connection.run(Command('echo "$(id -un) on $HOSTNAME, bash ${BASH_VERSION%%(*}"'))
+    return reply.checked().text.strip()
+
+
+async def _scheduler(connection: Connection) -> str:
+    await connection.connect()
+    site = f", site {connection.site.name}" if connection.site.name else ""
+    return connection.scheduler.name + site
+
+
+async def _queue(connection: Connection) -> str:
+    listing = await connection.drive(connection.scheduler.queue())
+    return f"answers, with {plural(sum(job.size for job in listing.jobs), 'job')} of yours"
+
+
+async def _workdir(connection: Connection) -> str:
+    """A missing one is fine if it can be made. Writing a byte finds a full quota, which permissions don't show."""
+    script = f"""set -u; wanted={quote_path(connection.cluster.workdir or ".")}; folder=$wanted
+until [[ -e $folder ]]; do folder=$(dirname -- "$folder"); done
+probe=$(mktemp "$folder/.hpctui-XXXXXX") || exit
+trap 'rm -f "$probe"' EXIT
+echo >"$probe" || exit
+if [[ $folder == "$wanted" ]]; then cd -- "$folder" && pwd; else echo "$wanted, made at the first submission"; fi"""
+    reply = await connection.run(Command(script))
+    if reply.code:
+        raise Refused(reply.complaint)
+    return reply.text.strip()
+
+
+async def _history(connection: Connection) -> str:
+    jobs = await connection.drive(connection.scheduler.recent(1))
+    return f"{plural(sum(job.size for job in jobs), 'job')} in the last day"

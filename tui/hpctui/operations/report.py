@@ -1,0 +1,41 @@
+"""Jobs as other programs and messages get them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from hpctui.model.job import Job, State
+from hpctui.operations.connection import Connection
+from hpctui.operations.diagnose import why
+
+Found = tuple[Connection, Sequence[Job]]
+
+
+def json_jobs(found: Iterable[Found]) -> list[dict[str, object]]:
+    return [json_job(connection, task) for connection, jobs in found for job in jobs for task in job.each_task()]
+
+
+def json_job(connection: Connection, job: Job) -> dict[str, object]:
+    return {
+        "cluster": connection.name,
+        "id": connection.address(job) or None,
+        "run": job.run or None,
+        "name": job.name,
+        "index": job.tasks.first if job.tasks else None,
+        "state": job.state,
+        "native_state": job.native_state or None,
+        "reason": why(job) or None,
+        "exit_code": job.exit_code,
+        "submitted": _iso(job.submitted),
+        "started": _iso(job.started),
+        "ended": _iso(job.ended),
+        "stdout": connection.log_path(job, "out") or None,
+        "stderr": connection.log_path(job, "err") or None,
+    }
+
+
+def _iso(epoch: int | None) -> str | None:
+    return None if epoch is None else datetime.fromtimestamp(epoch).astimezone().isoformat()
+
+
+def counts_line(counts: Mapping[State, int]) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items())

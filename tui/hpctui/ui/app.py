@@ -1,0 +1,226 @@
+"""The dashboard's shell. It only wires panes to operations."""
+
+import importlib
+from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.containers import Container
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.worker import WorkerFailed
+
+from hpctui.model.errors import HpctuiError
+from hpctui.model.snapshot import Snapshot
+from hpctui.model.text import printable_lines
+from hpctui.operations.workspace import Workspace
+from hpctui.schedulers.base import Action
+from hpctui.ui import actions, intents
+from hpctui.ui.bars import KeyBar, TopBar, Trouble
+from hpctui.ui.clusters import Clusters
+from hpctui.ui.dialogs.login import DialogPrompter
+from hpctui.ui.dialogs.pages import commands_page, help_page
+from hpctui.ui.logs.inspector import Inspector
+from hpctui.ui.pane import Highlighted, Pane, Selection, Submitted
+from hpctui.ui.preferences import apply_preferences
+from hpctui.ui.style import stylesheet
+
+if TYPE_CHECKING:
+    from hpctui.ui.compose.pane import ComposePane
+    from hpctui.ui.queue.pane import QueuePane
+
+PANES = ("queue", "graph", "compose", "nodes")
+
+
+def pane_class(name: str) -> type[Pane]:
+    """Imported when first shown, so that the queue appears sooner."""
+    return cast(type[Pane], getattr(importlib.import_module(f"hpctui.ui.{name}.pane"), f"{name.title()}Pane"))
+
+
+class Dashboard(App[None]):
+    TITLE = "hpctui"
+    CSS = stylesheet(__file__)
+    BINDINGS = [*actions.BINDINGS]
+    AUTO_FOCUS = None
+
+    def __init__(
+        self, workspace: Workspace, *, pane: str = "queue", file: Path | None = None, read_only: bool = False
+    ) -> None:
+        super().__init__()
+        self.workspace, self.read_only = workspace, read_only
+        workspace.prompter = DialogPrompter(self)
+        self.clusters = Clusters(self, workspace, self.show_snapshots)
+        self.panes: dict[str, Pane] = {}
+        self.pane: Pane | None = None
+        self.selection: Selection | None = None
+        self.crash: Exception | None = None
+        self._opening = (pane, file)
+        self.top, self.trouble, self.keys = TopBar(PANES, read_only), Trouble(), KeyBar()
+        self.holder, self.inspector = Container(id="panes"), Inspector(workspace)
+        self.animation_level = "none"
+        apply_preferences(self, workspace.settings, lambda: map(pane_class, PANES))
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.trouble, self.holder, self.inspector, self.keys)
+
+    async def on_mount(self) -> None:
+        pane, file = self._opening
+        self.clusters.start(tending=not self.read_only)
+        await self.action_show(pane)
+        if file:
+            cast("ComposePane", self.pane).open(file)
+        self.set_interval(1, self.tick)
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show_keys())
+
+    def show_snapshots(self, snapshots: dict[str, Snapshot]) -> None:
+        self.top.show(snapshots)
+        self.trouble.show(snapshots)
+        if self.pane:
+            self.pane.show(snapshots)
+
+    def tick(self) -> None:
+        self.top.show(self.clusters.snapshots)
+        if self.pane:
+            self.pane.tick()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.show_keys)
+
+    def show_keys(self) -> None:
+        if self.pane and len(self.screen_stack) == 1:
+            bindings = self.bindings_by_id()
+            hints = self.inspector.HINTS if self.inspector.enlarged else self.pane.HINTS
+            offered = (
+                bindings[name]
+                for name in dict.fromkeys([*(h for h in hints if h != "help"), "help"])
+                if name in bindings
+            )
+            keys = [(self.get_key_display(each), each.description, not self.why_not(each.id or "")) for each in offered]
+            self.keys.show(keys or [("esc", "back", True)])
+
+    def bindings_by_id(self) -> dict[str, Binding]:
+        active = (each.binding for each in self.screen_stack[0].active_bindings.values())
+        found: dict[str, Binding] = {}
+        for binding in active:
+            if binding.id and binding.description:
+                found.setdefault(binding.id, binding)
+        return found
+
+    def get_key_display(self, binding: Binding) -> str:
+        return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
+
+    def why_not(self, name: str) -> str:
+        if self.read_only and name in actions.ACTIONS and actions.ACTIONS[name].writes:
+            return "hpctui was started with --read-only"
+        scheduler = self.workspace.connection(self.selection.cluster).known_scheduler if self.selection else None
+        return scheduler.cannot.get(name, "") if scheduler and name != "nodes" else ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in actions.ACTIONS.values())
+        return not on_jobs or bool(self.pane and self.pane.SHOWS_JOBS and len(self.screen_stack) == 1)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        yield SystemCommand(
+            "Theme", "Change the colours; `theme:` in the settings keeps them", self.action_change_theme
+        )
+        for node, binding, *_ in {each.binding.id: each for each in screen.active_bindings.values()}.values():
+            if binding.id and binding.description and binding.id != "palette":
+                title = binding.description[0].upper() + binding.description[1:]
+                yield SystemCommand(
+                    title, self.get_key_display(binding), partial(self.run_action, binding.action, node)
+                )
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        self.notify(
+            printable_lines(text), severity=severity, timeout=5 if severity == "information" else 10, markup=False
+        )
+
+    def attempt(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs it beside the screen, and shows its failure."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except HpctuiError as error:
+                self.tell(str(error), "error")
+
+        self.run_worker(guarded())
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with local variables, which may hold a password. Our caller logs it."""
+        self.crash = self.crash or cast(Exception, error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+        self._exit_renderables.clear()
+
+    def on_highlighted(self, message: Highlighted) -> None:
+        self.selection = message.selection
+        self.inspector.follow(message.selection)
+        self.show_keys()
+
+    async def on_submitted(self, message: Submitted) -> None:
+        self.clusters.follow(message.cluster)
+        await self.action_show("queue")
+        cast("QueuePane", self.pane).go_to_run(message.cluster, message.run)
+
+    async def action_show(self, name: str) -> None:
+        self.inspector.enlarge(False)
+        if name not in self.panes:
+            self.panes[name] = pane_class(name)(self.workspace)
+            await self.holder.mount(self.panes[name])
+        if self.pane and self.pane is not self.panes[name]:
+            self.pane.display = False
+            self.pane.leave()
+        self.pane = pane = self.panes[name]
+        pane.display, self.inspector.display = True, pane.SHOWS_JOBS
+        self.top.activate(name)
+        pane.show(self.clusters.snapshots)
+        pane.enter(self.selection)
+        self.inspector.follow(self.selection if pane.SHOWS_JOBS else None)
+        self.call_after_refresh(self.show_keys)
+
+    async def action_new_job(self) -> None:
+        await self.action_show("compose")
+        cast("ComposePane", self.pane).new_job()
+
+    def action_control(self, action: Action) -> None:
+        self._act(action, partial(intents.control_jobs, action))
+
+    def action_on_jobs(self, name: str) -> None:
+        self._act(name, intents.BY_NAME[name])
+
+    def _act(self, name: str, intent: Callable[["Dashboard", list[Selection]], Coroutine[Any, Any, None]]) -> None:
+        selections = [each for each in self.pane.selections() if each.jobs] if self.pane else []
+        if reason := self.why_not(name) or ("" if selections else "there is no job under the cursor"):
+            self.tell(reason, "warning")
+        else:
+            self.attempt(intent(self, selections))
+
+    def action_enlarge(self) -> None:
+        self.inspector.enlarge(not self.inspector.enlarged)
+
+    def action_stream(self) -> None:
+        self.inspector.switch_stream()
+
+    def action_next_view(self) -> None:
+        self.inspector.next_view()
+
+    def action_copy(self, what: str) -> None:
+        if text := self.inspector.copyable(what):
+            self.copy_to_clipboard(text)
+            self.tell(f"Sent to the terminal's clipboard: {text}")
+        else:
+            self.tell(f"there is no {what} to copy", "warning")
+
+    def action_refresh(self) -> None:
+        self.clusters.refresh()
+
+    def action_commands(self) -> None:
+        self.push_screen(commands_page(self.workspace.connections.values()))
+
+    def action_help(self) -> None:
+        keys = [(self.get_key_display(each), each.description, name) for name, each in self.bindings_by_id().items()]
+        about = self.inspector.HELP if self.inspector.enlarged else self.pane.HELP if self.pane else ""
+        self.push_screen(help_page(about, keys))

@@ -1,0 +1,93 @@
+"""The top line with the panes and clusters, the line for trouble, and the bottom line of keys."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Static
+
+from hpctui.model.snapshot import Snapshot
+from hpctui.model.text import printable
+from hpctui.model.units import Duration
+from hpctui.ui import look
+
+
+class Line(Static):
+    """Repaints only when its text has changed, since every byte may cross an SSH link."""
+
+    _said = Text()
+
+    def say(self, text: Text) -> None:
+        if text != self._said:
+            resized = text.cell_len != self._said.cell_len
+            self._said = text
+            self.update(text, layout=resized)
+
+
+class Tab(Static):
+    async def on_click(self) -> None:
+        await self.run_action(f"app.show('{self.name}')")
+
+
+class TopBar(Horizontal):
+    def __init__(self, panes: Iterable[str], read_only: bool) -> None:
+        super().__init__()
+        self._panes, self._read_only = list(panes), read_only
+        self._clusters = Line(id="clusters")
+
+    def compose(self) -> ComposeResult:
+        yield Static("hpctui", id="brand")
+        for number, name in enumerate(self._panes, 1):
+            yield Tab(Text.assemble((f"{number} ", look.FAINT), name.title()), name=name)
+        yield Static(id="gap")
+        yield self._clusters
+
+    def activate(self, pane: str) -> None:
+        for tab in self.query(Tab):
+            tab.set_class(tab.name == pane, "active")
+
+    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        """Where there is no room for all clusters, those in trouble come first."""
+        parts = [Text("read-only", look.WARNING)] * self._read_only
+        parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
+        text = Text("  ").join(parts)
+        text.truncate(max(12, self.size.width - 50), overflow="ellipsis")
+        self._clusters.say(text)
+
+
+def _status(snapshot: Snapshot) -> Text:
+    name = printable(snapshot.cluster)
+    if snapshot.taken is None:
+        return Text(f"○ {name} offline", look.ERROR) if snapshot.error else Text(f"○ {name} connecting", look.FAINT)
+    seconds = max(0, int(time.time() + snapshot.skew - snapshot.taken))
+    age = Duration(seconds - seconds % 5).parts[0] if seconds >= 5 else "now"
+    if snapshot.error:
+        return Text(f"○ {name} stale {age}", look.ERROR)
+    return Text.assemble(("● ", look.GOOD), name, (f" {age:>3}", look.FAINT))
+
+
+class Trouble(Line):
+    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        errors = [(each.cluster, each.error, look.ERROR) for each in snapshots.values() if each.error]
+        notices = [(each.cluster, notice, look.WARNING) for each in snapshots.values() for notice in each.notices]
+        lines = [
+            Text(printable(f"! {name}: {' '.join(text.split())}"), style) for name, text, style in errors + notices
+        ]
+        self.display = bool(lines)
+        self.say(Text("\n").join(lines))
+
+
+class KeyBar(Line):
+    def show(self, hints: Iterable[tuple[str, str, bool]]) -> None:
+        """Each hint is a key, what it does, and whether it can be used. The last one is never left out."""
+        *optional, last = (
+            Text.assemble(
+                (key, look.ACCENT + look.STRONG if usable else look.FAINT), (f" {does}", "" if usable else look.FAINT)
+            )
+            for key, does, usable in hints
+        )
+        while optional and sum(part.cell_len + 3 for part in optional) + last.cell_len > self.app.size.width - 2:
+            optional.pop()
+        self.say(Text("   ").join([*optional, last]))

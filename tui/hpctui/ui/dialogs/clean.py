@@ -1,0 +1,56 @@
+"""Which kinds of file to remove, with every path that this means."""
+
+import posixpath
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Static
+
+from hpctui.model.text import plural, printable
+from hpctui.operations.clean import PARTS, Cleanable, Part
+from hpctui.ui import look
+from hpctui.ui.dialogs.dialog import Dialog, Lines
+
+_KEYS: dict[Part, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
+
+
+class CleanDialog(Dialog[list[Part]]):
+    BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{part}')") for part, key in _KEYS.items())]
+    KEYS = {"y": "remove"}
+
+    def __init__(self, title: str, found: Sequence[Cleanable]) -> None:
+        super().__init__(f"Clean {title}?")
+        self.found = found
+        self.offered = [part for part in PARTS if any(part in holds for each in found for holds in each.files.values())]
+        self.chosen = list(self.offered)
+
+    def body(self) -> ComposeResult:
+        yield Lines(self._paths())
+        yield Static(self._choices(), classes="remark")
+
+    def _paths(self) -> list[Text]:
+        lines, shown = [], ""
+        for folder, name in (posixpath.split(path) for each in self.found for path in each.paths(self.chosen)):
+            if folder != shown:
+                lines.append(Text(printable(f"{(shown := folder)}/"), look.FAINT))
+            lines.append(Text(printable(f"  {name}")))
+        return lines
+
+    def _choices(self) -> Text:
+        boxes = (
+            Text.assemble((_KEYS[part], look.ACCENT + look.STRONG), f" [{'x' if part in self.chosen else ' '}] {part}")
+            for part in self.offered
+        )
+        count = sum(len(each.paths(self.chosen)) for each in self.found)
+        return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", look.FAINT)])
+
+    def action_flip(self, part: Part) -> None:
+        self.chosen = [each for each in self.offered if (each in self.chosen) != (each == part)]
+        self.query_one(Lines).show(self._paths())
+        self.query_one(".remark", Static).update(self._choices())
+
+    def action_confirm(self) -> None:
+        if self.is_active:
+            self.dismiss(self.chosen)

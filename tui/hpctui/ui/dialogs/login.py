@@ -1,0 +1,62 @@
+"""A login's questions, asked in dialogs."""
+
+import asyncio
+from typing import TypeVar
+
+from textual.app import App, ComposeResult
+from textual.widgets import Input, Static
+
+from hpctui.transport.prompts import Question
+from hpctui.ui.dialogs.confirm import Confirm
+from hpctui.ui.dialogs.dialog import Dialog, Lines
+from hpctui.ui.fields import Field
+
+T = TypeVar("T")
+
+
+class Ask(Dialog[str]):
+    AUTO_FOCUS = "Input"
+    KEYS = {"enter": "send"}
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(f"Log in to {question.host}")
+        self.question = question
+
+    def body(self) -> ComposeResult:
+        yield Lines([self.question.text])
+        yield Field(password=self.question.secret)
+        yield Static()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self.is_active:
+            self.dismiss(event.value)
+
+
+class DialogPrompter:
+    """One question at a time, so that a secret is never typed into another host's dialog."""
+
+    def __init__(self, app: App[None]) -> None:
+        self._app = app
+        self._turn = asyncio.Lock()
+
+    async def ask(self, question: Question) -> str | None:
+        return await self._show(Ask(question))
+
+    async def confirm(self, question: Question) -> bool:
+        return bool(await self._show(Confirm(f"Trust {question.host}?", [question.text])))
+
+    async def _show(self, dialog: Dialog[T]) -> T | None:
+        async with self._turn:
+            answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+
+            def answered(value: T | None) -> None:
+                if not answer.done():
+                    answer.set_result(value)
+
+            self._app.call_later(self._app.push_screen, dialog, answered)
+            try:
+                return await answer
+            except asyncio.CancelledError:
+                if self._app.is_running and dialog in self._app.screen_stack[-1:]:
+                    dialog.dismiss()
+                raise

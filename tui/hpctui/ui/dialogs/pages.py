@@ -1,0 +1,57 @@
+"""Pages to read: the help, and the commands that were run."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from hpctui.model.job import State
+from hpctui.model.text import printable
+from hpctui.operations.connection import Connection
+from hpctui.ui import look
+from hpctui.ui.actions import ACTIONS
+from hpctui.ui.dialogs.dialog import Dialog, Lines
+
+
+class Page(Dialog[None]):
+    BINDINGS = [Binding("q,enter,question_mark", "dismiss")]
+
+    def __init__(self, title: str, lines: Sequence[str | Text]) -> None:
+        super().__init__(title)
+        self.lines = lines
+
+    def body(self) -> ComposeResult:
+        yield Lines(self.lines)
+
+
+def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
+    """Each of `keys` is a key, what it does, and its name in the settings."""
+    groups: dict[str, list[Text]] = {
+        "Here": [],
+        "On the job under the cursor, or the marked ones": [],
+        "Everywhere": [],
+    }
+    here, on_jobs, everywhere = groups.values()
+    for key, does, name in keys:
+        group = here if name not in ACTIONS else on_jobs if ACTIONS[name].on_jobs else everywhere
+        group.append(Text.assemble((f"{key:>9}", look.ACCENT + look.STRONG), f"  {does:<34}", (name, look.FAINT)))
+    lines: list[str | Text] = [about.strip()]
+    for title, group in groups.items():
+        lines += ["", Text(title, look.STRONG), *group] if group else []
+    states = Text("  ").join(Text(f"{state.glyph}\u00a0{state}", look.STATE_STYLES[state]) for state in State)
+    return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", look.FAINT)])
+
+
+def commands_page(connections: Iterable[Connection]) -> Page:
+    ran = sorted(((each, c.name) for c in connections for each in c.executed), key=lambda pair: -pair[0].at)
+    lines = [
+        Text.assemble(
+            (printable(f"{time.strftime('%T', time.localtime(each.at))} {each.seconds:6.2f}s {name} "), look.FAINT),
+            *look.fitted([(each.text, look.PLAIN)], min(60, len(each.text))),
+            ("" if each.outcome == "ok" else printable(f"  {each.outcome}"), look.ERROR),
+        )
+        for each, name in ran
+    ]
+    return Page("Commands that hpctui ran, newest first", lines or ["None yet."])

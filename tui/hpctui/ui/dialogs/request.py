@@ -1,0 +1,62 @@
+"""A confirmation with fields for time, memory or queue."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Input, Label, Static
+
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import printable
+from hpctui.model.units import Duration, Memory
+from hpctui.ui import look
+from hpctui.ui.dialogs.dialog import Dialog, Lines
+from hpctui.ui.fields import Field
+
+_PARSERS: dict[str, Callable[[str], object]] = {"time": Duration.parse, "memory": Memory.parse, "queue": str}
+
+
+class RequestDialog(Dialog[JobSpec]):
+    """The result has the keys that were filled in. With `now`, what the jobs have, it opens in the first field."""
+
+    BINDINGS = [Binding("y", "confirm")]
+
+    def __init__(
+        self, title: str, lines: Sequence[Text], proposed: JobSpec, keys: Sequence[str], now: JobSpec | None = None
+    ) -> None:
+        super().__init__(title)
+        self.lines, self.proposed, self.keys, self.now = lines, proposed, keys, now
+        self.KEYS = {"enter": "yes", "tab": "next field"} if now else {"y": "yes", "tab": "edit"}
+
+    def body(self) -> ComposeResult:
+        yield Lines(self.lines)
+        for key in self.keys:
+            value, had = getattr(self.proposed, key), getattr(self.now, key, None)
+            with Horizontal(classes="field"):
+                yield Label(key)
+                yield Field(str(value or ""), placeholder=printable(str(had or "as before")), name=key)
+                yield Static(Text("  twice what was too little" if value else "", look.FAINT))
+        yield Static(classes="remark")
+
+    def on_mount(self) -> None:
+        if self.now:
+            self.query(Input).first().focus()
+
+    def on_input_submitted(self) -> None:
+        self.action_confirm()
+
+    def action_confirm(self) -> None:
+        values: dict[str, Any] = {}
+        for field in self.query(Input):
+            try:
+                if field.name and field.value.strip():
+                    values[field.name] = _PARSERS[field.name](field.value.strip())
+            except ValueError as error:
+                self.query_one(".remark", Static).update(Text(printable(f"{field.name}: {error}"), look.ERROR))
+                field.focus()
+                return
+        if self.is_active:
+            self.dismiss(JobSpec(**values))

@@ -1,0 +1,160 @@
+"""What the keys that act on jobs do: ask, call the operation, and report."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from rich.text import Text
+
+from hpctui.model.errors import HpctuiError, Refused
+from hpctui.model.job import Job, State
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import plural, printable
+from hpctui.model.units import Duration, Memory
+from hpctui.operations import clean as cleaning
+from hpctui.operations.connection import Connection
+from hpctui.operations.control import Outcome, alter, control, merged, objection
+from hpctui.operations.diagnose import why
+from hpctui.operations.rerun import most, plan_rerun, rerun
+from hpctui.operations.stage import download
+from hpctui.operations.targets import label
+from hpctui.schedulers.base import Action
+from hpctui.ui import look
+from hpctui.ui.dialogs.clean import CleanDialog
+from hpctui.ui.dialogs.confirm import Confirm
+from hpctui.ui.dialogs.pages import Page
+from hpctui.ui.dialogs.request import RequestDialog
+from hpctui.ui.pane import Selection
+
+if TYPE_CHECKING:
+    from hpctui.ui.app import Dashboard
+
+MAX_TOAST_LINES = 5
+
+
+def _by_cluster(app: "Dashboard", selections: Sequence[Selection]) -> dict[Connection, list[Job]]:
+    """Each task once, although both a run and one of its jobs may be marked."""
+    groups: dict[Connection, list[Job]] = {}
+    for selection in selections:
+        groups.setdefault(app.workspace.connection(selection.cluster), []).extend(selection.jobs)
+    return {connection: merged(jobs) for connection, jobs in groups.items()}
+
+
+def _lines(connection: Connection, jobs: Sequence[Job], note: str = "") -> list[Text]:
+    return [
+        Text.assemble(
+            printable(label(connection, job)),
+            "  ",
+            look.state_span(job.state),
+            (printable(f"  {note or why(job)}"), look.FAINT),
+        )
+        for job in merged(jobs)
+    ]
+
+
+def _size(groups: dict[Connection, list[Job]]) -> str:
+    return plural(sum(job.size for jobs in groups.values() for job in jobs), "job")
+
+
+def _report(app: "Dashboard", outcomes: Sequence[tuple[Connection, Outcome]]) -> None:
+    lines = [f"{label(connection, each.job)}: {each.text}" for connection, each in outcomes]
+    ok = all(each.ok for _, each in outcomes)
+    if len(lines) <= MAX_TOAST_LINES:
+        app.tell("\n".join(lines) or "these jobs have changed meanwhile", "information" if ok else "warning")
+    elif ok and len(said := {each.text for _, each in outcomes}) == 1:
+        app.tell(f"{plural(sum(each.job.size for _, each in outcomes), 'job')}: {said.pop()}")
+    else:
+        app.push_screen(Page("What happened", [Text(printable(line)) for line in lines]))
+
+
+async def control_jobs(action: Action, app: "Dashboard", selections: list[Selection]) -> None:
+    groups = _by_cluster(app, selections)
+    objections = [
+        (c, found) for c, jobs in groups.items() for job in jobs if (found := objection(c.snapshot, action, job))
+    ]
+    acting = {c: [job for job in jobs if not objection(c.snapshot, action, job)] for c, jobs in groups.items()}
+    if not any(acting.values()):
+        return _report(app, objections)
+    if action == "cancel":
+        lines = [line for connection, jobs in acting.items() for line in _lines(connection, jobs)]
+        if not await app.push_screen_wait(Confirm(f"Cancel {_size(acting)}?", lines)):
+            return None
+    outcomes = [(c, each) for c, each in objections if not c.snapshot.owns(each.job)]
+    for connection, jobs in acting.items():
+        try:
+            outcomes += ((connection, each) for each in await control(connection, action, jobs))
+        except HpctuiError as error:  # one cluster's trouble must not hide what was done on another
+            outcomes += ((connection, Outcome(job, False, str(error))) for job in jobs)
+    return _report(app, outcomes)
+
+
+async def clean_jobs(app: "Dashboard", selections: list[Selection]) -> None:
+    found = [await cleaning.cleanable(connection, jobs) for connection, jobs in _by_cluster(app, selections).items()]
+    if not any(each.files for each in found):
+        raise Refused("there is nothing to clean: the scripts and logs are gone")
+    title = selections[0].title if len(selections) == 1 else f"{len(selections)} marked rows"
+    if parts := await app.push_screen_wait(CleanDialog(title, found)):
+        app.tell(f"Removed {plural(sum([await cleaning.clean(each, parts) for each in found]), 'file')}")
+        app.inspector.reload()
+
+
+async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
+    groups: dict[tuple[Connection, str], list[Job]] = {}
+    for selection in selections:
+        key = (app.workspace.connection(selection.cluster), selection.run or selection.jobs[0].id)
+        groups.setdefault(key, []).extend(selection.jobs)
+    failing = {key: jobs for key, jobs in groups.items() if any(job.faulty for job in jobs)} or groups
+    plans = [await plan_rerun(connection, jobs) for (connection, _), jobs in failing.items()]
+    lines = [
+        line
+        for plan in plans
+        for line in (*_lines(plan.connection, plan.failed), *_lines(plan.connection, plan.following, "comes after"))
+    ]
+    size = sum(job.size for plan in plans for job in (*plan.failed, *plan.following))
+    suggested = most([plan.suggestion for plan in plans])
+    dialog = RequestDialog(f"Rerun {plural(size, 'job')}?", lines, suggested, ("memory", "time"))
+    if (changes := await app.push_screen_wait(dialog)) is None:
+        return
+    for plan in plans:
+        # What was proposed for one job's lack is not given to other marked jobs.
+        unasked = {
+            key: None for key in ("memory", "time") if getattr(suggested, key) and not getattr(plan.suggestion, key)
+        }
+        view = await rerun(plan, replace(changes, **unasked), lacking_only=True)
+        app.tell(f"Submitted again in {view.run.id}")
+
+
+async def alter_jobs(app: "Dashboard", selections: list[Selection]) -> None:
+    groups = {
+        connection: [job for job in jobs if job.state in (State.PENDING, State.HELD) and connection.snapshot.owns(job)]
+        for connection, jobs in _by_cluster(app, selections).items()
+    }
+    if not (first := next((job for jobs in groups.values() for job in jobs), None)):
+        raise Refused("only your own pending or held jobs can be changed")
+    lines = [line for connection, jobs in groups.items() for line in _lines(connection, jobs)]
+    now = JobSpec(
+        time=Duration(first.time_limit) if first.time_limit else None,
+        memory=Memory(first.memory) if first.memory else None,
+        queue=first.queue or None,
+    )
+    dialog = RequestDialog(f"Alter {_size(groups)}?", lines, JobSpec(), ("time", "memory", "queue"), now)
+    changes = await app.push_screen_wait(dialog)
+    if changes and changes != JobSpec():
+        _report(app, [(c, each) for c, jobs in groups.items() if jobs for each in await alter(c, jobs, changes)])
+
+
+async def fetch_runs(app: "Dashboard", selections: list[Selection]) -> None:
+    runs = {(each.cluster, each.run): None for each in selections if each.run}
+    if not runs:
+        raise Refused("only a run of hpctui has `download` files to fetch")
+
+    def progress(text: str) -> None:
+        app.clear_notifications()
+        app.tell(text)
+
+    for cluster, run in runs:
+        connection = app.workspace.connection(cluster)
+        await download(connection, connection.snapshot.runs[run].run, progress)
+
+
+BY_NAME = {"clean": clean_jobs, "rerun": rerun_jobs, "alter": alter_jobs, "fetch": fetch_runs}

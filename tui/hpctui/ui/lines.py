@@ -1,0 +1,99 @@
+"""A list of any length with a cursor, drawn through the Line API."""
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from hpctui.ui import look
+
+
+class LineList(ScrollView, can_focus=True):
+    """A subclass gives `spans`. Only lines that are visible are made, and only those that changed are sent."""
+
+    COMPONENT_CLASSES = {"line-list--cursor"}
+    DEFAULT_CSS = """
+    LineList { overflow-x: hidden; scrollbar-gutter: stable; background: $background; }
+    LineList > .line-list--cursor { background: $primary 25%; }
+    LineList:ansi > .line-list--cursor { text-style: bold; background: ansi_default; }
+    """
+    BINDINGS = [
+        Binding("down,j", "move(1)", id="down"),
+        Binding("up,k", "move(-1)", id="up"),
+        Binding("pagedown", "page(1)", id="page_down"),
+        Binding("pageup", "page(-1)", id="page_up"),
+        Binding("home,g", "move(-1_000_000_000)", id="top"),
+        Binding("end,G", "move(1_000_000_000)", id="bottom"),
+    ]
+
+    class Moved(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cursor = 0
+        self.length = 0
+        self._sent: dict[int, list[look.Span]] = {}
+
+    @property
+    def line_width(self) -> int:
+        """What is left beside the cursor's mark."""
+        return max(1, self.scrollable_content_region.width - 1)
+
+    def spans(self, index: int) -> list[look.Span]:
+        raise NotImplementedError
+
+    def empty(self) -> str:
+        return ""
+
+    def _line(self, index: int) -> list[look.Span]:
+        if index >= self.length:
+            return look.fitted(
+                [(f"  {self.empty()}" if index == 1 and not self.length else "", look.FAINT)], self.line_width + 1
+            )
+        spans = look.fitted(self.spans(index), self.line_width)
+        if index != self.cursor:
+            return [(" ", look.PLAIN), *spans]
+        cursor = self.get_component_rich_style("line-list--cursor")
+        return [("▌", cursor + look.ACCENT), *((text, cursor + style) for text, style in spans)]
+
+    def render_line(self, y: int) -> Strip:
+        self._sent[y] = spans = self._line(y + self.scroll_offset.y)
+        return Strip(Segment(text, self.rich_style + style) for text, style in spans)
+
+    def repaint(self) -> None:
+        top = self.scroll_offset.y
+        for y in range(self.size.height):
+            if self._sent.get(y) != self._line(top + y):
+                self.refresh_line(top + y)
+
+    def set_length(self, length: int, cursor: int) -> None:
+        """The cursor keeps its place on the screen, as rows come and go above it."""
+        shift, self.length = cursor - self.cursor, length
+        self.cursor = max(0, min(cursor, length - 1))
+        self.virtual_size = Size(0, length)
+        if shift:
+            self.call_after_refresh(self._keep_in_view, shift if self.scroll_offset.y else 0)
+        self.repaint()
+
+    def _keep_in_view(self, shift: int = 0) -> None:
+        top = max(self.cursor - self.size.height + 1, min(self.scroll_offset.y + shift, self.cursor))
+        if top != self.scroll_offset.y:
+            self.scroll_to(y=top, animate=False, immediate=True)
+
+    def action_move(self, lines: int) -> None:
+        before, self.cursor = self.cursor, max(0, min(self.cursor + lines, self.length - 1))
+        self._keep_in_view()
+        self.refresh_line(before)
+        self.refresh_line(self.cursor)
+        self.post_message(self.Moved())
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(1, self.size.height - 1))
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := self.scroll_offset.y + event.y) < self.length:
+            self.action_move(index - self.cursor)

@@ -1,0 +1,104 @@
+"""What is known of one job, in a few lines."""
+
+import time
+from collections.abc import Iterator
+
+from rich.table import Table
+from rich.text import Text
+
+from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.text import plural, printable
+from hpctui.model.units import Duration, Memory
+from hpctui.operations.connection import Connection
+from hpctui.operations.diagnose import better_request, why
+from hpctui.ui import look
+from hpctui.ui.queue.columns import moment
+
+
+def headline(job: Job, now: float) -> Text:
+    """The state and its cause, with what to do about it."""
+    text = Text.assemble(look.state_span(job.state))
+    if job.cause is Cause.NEVER:
+        text.append(", and it never starts", look.ERROR)
+    if reason := why(job):
+        text.append(printable(f": {reason}"))
+    if job.expected and job.expected > now:
+        text.append(f"; expected to start at {moment(job.expected)}")
+    if job.state is State.FAILED:
+        text.append("   r reruns it", look.FAINT)
+    elif job.cause and job.state not in ENDED:
+        text.append("   a alters it", look.FAINT)
+    return text
+
+
+def details(connection: Connection, job: Job, last_errors: list[Text]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style=look.FAINT, no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in _facts(connection, job, last_errors):
+        if value:
+            table.add_row(label, value if isinstance(value, Text) else Text(printable(value)))
+    return table
+
+
+def _facts(connection: Connection, job: Job, last_errors: list[Text]) -> Iterator[tuple[str, str | Text]]:
+    yield "State", headline(job, connection.now())
+    yield "Last errors", Text("\n").join(last_errors)
+    if job.state in ENDED and job.started is not None:
+        yield "Used", _usage(job)
+        request = better_request(job)
+        yield (
+            "Suggested",
+            _joined(request.time and f"time: {request.time}", request.memory and f"memory: {request.memory}"),
+        )
+    yield (
+        "Asked for",
+        _joined(
+            job.nodes and plural(job.nodes, "node"),
+            job.cpus and plural(job.cpus, "CPU"),
+            job.gpus and plural(job.gpus, "GPU"),
+            job.memory and Memory(job.memory).brief,
+            job.time_limit and Duration(job.time_limit),
+            job.queue and f"queue {job.queue}",
+            job.account and f"account {job.account}",
+        ),
+    )
+    code = job.exit_code is not None and f"exit code {job.exit_code}"
+    yield "Job", _joined(connection.address(job), job.user, job.native_state, code, job.hosts and f"on {job.hosts}")
+    times = {"submitted": job.submitted, "started": job.started, "ended": job.ended}
+    if said := [f"{label} {moment(at)}" for label, at in times.items() if at]:
+        yield "Times", f"{_joined(*said)} {time.strftime('%Z')}"
+    if run := connection.run_of(job):
+        spec = run.workflow.jobs[job.name]
+        yield "Parameters", _joined(*(f"{key}={value}" for key, value in spec.parameters(job.indices.first).items()))
+        yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
+        yield "Attempt", str(number) if (number := run.attempts[job.token].number) > 1 else ""
+    else:
+        yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in job.after))
+    yield "At once", plural(job.throttle, "task") if job.throttle else ""
+    yield "Workdir", run.workdir if run else job.workdir
+    yield "stdout", connection.log_path(job, "out")
+    yield "stderr", connection.log_path(job, "err")
+
+
+def _joined(*parts: object) -> str:
+    return " · ".join(str(part) for part in parts if part)
+
+
+def _usage(job: Job) -> Text:
+    elapsed = job.elapsed(0) or 0
+    measures: list[tuple[str, str, int, int | None, object]] = [
+        ("time", Duration(elapsed).brief, elapsed, job.time_limit, job.time_limit and Duration(job.time_limit))
+    ]
+    if job.memory_used:
+        asked = job.memory and Memory(job.memory).brief
+        measures.append(("memory", Memory(job.memory_used).brief, job.memory_used, job.memory, asked))
+    if job.cpu_used is not None and job.cpus and elapsed:
+        busy = job.cpu_used / elapsed
+        measures.append(("CPU", f"{busy:.1f}", job.cpu_used, job.cpus * elapsed, job.cpus))
+    return Text("\n").join(
+        Text.assemble(f"{name:<7}", *look.bar(used / limit, 10, look.ACCENT), f" {shown} of {asked}")
+        if limit
+        else Text(f"{name:<7}{shown}")
+        for name, shown, used, limit, asked in measures
+    )

@@ -1,0 +1,273 @@
+"""The box below the jobs: the log, details or script of the one under the cursor."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from hpctui.model.errors import HpctuiError
+from hpctui.model.job import ENDED, LIVE, Job, State
+from hpctui.model.run import Stream
+from hpctui.model.text import printable, printable_lines
+from hpctui.operations.connection import Connection
+from hpctui.operations.diagnose import unexplained, with_causes
+from hpctui.operations.logs import read_log, script_of
+from hpctui.operations.workspace import Workspace
+from hpctui.ui import look
+from hpctui.ui.bars import Line
+from hpctui.ui.fields import Field
+from hpctui.ui.logs.details import details, headline
+from hpctui.ui.logs.pager import Pager
+from hpctui.ui.logs.text import LogText
+from hpctui.ui.pane import Selection
+from hpctui.ui.style import stylesheet
+
+VIEWS = ("Log", "Details", "Script")
+REST = 0.08
+"""Seconds for which the cursor must rest on a job before anything is fetched."""
+LATE_FILES = 90
+"""Seconds after a job's end in which a shared file system may still deliver its log."""
+
+
+def most_telling(jobs: Sequence[Job]) -> Job:
+    """Of several tasks: one that failed, else one that runs, else the last that ran."""
+    job = min(
+        jobs,
+        key=lambda j: (
+            j.state is not State.FAILED,
+            j.state is not State.RUNNING,
+            -(j.ended or 0) * (j.state is State.DONE),
+        ),
+    )
+    return next(job.each_task())
+
+
+class Sheet(VerticalScroll):
+    BINDINGS = [
+        Binding("j", "scroll_down"),
+        Binding("k", "scroll_up"),
+        Binding("g", "scroll_home"),
+        Binding("G", "scroll_end"),
+    ]
+
+
+class Inspector(Vertical):
+    DEFAULT_CSS = stylesheet(__file__)
+    HINTS = (
+        "log.back",
+        "log.search",
+        "stream",
+        "log.follow",
+        "log.start",
+        "log.wrap",
+        "view",
+        "log.earlier",
+        "log.later",
+    )
+    HELP = (
+        "The log follows its end until you scroll up; earlier parts load as you go. Searching goes back from the end."
+    )
+    BINDINGS = [Binding("escape", "back", "back", id="log.back"), Binding("slash", "search", "search", id="log.search")]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.view = VIEWS[0]
+        self.stream: Stream = "out"
+        self.chosen_stream: Stream | None = None
+        self.shown: tuple[Connection, Job] | None = None
+        self.enlarged = False
+        self.headline, self.pager, self.page = Line(id="headline"), Pager(), Static()
+        self.sheet, self.field = Sheet(self.page, can_focus=False), Field(placeholder="search the log")
+        self._focus_before: Widget | None = None
+        self._frame = (Text(), Text())
+
+    def compose(self) -> ComposeResult:
+        yield from (self.headline, self.pager, self.sheet, self.field)
+
+    def on_mount(self) -> None:
+        self.reload()
+
+    def follow(self, selection: Selection | None) -> None:
+        before = self.shown
+        self.shown = (
+            (self.workspace.connection(selection.cluster), most_telling(selection.jobs))
+            if selection and selection.jobs
+            else None
+        )
+        if self.shown == before:
+            return
+        if before and self.shown and _task(*before) == _task(*self.shown):
+            self.reload(keep_log=self.shown[1].state is not State.FAILED or self.enlarged)
+        else:
+            self.reload()
+
+    def reload(self, *, keep_log: bool = False) -> None:
+        self.run_worker(partial(self._load, keep_log), exclusive=True)  # type: ignore[arg-type]
+
+    async def _load(self, keep_log: bool) -> None:
+        await asyncio.sleep(REST)
+        self.pager.display, self.sheet.display = self.view == "Log", self.view != "Log"
+        if not self.shown:
+            self.headline.display = False
+            self.pager.open(None)
+            self.page.update("")
+            return self._draw_frame()
+        connection, job = self.shown
+        self._say(connection, job)
+        try:
+            if self.view == "Log":
+                await self._follow_log(connection, job, keep_log)
+            elif self.view == "Details":
+                await self._show_details(connection, job)
+            else:
+                self.page.update("")
+                self.page.update(_script(await script_of(connection, job)))
+        except HpctuiError as error:
+            self.page.update(Text(printable_lines(str(error)), look.FAINT))
+        return None
+
+    def _say(self, connection: Connection, job: Job) -> None:
+        self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
+        self.headline.say(headline(job, connection.now()))
+        self._draw_frame()
+
+    async def _follow_log(self, connection: Connection, job: Job, keep: bool) -> None:
+        if job.started is None and job.state is not State.UNKNOWN:
+            return self.pager.open(None, "No log yet: it has not started." if job.state in LIVE else "It never ran.")
+        keep, pause = keep and self.pager.text is not None, 0.5
+        if not keep:
+            self.pager.open(None)
+        while True:
+            try:
+                if not self.pager.read:
+                    job = await self._open_log(connection, job)
+                pause = 0.5 if await self.pager.catch_up() else min(pause * 1.5, 3)
+                if job.state not in LIVE and connection.now() - (job.ended or 0) > LATE_FILES:
+                    return None
+            except HpctuiError as error:
+                self.pager.note, pause = str(error), 10
+                self.pager.draw()
+            await asyncio.sleep(pause)
+
+    async def _open_log(self, connection: Connection, job: Job) -> Job:
+        """A failed job opens on its stderr, if that says anything."""
+        self.stream = self.chosen_stream or "out"
+        if job.state is State.FAILED and not self.chosen_stream:
+            errors = await read_log(connection, job, "err", None, 1)
+            self.stream = "err" if errors and errors.size else "out"
+        if unexplained(job) and not job.run:
+            [job] = await with_causes(connection, [job])
+            self._say(connection, job)
+        path = connection.log_path(job, self.stream)
+        missing = f"Waiting for {path}" if job.state in LIVE else f"There is no {path}"
+        self.pager.open(partial(read_log, connection, job, self.stream))
+        self.pager.note = missing if path else "It keeps no log, or the scheduler does not say where."
+        return job
+
+    async def _show_details(self, connection: Connection, job: Job) -> None:
+        self.page.update(details(connection, job, []))
+        errors: list[Text] = []
+        if job.state is State.FAILED and (piece := await read_log(connection, job, "err", None, 4096)):
+            text = LogText(piece)
+            errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
+            if unexplained(job):
+                [job] = await with_causes(connection, [job])
+            self.page.update(details(connection, job, errors))
+        if job.id and connection.known_scheduler:
+            try:
+                more = await connection.drive(connection.scheduler.inspect(connection.native(job)), slow=True)
+            except HpctuiError:  # without accounting, there is just less to show
+                return
+            state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}
+            self.page.update(details(connection, replace(more, tasks=job.tasks, **state), errors))
+
+    def _draw_frame(self) -> None:
+        tabs = Text("  ").join(
+            Text(view, look.STRONG + look.ACCENT if view == self.view else look.FAINT) for view in VIEWS
+        )
+        job = self.shown[1] if self.shown else None
+        notes = [job.name + ("" if job.tasks is None else f"[{job.tasks}]")] if job else []
+        if job and self.view == "Log" and self.pager.read:
+            notes.append(f"std{self.stream}")
+            notes += ["scrolled"] if self.pager.top else ["following"] if job.state in LIVE else []
+        if (frame := (tabs, Text(printable(" · ".join(notes))))) != self._frame:
+            self._frame = frame
+            self.border_title, self.border_subtitle = frame
+
+    def on_pager_changed(self) -> None:
+        self._draw_frame()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.screen_y == self.region.y:
+            self.next_view()
+
+    def next_view(self) -> None:
+        self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
+        self._show_view()
+
+    def switch_stream(self) -> None:
+        self.stream = self.chosen_stream = "err" if self.stream == "out" else "out"
+        self.view = "Log"
+        self._show_view()
+
+    def _show_view(self) -> None:
+        self.pager.display, self.sheet.display = self.view == "Log", self.view != "Log"
+        self.sheet.scroll_home(animate=False)
+        self.reload()
+        if self.enlarged:
+            (self.pager if self.view == "Log" else self.sheet).focus()
+
+    def enlarge(self, enlarged: bool) -> None:
+        if enlarged == self.enlarged:
+            return
+        self.enlarged = self.pager.can_focus = self.sheet.can_focus = enlarged
+        if enlarged:
+            self._focus_before = self.screen.focused
+        self.screen.set_class(enlarged, "enlarged")
+        self.field.display = False
+        if widget := (self.pager if self.view == "Log" else self.sheet) if enlarged else self._focus_before:
+            widget.focus()
+
+    def copyable(self, what: str) -> str:
+        if not self.shown:
+            return ""
+        connection, job = self.shown
+        return connection.address(job) if what == "id" else connection.log_path(job, self.stream)
+
+    def action_search(self) -> None:
+        if self.view == "Log":
+            self.field.display = True
+            self.field.focus()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.field.display = False
+        self.pager.focus()
+        self.pager.search(event.value)
+
+    def action_back(self) -> None:
+        if self.field.display:
+            self.field.display = False
+            self.pager.focus()
+        else:
+            self.pager.needle, self.pager.top = "", None
+            self.enlarge(False)
+
+
+def _task(connection: Connection, job: Job) -> tuple[object, ...]:
+    return connection, job.run, job.token or job.id, job.tasks
+
+
+def _script(text: str) -> Text:
+    script = Text(printable_lines(text[:200_000]))
+    script.highlight_regex(r"(?m)^\s*#.*", look.FAINT)
+    script.highlight_regex(r"(?m)^#[A-Z]+ .*", "not dim blue")
+    return script

@@ -1,0 +1,231 @@
+"""Shows a log: follows its end, wraps, searches, and pages through a file of any size."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from itertools import accumulate
+
+from rich.cells import chop_cells
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from hpctui.model.errors import HpctuiError
+from hpctui.model.text import printable
+from hpctui.operations.logs import Piece
+from hpctui.ui import look
+from hpctui.ui.logs.text import MAX_BYTES, LogText
+
+Read = Callable[[int | None, int], Awaitable[Piece | None]]
+Place = tuple[int, int]
+"""A line, and a row of it once it is wrapped."""
+FIRST_READ = 32 << 10
+PAGE = 256 << 10
+_FOUND = Style(reverse=True, bold=True)
+
+
+class Pager(Widget):
+    BINDINGS = [
+        Binding("down,j", "scroll_rows(1)", id="down"),
+        Binding("up,k", "scroll_rows(-1)", id="up"),
+        Binding("pagedown,space", "scroll_pages(1)", id="page_down"),
+        Binding("pageup", "scroll_pages(-1)", id="page_up"),
+        Binding("right", "pan(20)"),
+        Binding("left", "pan(-20)"),
+        Binding("g,home", "start", "start", id="log.start"),
+        Binding("G,end", "follow", "follow", id="log.follow"),
+        Binding("w", "wrap", "wrap", id="log.wrap"),
+        Binding("n", "find(-1)", "earlier match", id="log.earlier"),
+        Binding("N", "find(1)", "later match", id="log.later"),
+    ]
+
+    class Changed(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read: Read | None = None
+        self.text: LogText | None = None
+        self.note = self.needle = ""
+        self.top: Place | None = None
+        """None while following."""
+        self.wrap, self.left = True, 0
+        self._match: int | None = None
+        self._rows: list[Strip] = []
+        self._reading = asyncio.Lock()
+
+    def open(self, read: Read | None, note: str = "") -> None:
+        self.workers.cancel_node(self)
+        self.read, self.text, self.note, self.top, self.left, self._match = read, None, note, None, 0, None
+        self.draw()
+
+    async def catch_up(self) -> bool:
+        """Reads what is new, and returns whether there was any."""
+        async with self._reading:
+            if not self.read:
+                return False
+            text = self.text
+            if text and self.top and text.end - text.start + PAGE > MAX_BYTES:
+                return False  # the lines that are being read must stay
+            piece = await self.read(text.end if text else None, PAGE if text else FIRST_READ)
+            if (
+                text
+                and piece
+                and piece.inode == text.inode
+                and piece.size >= text.end
+                and (self.top or piece.end == piece.size)
+            ):
+                self._shift(-text.append(piece))
+            else:  # at first, or it was cut short or replaced, or it outran us
+                piece = await self.read(None, FIRST_READ) if text and piece else piece
+                self.text, self.top = LogText(piece) if piece else None, None
+            self.draw()
+            return bool(piece and piece.data)
+
+    def _shift(self, lines: int) -> None:
+        self.top = self.top and (max(0, self.top[0] + lines), self.top[1])
+        self._match = None if self._match is None else max(0, self._match + lines)
+
+    async def _earlier(self, size: int = PAGE) -> None:
+        async with self._reading:
+            if self.read and (text := self.text) and text.start:
+                start = max(0, text.start - size)
+                if (piece := await self.read(start, text.start - start)) and piece.end == text.start:
+                    self._shift(text.prepend(piece))
+
+    async def _later(self) -> None:
+        async with self._reading:
+            if self.read and (text := self.text) and (piece := await self.read(text.end, PAGE)):
+                self._shift(-text.append(piece))
+
+    def _load(self, work: Callable[[], Awaitable[object]]) -> None:
+        async def load() -> None:
+            with suppress(HpctuiError):  # the top of the screen says what is wrong with the cluster
+                await work()
+            self.draw()
+
+        self.run_worker(load, exclusive=True)  # type: ignore[arg-type]
+
+    def _wrapped(self, index: int) -> list[Strip]:
+        assert self.text
+        line, width = self.text.line(index), max(1, self.size.width)
+        if self.needle:
+            line.highlight_words([self.needle], _FOUND, case_sensitive=False)
+        whole = Strip(line.render(self.app.console))
+        if not self.wrap:
+            return [whole.crop(self.left, self.left + width)]
+        pieces: Iterable[Text] = (
+            line.divide(list(accumulate(map(len, chop_cells(line.plain, width))))[:-1])
+            if whole.cell_length > width
+            else []
+        )
+        return [Strip(piece.render(self.app.console)) for piece in pieces] or [whole]
+
+    def _step(self, place: Place, rows: int) -> Place:
+        line, row = place[0], place[1] + rows
+        while row < 0 and line > 0:
+            line -= 1
+            row += len(self._wrapped(line))
+        while self.text and line < len(self.text) and row >= (height := len(self._wrapped(line))):
+            line, row = line + 1, row - height
+        return line, max(0, row)
+
+    def _last_top(self) -> Place:
+        return self._step((len(self.text or ()), 0), -self.size.height)
+
+    def draw(self) -> None:
+        rows: list[Strip] = []
+        if self.text:
+            line, skip = self.top or self._last_top()
+            while len(rows) - skip < self.size.height and line < len(self.text):
+                rows += self._wrapped(line)
+                line += 1
+            rows = rows[skip:]
+        elif note := "The log is empty." if self.text is not None else self.note:
+            lines = Text(printable(note), look.FAINT).wrap(self.app.console, max(1, self.size.width))
+            rows = [Strip(Text.assemble(line).render(self.app.console)) for line in lines]
+        before, self._rows = self._rows, rows
+        for y in range(self.size.height):
+            if before[y : y + 1] != rows[y : y + 1]:
+                self.refresh(Region(0, y, self.size.width, 1))
+        self.post_message(self.Changed())
+
+    def render_line(self, y: int) -> Strip:
+        row = self._rows[y] if y < len(self._rows) else Strip([])
+        return row.apply_style(self.rich_style).crop_extend(0, self.size.width, self.rich_style)
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_scroll_rows(-3)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_scroll_rows(3)
+
+    def action_scroll_rows(self, rows: int) -> None:
+        if not self.text:
+            return
+        last = self._last_top()
+        self.top = min(self._step(self.top or last, rows), last)
+        if rows > 0 and self.top == last:
+            if self.text.end < self.text.size:
+                self._load(self._later)
+            else:
+                self.top = None
+        elif rows < 0 and self.top[0] < self.size.height and self.text.start and not self._reading.locked():
+            self._load(self._earlier)
+        self.draw()
+
+    def action_scroll_pages(self, pages: int) -> None:
+        self.action_scroll_rows(pages * max(1, self.size.height - 1))
+
+    def action_pan(self, cells: int) -> None:
+        self.left = max(0, self.left + cells)
+        self.draw()
+
+    def action_wrap(self) -> None:
+        self.wrap, self.left, self.top = not self.wrap, 0, self.top and (self.top[0], 0)
+        self.draw()
+
+    def action_start(self) -> None:
+        async def start() -> None:
+            async with self._reading:
+                if self.read and (piece := await self.read(0, PAGE)):
+                    self.text, self.top, self._match = LogText(piece), (0, 0), None
+
+        self._load(start)
+
+    def action_follow(self) -> None:
+        self.top = self._match = None
+        self._load(self.catch_up)
+
+    def search(self, needle: str) -> None:
+        self.needle, self._match = needle, None
+        self.action_find(-1)
+
+    def action_find(self, step: int) -> None:
+        """Looks through what is loaded and, going back, through as much again as may be held."""
+
+        async def find() -> None:
+            for again in (False, True):
+                if not self.text:
+                    return
+                seen = min(len(self.text), self.top[0] + self.size.height) if self.top else len(self.text)
+                start = (seen if self._match is None else self._match) + step
+                if (found := await asyncio.to_thread(self.text.find, self.needle, start, step)) is not None:
+                    self._match = found
+                    self.top = min(self._step((found, 0), -self.size.height // 2), self._last_top())
+                    return
+                if not again and step < 0:
+                    await self._earlier(MAX_BYTES // 2)
+            more = self.text and step < 0 and self.text.start
+            self.notify("No match here; n looks further back" if more else "No further match", markup=False)
+            if more:
+                self.top, self._match = (0, 0), 0
+
+        self._load(find) if self.needle else self.draw()

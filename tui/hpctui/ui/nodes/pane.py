@@ -1,0 +1,135 @@
+"""The Nodes pane: what is free in each queue and on each node."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from hpctui.model.capacity import Node
+from hpctui.model.errors import HpctuiError, Refused
+from hpctui.model.snapshot import Snapshot
+from hpctui.model.text import plural
+from hpctui.model.units import Memory
+from hpctui.operations.connection import Connection
+from hpctui.operations.workspace import Workspace
+from hpctui.ui import look
+from hpctui.ui.bars import Line
+from hpctui.ui.lines import LineList
+from hpctui.ui.pane import Pane, Selection
+from hpctui.ui.style import stylesheet
+
+FEW_NODES = 24
+"""A cluster with no more shows its nodes from the start."""
+
+
+class Entry(Struct, frozen=True):
+    name: str
+    note: str
+    nodes: Sequence[Node]
+    depth: int
+    key: tuple[str, str] | None = None
+    open: bool = False
+
+
+class NodeList(LineList):
+    entries: Sequence[Entry] = ()
+
+    def widths(self) -> tuple[int, int, int]:
+        """Of the name, of each resource, and of the note."""
+        resource = min(26, (self.line_width - 28) // 3)
+        name = min(28, (self.line_width - 3 * resource) * 3 // 5)
+        return name, resource, self.line_width - name - 3 * resource
+
+    def spans(self, index: int) -> list[look.Span]:
+        entry, (name, resource, note) = self.entries[index], self.widths()
+        fold = "  " * entry.depth + ("" if not entry.depth else "  " if not entry.key else "▾ " if entry.open else "▸ ")
+        spans = look.fitted([(f" {fold}", look.FAINT), (entry.name, look.PLAIN if entry.depth else look.STRONG)], name)
+        if not entry.nodes:
+            return [*spans, (entry.note, look.FAINT)]
+        for field in ("cpus", "memory", "gpus"):
+            free, total = (sum(getattr(node, key) for node in entry.nodes) for key in (f"free_{field}", field))
+            shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
+            meter = [*look.bar(free / total, max(3, resource - 14), look.GOOD), (shown, look.PLAIN)] if total else []
+            spans += look.fitted(meter, resource)
+        return spans + look.fitted([(entry.note, look.FAINT)], note)
+
+
+def _memory(mib: int) -> str:
+    return f"{mib / 2**20:.1f}T" if mib >= 2**20 else f"{round(mib / 1024)}G" if mib >= 10240 else Memory(mib).brief
+
+
+class NodesPane(Pane):
+    DEFAULT_CSS = stylesheet(__file__)
+    HINTS = ("nodes.open", "new", "queue", "quit")
+    HELP = (
+        "What is free, of the total, in each queue and on each node. The scheduler is asked only while this is shown."
+    )
+    BINDINGS = [Binding("enter", "toggle_open", "expand", id="nodes.open")]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.border_title = "Nodes"
+        self.clusters: dict[str, list[Node] | str] = {}
+        """The nodes of each, or why they are not known."""
+        self.opened: dict[tuple[str, str], bool] = {}
+        self.header, self.list = Line(id="header"), NodeList()
+        self._asking: set[str] = set()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self.list)
+
+    def enter(self, selection: Selection | None) -> None:
+        self.list.focus()
+
+    def leave(self) -> None:
+        self.workers.cancel_node(self)
+        self._asking.clear()
+
+    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        self.clusters = {name: self.clusters.get(name, "asking…") for name in snapshots}
+        for name in snapshots.keys() - self._asking:
+            self._asking.add(name)
+            self.run_worker(self._keep_asking(self.workspace.connection(name)))
+        self._draw()
+
+    async def _keep_asking(self, connection: Connection) -> None:
+        while True:
+            try:
+                await connection.connect()
+                if reason := connection.scheduler.cannot.get("nodes"):
+                    raise Refused(reason)
+                self.clusters[connection.name] = await connection.drive(connection.scheduler.nodes(), slow=True)
+            except HpctuiError as error:
+                self.clusters[connection.name] = str(error)
+            self._draw()
+            await asyncio.sleep(max(connection.cluster.poll, connection.site.min_poll or 0))
+
+    def _entries(self) -> Iterator[Entry]:
+        for cluster, nodes in self.clusters.items():
+            if isinstance(nodes, str):
+                yield Entry(cluster, nodes, (), 0)
+                continue
+            yield Entry(cluster, plural(len(nodes), "node"), nodes, 0)
+            for queue in sorted({queue for node in nodes for queue in node.queues or ["all"]}):
+                members = [node for node in nodes if queue in (node.queues or ["all"])]
+                is_open = self.opened.get((cluster, queue), len(nodes) <= FEW_NODES)
+                yield Entry(queue, plural(len(members), "node"), members, 1, (cluster, queue), is_open)
+                yield from (Entry(node.name, node.state, [node], 2) for node in members if is_open)
+
+    def _draw(self) -> None:
+        name, resource, _ = self.list.widths()
+        titles = "".join(title.ljust(resource) for title in ("FREE CPUS", "FREE MEMORY", "FREE GPUS"))
+        self.header.say(Text(" " + " QUEUE, NODE".ljust(name) + titles + "STATE", look.FAINT))
+        self.list.entries = list(self._entries())
+        self.list.set_length(len(self.list.entries), self.list.cursor)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def action_toggle_open(self) -> None:
+        if self.list.entries and (entry := self.list.entries[self.list.cursor]).key:
+            self.opened[entry.key] = not entry.open
+            self._draw()

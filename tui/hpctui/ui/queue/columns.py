@@ -1,0 +1,169 @@
+"""The table's columns: what each shows, how it sorts, and which go first when room is short."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.text import plural
+from hpctui.model.units import Duration, Memory
+from hpctui.operations.connection import Connection
+from hpctui.operations.diagnose import why
+from hpctui.ui import look
+from hpctui.ui.look import Span
+from hpctui.ui.queue.rows import Row
+
+GAP = 2
+
+
+class Cell(Struct, frozen=True):
+    row: Row
+    connection: Connection
+    now: float
+    width: int
+
+
+class Column(Struct, frozen=True):
+    title: str
+    width: int
+    spans: Callable[[Cell], list[Span]]
+    order: Callable[[Row], Any]
+    keep: int = 1
+    """Columns with a lower number are dropped first."""
+    grows: int = 0
+    """Its share of spare room."""
+
+
+def moment(epoch: int | None) -> str:
+    if epoch is None:
+        return ""
+    today = time.localtime(epoch)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if today else "%b %d %H:%M", time.localtime(epoch))
+
+
+def _name(cell: Cell) -> list[Span]:
+    row = cell.row
+    fold = {True: "▾ ", False: "▸ ", None: "  "}[row.open]
+    spans = [("  " * row.depth + fold, look.FAINT), (row.name, look.STRONG if row.is_run else look.PLAIN)]
+    if row.is_task and row.job.size == 1 and (run := cell.connection.run_of(row.job)):
+        values = run.workflow.jobs[row.job.name].parameters(row.job.indices.first)
+        spans += ((f" {name}={value}", look.FAINT) for name, value in values.items())
+    return spans
+
+
+def _id(cell: Cell) -> list[Span]:
+    row = cell.row
+    if not row.counts:
+        return [(cell.connection.address(row.job), look.FAINT)]
+    latest = row.jobs[-1]
+    whole_run = row.is_run and latest.name != row.job.name
+    return [("" if whole_run or not latest.id else latest.id if "[]" in latest.id else f"{latest.id}[]", look.FAINT)]
+
+
+def _progress(cell: Cell) -> list[Span]:
+    row, job = cell.row, cell.row.job
+    width = 10 if cell.width >= 24 else 5
+    if row.counts:
+        ended = f" {look.ended_count(row.counts)}/{sum(row.counts.values())}"
+        return [*look.tasks_bar(row.counts, width), (ended, look.PLAIN)]
+    if (elapsed := job.elapsed(cell.now)) is None:
+        return []
+    if job.state in ENDED or not job.time_limit:
+        return [(Duration(elapsed).brief, look.PLAIN)]
+    used = elapsed / job.time_limit
+    times = (f" {''.join(Duration(elapsed).parts[:2])}", look.PLAIN), (f" / {Duration(job.time_limit)}", look.FAINT)
+    return [*look.bar(used, width, look.WARNING if used > 0.9 else look.STATE_STYLES[State.RUNNING]), *times]
+
+
+def _fraction(row: Row) -> float:
+    if row.counts:
+        return look.ended_count(row.counts) / sum(row.counts.values())
+    return 1 if row.job.state in ENDED else (row.job.elapsed(time.time()) or 0) / (row.job.time_limit or 1e9)
+
+
+def _where(cell: Cell) -> list[Span]:
+    row, job = cell.row, cell.row.job
+    if row.counts and len(row.counts) == 1 and row.state is not State.FAILED:
+        return _account(job, cell.now) if row.state is not State.RUNNING else []
+    if not row.counts:
+        return _account(job, cell.now)
+    failures = Counter[str]()
+    for each in row.jobs:
+        if each.state is State.FAILED:
+            failures[why(each)] += each.size
+    spans = [(f"✗ {count} {cause}  ", look.ERROR) for cause, count in failures.most_common(3)]
+    others = ((state, count) for state, count in row.counts.items() if state not in (State.FAILED, State.DONE))
+    return spans + [(f"{state.glyph} {count} {state}  ", look.STATE_STYLES[state]) for state, count in others]
+
+
+def _account(job: Job, now: float) -> list[Span]:
+    if job.cause is Cause.NEVER:
+        return [(f"! never starts: {job.reason}", look.ERROR)]
+    if job.expected and job.expected > now + 30:
+        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", look.PLAIN), (why(job), look.FAINT)]
+    if text := why(job):
+        return [(text, look.ERROR if job.state is State.FAILED or job.cause else look.FAINT)]
+    gpus = f", {plural(job.gpus, 'GPU')}" if job.gpus else ""
+    return [(job.hosts + gpus, look.FAINT)] if job.state is State.RUNNING else []
+
+
+def _text(title: str, width: int, field: str, keep: int = 1) -> Column:
+    def text(row: Row) -> str:
+        return str(getattr(row.job, field))
+
+    return Column(title, width, lambda cell: [(text(cell.row), look.PLAIN)], text, keep)
+
+
+def _number(title: str, width: int, field: str, shown: Callable[[int], str] = str) -> Column:
+    def spans(cell: Cell) -> list[Span]:
+        value = getattr(cell.row.job, field)
+        return [] if value is None or (cell.row.counts and field != "submitted") else [(shown(value), look.PLAIN)]
+
+    return Column(title, width, spans, lambda row: getattr(row.job, field) or 0)
+
+
+def _id_order(row: Row) -> tuple[int, str]:
+    return len(row.job.id) if row.job.id.isdecimal() else len(re.split(r"\D", row.job.id)[0]), row.job.id
+
+
+_STATE_ORDER = {state: at for at, state in enumerate(State)}
+COLUMNS = {
+    "name": Column("NAME", 18, _name, lambda row: row.name.lower(), keep=9, grows=2),
+    "id": Column("ID", 10, _id, _id_order, keep=4),
+    "cluster": Column(
+        "CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, look.PLAIN)], lambda r: r.cluster, 3
+    ),
+    "user": _text("USER", 8, "user", keep=6),
+    "queue": _text("QUEUE", 8, "queue", keep=2),
+    "state": Column("STATE", 11, lambda c: [look.state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
+    "progress": Column("PROGRESS", 17, _progress, _fraction, keep=5, grows=2),
+    "where": Column("WHERE, OR WHY", 12, _where, lambda row: why(row.job) or row.job.hosts, keep=7, grows=4),
+    "account": _text("ACCOUNT", 10, "account"),
+    "submitted": _number("SUBMITTED", 12, "submitted", moment),
+    "started": _number("STARTED", 12, "started", moment),
+    "ended": _number("ENDED", 12, "ended", moment),
+    "nodes": _number("NODES", 5, "nodes"),
+    "cpus": _number("CPUS", 5, "cpus"),
+    "gpus": _number("GPUS", 4, "gpus"),
+    "memory": _number("MEMORY", 6, "memory", lambda mib: Memory(mib).brief),
+    "exit_code": _number("EXIT", 4, "exit_code"),
+}
+USUAL = ("name", "id", "cluster", "user", "queue", "state", "progress", "where")
+_WIDEST = {"progress": 26, "name": 44}
+
+
+def layout(names: Sequence[str], width: int) -> dict[str, int]:
+    """The columns that fit, with their widths."""
+    widths = {name: COLUMNS[name].width for name in names}
+    while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
+        del widths[min(reversed(widths), key=lambda name: COLUMNS[name].keep)]
+    spare = width - sum(widths.values()) - GAP * (len(widths) - 1)
+    shares = sum(COLUMNS[name].grows for name in widths)
+    for name in (name for name in widths if COLUMNS[name].grows):
+        extra = min(spare * COLUMNS[name].grows // shares, _WIDEST.get(name, width) - widths[name])
+        widths[name], spare, shares = widths[name] + extra, spare - extra, shares - COLUMNS[name].grows
+    return widths

@@ -1,0 +1,267 @@
+"""The Queue pane: the table, and the keys that change what it shows."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input
+
+from hpctui.model.snapshot import Snapshot
+from hpctui.model.text import printable
+from hpctui.operations.history import load_history
+from hpctui.operations.workspace import Workspace
+from hpctui.ui import look
+from hpctui.ui.bars import Line
+from hpctui.ui.dialogs.choose import Choose
+from hpctui.ui.fields import Field
+from hpctui.ui.pane import Highlighted, Pane, Selection
+from hpctui.ui.queue import columns
+from hpctui.ui.queue.rows import Key, Row, Table, View, build
+from hpctui.ui.queue.table import JobTable
+from hpctui.ui.style import stylesheet
+
+if TYPE_CHECKING:
+    from hpctui.ui.app import Dashboard
+
+HISTORY_DAYS = (1, 7, 30, 90)
+LARGE = 2000
+"""With more jobs, rows are built in a thread."""
+
+
+class QueuePane(Pane):
+    DEFAULT_CSS = stylesheet(__file__)
+    SHOWS_JOBS = True
+    HINTS = (
+        "new",
+        "cancel",
+        "rerun",
+        "clean",
+        "log",
+        "queue.filter",
+        "view",
+        "queue.open",
+        "queue.mark",
+        "queue.sort",
+        "quit",
+    )
+    HELP = """
+Your jobs on all clusters. Runs and arrays fold into one row. Move with the arrows, j, k, g, G and the page keys.
+The filter takes words, and terms such as state:failed,blocked queue:gpu cluster:x user:bob run:align id:12 node:n4.
+"""
+    BINDINGS = [
+        Binding("enter", "toggle_open", "expand", id="queue.open"),
+        Binding("right", "set_open(True)"),
+        Binding("left", "set_open(False)"),
+        Binding("space", "mark", "mark", id="queue.mark"),
+        Binding("asterisk", "mark_all", "mark all that is shown", id="queue.mark_all"),
+        Binding("slash", "filter", "filter", id="queue.filter"),
+        Binding("s", "sort", "sort", id="queue.sort"),
+        Binding("C", "next_cluster", "one cluster, or all", id="queue.cluster"),
+        Binding("o", "everyone", "others' jobs too", id="queue.everyone"),
+        Binding("H", "history", "load older history", id="queue.history"),
+        Binding("escape", "back", "clear the marks or the filter", id="queue.back"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.snapshots: Mapping[str, Snapshot] = {}
+        self.view, self.built = View(), Table()
+        self.sorted_by, self.everyone, self.days = "", False, 0
+        self.wanted: Key | None = None
+        """Where the cursor is to go once the row is there."""
+        self.header, self.table = Line(id="header"), JobTable(workspace)
+        self.field = Field(placeholder="words, or state:failed queue:gpu cluster:x")
+        self._outdated = asyncio.Event()
+        self._frame = (Text(), Text())
+
+    @property
+    def dashboard(self) -> "Dashboard":
+        return cast("Dashboard", self.app)
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self.table, self.field)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_building())
+
+    def enter(self, selection: Selection | None) -> None:
+        self.table.focus()
+        self.on_line_list_moved()
+
+    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        before, self.snapshots = self.snapshots, snapshots
+        if before.keys() == snapshots.keys() and all(
+            (old.runs, old.outside) == (snapshots[name].runs, snapshots[name].outside) for name, old in before.items()
+        ):
+            self._draw()
+        else:
+            self._outdated.set()
+
+    def tick(self) -> None:
+        self.table.repaint()
+
+    def selections(self) -> list[Selection]:
+        marked = [row for row in self.table.rows if row.key in self.table.marks] if self.table.marks else []
+        return [_selection(row) for row in marked or filter(None, [self.table.row])]
+
+    def go_to_run(self, cluster: str, run: str) -> None:
+        self.wanted, self.field.value, self.field.display = (cluster, run, ""), "", False
+        self.table.marks.clear()
+        self._look(query="", cluster=None)
+
+    def _look(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        self._outdated.set()
+
+    async def _keep_building(self) -> None:
+        while await self._outdated.wait():
+            self._outdated.clear()
+            large = sum(len(each.outside) for each in self.snapshots.values()) > LARGE
+            self.built = (
+                await asyncio.to_thread(build, self.snapshots, self.view) if large else build(self.snapshots, self.view)
+            )
+            self.table.show(self.built.rows, self.wanted or (self.table.row.key if self.table.row else None))
+            self.wanted = None
+            self._draw()
+            self.on_line_list_moved()
+
+    def _draw(self) -> None:
+        usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
+        names = self.workspace.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
+        self.table.widths = columns.layout(names, max(20, self.size.width - 3))
+        arrow = " ↓" if self.view.descending else " ↑"
+        titles = (
+            look.fitted(
+                [
+                    (
+                        "  " * (name == "name") + columns.COLUMNS[name].title + arrow * (name == self.sorted_by),
+                        look.FAINT,
+                    )
+                ],
+                width + columns.GAP,
+            )
+            for name, width in self.table.widths.items()
+        )
+        self.header.say(Text.assemble("  ", *(span for title in titles for span in title), no_wrap=True))
+        self.table.hint = self._hint()
+        self.table.repaint()
+        if (frame := (self._title(), self._subtitle())) != self._frame:
+            self._frame = frame
+            self.border_title, self.border_subtitle = frame
+
+    def _title(self) -> Text:
+        counts = [
+            Text(f"{state.glyph} {count:,} {state}", look.STATE_STYLES[state])
+            for state, count in self.built.counts.items()
+        ]
+        return Text("  ").join([Text("Jobs", look.STRONG), *counts])
+
+    def _subtitle(self) -> Text:
+        notes = [
+            f"{len(self.table.marks):,} marked" if self.table.marks else "",
+            f"{self.view.cluster} only" if self.view.cluster else "",
+            "everyone's" if self.everyone else "",
+            f"with {self.days} d of history" if self.days else "",
+        ]
+        return Text(printable(" · ".join(filter(None, notes))), look.WARNING)
+
+    def _hint(self) -> str:
+        if self.view.query:
+            return "Nothing matches. esc clears the filter."
+        if any(each.error for each in self.snapshots.values()):
+            return "The jobs are not known: see above. ctrl+r tries again."
+        if any(each.taken is None for each in self.snapshots.values()):
+            return "Asking the scheduler…"
+        return "No jobs. n composes one, and H loads older history."
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def on_line_list_moved(self) -> None:
+        if self.display:
+            self.post_message(Highlighted(_selection(self.table.row) if self.table.row else None))
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self.table and event.chain == 2:
+            self.action_toggle_open()
+
+    def action_toggle_open(self) -> None:
+        if row := self.table.row:
+            self.dashboard.action_enlarge() if row.open is None else self.action_set_open(not row.open)
+
+    def action_set_open(self, is_open: bool) -> None:
+        """Folding from inside goes to the row that holds the cursor."""
+        table = self.table
+        if not (row := table.row):
+            return
+        if not is_open and not row.open and row.depth:
+            row = next(each for each in reversed(table.rows[: table.cursor]) if each.depth < row.depth)
+        if row.open is not None:
+            self.view.opened[row.key], self.wanted = is_open, row.key
+            self._outdated.set()
+
+    def action_mark(self) -> None:
+        if row := self.table.row:
+            self.table.marks ^= {row.key}
+            self.table.action_move(1)
+            self._draw()
+
+    def action_mark_all(self) -> None:
+        self.table.marks = {row.key for row in self.table.rows if not row.depth}
+        self._draw()
+
+    def action_filter(self) -> None:
+        self.field.display = True
+        self.field.focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._look(query=event.value)
+
+    def on_input_submitted(self) -> None:
+        self.field.display = bool(self.field.value)
+        self.table.focus()
+
+    def action_back(self) -> None:
+        if self.table.marks and not self.field.has_focus:
+            self.table.marks.clear()
+            self._draw()
+        else:
+            self.field.value = ""
+            self.on_input_submitted()
+
+    def action_sort(self) -> None:
+        def sort(name: str | None) -> None:
+            if name is not None:
+                descending, self.sorted_by = name == self.sorted_by and not self.view.descending, name
+                self._look(order=columns.COLUMNS[name].order if name else None, descending=descending)
+
+        names = dict.fromkeys([*self.table.widths, *columns.COLUMNS])
+        options = {name: name.replace("_", " ") + " (again to reverse)" * (name == self.sorted_by) for name in names}
+        self.app.push_screen(Choose("Sort by", options | {"": "live first, then newest"}), sort)
+
+    def action_next_cluster(self) -> None:
+        choices = [*self.snapshots, None]
+        self._look(cluster=choices[(choices.index(self.view.cluster) + 1) % len(choices)])
+
+    def action_everyone(self) -> None:
+        self.everyone = not self.everyone
+        for connection in map(self.workspace.connection, self.snapshots):
+            connection.everyone = self.everyone
+            connection.nudged.set()
+        self._draw()
+
+    def action_history(self) -> None:
+        self.days = next((days for days in HISTORY_DAYS if days > self.days), self.days)
+        for connection in map(self.workspace.connection, self.snapshots):
+            self.dashboard.attempt(load_history(connection, self.days))
+        self._draw()
+
+
+def _selection(row: Row) -> Selection:
+    job = row.job
+    return Selection(row.cluster, f"{job.name}[{job.tasks}]" if row.is_task else row.name, row.jobs)

@@ -1,0 +1,35 @@
+"""The filter: words, and terms like `state:failed queue:gpu,debug`."""
+
+from collections.abc import Callable, Sequence
+
+from hpctui.model.job import Job
+
+_FIELDS: dict[str, Callable[[Job], str]] = {
+    "state": lambda job: job.state,
+    "queue": lambda job: job.queue,
+    "name": lambda job: job.name,
+    "id": lambda job: job.id,
+    "run": lambda job: job.run,
+    "user": lambda job: job.user,
+    "account": lambda job: job.account,
+    "node": lambda job: job.hosts,
+}
+
+
+def matching(query: str, cluster: str, jobs: Sequence[Job]) -> Sequence[Job]:
+    """Every term must hold. A key's value matches at the start, so that the list narrows as it is typed."""
+    for term in query.lower().split():
+        key, colon, value = term.partition(":")
+        values = tuple(filter(None, value.split(","))) or ("",)
+        if colon and key == "cluster":
+            jobs = jobs if cluster.lower().startswith(values) else ()
+        elif colon and (field := _FIELDS.get(key)):
+            jobs = [job for job in jobs if field(job).lower().startswith(values)]
+        else:
+            jobs = [
+                job
+                for job in jobs
+                if term in f"{job.name} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
+                or job.state.startswith(term)
+            ]
+    return jobs

@@ -1,0 +1,145 @@
+"""From snapshots to the rows of the table: runs and arrays fold, and open to their jobs and tasks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from hpctui.model.job import BAD, LIVE, Job, State, tally
+from hpctui.model.snapshot import RunView, Snapshot
+from hpctui.ui.queue.query import matching
+
+Key = tuple[object, ...]
+MAX_OPEN_JOBS = 20
+"""A run with more jobs starts folded."""
+MAX_TASK_ROWS = 2000
+"""A longer range of like tasks stays one row."""
+
+
+class Row(Struct, gc=False):
+    """There may be 100,000, so a plain job's row is little more than the job."""
+
+    cluster: str
+    job: Job
+    """The first of its jobs."""
+    group: Sequence[Job] = ()
+    counts: dict[State, int] | None = None
+    """Set for a row that stands for several tasks."""
+    depth: int = 0
+    is_run: bool = False
+    is_task: bool = False
+    open: bool | None = None
+    """None for a row that cannot be opened."""
+
+    @property
+    def jobs(self) -> Sequence[Job]:
+        return self.group or (self.job,)
+
+    @property
+    def state(self) -> State:
+        return next(iter(self.counts)) if self.counts else self.job.state
+
+    @property
+    def name(self) -> str:
+        return self.job.run if self.is_run else f"[{self.job.tasks}]" if self.is_task else self.job.name
+
+    @property
+    def key(self) -> Key:
+        """The same for the same job in every snapshot, also after a rerun."""
+        job = self.job
+        whose = (job.run, "" if self.is_run else job.name) if job.run else (job.id,)
+        return (self.cluster, *whose, *([job.indices.first if job.size == 1 else "rest"] * self.is_task))
+
+
+class View(Struct, frozen=True):
+    query: str = ""
+    cluster: str | None = None
+    order: Callable[[Row], Any] | None = None
+    descending: bool = False
+    opened: dict[Key, bool] = {}
+    """What the user opened or folded. A run is noted when first seen, so that it doesn't fold by itself."""
+
+
+class Table(Struct, frozen=True):
+    rows: list[Row] = []
+    counts: dict[State, int] = {}
+
+
+def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
+    tops: list[Row] = []
+    runs: dict[tuple[str, str], RunView] = {}
+    for name, snapshot in snapshots.items():
+        if view.cluster in (None, name):
+            for run_id, run in snapshot.runs.items():
+                if jobs := matching(view.query, name, run.rows):
+                    runs[name, run_id] = run
+                    tops.append(_run_row(name, run, jobs, view))
+            tops += _outside_rows(name, matching(view.query, name, snapshot.outside), view)
+    tops.sort(key=_usual_order)
+    if view.order:
+        tops.sort(key=view.order, reverse=view.descending)
+
+    counts = Counter(row.job.state for row in tops if not row.counts)
+    rows = []
+    for row in tops:
+        rows.append(row)
+        if row.counts:
+            counts.update(row.counts)
+        if row.open:
+            rows += _inside(row, runs.get((row.cluster, row.job.run)), view)
+    return Table(rows, {state: counts[state] for state in State if counts[state]})
+
+
+def _usual_order(row: Row) -> int:
+    """Live runs and running jobs, then other live jobs, then ended ones; the newest first in each."""
+    state = row.state
+    rank = 2 if state not in LIVE else 0 if row.is_run or state is State.RUNNING else 1
+    return (rank << 40) - (row.job.submitted or 1 << 39)
+
+
+def _run_row(cluster: str, run: RunView, jobs: Sequence[Job], view: View) -> Row:
+    if len(run.jobs) == 1:
+        row = _job_row(cluster, jobs, view)
+        row.is_run = True
+        row.open = None if row.open is None else view.opened.get(row.key, False)
+        return row
+    row = Row(cluster, jobs[0], jobs, tally(jobs), is_run=True)
+    eventful = any(job.state in LIVE or job.state in BAD for job in run.rows)
+    row.open = view.opened.setdefault(row.key, eventful and len(run.jobs) <= MAX_OPEN_JOBS) or bool(view.query)
+    return row
+
+
+def _job_row(cluster: str, jobs: Sequence[Job], view: View, depth: int = 0) -> Row:
+    if jobs[0].tasks is None:
+        return Row(cluster, jobs[0], depth=depth)
+    row = Row(cluster, jobs[0], jobs, tally(jobs), depth)
+    row.open = view.opened.get(row.key, False)
+    return row
+
+
+def _outside_rows(cluster: str, jobs: Sequence[Job], view: View) -> list[Row]:
+    arrays: dict[str, list[Job]] = {}
+    for job in jobs:
+        if job.tasks is not None:
+            arrays.setdefault(job.id, []).append(job)
+    plain = [Row(cluster, job) for job in jobs if job.tasks is None]
+    return plain + [
+        _job_row(cluster, sorted(tasks, key=lambda job: job.indices.first), view) for tasks in arrays.values()
+    ]
+
+
+def _inside(parent: Row, run: RunView | None, view: View) -> Iterator[Row]:
+    if not (parent.is_run and run and len(run.jobs) > 1):
+        tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
+        for task in sorted(tasks, key=lambda task: task.indices.first):
+            counts = tally([task]) if task.size > 1 else None
+            yield Row(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True)
+        return
+    by_name: dict[str, list[Job]] = {}
+    for job in parent.jobs:
+        by_name.setdefault(job.name, []).append(job)
+    for jobs in by_name.values():
+        yield (row := _job_row(parent.cluster, jobs, view, 1))
+        if row.open:
+            yield from _inside(row, run, view)

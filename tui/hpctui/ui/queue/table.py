@@ -1,0 +1,50 @@
+"""The table of jobs."""
+
+import time
+from collections.abc import Sequence
+
+from hpctui.model.job import LIVE
+from hpctui.operations.workspace import Workspace
+from hpctui.ui import look
+from hpctui.ui.lines import LineList
+from hpctui.ui.queue.columns import COLUMNS, GAP, Cell
+from hpctui.ui.queue.rows import Key, Row
+
+
+class JobTable(LineList):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.rows: Sequence[Row] = ()
+        self.widths: dict[str, int] = {}
+        self.marks: set[Key] = set()
+        self.hint = ""
+
+    @property
+    def row(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def empty(self) -> str:
+        return self.hint
+
+    def spans(self, index: int) -> list[look.Span]:
+        row = self.rows[index]
+        connection = self.workspace.connection(row.cluster)
+        snapshot = connection.snapshot
+        stale = bool(snapshot.error) or snapshot.taken is None
+        now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
+        spans = [("●", look.WARNING) if self.marks and row.key in self.marks else (" ", look.PLAIN)]
+        for name, width in self.widths.items():
+            cell = COLUMNS[name].spans(Cell(row, connection, now, width))
+            if name == "where" and stale and row.state in LIVE:
+                cell = [("as last seen", look.PLAIN)]
+            spans += [*look.fitted(cell, width), (" " * GAP, look.PLAIN)]
+        return [(text, look.FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
+
+    def show(self, rows: Sequence[Row], wanted: Key | None) -> None:
+        """Puts the cursor on the row with that key or, if it is gone, leaves it where it is."""
+        self.rows, cursor = rows, self.cursor
+        if wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
+            near = (at for at, row in enumerate(rows) if wanted[1] in (row.job.id, row.job.run))
+            cursor = next((at for at in near if rows[at].key == wanted), cursor)
+        self.set_length(len(rows), cursor)

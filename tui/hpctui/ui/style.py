@@ -1,0 +1,32 @@
+"""Stylesheets and the theme."""
+
+from pathlib import Path
+
+from rich.terminal_theme import TerminalTheme
+from textual.theme import Theme
+
+THEME = Theme(
+    name="hpctui",
+    primary="#7aa2f7",
+    secondary="#7dcfff",
+    accent="#7aa2f7",
+    warning="#e0af68",
+    error="#f7768e",
+    success="#9ece6a",
+    foreground="#d0d6ee",
+    background="#16181f",
+    surface="#1d202a",
+    panel="#2a2f3f",
+    variables={"border-blurred": "#3d4460"},
+)
+_COLOURS = [
+    (65, 72, 104), (247, 118, 142), (158, 206, 106), (224, 175, 104),
+    (122, 162, 247), (187, 154, 247), (125, 207, 255), (208, 214, 238),
+]  # fmt: skip
+PALETTE = TerminalTheme((22, 24, 31), (208, 214, 238), _COLOURS, _COLOURS)
+"""What the sixteen named colours are on a dark theme."""
+
+
+def stylesheet(module_file: str) -> str:
+    """The .tcss beside a module."""
+    return Path(module_file).with_suffix(".tcss").read_text("utf-8")

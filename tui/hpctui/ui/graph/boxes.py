@@ -14,7 +14,7 @@ from hpctui.ui.look import Span
 CURSOR = Style(reverse=True, bold=True)
 LIT = look.ACCENT + look.STRONG
 
-_ROUND, _BROKEN, _HEAVY = "╭╮╰╯─│├", "╭╮╰╯╌╎├", "┏┓┗┛━┃┣"
+_ROUND, _BROKEN, _HEAVY = tuple("╭╮╰╯─│├"), tuple("╭╮╰╯╌╎├"), tuple("┏┓┗┛━┃┣")
 _FRAME_STYLES = {
     State.RUNNING: look.STATE_STYLES[State.RUNNING],
     State.FAILED: look.ERROR,
@@ -56,7 +56,7 @@ def box(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> li
 
 
 def brackets(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> list[list[Span]]:
-    sides = ["[]"] if slot.height == 1 else ["⎡⎤", *["⎢⎥"] * (slot.height - 2), "⎣⎦"]
+    sides = [("[", "]")] if slot.height == 1 else [("⎡", "⎤"), *[("⎢", "⎥")] * (slot.height - 2), ("⎣", "⎦")]
     state = State.FAILED if face.trouble(node) else face.state
     style = look.STATE_STYLES[state] if state else look.PLAIN
     glyph = [(f"{face.state.glyph} ", style)] if face.state else []

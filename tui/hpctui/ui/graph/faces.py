@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from hpctui.model.job import LIVE, Job, State, tally
+from hpctui.model.job import Job, State, tally
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration
 from hpctui.ui import look
@@ -50,7 +50,6 @@ def face_of(jobs: Sequence[Job], now: float) -> Face:
     if not jobs:
         return Face(note="not seen")
     spans = [(job.started, seconds) for job in jobs if job.started and (seconds := job.elapsed(now)) is not None]
-    spans = spans if any(job.state not in LIVE - {State.RUNNING, State.SUSPENDED} for job in jobs) else []
     total = max(start + seconds for start, seconds in spans) - min(spans)[0] if spans else None
     return Face(tally(jobs), time="" if total is None else Duration(total).brief)
 
@@ -63,9 +62,10 @@ def title(node: Node) -> str:
     return f"▸ {printable(node.name)}" if node.members else printable(node.name)
 
 
-def box_width(node: Node, longest: int = LONGEST_NAME) -> int:
+def box_width(node: Node, longest: int | None = LONGEST_NAME) -> int:
     """Wide enough for any state, so that a change of state moves nothing."""
-    return max(min(cell_len(title(node)), longest) + 6, 4 + (_FOR_A_STATE if node.tasks is None else _FOR_PROGRESS))
+    name = cell_len(title(node))
+    return max(min(name, longest or name) + 6, 4 + (_FOR_A_STATE if node.tasks is None else _FOR_PROGRESS))
 
 
 def label(node: Node) -> str:

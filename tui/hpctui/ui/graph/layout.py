@@ -107,9 +107,10 @@ def _string(wire: Wire, boxes: dict[str, Slot], columns: list[Column]) -> None:
     for at in sorted(gutters):
         net = Net(wire, at)
         columns[at].nets.append(net)
-        if at > first and (at - 1 in gutters or at in targets):
+        alone = at - 1 not in gutters and at + 1 not in gutters  # such a piece needs its tag on one side only
+        if at > first and (at in targets or not alone):
             net.leave(lane(at))
-        if at < last and (at + 1 in gutters or at in sources):
+        if at < last and (at in sources or not alone):
             net.reach(lane(at + 1))
         for box in sources.get(at, ()):
             net.leave(box)

@@ -1,0 +1,64 @@
+"""The words around the drawing: the pane's title, and a line about the node under the cursor."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from hpctui.model.job import Job, State, tally
+from hpctui.model.spec import Kind
+from hpctui.model.text import plural
+from hpctui.model.units import Duration
+from hpctui.operations.diagnose import why
+from hpctui.ui import look
+from hpctui.ui.graph.chart import Chart
+from hpctui.ui.graph.pipelines import Pipeline
+from hpctui.ui.look import Span
+
+NAMED = 3
+"""Parents of one kind that are listed by name."""
+
+_AFTER = {Kind.OK: "after", Kind.ANY: "after any end of", Kind.FAILED: "after failure of", Kind.EACH: "after each of"}
+_URGENCY = {state: at for at, state in enumerate(dict.fromkeys([State.FAILED, *State]))}
+_GAP: Span = ("  ", look.PLAIN)
+
+
+def most_telling(jobs: Sequence[Job]) -> Job | None:
+    """One that failed, or else one that is running, and so on."""
+    return min(jobs, key=lambda job: _URGENCY[job.state], default=None)
+
+
+def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int) -> list[Span]:
+    """With as many of the counts as there is room for."""
+    spans = [(pipeline.title, look.STRONG), (where, look.PLAIN)]
+    if stale_for is not None:
+        spans += [_GAP, (f"as of {Duration(max(1, int(stale_for))).parts[0]} ago", look.WARNING)]
+    counts = _counts(pipeline.jobs_of(pipeline.jobs))
+    while counts and sum(cell_len(text) for text, _ in spans + counts) > width:
+        del counts[-2:]
+    return spans + counts
+
+
+def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
+    node, jobs = chart.shown[key], pipeline.jobs_of(chart.members(key))
+    spans = [(node.name, look.STRONG)]
+    job = most_telling(jobs)
+    if job:
+        spans += [_GAP, look.state_span(job.state)] if node.tasks is None else _counts(jobs)
+    if node.members:
+        spans += [_GAP, (f"{plural(len(node.members), 'job')}, folded", look.PLAIN)]
+    detail = job and (why(job) or (job.hosts if job.state is State.RUNNING and len(jobs) == 1 else ""))
+    if job and detail:
+        spans += [_GAP, (detail, look.ERROR if job.faulty else look.PLAIN)]
+    for kind, phrase in _AFTER.items():
+        if names := [chart.shown[parent].name for how, parent in node.parents if how is kind]:
+            more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+            spans += [_GAP, (f"{phrase} {', '.join(names[:NAMED])}{more}", look.FAINT)]
+    return spans
+
+
+def _counts(jobs: Sequence[Job]) -> list[Span]:
+    return [
+        span
+        for state, count in tally(jobs).items()
+        for span in (_GAP, (f"{state.glyph} {count:,} {state}", look.STATE_STYLES[state]))
+    ]

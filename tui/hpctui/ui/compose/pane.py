@@ -1,5 +1,333 @@
-from hpctui.ui.pane import Pane
+"""The Compose pane: a draft's jobs and graph, the selected job's form, and the script that it makes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.notifications import SeverityLevel
+
+from hpctui.files.document import get_value
+from hpctui.files.problems import BadFile
+from hpctui.files.writer import plain
+from hpctui.model.errors import BadInput, HpctuiError, Problem
+from hpctui.model.snapshot import Snapshot
+from hpctui.model.spec import Kind
+from hpctui.model.text import printable
+from hpctui.operations import editing, starting
+from hpctui.operations.desk import Desk
+from hpctui.operations.draft import Draft
+from hpctui.operations.workspace import Workspace
+from hpctui.ui.compose import documents, submitting
+from hpctui.ui.compose.form import Form, problem_line
+from hpctui.ui.compose.jobs import JobList, SmallGraph
+from hpctui.ui.compose.parents import PickParents
+from hpctui.ui.compose.rows import Row, job_rows, with_problems, workflow_rows
+from hpctui.ui.compose.script import Script, Viewer
+from hpctui.ui.look import ACCENT, FAINT
+from hpctui.ui.pane import Pane, Selection
+from hpctui.ui.style import stylesheet
+
+if TYPE_CHECKING:
+    from hpctui.ui.app import Dashboard
+
+LARGE = 20_000
+"""A longer text takes too long to change for that to happen with each key."""
 
 
 class ComposePane(Pane):
-    pass
+    DEFAULT_CSS = stylesheet(__file__)
+    HELP = (
+        "Letters work in the list of jobs, and are text in the form: esc leaves it.\n"
+        "In the form, ↑ and ↓ move, → or tab completes, and enter unfolds a section.\n"
+        "A draft that is not saved comes back the next time."
+    )
+    BINDINGS = [
+        Binding("ctrl+s", "submit", "submit", id="compose.submit"),
+        Binding("a,ctrl+n", "add_after", "next job", id="compose.add_after"),
+        Binding("enter,tab", "edit", "edit", id="compose.edit"),
+        Binding("escape", "jobs", "jobs", id="compose.jobs"),
+        Binding("p", "parents", "parents", id="compose.parents"),
+        Binding("r", "rename", "rename", id="compose.rename"),
+        Binding("d", "duplicate", "duplicate", id="compose.duplicate"),
+        Binding("x,delete", "delete", "delete", id="compose.delete"),
+        Binding("u,ctrl+z", "undo", "undo", id="compose.undo"),
+        Binding("U,ctrl+y", "redo", "redo", id="compose.redo"),
+        Binding("t,ctrl+t", "flow('choose_target')", "cluster", id="compose.target"),
+        Binding("v", "view", "view files", id="compose.view"),
+        Binding("o,ctrl+o", "flow('choose_start')", "open", id="compose.open"),
+        Binding("s", "flow('save')", "save", id="compose.save"),
+        Binding("S", "flow('save_as')", "save as", id="compose.save_as"),
+        Binding("T", "flow('save_template')", "save as a template", id="compose.save_template"),
+        Binding("e", "flow('edit_outside')", "edit in $EDITOR", id="compose.editor"),
+        Binding("down,j", "move(1)", "down", id="compose.down"),
+        Binding("up,k", "move(-1)", "up", id="compose.up"),
+        Binding("pagedown", "move(10)", "page down", id="compose.page_down"),
+        Binding("pageup", "move(-10)", "page up", id="compose.page_up"),
+        Binding("end,G", "move(100000)", "last job", id="compose.last"),
+        Binding("home,g", "move(-100000)", "workflow's settings", id="compose.first"),
+    ]
+    HINTS = tuple(
+        name if name == "new" else f"compose.{name}"
+        for name in "submit jobs new add_after parents target open save undo view duplicate delete editor".split()
+    )
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.desk = Desk(workspace, self._draw, lambda text: self.tell(text, "error"))
+        self.job: str | None = None
+        self.under_cursor: Selection | None = None
+        """What was selected in the pane before."""
+        self.form = Form(self._apply, self.action_parents)
+        self._list, self._graph, self._script = JobList(self._select), SmallGraph(), Script()
+        self._busy = self._just_entered = self._entered = self._started = False
+
+    def compose(self) -> ComposeResult:
+        self._graph.border_title = "Graph"
+        yield Horizontal(self._list, self._graph, id="outline")
+        yield Horizontal(self.form, self._script, id="detail")
+
+    def on_mount(self) -> None:
+        self.run_worker(self.desk.work(), group="desk")
+
+    def on_unmount(self) -> None:
+        self.desk.close()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def on_descendant_focus(self) -> None:
+        self._draw()
+
+    @property
+    def dashboard(self) -> "Dashboard":
+        return cast("Dashboard", self.app)
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        self.dashboard.tell(text, severity)
+
+    # What the app calls
+
+    def enter(self, selection: Selection | None) -> None:
+        self.under_cursor, self._just_entered, self._entered = selection, not self._entered, True
+        if not self._started:
+            self.begin(starting.last_draft() or Draft())
+        self.screen.set_focus(self._list)
+        asyncio.get_running_loop().call_soon(setattr, self, "_just_entered", False)
+
+    def leave(self) -> None:
+        self._entered = False
+
+    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        self.desk.notice_clusters()
+
+    def open(self, path: Path) -> None:
+        try:
+            self.begin(starting.from_file(path))
+        except BadInput as error:
+            self.tell(str(error), "error")
+
+    def new_job(self) -> None:
+        """From another pane, it is the start of a new workflow."""
+        if self._just_entered and self.desk.draft.text:
+            self.begin(Draft())
+        self._add({})
+
+    def begin(self, draft: Draft) -> None:
+        old = self.desk.draft
+        if old.unsaved and old.text != draft.text:
+            self.tell("Your unsaved draft is kept; o opens it again")
+        elif draft.unsaved and draft.file and not old.unsaved:
+            self.tell(f"These are your unsaved changes to {draft.file.name}; u takes them back")
+        self._started = True
+        self.desk.begin(draft)
+        self._select(next(iter(self.desk.jobs), None), ("name",))
+
+    def reload(self) -> None:
+        self.desk.changed()
+        self._select(self.job)
+
+    # Keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("jobs", "edit", "move"):
+            return (action == "jobs") == (self.screen.focused is self.form.editor)
+        return self.job is not None or action not in ("parents", "rename", "duplicate", "delete")
+
+    def action_jobs(self) -> None:
+        if not self.form.settle():
+            self.tell(f"Not changed: {self.form.refusal}", "warning")
+            self._select(self.job)
+        self.screen.set_focus(self._list)
+
+    def action_edit(self) -> None:
+        self.screen.set_focus(self.form.editor)
+
+    def action_move(self, by: int) -> None:
+        names = [None, *self.desk.jobs]
+        self._select(names[max(0, min(names.index(self.job) + by, len(names) - 1))])
+
+    def action_add_after(self) -> None:
+        self._add({} if self.job is None else {Kind.OK.value: [self.job]})
+
+    def _add(self, keys: dict[str, Any]) -> None:
+        name = editing.free_name(self.desk.draft.text, self.desk.stem)
+        if self.change(lambda text, stem: editing.add_job(text, stem, name, keys), name):
+            self.action_rename()
+
+    def action_duplicate(self) -> None:
+        old = self.job or ""
+        name = editing.free_name(self.desk.draft.text, self.desk.stem, old)
+        if self.change(lambda text, stem: editing.duplicate_job(text, stem, old, name), name):
+            self.action_rename()
+
+    def action_rename(self) -> None:
+        self.form.load(self._rows(), ("name",), selected=True)
+        self.action_edit()
+
+    def action_delete(self) -> None:
+        names, name = [None, *self.desk.jobs, None], self.job or ""
+        at = names.index(name)
+        if self.change(lambda text, stem: editing.delete_job(text, stem, name), names[at + 1] or names[at - 1]):
+            self.tell(f"Deleted {name}; u brings it back")
+
+    def action_parents(self) -> None:
+        name = self.job or ""
+
+        def picked(parents: editing.Parents | None) -> None:
+            if parents is not None:
+                self.change(lambda text, stem: editing.set_parents(text, stem, name, parents), name)
+
+        self.app.push_screen(PickParents(name, self.desk.parents), picked)
+
+    def action_undo(self) -> None:
+        self._travel(self.desk.draft.undo)
+
+    def action_redo(self) -> None:
+        self._travel(self.desk.draft.redo)
+
+    def _travel(self, step: Callable[[], bool]) -> None:
+        before = set(self.desk.jobs)
+        if self.form.settle() and not step():
+            self.tell("There is no change to go to")
+        self.desk.changed()
+        self._select(next((name for name in self.desk.jobs if name not in before), self.job))
+
+    def action_view(self) -> None:
+        seen, draft = self.desk.preview, self.desk.draft
+        self.app.push_screen(Viewer(seen.files_of(self.job or "") | seen.files | {draft.path.name: draft.text}))
+
+    def action_submit(self) -> None:
+        if self._ready() and (flow := submitting.begin(self)):
+            self._run(flow)
+
+    def action_flow(self, name: str) -> None:
+        if self._ready():
+            self._run(getattr(documents, name)(self))
+
+    def _ready(self) -> bool:
+        if not self.form.settle():
+            self.tell(self.form.refusal, "error")
+        return not self.form.refusal and not self._busy
+
+    def _run(self, flow: Coroutine[Any, Any, None]) -> None:
+        """One at a time, so that a key pressed twice does its work once."""
+
+        async def run() -> None:
+            try:
+                await flow
+            except HpctuiError as error:
+                self.tell(str(error), "error")
+            finally:
+                self._busy = False
+
+        self._busy = True
+        self.run_worker(run(), group="flow")
+
+    # The draft and the screen
+
+    def change(self, edit: Callable[[str, str], str], select: str | None) -> bool:
+        if not self.form.settle():
+            return False
+        try:
+            self.desk.change(edit)
+        except BadInput as error:
+            self.tell(str(error), "error")
+            return False
+        self._select(select)
+        return True
+
+    def _apply(self, row: Row, typed: str, visit: object) -> None:
+        if row.kind == "name":
+            self.desk.change(lambda text, stem: editing.rename_job(text, stem, row.text, typed.strip()), visit)
+            self.job = typed.strip()
+        else:
+            at = () if self.job is None else self.desk.jobs[self.job]
+            self.desk.change(lambda text, _: row.field.put(text, at, typed), visit)
+        self._draw()
+
+    def _select(self, job: str | None, at: tuple[str, ...] | None = None) -> None:
+        self.job = job if job is None or job in self.desk.jobs else next(reversed(self.desk.jobs), None)
+        self.form.waits_for_pause = len(self.desk.draft.text) > LARGE
+        self.form.load(self._rows(), at)
+        self._draw()
+
+    def _rows(self) -> list[Row]:
+        desk, job, given = self.desk, self.job, None
+        with suppress(BadFile):
+            given = get_value(desk.draft.text, () if job is None else desk.jobs[job])
+        if job is None:
+            own = [problem for problem in desk.preview.problems if problem.path and problem.path[0] != "jobs"]
+            return with_problems(workflow_rows(given, desk.stem, desk.offer.choices), own)
+        whole = desk.preview.plan.workflow.jobs.get(job) if desk.preview.plan and desk.current else None
+        rows = job_rows(job, given, plain(whole), desk.parents[job], desk.offer.choices)
+        own = [replace(each, path=each.path[2:]) for each in desk.preview.problems if each.path[:2] == ("jobs", job)]
+        return with_problems(rows, own)
+
+    def _draw(self) -> None:
+        desk, draft = self.desk, self.desk.draft
+        if not self._started or (self.job is not None and self.job not in desk.jobs):
+            return
+        file = draft.file.name if draft.file else "new workflow"
+        self._list.border_title = Text(printable(f"Jobs · {file}{' · unsaved' * draft.unsaved}"))
+        self._list.list_jobs(list(desk.jobs), self.job, desk.preview.workflow, desk.preview.problems)
+        self.query_one("#outline").styles.height = max(5, min(len(desk.jobs) + 3, self.size.height // 3))
+        self._graph.draw(desk.parents, self.job)
+        self.form.border_title = Text(printable(self.job or "Workflow, and defaults for its jobs"))
+        self.form.update(self._rows())
+        if desk.current:
+            self._draw_script()
+
+    def _draw_script(self) -> None:
+        desk, seen = self.desk, self.desk.preview
+        self._script.border_title = Text(printable(desk.target_title))
+        errors = [problem for problem in seen.problems if not problem.warning] if desk.jobs else []
+        self._script.border_subtitle = Text(_tally(errors, seen.problems) if desk.jobs else "")
+        if not desk.jobs and not any(not problem.path for problem in seen.problems if desk.draft.text.strip()):
+            self._script.say(*(Text.assemble((f"{key}  ", ACCENT), what) for key, what in _FIRST_KEYS.items()))
+        elif self.job is None and seen.workflow:
+            self._script.show_files({desk.draft.path.name: desk.draft.text}, desk.draft)
+        elif files := seen.files_of(self.job or ""):
+            self._script.show_files(files, (list(desk.jobs).index(self.job or ""), desk.target))
+        elif seen.workflow and not seen.problems:
+            self._script.say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), _PICK)
+        else:
+            self._script.say(
+                *(problem_line(Problem((), str(each), each.warning)) for each in seen.problems[:50]), _MEND
+            )
+
+
+def _tally(errors: list[Problem], problems: list[Problem]) -> str:
+    counts = {"✗ error": len(errors), "! warning": len(problems) - len(errors)}
+    return "  ".join(f"{word[0]} {n} {word[2:]}{'s' * (n > 1)}" for word, n in counts.items() if n)
+
+
+_FIRST_KEYS = {"n": "adds a job", "o": "opens a file, an example, a template or a job of the queue"}
+_PICK = Text("t picks another cluster, or a scheduler to look at.", FAINT)
+_MEND = Text("e opens the text in your editor.", FAINT)

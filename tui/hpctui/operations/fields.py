@@ -1,0 +1,140 @@
+"""The keys of a workflow file as the fields of a form, and their values as text to type."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cache
+from textwrap import dedent, indent
+
+from msgspec import Struct, inspect
+from msgspec.structs import replace
+
+from hpctui.files.document import get_value, set_value
+from hpctui.files.keys import identity
+from hpctui.files.outline import Route
+from hpctui.files.problems import BadFile
+from hpctui.files.shapes import keys_of, options_of, shape_of
+from hpctui.files.writer import Plain, entry, inline
+from hpctui.model.errors import BadInput
+from hpctui.model.shell import quote
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.workflow import Workflow
+from hpctui.schedulers.registry import NATIVES
+
+_PHRASES = ("each", "setup", "directives", "requirements")
+"""Lists whose items hold blanks, so that each gets a line."""
+
+
+class Entry(Enum):
+    """How a value is typed."""
+
+    LINE = auto()
+    WORDS = auto()
+    TEXT = auto()
+    LINES = auto()
+    YAML = auto()
+
+
+class Field(Struct, frozen=True):
+    keys: tuple[str, ...]
+    """Its path in a job, or in the workflow."""
+    entry: Entry = Entry.LINE
+    choices: tuple[str, ...] = ()
+
+    @property
+    def multiline(self) -> bool:
+        return self.entry not in (Entry.LINE, Entry.WORDS)
+
+    def holding(self, value: Plain) -> "Field":
+        """The same field, typed as YAML if its own way could not give this value back."""
+        wanted = [value] if isinstance(value, str) and self.entry in (Entry.WORDS, Entry.LINES) else value
+        if isinstance(value, str) and self.entry is Entry.TEXT:
+            return self
+        with suppress(BadInput):
+            text = self.text(value)
+            if (self.multiline or "\n" not in text) and self.value(text) == (wanted or None):
+                return self
+        return replace(self, entry=Entry.YAML)
+
+    def text(self, value: Plain) -> str:
+        if value is None:
+            return ""
+        if isinstance(value, str) and self.entry is not Entry.YAML:
+            return value.removesuffix("\n")
+        if value and isinstance(value, list) and self.entry is Entry.WORDS:
+            return " ".join(word if re.fullmatch(r"[^\s'\"\\]+", word) else quote(word) for word in map(str, value))
+        if value and isinstance(value, list):
+            return "\n".join(str(item) if self.entry is Entry.LINES else f"- {inline(item)}" for item in value)
+        if value and isinstance(value, dict):
+            return "\n".join(entry(key, each, 0) for key, each in value.items())
+        return inline(value)
+
+    def value(self, text: str) -> Plain:
+        """Raises BadInput for text that is no value yet."""
+        if not text.strip():
+            return None
+        if text.strip() == "[]" and self.entry in (Entry.WORDS, Entry.LINES):
+            return []
+        try:
+            match self.entry:
+                case Entry.WORDS:
+                    return list(shlex.split(text))
+                case Entry.LINES:
+                    return [line.strip() for line in text.split("\n") if line.strip()]
+                case Entry.YAML:
+                    return get_value(f"{inline(self.keys[-1])}:\n{indent(dedent(text), '  ')}\n", self.keys[-1:])
+                case Entry.TEXT if "\n" in text.strip():
+                    return text.strip("\n") + "\n"
+        except BadFile as error:
+            raise BadInput(error.problems[0].message) from None
+        except ValueError:
+            raise BadInput("close the quote, or finish what follows the backslash") from None
+        return text.strip()
+
+    def put(self, document: str, at: Route, text: str) -> str:
+        """The document with what was typed for this field of the mapping `at`."""
+        path, value = [*at, *self.keys], self.value(text)
+        if self.keys[-2:] == ("launcher", "name") and not isinstance(get_value(document, path[:-1]), dict):
+            path.pop()
+        return set_value(document, path, value)
+
+
+@cache
+def job_fields() -> tuple[Field, ...]:
+    """All but the dependencies, which are picked from a list."""
+    return tuple(field for field in _fields(shape_of(JobSpec)) if field.keys[0] not in tuple(Kind))
+
+
+@cache
+def workflow_fields() -> tuple[Field, ...]:
+    fields = _fields(shape_of(Workflow))
+    return tuple(field for field in fields if field.keys[0] != "jobs" and field.keys[-1] not in tuple(Kind))
+
+
+def stray_fields(job: Plain) -> list[Field]:
+    """For keys that mean nothing, so that they can be seen and emptied."""
+    known = {*keys_of(shape_of(JobSpec), NATIVES), *Workflow.__struct_fields__}
+    keys = job if isinstance(job, dict) else ()
+    return [Field((key,), Entry.YAML) for key in keys if identity(key) not in known and not key.startswith("x-")]
+
+
+def _fields(struct: inspect.StructType, above: tuple[str, ...] = ()) -> Iterator[Field]:
+    for key, shape in keys_of(struct, NATIVES).items():
+        keys = (*above, key)
+        match options_of(shape)[0]:
+            case inspect.StructType() as inner:
+                yield from _fields(inner, keys)
+            case inspect.DictType() | inspect.CollectionType(item_type=inspect.StructType()):
+                yield Field(keys, Entry.YAML)
+            case inspect.CollectionType(item_type=item):
+                yield Field(keys, Entry.LINES if key in _PHRASES else Entry.WORDS, _choices(item))
+            case scalar:
+                yield Field(keys, Entry.TEXT if key == "run" else Entry.LINE, _choices(scalar))
+
+
+def _choices(shape: inspect.Type) -> tuple[str, ...]:
+    if isinstance(shape, inspect.LiteralType):
+        return tuple(map(str, shape.values))
+    return ("true", "false") if isinstance(shape, inspect.BoolType) else ()

@@ -1,0 +1,36 @@
+"""The most that a plan can use, by what its jobs ask for."""
+
+from msgspec import Struct
+
+from hpctui.model.run import Plan
+
+
+class Totals(Struct):
+    jobs: int = 0
+    tasks: int = 0
+    core_hours: float = 0
+    gpu_hours: float = 0
+    node_hours: float = 0
+    """Of the jobs that ask for nodes, since many sites charge for those whole."""
+    unlimited: list[str] = []
+    """Jobs with no time limit that we know of, which the hours leave out."""
+    native: list[str] = []
+    """Jobs with native directives, which may ask for more."""
+
+
+def totals(plan: Plan) -> Totals:
+    total = Totals(jobs=len(plan.workflow.jobs))
+    for name, job in plan.workflow.jobs.items():
+        size, nodes = len(job.indices or ()) or 1, job.nodes or 1
+        total.tasks += size
+        if job.native.get(plan.scheduler, {}).get("directives"):
+            total.native.append(name)
+        if not (time := job.time or plan.site.limits(job).max_time):
+            total.unlimited.append(name)
+            continue
+        hours, processes = size * time / 3600, job.tasks or nodes * (job.tasks_per_node or 1)
+        total.core_hours += hours * processes * (job.cpus or 1)
+        # GPUs are per node, and tasks that are given no node count may each land on another.
+        total.gpu_hours += hours * (job.nodes or processes) * (job.gpus.number if job.gpus else 0)
+        total.node_hours += hours * (job.nodes or 0)
+    return total

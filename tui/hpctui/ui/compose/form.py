@@ -1,0 +1,212 @@
+"""The form. Only the current row is a widget; the others are drawn, so that a hundred fields cost nothing."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+from rich.cells import cell_len
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.events import Click
+from textual.timer import Timer
+from textual.widgets import Static
+
+from hpctui.model.errors import BadInput, Problem
+from hpctui.model.text import printable
+from hpctui.ui.compose.editor import Editor
+from hpctui.ui.compose.rows import Row
+from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
+
+LABEL_WIDTH = 11
+SHOWN_LINES = 4
+PAUSE = 0.4
+
+
+class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
+    def __init__(self, apply: Callable[[Row, str, object], None], pick_parents: Callable[[], object]) -> None:
+        """`apply` gets a row, its new text and a token of this visit to it. It raises BadInput to refuse."""
+        super().__init__()
+        self.editor = Editor(self._edited, self._pressed)
+        self.refusal = ""
+        """Why the editor's text is not in the draft."""
+        self.waits_for_pause = False
+        self._apply, self._pick_parents = apply, pick_parents
+        self._above, self._label, self._note, self._below = Static(), Static(id="label"), Static(), Static()
+        self._current = Vertical(Horizontal(self._label, self.editor), self._note, id="current")
+        self._all: list[Row] = []
+        self._pinned: set[tuple[str, ...]] = set()
+        self._unfolded: set[str] = set()
+        self._row = Row(keys=(), label="")
+        self._visit = object()
+        self._pending: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._above, self._current, self._below)
+
+    def load(self, rows: list[Row], at: tuple[str, ...] | None = None, *, selected: bool = False) -> None:
+        """The rows of another job, or of a text that changed elsewhere. Those with a value come out of their folds."""
+        self._pinned = {row.keys for row in rows if row.text or not row.section}
+        self._all = rows
+        self._row = next((row for row in self.rows if row.keys == (at or self._row.keys)), None) or next(
+            (row for row in rows if row.keys == at), self.rows[0]
+        )
+        self._enter(self._row, selected=selected)
+
+    def update(self, rows: list[Row]) -> None:
+        """Newer values and problems. Rows keep their places, and the editor its text."""
+        newer = {row.keys: row for row in rows}
+        self._all = [
+            replace(newer[old.keys], section=old.section) if old.keys in newer else replace(old, text="", problems=())
+            for old in self._all
+        ]
+        self._draw()
+
+    @property
+    def rows(self) -> list[Row]:
+        """As they are shown."""
+        rows = [row for row in self._all if row.keys in self._pinned]
+        sections: dict[str, list[Row]] = {}
+        for row in self._all:
+            if row.keys not in self._pinned:
+                sections.setdefault(row.section, []).append(row)
+        for name, members in sections.items():
+            unfolded = name in self._unfolded
+            inside = "" if unfolded else " ".join(dict.fromkeys(row.label.strip(".").split(".")[0] for row in members))
+            rows.append(Row(keys=("", name), label=f"{'▾' if unfolded else '▸'} {name}", kind="section", text=inside))
+            rows += (row for row in members if unfolded or row.text or row.problems or row.keys == self._row.keys)
+        return rows
+
+    def settle(self) -> bool:
+        """Puts what was typed into the draft, and says whether that worked."""
+        if self._pending:
+            self._pending.stop()
+            self._pending = None
+            self._commit()
+        return not self.refusal
+
+    def _edited(self) -> None:
+        if not self.waits_for_pause:
+            return self._commit()
+        if self._pending:
+            self._pending.stop()
+        self._pending = self.set_timer(PAUSE, self.settle)
+        return None
+
+    def _commit(self) -> None:
+        try:
+            self.refusal = ""
+            self._apply(self._row, self.editor.text, self._visit)
+        except BadInput as error:
+            self.refusal = str(error)
+            self._draw()
+
+    def _pressed(self, key: str) -> bool:
+        editor, row = self.editor, self._row
+        line = editor.wrapped_document.location_to_offset(editor.cursor_location).y if editor.multiline else 0
+        last = editor.wrapped_document.height - 1 if editor.multiline else 0
+        if key in ("enter", "space") and row.kind == "section":
+            self._unfolded ^= {row.keys[1]}
+            self._move(0)
+        elif key in ("enter", "space") and row.kind == "parents":
+            self._pick_parents()
+        elif key == "tab" and editor.suggestion:
+            editor.complete()
+        elif key == "right" and not editor.text and editor.choices:
+            editor.insert(editor.choices[0])
+        elif key == "tab" or (key == "enter" and not editor.multiline) or (key == "down" and line >= last):
+            self._move(1)
+        elif key == "shift+tab" or (key == "up" and line == 0):
+            self._move(-1)
+        elif key in ("pageup", "pagedown"):
+            self._move(8 if key == "pagedown" else -8)
+        else:
+            return False
+        return True
+
+    def _move(self, by: int) -> None:
+        self.settle()
+        self._go([row.keys for row in self.rows].index(self._row.keys) + by)
+
+    def _go(self, at: int) -> None:
+        if self.settle():
+            rows = self.rows
+            self._enter(rows[max(0, min(at, len(rows) - 1))])
+            self.editor.focus(scroll_visible=False)
+
+    def _enter(self, row: Row, *, selected: bool = False) -> None:
+        self._row, self._visit, self.refusal = row, object(), ""
+        self.editor.multiline, self.editor.read_only = row.field.multiline, not row.typed
+        self.editor.show_cursor, self.editor.choices = row.typed, row.choices
+        self.editor.start(row.text if row.typed else "", selected=selected)
+        self._draw()
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def on_descendant_focus(self) -> None:
+        self._draw()
+
+    def on_descendant_blur(self) -> None:
+        self.settle()
+        self._draw()
+
+    def _draw(self) -> None:
+        if not (rows := self.rows):
+            return
+        at = next((at for at, row in enumerate(rows) if row.keys == self._row.keys), 0)
+        row, editing = rows[at], self.screen.focused is self.editor
+        width = max(LABEL_WIDTH + 8, self.size.width - 1)
+        drawn = [self._drawn(each, n, width) for n, each in enumerate(rows)]
+        self.editor.choices = row.choices
+        self.editor.placeholder = Content(printable(row.inherited if row.typed else _cut(row.text, width - 12)))
+        self._label.update(Text(_label(row), STRONG))
+        notes = _problems([Problem((), self.refusal)] if self.refusal else row.problems)
+        if editing and (said := "  ".join(self.editor.matches[:12] or row.choices[:12]) or row.help):
+            notes.append(Text(f"  {printable(said)}", FAINT))
+        for widget, lines in ((self._above, drawn[:at]), (self._note, notes), (self._below, drawn[at + 1 :])):
+            widget.display = bool(lines)
+            widget.update(Text("\n").join(lines))
+        self.call_after_refresh(self._reveal)
+
+    def _reveal(self) -> None:
+        region = self._current.virtual_region.grow((1, 0, 1, 0))
+        if region.height > self.size.height:
+            region = region.translate((0, self.editor.cursor_screen_offset.y - self.editor.region.y))._replace(height=3)
+        self.scroll_to_region(region, animate=False, immediate=True)
+
+    def _drawn(self, row: Row, at: int, width: int) -> Text:
+        label, values = _label(row), (row.text or row.inherited).split("\n")
+        if len(values) > SHOWN_LINES:
+            values[SHOWN_LINES - 1 :] = [f"… {len(values) - SHOWN_LINES + 1} more lines"]
+        given = bool(row.text) and row.kind != "section"
+        lines: list[list[Span]] = [
+            [(" " * cell_len(label) if n else label, ACCENT if given else FAINT), (value, PLAIN if given else FAINT)]
+            for n, value in enumerate(values)
+        ]
+        text = Text("\n").join([*(Text.assemble(*fitted(line, width)) for line in lines), *_problems(row.problems)])
+        text.stylize(Style(meta={"row": at}))
+        return text
+
+    def on_click(self, event: Click) -> None:
+        if (at := event.style.meta.get("row")) is not None:
+            self._go(at)
+        self.editor.focus(scroll_visible=False)
+
+
+def _label(row: Row) -> str:
+    return f"{printable(row.label):{LABEL_WIDTH - 1}} "
+
+
+def _cut(text: str, width: int) -> str:
+    return "".join(part for part, _ in fitted([(text, PLAIN)], width)).rstrip()
+
+
+def _problems(problems: Sequence[Problem]) -> list[Text]:
+    return [problem_line(problem, "  ") for problem in problems[:3]]
+
+
+def problem_line(problem: Problem, before: str = "") -> Text:
+    glyph, style = ("!", WARNING) if problem.warning else ("✗", ERROR)
+    return Text(f"{before}{glyph} {printable(problem.message[:400])}", style)

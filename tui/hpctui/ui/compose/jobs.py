@@ -1,0 +1,84 @@
+"""The list of a draft's jobs, and its small graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from rich.style import Style
+from rich.text import Text
+from textual.events import Click
+from textual.geometry import Region
+
+from hpctui.model.errors import Problem
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.text import plural, printable
+from hpctui.model.workflow import Workflow
+from hpctui.operations.editing import Parents, descendants
+from hpctui.ui.compose.sheet import Sheet
+from hpctui.ui.graph.picture import picture
+from hpctui.ui.look import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
+
+MAX_DRAWN = 200
+
+
+class JobList(Sheet, can_focus=True):
+    """Its first row, whose name is None, stands for the workflow's own keys."""
+
+    def __init__(self, select: Callable[[str | None], object]) -> None:
+        super().__init__()
+        self._select = select
+        self._names: list[str | None] = []
+
+    def list_jobs(
+        self, names: Sequence[str], selected: str | None, seen: Workflow | None, found: list[Problem]
+    ) -> None:
+        self._names, lines = [None, *names], []
+        marks: dict[str | None, Span] = {}
+        for problem in sorted(found, key=lambda problem: not problem.warning):
+            owner = problem.path[1] if problem.path[:1] == ("jobs",) and len(problem.path) > 1 else None
+            marks[owner] = ("! ", WARNING) if problem.warning else ("✗ ", ERROR)
+        for name in self._names:
+            job = seen.jobs.get(name) if seen and name is not None else None
+            size = len(job.indices or ()) if job else 0
+            about = "settings and defaults" if name is None else plural(size, "task") if size else ""
+            spans = [
+                ("▸ " if name == selected else "  ", STRONG),
+                ("workflow " if name is None else f"{name} ", STRONG if name == selected else PLAIN),
+                marks.get(name, ("", PLAIN)),
+                (about, FAINT),
+            ]
+            lines.append(Text.assemble(*fitted(spans, max(1, self.size.width - 1))))
+            if name == selected and self.screen.focused is self:
+                lines[-1] = Text(lines[-1].plain, Style(reverse=True))
+        self.display_lines(lines, Region(0, self._names.index(selected), 1, 1))
+
+    def on_click(self, event: Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self._names):
+            self._select(self._names[offset.y + self.scroll_offset.y])
+
+
+class SmallGraph(Sheet):
+    _drawn: object = None
+
+    def draw(self, parents: Mapping[str, Parents], selected: str | None) -> None:
+        if (parents, selected) == self._drawn:
+            return
+        self._drawn = (parents, selected)
+        lines = _picture(parents, selected) if parents else []
+        name = printable(selected or "")
+        places = (
+            Region(max(0, x - 8), max(0, y - 1), len(name) + 16, 3)
+            for y, line in enumerate(lines)
+            if name and (x := f" {line.plain} ".find(f" {name} ")) >= 0
+        )
+        self.display_lines(lines, next(places, Region(0, 0, 1, 1)))
+
+
+def _picture(parents: Mapping[str, Parents], selected: str | None) -> list[Text]:
+    if len(parents) > MAX_DRAWN:
+        return [Text(f"{len(parents):,} jobs; `hpctui graph FILE` draws them", FAINT)]
+    jobs = {}
+    for name, its in parents.items():
+        if descendants(parents, name) & its.keys():
+            return [Text(f"✗ {printable(name)} is part of a cycle", ERROR)]
+        keys = {kind.value: tuple(each for each in its if each in parents and kind in its[each]) for kind in Kind}
+        jobs[name] = JobSpec(**keys)  # type: ignore[arg-type]
+    return picture(Workflow(name="", jobs=jobs), selected)

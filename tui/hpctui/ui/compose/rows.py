@@ -1,0 +1,129 @@
+"""The rows of the form: which fields come first, what each is for, and which problems are its own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.files.outline import lookup
+from hpctui.files.writer import Plain
+from hpctui.model.errors import Problem
+from hpctui.model.spec import WORK_KEYS, Kind
+from hpctui.operations.editing import Parents
+from hpctui.operations.fields import Field, job_fields, stray_fields, workflow_fields
+from hpctui.schedulers.registry import NATIVES
+
+KINDS = {Kind.OK: "succeeded", Kind.ANY: "ended", Kind.FAILED: "failed", Kind.EACH: "task by task"}
+
+_COMMON = ("array", "time", "memory", "cpus", "gpus", "queue", "account")
+_SECTIONS = {
+    "work": (*WORK_KEYS, "args"),
+    "sweeps": ("sweep", "replicates"),
+    "size": ("nodes", "tasks", "tasks_per_node"),
+    "shell": ("env", "modules", "setup", "cwd", "logs"),
+    "other": (),
+    "launcher": ("launcher",),
+    "native": tuple(NATIVES),
+}
+_HELP = {
+    "run": "Bash; enter starts a new line",
+    "command": "Words, such as: ./sim --fast 'a b'",
+    "args": "A line each, such as: seed: 7",
+    "steps": "A line each: - {command: [./a], tasks: 2}",
+    "each": "A shell line for each task",
+    "script": "The path of a native job script",
+    "array": "Such as 1-100%10; see $HPCTUI_INDEX",
+    "sweep": "A line each, such as: lr: [0.1, 0.01]",
+    "replicates": "Tasks that run in rep1/, rep2/, ...",
+    "time": "Such as 90m, 2d or 12:00:00",
+    "memory": "Per node, such as 4G",
+    "cpus": "Per task",
+    "gpus": "Per node, such as 2 or a100:2",
+    "tasks": "Processes, such as MPI ranks, in all",
+    "priority": "Higher goes first",
+    "env": "A line each, such as: MODE: fast",
+    "modules": "Such as: gcc python/3.12",
+    "setup": "Shell lines that run before modules",
+    "cwd": "Relative to the workdir",
+    "logs": "A folder in the workdir, or none",
+    "options": "Further words for the launcher",
+    "directives": "One a line, without the prefix",
+    "requirements": "One a line",
+    "workdir": "Where jobs start, on the cluster",
+    "upload": "Files to copy there first",
+    "download": "Files that `hpctui fetch` brings back",
+}
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    keys: tuple[str, ...]
+    label: str
+    kind: Literal["field", "name", "parents", "section"] = "field"
+    field: Field = Field(())
+    section: str = ""
+    text: str = ""
+    inherited: str = ""
+    """What holds while it is empty."""
+    help: str = ""
+    choices: Sequence[str] = ()
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def typed(self) -> bool:
+        return self.kind in ("field", "name")
+
+
+def job_rows(name: str, job: Plain, whole: Plain, parents: Parents, choices: Mapping[str, Sequence[str]]) -> list[Row]:
+    """`job` is what the file says, and `whole` what holds once all defaults are folded in."""
+    rows = {field.keys: _row(field, job, whole, choices) for field in (*job_fields(), *stray_fields(job))}
+    work = next((key for key in WORK_KEYS if rows[key,].text or rows[key,].inherited), "run")
+    waits = ", ".join(
+        parent if kind is Kind.OK else f"{parent} ({KINDS[kind]})" for parent in parents for kind in parents[parent]
+    )
+    first = [
+        Row(keys=("name",), label="name", kind="name", text=name),
+        replace(rows.pop((work,)), section=""),
+        Row(keys=(Kind.OK,), label="after", kind="parents", text=waits, help="enter picks the jobs that it waits for"),
+        *(rows.pop((key,)) for key in _COMMON),
+    ]
+    return first + _by_section(rows.values())
+
+
+def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -> list[Row]:
+    rows = {field.keys: _row(field, top, {"name": stem}, choices) for field in workflow_fields()}
+    first = [rows.pop(keys) for keys in list(rows) if keys[0] != "defaults"]
+    first += [replace(rows.pop(("defaults", key)), help="For every job") for key in _COMMON[1:]]
+    return first + _by_section(replace(row, section=row.section or "sweeps") for row in rows.values())
+
+
+def _row(field: Field, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> Row:
+    value, inherited = lookup(given, field.keys), lookup(whole, field.keys)
+    keys = field.keys[1:] if field.keys[0] == "defaults" else field.keys
+    section = next((name for name, members in _SECTIONS.items() if keys[0] in members), "other")
+    common = keys[0] in _COMMON or (keys == field.keys and field in workflow_fields())
+    return Row(
+        keys=field.keys,
+        label="launcher" if keys == ("launcher", "name") else ".".join(keys).removeprefix("launcher"),
+        field=field.holding(value),
+        section="" if common else section,
+        text=field.holding(value).text(value),
+        inherited="" if value is not None else field.text(inherited).partition("\n")[0],
+        help=_HELP.get(keys[-1], ""),
+        choices=field.choices or choices.get(keys[-1], ()),
+    )
+
+
+def _by_section(rows: Iterable[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: list(_SECTIONS).index(row.section))
+
+
+def with_problems(rows: list[Row], problems: Iterable[Problem]) -> list[Row]:
+    """Each beside the field that it is about. One about the job as a whole goes to its work."""
+    own: dict[int, list[Problem]] = {}
+    for problem in problems:
+        path = (Kind.OK,) if problem.path[:1] and problem.path[0] in KINDS else problem.path
+        shared = (at for at, row in enumerate(rows) if path and row.keys[: len(path)] == path[: len(row.keys)])
+        near = (at for at, row in enumerate(rows) if path and row.keys[0] == path[0])
+        own.setdefault(next(shared, next(near, 1)), []).append(problem)
+    return [replace(row, problems=tuple(own[at])) if at in own else row for at, row in enumerate(rows)]

@@ -1,0 +1,173 @@
+"""From ctrl+s to a run: the check on the cluster, one summary, and the submission."""
+
+import asyncio
+from collections.abc import Coroutine, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from hpctui.files.workflow import read_workflow
+from hpctui.model.errors import HpctuiError, Problem
+from hpctui.model.text import plural, printable, printable_lines
+from hpctui.model.units import Duration
+from hpctui.operations import submit as submission
+from hpctui.operations.connection import Connection
+from hpctui.operations.submit import Interrupted, Proposal
+from hpctui.operations.summary import totals
+from hpctui.schedulers.registry import NATIVES
+from hpctui.ui.compose.documents import choose_target
+from hpctui.ui.compose.form import problem_line
+from hpctui.ui.dialogs.dialog import Dialog, Lines
+from hpctui.ui.look import ACCENT, ERROR, FAINT, STRONG, WARNING
+from hpctui.ui.pane import Submitted
+
+if TYPE_CHECKING:
+    from hpctui.ui.compose.pane import ComposePane
+
+
+class Summary(Dialog[None]):
+    """It opens at once, so that no key meant for it is typed into the job. `y` counts only once it has asked."""
+
+    BINDINGS = [Binding("y", "confirm"), Binding("n", "dismiss")]
+
+    def __init__(self, cluster: str) -> None:
+        super().__init__(f"Checking with {cluster}")
+        self.confirmed, self.closed, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._lines, self._asking = Lines([Text("Nothing has been submitted yet.", FAINT)]), False
+
+    def body(self) -> ComposeResult:
+        yield self._lines
+
+    def on_mount(self) -> None:
+        self.ready.set()
+
+    def on_unmount(self) -> None:
+        self.closed.set()
+
+    def say(self, title: str, lines: Sequence[Text], **keys: str) -> None:
+        self._asking = "y" in keys
+        if not self.closed.is_set():
+            box = self.query_one("#box")
+            box.border_title = Text(printable(title))
+            offered = (Text.assemble((key, ACCENT + STRONG), f" {does}") for key, does in keys.items())
+            box.border_subtitle = Text("   ").join(offered)
+            self._lines.show(lines)
+
+    def action_confirm(self) -> None:
+        if self._asking and self.is_active:
+            self.confirmed.set()
+
+    async def unless_closed(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """The work's result; or None, with the work cancelled, if the user backs out first."""
+        task, closing = asyncio.create_task(work), asyncio.create_task(self.closed.wait())
+        try:
+            await asyncio.wait([task, closing], return_when=asyncio.FIRST_COMPLETED)
+            return task.result() if task.done() else None
+        finally:
+            task.cancel()
+            closing.cancel()
+
+
+def begin(pane: "ComposePane") -> Coroutine[Any, Any, None] | None:
+    if pane.dashboard.read_only:
+        pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
+        return None
+    if not pane.desk.draft.text.strip():
+        pane.tell("There is nothing to submit yet; n adds a job", "warning")
+        return None
+    if not (target := pane.desk.decided) or not target.is_cluster:
+        return _choose_first(pane)
+    dialog = Summary(target.name)
+    pane.app.push_screen(dialog)
+    return _submit(pane, dialog, target.name)
+
+
+async def _choose_first(pane: "ComposePane") -> None:
+    if await choose_target(pane, to_submit=True) and (flow := begin(pane)):
+        await flow
+
+
+async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
+    await dialog.ready.wait()
+    try:
+        connection = pane.workspace.connection(cluster)
+        if not (proposal := await dialog.unless_closed(_propose(pane, connection))):
+            return None
+        lines = list(summary_lines(proposal, connection))
+        if proposal.errors:
+            return dialog.say("This can't be submitted", lines, esc="back")
+        again = f"{proposal.twins[0]} is still live. Submit it again" if proposal.twins else "Submit"
+        dialog.say(f"{again} to {cluster}?", lines, y="submit", esc="back")
+        if await dialog.unless_closed(dialog.confirmed.wait()):
+            await _send(pane, dialog, connection, proposal)
+    except HpctuiError as error:
+        if dialog.closed.is_set():
+            raise
+        dialog.say("Nothing was submitted", [Text(printable_lines(str(error)), ERROR)], esc="back")
+
+
+async def _propose(pane: "ComposePane", connection: Connection) -> Proposal:
+    draft = pane.desk.draft
+    workflow = (await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVES)).workflow
+    return await submission.propose(connection, workflow, pane.desk.run_ids[workflow.name])
+
+
+async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, proposal: Proposal) -> None:
+    def progress(text: str) -> None:
+        dialog.say(f"Submitting {proposal.plan.run}", [Text(printable(text))], esc="hide; it goes on")
+
+    progress(f"Sending it to {connection.name}")
+    try:
+        view = await submission.submit(connection, proposal, progress)
+        for remark in submission.remarks(connection, view):
+            pane.tell(remark, "warning")
+    except Interrupted as error:
+        pane.tell(str(error), "warning")
+    finally:
+        pane.desk.run_ids.clear()
+        pane.desk.changed()
+    if dialog.closed.is_set() or not dialog.is_active:  # the user is elsewhere, and may be typing
+        pane.dashboard.clusters.follow(connection.name)
+        progress("It is in the queue")
+        pane.tell(f"{proposal.plan.run} is in the queue of {connection.name}")
+    else:
+        dialog.dismiss()
+        pane.post_message(Submitted(connection.name, proposal.plan.run))
+
+
+def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
+    total = totals(proposal.plan)
+    hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
+    use = ", ".join(f"{_amount(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
+    if total.unlimited:
+        use = f"{use + ', without' if use else 'not known for'} {_some(total.unlimited)} (no time limit)"
+    starts = [forecast.start for forecast in proposal.forecasts.values() if forecast.start]
+    facts = {
+        "Run": proposal.plan.run,
+        "Where": f"{connection.name} ({connection.scheduler.title}), in {proposal.workdir}",
+        "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
+        "At most": use + "; native directives may ask for more" * bool(total.native),
+        "Upload": ", ".join(proposal.plan.workflow.upload),
+        "Dry run": f"passed; could start {_when(min(starts) - connection.now())}" if starts else "",
+    }
+    yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)
+    if proposal.twins or proposal.problems:
+        yield Text()
+    for twin in proposal.twins:
+        yield Text(printable(f"! {twin}, an earlier run of this workflow, is still live"), WARNING)
+    for problem in sorted(dict.fromkeys(proposal.problems), key=lambda problem: problem.warning):
+        yield problem_line(Problem((), str(problem).removeprefix("jobs."), problem.warning))
+
+
+def _amount(hours: float) -> str:
+    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.01 else "0.01"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+
+
+def _when(seconds: float) -> str:
+    return "now" if seconds < 60 else f"in about {Duration(round(seconds / 60) * 60).brief}"

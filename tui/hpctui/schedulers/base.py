@@ -75,6 +75,8 @@ class Scheduler(ABC):
     first_slot: ClassVar[int] = 0
     whole_plans: ClassVar[bool] = False
     """A plan is one submission, with its dependencies in its files. It is kept back while it has a live parent."""
+    strands: ClassVar[bool] = False
+    """A job that is removed before it has run never releases those that wait for it."""
 
     refuses: ClassVar[Mapping[str, str]] = {}
     """Job keys that are an error here, with the reason."""

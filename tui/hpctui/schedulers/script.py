@@ -52,6 +52,9 @@ def job_script(run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[st
     lines.append(f"source {plan.folder}/track.sh || exit")
     lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, distrust=dialect.weak_after))
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
+    if plan.spec(attempt).script and attempt.tasks and (attempt.renumbered or len(attempt.tasks) == 1):
+        # A user's own script reads the scheduler's variable, which here holds another number, or none.
+        lines += (f"export {name}=$HPCTUI_INDEX" for name in re.findall(r"^\$([A-Z_]+)$", dialect.slot))
     return "\n".join([*lines, "", "hpctui_work() {", *work_lines(plan, attempt), "}", "hpctui_run hpctui_work", ""])
 
 

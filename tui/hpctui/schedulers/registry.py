@@ -4,12 +4,16 @@ from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.local.adapter import Local
 from hpctui.schedulers.lsf.adapter import Lsf
+from hpctui.schedulers.pbs.pro import Pbs
+from hpctui.schedulers.pbs.torque import Torque
 from hpctui.schedulers.slurm.adapter import Slurm
 
 _ADAPTERS: tuple[type[Scheduler], ...] = (
     Slurm,
     HTCondor,
     Lsf,
+    Pbs,
+    Torque,
     Local,
 )
 SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}

@@ -1,0 +1,105 @@
+"""PBS Professional and OpenPBS."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from hpctui.model.capacity import Node
+from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import Job
+from hpctui.model.run import Attempt, Plan
+from hpctui.model.shell import Op, Reply, words
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.base import Action, Listing
+from hpctui.schedulers.pbs import formats, records
+from hpctui.schedulers.pbs.amounts import size
+from hpctui.schedulers.pbs.family import Family, answered, command, dialect
+from hpctui.schedulers.pbs.formats import Attributes
+from hpctui.schedulers.pbs.nodes import pro_node
+from hpctui.schedulers.pbs.resources import ProOptions
+
+
+class Pbs(Family):
+    name = "pbs"
+    title = "PBS"
+    probe = "qstat --version </dev/null | grep '^pbs_version'"
+    options = ProOptions
+    dialect = dialect("$PBS_ARRAY_INDEX")
+    array_flag = "-J"
+    arrays_need = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
+    refuses = {"after_each": "PBS cannot wait for one task of an array; use `after`, which waits for them all"}
+    ignores = {"qos": "PBS has no QOS; if this site has a resource for it, use `pbs: {directives: [-l NAME=VALUE]}`"}
+
+    def native(self, spec: JobSpec) -> ProOptions:
+        return spec.options(self.name, ProOptions)
+
+    def takes(self, tasks: IndexSet) -> bool:
+        return _range(tasks) is not None
+
+    def array(self, plan: Plan, attempt: Attempt) -> str | None:
+        return _range(attempt.slots()) if len(attempt.indices) > 1 else None  # it refuses an array of one
+
+    def report(self, plan: Plan, attempt: Attempt) -> str:
+        slot = records.INDEX if self.array(plan, attempt) else str(attempt.slots())
+        return self.dialect.native_log(plan, attempt, slot, "out")
+
+    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
+        return "afterok" if on_success else "afterany"
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        if everyone:
+            listing = records.listing(formats.dsv((yield command("qstat -f -t -F dsv")).checked().stdout))
+        else:  # with -u, qstat prints a table whatever else it is told
+            listing = yield from self.fetch(_ids((yield command('qselect -u "$(id -un)"'))))
+        return (yield from self.with_stranded(listing))
+
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
+        reply = yield command(f"qstat {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
+        return formats.dsv(_with_history(answered(reply)).stdout)
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        reply = yield command(f'qselect -x -u "$(id -un)" -tm.gt."$(date -d "{days} days ago" +%Y%m%d%H%M.%S)"')
+        return (yield from self.history(_ids(_with_history(reply))))
+
+    def nodes(self) -> Op[list[Node]]:
+        reply = (yield command("pbsnodes -a -F json")).checked()
+        try:
+            return [pro_node(*each) for each in json.loads(reply.text, strict=False).get("nodes", {}).items()]
+        except ValueError as error:
+            raise Unsettled(f"pbsnodes' reply cannot be read: {error}") from error
+
+    def select(self, action: Action, array: Job, tasks: IndexSet) -> list[str]:
+        if action != "cancel":
+            raise Refused(f"PBS can only {action} all the waiting tasks of an array together")
+        return [records.full_id(array, part) for part in str(tasks).split(",")]
+
+    def with_memory(self, job: Job, memory: int) -> Op[str]:
+        record = next(iter((yield from self.look_up([records.full_id(job)]))), {})
+        if "Resource_List.nodes" in record or "Resource_List.select" not in record:
+            raise Refused("only a job that was submitted with `select` can have its memory changed")
+        chunks = (re.sub(r":mem=[^:]*", "", f":{chunk}") for chunk in record["Resource_List.select"].split("+"))
+        return "select=" + "+".join(f"{chunk}:mem={size(memory)}"[1:] for chunk in chunks)
+
+
+def _range(tasks: IndexSet) -> str | None:
+    """`-J` takes one range, which may have a step."""
+    if len(tasks.ranges) == 1:
+        return str(tasks)
+    step = tasks.ranges[1][0] - tasks.first
+    even = tasks == IndexSet.of(range(tasks.first, tasks.first + step * len(tasks), step))
+    return f"{tasks.first}-{tasks.last}:{step}" if even else None
+
+
+def _ids(reply: Reply) -> list[str]:
+    ids = [line for line in map(str.strip, reply.checked().text.splitlines()) if re.fullmatch(r"[0-9]\S*", line)]
+    if reply.stdout.strip() and not ids:
+        raise Unsettled(f"qselect's reply cannot be read: {reply.complaint}")
+    return ids
+
+
+def _with_history(reply: Reply) -> Reply:
+    """Without a history, the commands list nothing and still succeed."""
+    if b"not configured to maintain job history" in reply.stderr:
+        raise Unsettled("this PBS server does not keep ended jobs")
+    return reply

@@ -1,0 +1,192 @@
+"""Nodes, cores, memory and GPUs in each of the three ways to ask for them, and back."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from hpctui.launchers.layout import step_nodes
+from hpctui.model.errors import Problem
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec, NativeOptions
+from hpctui.model.units import Gpus, Memory
+from hpctui.schedulers.pbs.amounts import chunks, mebibytes, size
+
+NAMES = frozenset("select nodes procs ncpus mem pmem mppwidth mppnppn mppdepth mppmem".split())
+"""The resources that say how large a job is. PBS refuses most of them side by side."""
+KEYS = ("nodes", "tasks", "tasks_per_node", "cpus", "gpus", "memory")
+_Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")]
+
+
+class ProOptions(NativeOptions, frozen=True, omit_defaults=True):
+    resources: Literal["select", "nodes", "mpp"] = "select"
+    chunk: dict[_Word, _Word] = {}
+    """Further resources of each `select` chunk."""
+    scatter: bool = True
+    """Whether each chunk must be on a node of its own."""
+
+
+class TorqueOptions(NativeOptions, frozen=True, omit_defaults=True):
+    resources: Literal["nodes", "mpp"] = "nodes"
+
+
+Options = ProOptions | TorqueOptions
+
+
+def request(spec: JobSpec, site: Site, options: Options) -> dict[str, str]:
+    """The values of `-l`, by name."""
+    if options.resources == "mpp":
+        values = _mpp(spec, site)
+    elif isinstance(options, ProOptions) and options.resources == "select":
+        values = _select(spec, site, options)
+    else:
+        values = _nodes(spec, site, options)
+    return {name: str(value) for name, value in values.items() if value}
+
+
+def _layout(spec: JobSpec, site: Site) -> tuple[int, int | None]:
+    """The nodes, and the tasks on the fullest of them."""
+    nodes = spec.nodes or (math.ceil(spec.tasks / spec.tasks_per_node) if spec.tasks and spec.tasks_per_node else 1)
+    if whole := step_nodes(spec, site):
+        return nodes, max(math.ceil(step.tasks / count) for step, count in zip(spec.steps, whole, strict=True))
+    return nodes, spec.tasks_per_node or (spec.tasks and math.ceil(spec.tasks / nodes))
+
+
+def _anywhere(spec: JobSpec) -> bool:
+    """Nothing is said of nodes, so the scheduler may place each task where it likes."""
+    return (spec.tasks or 1) > 1 and not (spec.nodes or spec.tasks_per_node or spec.memory or _gpus(spec) or spec.steps)
+
+
+def _gpus(spec: JobSpec) -> int:
+    return spec.gpus.number if spec.gpus else 0
+
+
+def _chunk(spec: JobSpec, tasks: int | None) -> dict[str, Any]:
+    chunk = {
+        "ncpus": (tasks or spec.cpus) and (tasks or 1) * (spec.cpus or 1),
+        "mpiprocs": tasks,
+        "ompthreads": tasks and spec.cpus,  # or each task would get a thread for every core of the chunk
+        "mem": spec.memory and size(spec.memory),
+        "ngpus": _gpus(spec),
+    }
+    return {name: value for name, value in chunk.items() if value}
+
+
+def _select(spec: JobSpec, site: Site, options: ProOptions) -> dict[str, Any]:
+    count, tasks = (spec.tasks or 1, 1) if _anywhere(spec) else _layout(spec, site)
+    chunk = _chunk(spec, tasks) | options.chunk
+    select = ":".join([str(count), *(f"{name}={value}" for name, value in chunk.items())])
+    apart = count > 1 and options.scatter and not _anywhere(spec)
+    return {"select": (chunk or spec.nodes) and select, "place": apart and "scatter"}
+
+
+def _nodes(spec: JobSpec, site: Site, options: Options) -> dict[str, Any]:
+    torque = isinstance(options, TorqueOptions)
+    if torque and _anywhere(spec) and not spec.cpus:
+        return {"procs": spec.tasks}
+    nodes, tasks = _layout(spec, site)
+    cores = (tasks or 1) * (spec.cpus or 1)
+    each = f":ppn={cores}" * bool(tasks or spec.cpus) + f":gpus={_gpus(spec)}" * bool(_gpus(spec))
+    values: dict[str, Any] = {"nodes": (each or spec.nodes) and f"{nodes}{each}"}
+    if spec.memory and torque and nodes > 1:  # its `mem` is for one node only
+        return values | {"pmem": size(math.ceil(spec.memory / cores))}
+    return values | {"mem": spec.memory and size(spec.memory * nodes)}
+
+
+def _mpp(spec: JobSpec, site: Site) -> dict[str, Any]:
+    nodes, tasks = _layout(spec, site)
+    if not (spec.nodes or spec.tasks_per_node or spec.memory or spec.steps):
+        return {"mppwidth": spec.tasks, "mppdepth": spec.cpus}
+    tasks = tasks or 1
+    covers = spec.tasks and not spec.steps and math.ceil(spec.tasks / tasks) == nodes
+    return {
+        "mppwidth": spec.tasks if covers else nodes * tasks,
+        "mppnppn": tasks,
+        "mppdepth": spec.cpus,
+        "mppmem": spec.memory and size(math.ceil(spec.memory / tasks)),
+    }
+
+
+def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
+    pro = isinstance(options, ProOptions)
+    if _gpus(spec) and options.resources != ("select" if pro else "nodes"):
+        yield Problem(("gpus",), f"`resources: {options.resources}` cannot ask for GPUs; use the default form")
+    elif spec.gpus and spec.gpus.model and not (isinstance(options, ProOptions) and _names_model(spec.gpus, options)):
+        place = "`pbs: {chunk: {RESOURCE: MODEL}}`" if pro else "a `-l feature=` directive or a queue"
+        message = f"each site names GPU models its own way, so only the number is asked for; choose one with {place}"
+        yield Problem(("gpus",), message, warning=True)
+    if spec.memory == 0:
+        yield Problem(("memory",), "0 does not mean a whole node's memory here; it gets the default", warning=True)
+    if isinstance(options, ProOptions) and options.chunk:
+        if options.resources != "select":
+            yield Problem((scheduler, "chunk"), "this needs `resources: select`")
+        ours = _chunk(spec, _layout(spec, site)[1])
+        for name in sorted(options.chunk.keys() & ours.keys() - (set() if spec.cpus else {"ncpus"})):
+            yield Problem((scheduler, "chunk", name), f"this replaces the job's own {name}={ours[name]}", warning=True)
+
+
+def _names_model(gpus: Gpus, options: ProOptions) -> bool:
+    return gpus.model in options.chunk.values()
+
+
+def read(given: Mapping[str, str], *, torque: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The job keys and native keys that ask for just the same as these values of `-l`, or else ValueError."""
+    names = given.keys() & NAMES
+    if names == {"select"} and not torque:
+        return _read_select(given["select"], placed="place" in given)
+    if names <= {"nodes", "mem"}:
+        return _read_nodes(given, torque=torque)
+    if names == {"procs"} and torque:
+        return {"tasks": _count(given["procs"])}, {}
+    if "mppwidth" in names and names <= {"mppwidth", "mppnppn", "mppdepth"}:
+        keys = {"mppwidth": "tasks", "mppnppn": "tasks_per_node", "mppdepth": "cpus"}
+        return {keys[name]: _count(given[name]) for name in names}, {"resources": "mpp"}
+    raise ValueError(names)
+
+
+def _read_select(text: str, *, placed: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    [(count, chunk)] = chunks(text)
+    keys: dict[str, Any] = {"nodes": _count(str(count))}
+    if "mem" in chunk:
+        keys["memory"] = _memory(chunk.pop("mem"))
+    if "ngpus" in chunk:
+        keys["gpus"] = Gpus.parse(str(_count(chunk.pop("ngpus"))))
+    if "mpiprocs" not in chunk and "ncpus" in chunk:
+        keys["cpus"] = _count(chunk.pop("ncpus"))
+    elif "mpiprocs" in chunk:
+        tasks = keys["tasks_per_node"] = _count(chunk.pop("mpiprocs"))
+        if _count(chunk.get("ncpus", "")) == tasks * _count(chunk.get("ompthreads", "1")):
+            del chunk["ncpus"]
+            keys |= {"cpus": int(chunk.pop("ompthreads"))} if "ompthreads" in chunk else {}
+    native = ({"chunk": chunk} if chunk else {}) | ({"scatter": False} if count > 1 and not placed else {})
+    return keys, native
+
+
+def _read_nodes(given: Mapping[str, str], *, torque: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    [(count, each)] = chunks(given.get("nodes", "1"))
+    keys: dict[str, Any] = {"nodes": _count(str(count))} if "nodes" in given else {}
+    if "ppn" in each:
+        keys["tasks_per_node"] = _count(each.pop("ppn"))
+    if torque and "gpus" in each:
+        keys["gpus"] = Gpus.parse(str(_count(each.pop("gpus"))))
+    if "mem" in given:
+        total = _memory(given["mem"])
+        if total % count or (torque and count > 1):
+            raise ValueError(total)
+        keys["memory"] = Memory(total // count)
+    if each:
+        raise ValueError(each)
+    return keys, {"resources": "nodes"} if keys and not torque else {}
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def _memory(text: str) -> Memory:
+    if not mebibytes(text):
+        raise ValueError(text)
+    return Memory(mebibytes(text))

@@ -1,0 +1,88 @@
+"""Users' own #PBS scripts: what they ask for, and their directives where a job asks for something else."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec import convert
+
+from hpctui.model.indices import Array
+from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration
+from hpctui.schedulers.base import Imported
+from hpctui.schedulers.native import Reader, read_script, text
+from hpctui.schedulers.pbs import resources
+from hpctui.schedulers.pbs.amounts import seconds
+from hpctui.schedulers.pbs.request import MAIL, PREFIX, SIZE, settings, value_of
+
+_ONLY_IN = {
+    "pbs": re.compile(r"^(-J|-l (select|place)=)", re.MULTILINE),
+    "torque": re.compile(r"^(-[tdw]|-l (procs|feature)=|-l nodes=.*:gpus=)", re.MULTILINE),
+}
+
+
+def read(script: str, scheduler: str) -> Imported | None:
+    """None also for a script that only the other dialect accepts."""
+    if not (found := read_script(script, scheduler, PREFIX, {})):
+        return None
+    given = written(found.header)
+    dialects = [name for name, mark in _ONLY_IN.items() if mark.search("\n".join(given.values()))] or list(_ONLY_IN)
+    if scheduler not in dialects:
+        return None
+    keys: dict[str, Any] = {"email_on": ("fail",)} if "-M" in given and "-m" not in given else {}
+    for key in given.keys() & _READERS.keys():
+        with suppress(ValueError):
+            keys |= _READERS[key](value_of(given[key]))
+            del given[key]
+    options: dict[str, Any] = {}
+    with suppress(ValueError):
+        values = {key[3:]: value_of(line) for key, line in given.items() if key.startswith("-l ")}
+        size, options = resources.read(values, torque=scheduler == "torque")
+        convert(options, resources.ProOptions)
+        keys |= size
+        given = {key: line for key, line in given.items() if key not in SIZE}
+    # What either dialect would accept is kept for both, since the script does not say which it is for.
+    native = {name: {"directives": list(given.values())} for name in dialects if given}
+    if options and not given.keys() & SIZE:
+        for name in dialects if options.get("resources") == "mpp" else [scheduler]:
+            native[name] = options | native.get(name, {})
+    return Imported(keys.pop("name", None), JobSpec(run=found.spec.run, native=native, **keys), found.header)
+
+
+def written(header: Iterable[str]) -> dict[str, str]:
+    return settings(line.removeprefix(PREFIX).strip().expandtabs(1) for line in header)
+
+
+def without(header: Iterable[str], keys: Collection[str]) -> Iterator[str]:
+    """The lines as they are, but for the directives that set these."""
+    for line in header:
+        given = written([line])
+        if given.keys().isdisjoint(keys):
+            yield line
+        else:
+            yield from (f"{PREFIX} {directive}" for key, directive in given.items() if key not in keys)
+
+
+def _mail(letters: str) -> dict[str, tuple[str, ...]]:
+    if letters != "n" and not (letters and set(letters) <= set(MAIL.values())):
+        raise ValueError(letters)
+    return {"email_on": tuple(event for event in ("begin", "end", "fail") if MAIL[event] in letters)}
+
+
+def _array(value: str) -> dict[str, Array]:
+    return {"array": Array.parse(value)}
+
+
+_READERS: dict[str, Reader] = {
+    "-N": text("name"),
+    "-q": text("queue"),
+    "-A": text("account"),
+    "-M": text("email"),
+    "-m": _mail,
+    "-p": lambda value: {"priority": int(value)},
+    "-h": lambda _: {"hold": True},
+    "-J": _array,
+    "-t": _array,
+    "-l walltime": lambda value: {"time": Duration.parse(f"{seconds(value)}s")},
+}

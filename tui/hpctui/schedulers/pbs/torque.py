@@ -1,0 +1,92 @@
+"""Torque."""
+
+import math
+from collections.abc import Sequence
+
+from hpctui.model.capacity import Node
+from hpctui.model.errors import Unsettled
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import ENDED, Job
+from hpctui.model.run import Attempt, Plan, Stream
+from hpctui.model.shell import Op, Reply, quote, words
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.base import Action, Listing
+from hpctui.schedulers.pbs import formats, records
+from hpctui.schedulers.pbs.amounts import size
+from hpctui.schedulers.pbs.family import Family, answered, command, dialect
+from hpctui.schedulers.pbs.formats import Attributes
+from hpctui.schedulers.pbs.nodes import torque_node
+from hpctui.schedulers.pbs.resources import TorqueOptions
+
+
+class Torque(Family):
+    name = "torque"
+    title = "Torque"
+    probe = "qstat --version 2>&1 </dev/null | grep -i '^version: *[0-9]'"
+    options = TorqueOptions
+    dialect = dialect("$PBS_ARRAYID")
+    array_flag = "-t"
+    refuses = {"after_each": "Torque cannot wait for one task of an array; use `after`, which waits for them all"}
+
+    _user = ""
+
+    def native(self, spec: JobSpec) -> TorqueOptions:
+        return spec.options(self.name, TorqueOptions)
+
+    def takes(self, tasks: IndexSet) -> bool:
+        return len(str(tasks)) <= 200  # it has no steps, so a sparse array would be one very long directive
+
+    def array(self, plan: Plan, attempt: Attempt) -> str | None:
+        if not attempt.tasks and attempt.job not in self.shape(plan).array_parents:
+            return None
+        slots = attempt.slots()
+        return str(slots) if len(slots) > 1 else f"{slots}-{slots}"  # a lone number could be taken for a count
+
+    def report(self, plan: Plan, attempt: Attempt) -> str:
+        if self.array(plan, attempt):  # Torque adds `-INDEX`; there, such files are cleaned along with the script
+            return plan.script(attempt.token, "report")
+        return self.dialect.native_log(plan, attempt, "", "out")
+
+    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
+        """It is not documented that a job whose afterokarray fails ever leaves the queue."""
+        return "afteranyarray" if self.array(plan, parent) else "afterok" if on_success else "afterany"
+
+    def queue(self, everyone: bool = False) -> Op[Listing]:
+        return (yield from self.with_stranded((yield from self._listing(everyone))))
+
+    def _listing(self, everyone: bool) -> Op[Listing]:
+        self._user = self._user or (yield command("id -un")).checked().text.strip()
+        reply = yield command("qstat -f -x -t" + ("" if everyone else f" -u {quote(self._user)}"))
+        listing = records.listing(_elements(reply.checked(), "Job"))
+        return Listing([job for job in listing.jobs if everyone or job.user == self._user], listing.unreadable)
+
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
+        return _elements(answered((yield command(f"qstat -f -x -t {words(ids)}"))), "Job")
+
+    def recent(self, days: int) -> Op[list[Job]]:
+        """It has no history but the ended jobs that stay in the queue for a while."""
+        return [job for job in (yield from self._listing(everyone=False)).jobs if job.state in ENDED]
+
+    def nodes(self) -> Op[list[Node]]:
+        found = _elements((yield command("pbsnodes -x")).checked(), "Node")
+        return [torque_node(node) for node in found if "name" in node]
+
+    def log_path(self, job: Job, stream: Stream) -> str:
+        full = records.full_id(job, str(job.indices.first))
+        return super().log_path(job, stream).replace("${PBS_JOBID}", full).replace("$PBS_JOBID", full)
+
+    def select(self, action: Action, array: Job, tasks: IndexSet) -> list[str]:
+        return ["-t", str(tasks), records.full_id(array)]
+
+    def with_memory(self, job: Job, memory: int) -> Op[str]:
+        yield from ()
+        if (nodes := job.nodes or 1) == 1:
+            return f"mem={size(memory)}"
+        return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
+
+
+def _elements(reply: Reply, element: str) -> list[Attributes]:
+    """Some versions print nothing at all for an empty queue."""
+    if reply.stdout.strip() and b"</Data>" not in reply.stdout and b"<Data/>" not in reply.stdout:
+        raise Unsettled(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")
+    return formats.xml(reply.text, element)

@@ -1,5 +1,7 @@
 """A pipeline from an empty Compose to done, by keys alone."""
 
+import re
+
 import pytest
 
 from tests.support.dashboard import dashboard, outside
@@ -43,14 +45,17 @@ async def test_a_pipeline_is_built_by_keys_and_runs_to_its_end(use_cluster, sche
 
         await keys.press("ctrl+s")
         await screen.sees("Submit to test?", "3 jobs, 12 tasks")
+        run = re.search(r"Run +(\S+)", screen.text)[1]
         await keys.press("y")
-        await screen.sees_row("prepare-")
+        await screen.sees_row(run)
         await keys.press("2")
-        await screen.until(lambda: screen.text.count("✓") >= 3 and "10/10" in screen.text and _all_done(screen), 200)
+        await screen.until(
+            lambda: screen.text.count("✓") >= 3 and "10/10" in screen.text and _all_done(screen, run), 200
+        )
     assert keys.count <= MAX_KEYS
     assert await outside(cluster.sh, "cat all") == "7\n" * 10
 
 
-def _all_done(screen):
-    (view,) = screen.app.workspace.connection("test").snapshot.runs.values()
+def _all_done(screen, run):
+    view = screen.app.workspace.connection("test").snapshot.runs[run]
     return {job.state for job in view.rows} == {"done"}

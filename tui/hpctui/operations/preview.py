@@ -26,6 +26,7 @@ from hpctui.schedulers.registry import EMBEDDED, NATIVES, SCHEDULERS
 
 NO_WORK = "# nothing to run yet"
 _MAX_MENDED = 12
+_PROGRAMS = {".sh": 1, ".own": 2}
 
 
 class Target(Struct, frozen=True):
@@ -51,12 +52,16 @@ class Preview(Struct, frozen=True):
 
     def files_of(self, job: str) -> dict[str, str]:
         """Those of its first part, with the request before the script that it starts."""
-        token = next((each.token for each in self.plan.attempts if each.job == job), None) if self.plan else None
-        paths = (PurePosixPath(path) for path in self.files if path.startswith("scripts/"))
-        ordered = sorted(
-            (path for path in paths if path.stem == token), key=lambda p: (p.suffix == ".own", p.suffix == ".sh")
-        )
-        return {str(path): self.files[str(path)] for path in ordered}
+        attempt = next((each for each in self.plan.attempts if each.job == job), None) if self.plan else None
+        if not attempt:
+            return {}
+        paths = [PurePosixPath(path) for path in self.files if path.startswith("scripts/")]
+        own = [path for path in paths if path.stem == attempt.token]
+        if all(path.suffix in _PROGRAMS for path in own):  # its request may be in a file of the whole plan
+            own += (path for path in paths if path.stem == attempt.claim and path.suffix not in _PROGRAMS)
+        return {
+            str(path): self.files[str(path)] for path in sorted(own, key=lambda each: _PROGRAMS.get(each.suffix, 0))
+        }
 
 
 class RunIds(dict[str, str]):
@@ -98,7 +103,7 @@ async def offer_of(connection: Connection) -> Offer:
 
 
 def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Preview:
-    workflow, found = _mended(text, path)
+    workflow, found = _mended(text, path) if text.strip() else (None, [])
     if not workflow or not to:
         return Preview(found, workflow)
     try:

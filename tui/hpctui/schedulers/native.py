@@ -10,7 +10,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Imported
 
 Reader = Callable[[str], Mapping[str, Any]]
-"""Gives the job keys (and `name`) that mean exactly what a flag's value does, or raises ValueError."""
+"""Gives the job keys (and `name`) that mean exactly what a flag's value does, or raises ValueError. Tuples add up."""
 
 
 class Flag(Struct, frozen=True):
@@ -50,20 +50,32 @@ def read_script(
     """Directives count up to the first command. Those that no reader takes are kept as they are."""
     lines = text.split("\n")
     top = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")), len(lines))
-    header = [line.rstrip() for line in lines[:top] if line.startswith((f"{prefix} ", f"{prefix}\t"))]
+    header = [line.rstrip() for line in lines[:top] if line.startswith((f"{prefix} ", f"{prefix}\t", f"{prefix}-"))]
     if not header:
         return None
     keys: dict[str, Any] = {}
-    kept = []
-    for flag in flags((line.removeprefix(prefix).strip().expandtabs(1) for line in header), long_names):
-        try:
-            keys |= readers[flag.name](flag.value)
-        except (KeyError, ValueError):
-            kept.append(flag.text)
+    given = flags((line.removeprefix(prefix).strip().expandtabs(1) for line in header), long_names)
+    # A word that is no flag, such as `hetjob`, may change what the flags after it apply to.
+    taken = _readable(given, readers) if all(flag.name.startswith("-") for flag in given) else set()
+    for flag in filter(taken.__contains__, given):
+        for key, value in readers[flag.name](flag.value).items():
+            keys[key] = tuple(dict.fromkeys([*keys.get(key, ()), *value])) if isinstance(value, tuple) else value
+    kept = [flag.text for flag in given if flag not in taken]
     body = "\n".join(lines[top:]).strip("\n") + "\n"
     name = keys.pop("name", None)
     native = {scheduler: {"directives": kept}} if kept else {}
     return Imported(name, JobSpec(run=body, native=native, **keys), tuple(header))
+
+
+def _readable(given: list[Flag], readers: Mapping[str, Reader]) -> set[Flag]:
+    """A flag that is given twice is read both times or not at all, as their order decides which counts."""
+    beaten = set()
+    for flag in given:
+        try:
+            readers[flag.name](flag.value)
+        except (KeyError, ValueError):
+            beaten.add(readers.get(flag.name))
+    return {flag for flag in given if readers.get(flag.name) not in beaten}
 
 
 def count(key: str) -> Reader:

@@ -1,5 +1,6 @@
 """A job as #SBATCH directives, and back."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from hpctui.model.indices import Array
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.native import Reader, count, flags, text
+from hpctui.schedulers.native import Reader, count, flags, read_script, text
 from hpctui.schedulers.script import Dialect
 
 _LONG = {
@@ -26,6 +27,13 @@ _VARIABLES = {
     "--mem-per-cpu": _MEMORY,
     "--mem-per-gpu": _MEMORY,
 }
+_RIVALS = {
+    "memory": ("--mem", "--mem-per-cpu", "--mem-per-gpu"),
+    "gpus": ("--gres", "--gpus", "--gpus-per-node", "--gpus-per-task"),
+    "time": ("--time",), "nodes": ("--nodes",), "cpus": ("--cpus-per-task",), "queue": ("--partition",),
+    "account": ("--account",), "qos": ("--qos",), "tasks_per_node": ("--ntasks-per-node",),
+}  # fmt: skip
+"""The flag that a key becomes, and others that can't stand beside it."""
 _UNTRACKABLE = {
     "--array": "use the `array` key, so that hpctui knows the tasks",
     "--clusters": "add that cluster to the settings, with `setup: [export SLURM_CLUSTERS=NAME]`",
@@ -51,7 +59,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
     logs = [dialect.native_log(plan, attempt, "\0", s).replace("%", "%%").replace("\0", "%a") for s in ("out", "err")]
     account = plan.site.account_flag or "--account"
     values: dict[str, Any] = {
-        "--job-name": attempt.job if not (whole.script and _names_itself(plan, whole.script)) else None,
+        "--job-name": attempt.job if not (whole.script and "--job-name" in _script_flags(plan, whole.script)) else None,
         "--output": None if "--output" in native else logs[0],
         "--error": None if native & {"--output", "--error"} else logs[1],
         "--open-mode": None if native & {"--output", "--open-mode"} else "append",  # a requeue keeps the earlier output
@@ -67,15 +75,24 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
         "--gres": f"gpu:{spec.gpus}" if spec.gpus and spec.gpus.number else None,
         "--nice": top - (whole.priority or 0) or None,
         "--mail-user": spec.email,
-        "--mail-type": None if "--mail-type" in native else ",".join(whole.mail_events).upper() or None,
+        "--mail-type": ",".join((spec.email_on or ()) if "--mail-type" in native else whole.mail_events).upper()
+        or None,
         "--array": attempt.tasks and f"{attempt.slots()}{f'%{whole.throttle}' if whole.throttle else ''}",
     }
-    lines = [_option(flag, str(value)) for flag, value in values.items() if value is not None]
+    # Native directives win, also where they are a script's own and stand above ours.
+    beaten = native - {"--mail-type"}
+    beaten |= {names[0] for names in _RIVALS.values() if native.intersection(names)}
+    if "--nodes" in native and whole.tasks_per_node and whole.tasks == whole.tasks_per_node * (whole.nodes or 1):
+        beaten.add("--ntasks")  # it was worked out for another number of nodes
+    if whole.script and "--output" not in native and "--chdir" in _script_flags(plan, whole.script):
+        values["--chdir"] = "."  # our logs' paths are relative to it; `cwd` takes the job to the script's folder
+    lines = [_option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in beaten]
     return [*lines, *["--hold"] * bool(spec.hold), *raw(spec)]
 
 
-def _names_itself(plan: Plan, script: str) -> bool:
-    return bool(re.search(r"^#SBATCH\b.*\s(-J|--job-name)", plan.workflow.scripts[script], re.MULTILINE))
+def _script_flags(plan: Plan, script: str) -> set[str]:
+    native = read_script(plan.workflow.scripts[script], "slurm", "#SBATCH", {})
+    return flag_names(raw(native.spec)) if native else set()
 
 
 def _option(flag: str, value: str) -> str:
@@ -107,6 +124,9 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(
             ("slurm", "directives"), "--dependency would be replaced by the job's `after` keys; use one or the other"
         )
+    for key, names in _RIVALS.items() if raw(spec) else ():
+        if getattr(spec, key) and (found := sorted(flag_names(raw(spec)).intersection(names))):
+            yield Problem((key,), f"the directive {found[0]} takes its place", warning=True)
     if "\\" in (spec.logs or ""):
         yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
     if (spec.priority or 0) > 0:
@@ -139,12 +159,18 @@ def _mail(value: str) -> dict[str, tuple[str, ...]]:
     return {"email_on": events}
 
 
+def _folder(value: str) -> dict[str, str]:
+    if re.search(r"[$%~]", value):  # `cwd` would not take these as Slurm does
+        raise ValueError(value)
+    return {} if posixpath.normpath(value) == "." else {"cwd": value}
+
+
 READERS: dict[str, Reader] = {
     "--job-name": text("name"),
     "--partition": text("queue"),
     "--account": text("account"),
     "--qos": text("qos"),
-    "--mail-user": text("email"),
+    "--mail-user": lambda value: {"email": value, "email_on": ()},  # an address alone gets no mail
     "--mail-type": _mail,
     "--time": _time,
     "--mem": lambda value: {"memory": Memory.parse(value)},
@@ -154,6 +180,7 @@ READERS: dict[str, Reader] = {
     "--cpus-per-task": count("cpus"),
     "--gres": _gres,
     "--array": lambda value: {"array": Array.parse(value)},
+    "--chdir": _folder,
     "--hold": lambda _: {"hold": True},
 }
 READERS |= {short: READERS[long] for short, long in _LONG.items() if long in READERS}

@@ -1,6 +1,7 @@
 """The form. Only the current row is a widget; the others are drawn, so that a hundred fields cost nothing."""
 
 from collections.abc import Callable, Sequence
+from textwrap import wrap
 
 from msgspec.structs import replace
 from rich.cells import cell_len
@@ -162,9 +163,10 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.editor.choices = row.choices
         self.editor.placeholder = Content(printable(row.inherited if row.typed else _cut(row.text, width - 12)))
         self._label.update(Text(_label(row), STRONG))
-        notes = _problems([Problem((), self.refusal)] if self.refusal else row.problems)
-        if editing and (said := "  ".join(self.editor.matches[:12] or row.choices[:12]) or row.help):
-            notes.append(Text(f"  {printable(said)}", FAINT))
+        notes = _problems([Problem((), self.refusal)] if self.refusal else row.problems, width)
+        offered = "  ".join(self.editor.matches[:12] or row.choices[:12])
+        if editing and (said := offered or ("" if notes else row.help)):
+            notes += (Text(f"  {line}", FAINT) for line in wrap(printable(said), width - 2))
         for widget, lines in ((self._above, drawn[:at]), (self._note, notes), (self._below, drawn[at + 1 :])):
             widget.display = bool(lines)
             widget.update(Text("\n").join(lines))
@@ -185,7 +187,9 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             [(" " * cell_len(label) if n else label, ACCENT if given else FAINT), (value, PLAIN if given else FAINT)]
             for n, value in enumerate(values)
         ]
-        text = Text("\n").join([*(Text.assemble(*fitted(line, width)) for line in lines), *_problems(row.problems)])
+        text = Text("\n").join(
+            [*(Text.assemble(*fitted(line, width)) for line in lines), *_problems(row.problems, width)]
+        )
         text.stylize(Style(meta={"row": at}))
         return text
 
@@ -203,10 +207,11 @@ def _cut(text: str, width: int) -> str:
     return "".join(part for part, _ in fitted([(text, PLAIN)], width)).rstrip()
 
 
-def _problems(problems: Sequence[Problem]) -> list[Text]:
-    return [problem_line(problem, "  ") for problem in problems[:3]]
+def _problems(problems: Sequence[Problem], width: int) -> list[Text]:
+    return [problem_text(problem.message, problem.warning, width, "  ") for problem in problems[:3]]
 
 
-def problem_line(problem: Problem, before: str = "") -> Text:
-    glyph, style = ("!", WARNING) if problem.warning else ("✗", ERROR)
-    return Text(f"{before}{glyph} {printable(problem.message[:400])}", style)
+def problem_text(message: str, warning: bool, width: int, margin: str = "") -> Text:
+    glyph, style = ("!", WARNING) if warning else ("✗", ERROR)
+    lines = wrap(printable(message[:400]), width, initial_indent=f"{margin}{glyph} ", subsequent_indent=f"{margin}  ")
+    return Text("\n".join(lines), style)

@@ -16,7 +16,7 @@ from textual.notifications import SeverityLevel
 from hpctui.files.document import get_value
 from hpctui.files.problems import BadFile
 from hpctui.files.writer import plain
-from hpctui.model.errors import BadInput, HpctuiError, Problem
+from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import Kind
 from hpctui.model.text import printable
@@ -25,12 +25,12 @@ from hpctui.operations.desk import Desk
 from hpctui.operations.draft import Draft
 from hpctui.operations.workspace import Workspace
 from hpctui.ui.compose import documents, submitting
-from hpctui.ui.compose.form import Form, problem_line
+from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
 from hpctui.ui.compose.parents import PickParents
 from hpctui.ui.compose.rows import Row, job_rows, with_problems, workflow_rows
-from hpctui.ui.compose.script import Script, Viewer
-from hpctui.ui.look import ACCENT, FAINT
+from hpctui.ui.compose.script import Script
+from hpctui.ui.compose.viewer import Viewer
 from hpctui.ui.pane import Pane, Selection
 from hpctui.ui.style import stylesheet
 
@@ -302,32 +302,4 @@ class ComposePane(Pane):
         self.form.border_title = Text(printable(self.job or "Workflow, and defaults for its jobs"))
         self.form.update(self._rows())
         if desk.current:
-            self._draw_script()
-
-    def _draw_script(self) -> None:
-        desk, seen = self.desk, self.desk.preview
-        self._script.border_title = Text(printable(desk.target_title))
-        errors = [problem for problem in seen.problems if not problem.warning] if desk.jobs else []
-        self._script.border_subtitle = Text(_tally(errors, seen.problems) if desk.jobs else "")
-        if not desk.jobs and not any(not problem.path for problem in seen.problems if desk.draft.text.strip()):
-            self._script.say(*(Text.assemble((f"{key}  ", ACCENT), what) for key, what in _FIRST_KEYS.items()))
-        elif self.job is None and seen.workflow:
-            self._script.show_files({desk.draft.path.name: desk.draft.text}, desk.draft)
-        elif files := seen.files_of(self.job or ""):
-            self._script.show_files(files, (list(desk.jobs).index(self.job or ""), desk.target))
-        elif seen.workflow and not seen.problems:
-            self._script.say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), _PICK)
-        else:
-            self._script.say(
-                *(problem_line(Problem((), str(each), each.warning)) for each in seen.problems[:50]), _MEND
-            )
-
-
-def _tally(errors: list[Problem], problems: list[Problem]) -> str:
-    counts = {"✗ error": len(errors), "! warning": len(problems) - len(errors)}
-    return "  ".join(f"{word[0]} {n} {word[2:]}{'s' * (n > 1)}" for word, n in counts.items() if n)
-
-
-_FIRST_KEYS = {"n": "adds a job", "o": "opens a file, an example, a template or a job of the queue"}
-_PICK = Text("t picks another cluster, or a scheduler to look at.", FAINT)
-_MEND = Text("e opens the text in your editor.", FAINT)
+            self._script.follow(desk, self.job)

@@ -27,7 +27,7 @@ _WHEN = {
 class PickParents(Dialog[Parents]):
     DEFAULT_CSS = """
     PickParents Sheet { height: auto; max-height: 35vh; margin-top: 1; scrollbar-size: 0 1; }
-    PickParents SmallGraph { margin-bottom: 1; }
+    PickParents Sheet.graph { margin: 1 0 1 2; }
     """
     BINDINGS = [
         Binding("down,j", "move(1)"),
@@ -48,7 +48,7 @@ class PickParents(Dialog[Parents]):
         self._names = list(dict.fromkeys([*(name for name in parents if name != job), *self._picked]))
         # The job above it is the likeliest parent.
         self._at = max(0, list(parents).index(job) - 1)
-        self._list, self._graph = Sheet(), SmallGraph()
+        self._list, self._graph = Sheet(), SmallGraph(classes="graph")
 
     def body(self) -> ComposeResult:
         yield from (self._list, self._graph)

@@ -1,4 +1,4 @@
-"""Highlighted files: the selected job's beside the form, and all of them on the whole screen."""
+"""The selected job's files, highlighted."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -6,19 +6,24 @@ from functools import lru_cache
 from rich.style import Style
 from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.geometry import Region
-from textual.screen import ModalScreen
 
+from hpctui.model.errors import Problem
+from hpctui.model.run import RUNS
 from hpctui.model.text import plural, printable, printable_lines
+from hpctui.operations.desk import Desk
 from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.ui.compose.form import problem_text
 from hpctui.ui.compose.sheet import Sheet
-from hpctui.ui.look import ACCENT, FAINT, PLAIN, STRONG
+from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 
 MAX_LINES = 1000
 MAX_COLUMNS = 2000
 
+_FIRST_KEYS = {"n": "adds a job", "o": "opens a file or an example", "t": "picks the cluster"}
+_PICK = Text("t picks another cluster, or a scheduler to look at.", FAINT)
+_MEND = Text("e opens the text in your editor.", FAINT)
+_WORK = "hpctui_work() {"
 _PREFIXES = tuple(f"{adapter.dialect.prefix} " for adapter in SCHEDULERS.values() if adapter.dialect.prefix)
 _LEXERS = {"yaml": "yaml", "sub": "ini", "dag": "text", "json": "json"}
 _THEME = ANSISyntaxTheme(
@@ -55,9 +60,15 @@ def highlighted(path: str, text: str) -> list[Text]:
 def _tracking(lines: list[Text]) -> range:
     """The lines between the directives and the user's work."""
     texts = [line.plain for line in lines]
-    if "hpctui_work() {" not in texts or "" not in texts:
+    if _WORK not in texts or "" not in texts[: texts.index(_WORK)]:
         return range(0)
-    return range(texts.index("") + 1, texts.index("hpctui_work() {") - 1)
+    return range(texts.index("") + 1, texts.index(_WORK) - 1)
+
+
+def _tally(problems: list[Problem]) -> Text:
+    warnings = sum(problem.warning for problem in problems)
+    counts = (("✗", "error", len(problems) - warnings, ERROR), ("!", "warning", warnings, WARNING))
+    return Text("  ").join(Text(f"{glyph} {plural(n, noun)}", style) for glyph, noun, n, style in counts if n)
 
 
 class Script(Sheet):
@@ -66,7 +77,23 @@ class Script(Sheet):
     _files: Mapping[str, str] = {}
     _subject: object = None
 
-    def show_files(self, files: Mapping[str, str], subject: object) -> None:
+    def follow(self, desk: Desk, job: str | None) -> None:
+        seen, draft = desk.preview, desk.draft
+        self.border_title = Text(printable(desk.target_title))
+        self.border_subtitle = _tally(seen.problems if desk.jobs else [])
+        if not desk.jobs and all(problem.path for problem in seen.problems):
+            self._say(*(Text.assemble((f"{key}  ", ACCENT + STRONG), does) for key, does in _FIRST_KEYS.items()))
+        elif job is None and seen.workflow:
+            self._show({draft.path.name: draft.text}, draft)
+        elif job is not None and (files := seen.files_of(job)):
+            self._show(files, (draft, list(desk.jobs).index(job), desk.target))
+        elif seen.workflow and not seen.problems:
+            self._say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), _PICK)
+        else:
+            width = max(10, self.size.width - 1)
+            self._say(*(problem_text(str(each), each.warning, width) for each in seen.problems[:50]), _MEND)
+
+    def _show(self, files: Mapping[str, str], subject: object) -> None:
         before = {line.plain for line in self.lines} if subject == self._subject else None
         self._files, self._subject = files, subject
         lines = self._lines(fold=False)
@@ -74,14 +101,16 @@ class Script(Sheet):
             lines = self._lines(fold=True)
         if before is None:
             self.scroll_to(0, 0, animate=False, immediate=True)
-            at = next((at + 2 for at, line in enumerate(lines) if line.plain == "hpctui_work() {"), None)
+            at = next((at + 2 for at, line in enumerate(lines) if line.plain == _WORK), None)
         else:
             at = max((at for at, line in enumerate(lines) if line.plain not in before), default=None)
         self.display_lines(lines, None if at is None else Region(0, at, 1, 1))
 
-    def say(self, *lines: Text) -> None:
+    def _say(self, *lines: Text) -> None:
         self._files, self._subject = {}, None
-        self.display_lines([part for line in lines for part in self._wrapped(line)], Region(0, 0, 1, 1))
+        self.display_lines(
+            [part for text in lines for line in text.split() for part in self._wrapped(line)], Region(0, 0, 1, 1)
+        )
 
     def _lines(self, *, fold: bool) -> list[Text]:
         shown: list[Text] = []
@@ -96,54 +125,21 @@ class Script(Sheet):
                     [Text(f"⋯ {plural(len(ours), 'line')} of tracking", FAINT)],
                     range(tracking.start - 1, tracking.stop + 1),
                 )
-            for line in [*lines[: tracking.start], *ours, *lines[tracking.stop :]]:
-                shown += [self._cut(line)] if line in ours or "hpctui-runs/" in line.plain else self._wrapped(line)
+            shown += (part for line in lines[: tracking.start] for part in self._wrapped(line))
+            shown += map(self._cut, ours)
+            shown += (part for line in lines[tracking.stop :] for part in self._wrapped(line))
         return shown
 
     def _cut(self, line: Text) -> Text:
         line = line.copy()
+        line.rstrip()
         line.truncate(max(10, self.size.width - 1), overflow="ellipsis")
         return line
 
     def _wrapped(self, line: Text) -> list[Text]:
         width = max(10, self.size.width - 1)
-        return [line] if line.cell_len <= width else list(line.wrap(self.app.console, width, overflow="fold"))
-
-
-class Viewer(ModalScreen[None]):
-    """Every file of the submission and the draft's own text, with nothing folded."""
-
-    DEFAULT_CSS = "Viewer Sheet { border: round $accent; padding: 0 1; scrollbar-size: 1 1; background: $background; }"
-    BINDINGS = [
-        Binding("escape,q,v", "dismiss", "back"),
-        Binding("right,l,tab", "turn(1)", "next file"),
-        Binding("left,h,shift+tab", "turn(-1)", "previous file"),
-        Binding("down,j", "down(1)", "down"),
-        Binding("up,k", "down(-1)", "up"),
-        Binding("pagedown,space", "down(20)", "page down"),
-        Binding("pageup", "down(-20)", "page up"),
-        Binding("end,G", f"down({MAX_LINES * 100})", "end"),
-        Binding("home,g", f"down({-MAX_LINES * 100})", "start"),
-    ]
-
-    def __init__(self, files: Mapping[str, str]) -> None:
-        super().__init__()
-        self._files, self._at, self._sheet = list(files.items()), 0, Sheet()
-
-    def compose(self) -> ComposeResult:
-        yield self._sheet
-
-    def on_resize(self) -> None:
-        self.action_turn(0)
-
-    def action_turn(self, by: int) -> None:
-        self._at = (self._at + by) % len(self._files)
-        path, text = self._files[self._at]
-        width = max(10, self.size.width - 5)
-        lines = [part for line in highlighted(path, text) for part in line.wrap(self.app.console, width)]
-        self._sheet.border_title = Text(printable(f"{path} · {self._at + 1} of {len(self._files)}"))
-        self._sheet.border_subtitle = "←→ other files · esc back"
-        self._sheet.display_lines(lines, Region(0, 0, 1, 1))
-
-    def action_down(self, by: int) -> None:
-        self._sheet.scroll_relative(y=by, animate=False, immediate=True)
+        if line.cell_len <= width or f"{RUNS}/" in line.plain:  # our own long paths are of little interest
+            return [self._cut(line)]
+        first = line.wrap(self.app.console, width, overflow="fold")[0]
+        rest = line[len(first) :].wrap(self.app.console, width - 2, overflow="fold")
+        return [self._cut(first), *(self._cut(Text.assemble(("↳ ", FAINT), part)) for part in rest if part)]

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from hpctui.files.workflow import read_workflow
-from hpctui.model.errors import HpctuiError, Problem
+from hpctui.model.errors import HpctuiError
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations import submit as submission
@@ -18,7 +18,7 @@ from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.operations.summary import totals
 from hpctui.schedulers.registry import NATIVES
 from hpctui.ui.compose.documents import choose_target
-from hpctui.ui.compose.form import problem_line
+from hpctui.ui.compose.form import problem_text
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 from hpctui.ui.look import ACCENT, ERROR, FAINT, STRONG, WARNING
 from hpctui.ui.pane import Submitted
@@ -158,7 +158,7 @@ def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
     for twin in proposal.twins:
         yield Text(printable(f"! {twin}, an earlier run of this workflow, is still live"), WARNING)
     for problem in sorted(dict.fromkeys(proposal.problems), key=lambda problem: problem.warning):
-        yield problem_line(Problem((), str(problem).removeprefix("jobs."), problem.warning))
+        yield problem_text(str(problem).removeprefix("jobs."), problem.warning, 70)
 
 
 def _amount(hours: float) -> str:

@@ -1,0 +1,9 @@
+# Four ranks on two nodes. The site's launcher starts them: srun, jsrun, aprun or mpiexec.
+# Put your MPI program in `command`, and what it needs in `modules`.
+#
+#   hpctui render mpi.yaml --site frontier
+command: [hostname]
+nodes: 2
+tasks_per_node: 2
+cpus: 1
+time: 5m

@@ -47,6 +47,7 @@ class HTCondor(Scheduler):
         doubtful="[Tt]imed out|[Tt]imeout|Failed to connect|CEDAR",
     )
     whole_plans = True
+    unsafe_in_paths = "$"
     ignores = {
         "queue": "HTCondor has no queues; choose machines with htcondor.requirements",
         "qos": "HTCondor has no QOS",
@@ -86,7 +87,7 @@ class HTCondor(Scheduler):
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         options = options_of(plan.spec(attempt))
-        if not dag.needs_dag(plan):
+        if not dag.needs_dag(submit_file.inlined(plan)):
             return words([*options.submit_command.split(), plan.script(attempt.claim, "sub")])
         path = plan.script(attempt.claim, "dag")
         # A node's `getenv` copies DAGMan's environment. A full queue leaves DAGMan's submit file behind.
@@ -95,7 +96,7 @@ class HTCondor(Scheduler):
 
     def dry_run(self, script: str) -> Op[Forecast]:
         """One task is tried, and with no check of files, since none of them is there yet."""
-        commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue ")[0]
+        commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue")[0]
         text = f"{commands}\nhpctui_index = 0\nexecutable = /bin/sh\nqueue\n"
         reply = yield Command("condor_submit -disable -dry-run /dev/null -", stdin=text.encode())
         said = " ".join(

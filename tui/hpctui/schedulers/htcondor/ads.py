@@ -8,7 +8,7 @@ import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Self
 
@@ -36,7 +36,9 @@ class Ad(Struct, gc=False):
     @classmethod
     def parse(cls, output: bytes) -> tuple[list[Self], int]:
         """Also the number of lines that could not be read."""
-        readers = [_text if field.type is str else _number for field in structs.fields(cls)]
+        readers: list[Callable[[bytes], object]] = [
+            _text if field.type is str else int if field.type is int else _number for field in structs.fields(cls)
+        ]
         ads, unreadable = [], 0
         for line in filter(None, output.split(b"\n")):
             try:
@@ -182,12 +184,13 @@ def jobs(ads: Iterable[JobAd]) -> list[Job]:
         row = job(ad)
         if row.tasks and ad.JobCurrentStartDate is None and row.state not in ENDED:
             request = (row.cpus, row.gpus, row.memory, row.time_limit)
-            alike[row.id, row.submitted, row.state, row.reason, row.name, request].append(row)
+            alike[row.id, row.submitted, row.state, ad.HoldReason, row.name, request].append(row)
         else:
             rows.append(row)
-    for first, *rest in alike.values():
-        tasks = IndexSet.union(row.indices for row in (first, *rest))
-        rows.append(structs.replace(first, tasks=tasks, raw_id="", stdout="", stderr="") if rest else first)
+    for group in alike.values():
+        first = max(group, key=lambda row: row.reason)  # only the one that was tried says why it found no machine
+        tasks = IndexSet.union(row.indices for row in group)
+        rows.append(structs.replace(first, tasks=tasks, raw_id="", stdout="", stderr="") if group[1:] else first)
     return rows
 
 

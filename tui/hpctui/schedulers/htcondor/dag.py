@@ -20,11 +20,12 @@ _SKIP = 99
 
 
 def needs_dag(plan: Plan) -> bool:
-    """Whether anything must happen on the access point after the submission."""
+    """Whether something must happen on the access point later, or the jobs cannot share a submit file."""
     if sum(len(attempt.indices) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
         return True
     specs = [plan.spec(attempt) for attempt in plan.attempts]
-    return any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
+    later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
+    return later or not request.in_one_file(plan)
 
 
 def dag_files(run: Run) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """The script that HTCondor runs for a task."""
 
+from collections.abc import Sequence
+
 from hpctui.model.run import Attempt, Plan
-from hpctui.model.shell import quote
+from hpctui.model.shell import quote, quote_except
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import Dialect, work_lines
 
 DIALECT = Dialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
+OUTBOX = ".hpctui-output"
 # The job's own ad, because `arguments` and `environment` are the user's to set.
 _AD = 'hpctui_ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }'
 CANCELLED = """# hpctui_cancelled NOTE...: one of these notes covers the task.
@@ -32,8 +35,25 @@ def executable(plan: Plan, attempt: Attempt) -> str:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{DIALECT.id}"']
         if "input" in options.commands:  # bash gives a background process no stdin
             lines, work = [*lines, "exec 3<&0"], ["exec <&3 3<&-", *work]
-    run = 'hpctui_work "$@"' if options.transfers else 'hpctui_run hpctui_work "$@"'
-    return "\n".join([*lines, "", "hpctui_work() {", *work, "}", run, ""])
+    run = _with_outputs(options.transfer_output) if options.transfers else ['hpctui_run hpctui_work "$@"']
+    return "\n".join([*lines, "", "hpctui_work() {", *work, "}", *run, ""])
+
+
+def _with_outputs(paths: Sequence[str] | None) -> list[str]:
+    """HTCondor holds a job that lacks a listed file, as most failed ones do. So it is given a folder of what exists."""
+    if not paths:
+        return ['hpctui_work "$@"']
+    return [
+        'hpctui_work "$@" <&0 &',
+        'trap "kill $!; wait $!" TERM',
+        "wait $!",
+        "code=$?",
+        '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$code"',
+        f"for path in {' '.join(quote_except(path, ['HPCTUI_INDEX']) for path in paths)}; do",
+        f'    cp -RLl --parents -- "$path" {OUTBOX} || code=$((code ? code : 1))',
+        "done",
+        'exit "$code"',
+    ]
 
 
 def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
@@ -45,6 +65,8 @@ def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
         "    exit 1",
         "fi",
     ]
+    if options_of(plan.spec(attempt)).transfer_output is not None:
+        lines.append(f'mkdir -p "$_CONDOR_SCRATCH_DIR/{OUTBOX}" || exit')
     if script := plan.spec(attempt).script:
         lines += [
             'hpctui_plan=$_CONDOR_SCRATCH_DIR/.hpctui && mkdir -p "$hpctui_plan/scripts" || exit',

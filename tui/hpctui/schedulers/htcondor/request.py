@@ -1,11 +1,13 @@
 """A job as submit commands."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
 from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
+from hpctui.schedulers.htcondor.executable import OUTBOX
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
 
 PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
@@ -21,6 +23,8 @@ _UNTRACKABLE = {
     "max_idle": "write a limit in `array`, like 1-100%10",
     "noop_job": "it would run nothing",
 }
+_REPLACEABLE = re.compile(r"\+.*|batch_name|executable|output|error|log|priority|request_(cpus|memory|gpus)")
+"""Commands whose new value leaves nothing of the old one behind."""
 _UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
@@ -54,9 +58,6 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         "should_transfer_files": "YES" if options.transfers else "NO",
         f"+{options.time_attribute}": int(spec.time) if spec.time and options.time_attribute else None,
     }
-    if options.transfer_output and "when_to_transfer_output" not in given:
-        # A failed job has seldom written all its files, and would be held for that rather than end.
-        defaults |= {"when_to_transfer_output": "ON_SUCCESS", "success_exit_code": 0, "max_retries": 0}
     if account.startswith(("+", "MY.")) and spec.account:
         defaults[account] = '"' + _literal(spec.account).replace('"', '\\"') + '"'
     lines = [PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
@@ -72,12 +73,10 @@ def _additions(plan: Plan, spec: JobSpec, options: CondorOptions) -> Iterator[st
         ("requirements", " && ", "({})", options.requirements),
         ("periodic_remove", " || ", "({})", [_OVERDUE] if spec.time else []),
         ("transfer_input_files", ", ", "{}", [*_paths(options.transfer_input or ()), *notes]),
-        ("transfer_output_files", ", ", "{}", _paths(options.transfer_output or ())),
+        ("transfer_output_files", ", ", "{}", [f"{OUTBOX}/"] if options.transfer_output is not None else []),
     ):
         if values:
             yield f"{key} = {joint.join(map(form.format, [*[f'$({key})'] * bool(given.get(key)), *values]))}"
-    if options.transfer_output == () and "transfer_output_files" not in given:
-        yield 'transfer_output_files = ""'
 
 
 def _tracking(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
@@ -105,25 +104,44 @@ def _paths(paths: Iterable[str]) -> list[str]:
 
 def queued(plan: Plan, attempt: Attempt) -> list[str]:
     """The description of all the attempt's tasks as one cluster, in which a task's slot is its process number."""
-    lines = [*commands(plan, attempt, plan.spec(attempt)), "hpctui_slot = $(Process)"]
-    tasks = attempt.indices
+    lines, tasks = commands(plan, attempt, plan.spec(attempt)), attempt.tasks
+    if tasks is None:  # condor_submit warns of a macro that is not used
+        return [*lines, *["hpctui_index = 0"] * any("(hpctui_index" in line for line in lines), "queue"]
+    lines.append("hpctui_slot = $(Process)")
     if attempt.packed:
         return [*lines, f"queue hpctui_index in ({' '.join(map(str, tasks))})"]
     index = [f"hpctui_sum = $(Process) + {tasks.first}", "hpctui_index = $INT(hpctui_sum)"]
     return [*lines, *(index if tasks.first else ["hpctui_index = $(Process)"]), f"queue {len(tasks)}"]
 
 
+def in_one_file(plan: Plan) -> list[Attempt] | None:
+    """An order in which the attempts can share a submit file, if there is one.
+
+    condor_submit carries a job's settings over to the next, even those that are cleared. So each must set all that
+    the one before it did.
+    """
+
+    def settings(attempt: Attempt) -> set[str]:
+        found = filter(None, map(command, commands(plan, attempt, plan.spec(attempt))))
+        return {k if _REPLACEABLE.fullmatch(k) else f"{k}={v}" for k, v in found if not k.startswith("+hpctui")}
+
+    ordered = sorted(((settings(attempt), attempt) for attempt in plan.attempts), key=lambda pair: len(pair[0]))
+    fits = all(earlier <= later for (earlier, _), (later, _) in itertools.pairwise(ordered))
+    return [attempt for _, attempt in ordered] if fits else None
+
+
 def submit_file(plan: Plan) -> str:
-    """A cluster for each attempt. A command holds until it is set again, so each job's are cleared after it."""
-    sections, earlier = [], dict[str, str]()
-    for left, attempt in zip(reversed(range(len(plan.attempts))), plan.attempts, strict=True):
+    """A cluster for each attempt."""
+    attempts = in_one_file(plan) or ()
+    sections = []
+    for at, attempt in enumerate(attempts, 1):
         *lines, queue = queued(plan, attempt)
-        if len(plan.attempts) > 1:  # the receipt has only the last cluster's number, by which this finds the others
-            lines.append(f"+HpctuiSubmission = ClusterId + {left}")
-        own = dict(filter(None, map(command, lines)))
-        sections.append([*(f"{key} =" for key in earlier if key not in own), *lines, queue])
-        earlier = own
-    return "\n".join("\n".join([*section, ""]) for section in sections)
+        if len(attempts) > 1:
+            lines += [] if attempt.tasks else ["+HpctuiSlot = undefined", "+HpctuiIndex = undefined"]
+            # The receipt has only the last cluster's number, by which this finds the others.
+            lines.append(f"+HpctuiSubmission = ClusterId + {len(attempts) - at}")
+        sections.append("\n".join([*lines, queue, ""]))
+    return "\n".join(sections)
 
 
 def problems(spec: JobSpec) -> Iterator[Problem]:
@@ -139,12 +157,21 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("priority",), "htcondor.bid sets the priority here, so this has no effect", warning=True)
     if "$$" in (spec.logs or ""):
         yield Problem(("logs",), "HTCondor takes $$ in a path for a macro; choose another folder")
-    for key in ("transfer_input", "transfer_output"):
+    yield from _transfer_problems(spec, options)
+
+
+def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Problem]:
+    for key, unfit, rule in (
+        ("transfer_input", r",|\$\$|\\\Z|\A\s|\s\Z|\A\Z", "list one path in each item, with no comma"),
+        ("transfer_output", r"\A/|\A[./]*\Z|(\A|/)\.\.(/|\Z)", "name a file or folder inside the job's own folder"),
+    ):
         paths = getattr(options, key) or ()
         if paths and not options.transfers:
             yield Problem((NAME, key), "should_transfer_files turns file transfer off; leave one of them out")
-        if bad := next((path for path in paths if re.search(r",|\$\$|\\\Z|\A\s|\s\Z|\A\Z", path)), None):
-            yield Problem((NAME, key), f'HTCondor would misread "{bad}"; list one path in each item, with no comma')
+        yield from (Problem((NAME, key), f'"{p}" cannot be transferred: {rule}') for p in paths if re.search(unfit, p))
+    if options.transfer_output and "preserve_relative_paths" in options.commands:
+        message = "it does not go with preserve_relative_paths; list the files in a transfer_output_files directive"
+        yield Problem((NAME, "transfer_output"), message)
     listed = options.transfer_output is not None or "transfer_output_files" in options.commands
     if options.transfers and (spec.cwd or spec.replicates) and not listed:
         message = "HTCondor brings no folder back by itself; name it in htcondor.transfer_output"

@@ -120,10 +120,8 @@ def _tasks(statements: list[str]) -> tuple[int, list[str]]:
 
 def _expanded(value: str, macros: Mapping[str, str]) -> str:
     """Raises ValueError if it holds a macro that only HTCondor can expand."""
-    for _ in range(10):
-        value = _MACRO.sub(lambda match: macros.get(match[1].lower(), match[0]), value)
-        if len(value) > 100_000:
-            break
+    for _ in range(100):  # a macro may name itself
+        value = _MACRO.sub(lambda match: macros.get(match[1].lower(), match[0]), value, count=1)
     if "$" in value:
         raise ValueError(value)
     return value
@@ -133,7 +131,7 @@ def _arguments(value: str, macros: Mapping[str, str], index: str) -> str:
     """As shell words. In double quotes, single quotes group, and a doubled quote of either kind is itself."""
     value = _expanded(value, {**macros, "process": _INDEX, "procid": _INDEX})
     if value.startswith('"'):
-        word = r"(?:[^\s'\"]|\"\"|'(?:[^'\"]|''|\"\")*')+?(?=\s|\Z)"
+        word = r"(?:[^\s'\"]|\"\"|'(?:[^'\"]|''|\"\")*+')++"
         if not value.endswith('"') or re.sub(word, "", value[1:-1]).strip():
             raise ValueError(value)
         found = (each.replace('""', '"') for each in re.findall(word, value[1:-1]))

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def condor(use_cluster):
+    return use_cluster("htcondor")

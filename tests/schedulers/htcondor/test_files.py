@@ -1,0 +1,132 @@
+"""What is written for HTCondor, and what is read from users' submit files."""
+
+from pathlib import Path
+
+import pytest
+
+from hpctui.files.workflow import read_workflow
+from hpctui.model.run import Run
+from hpctui.model.spec import JobSpec
+from hpctui.operations.planning import Destination, first_plan, problems
+from hpctui.schedulers.htcondor.adapter import HTCondor
+from hpctui.schedulers.registry import NATIVES
+from tests.support.cluster import hpctui
+from tests.support.replay import matches_golden
+
+
+def planned(text):
+    return first_plan(read_workflow(text, Path("flow.yaml"), NATIVES).workflow, Destination(HTCondor()), "r-abcd", 0)
+
+
+def written(text):
+    files = HTCondor().files(Run("/w", (planned(text),)))
+    return {Path(path).name: each for path, each in files.items() if "/scripts/" in path}
+
+
+def test_a_dag():
+    files = written("""
+        jobs:
+          report: {after_each: fit, array: 2-3, after_any: prepare, run: ./report, logs: none}
+          fit: {after: prepare, array: 1-3%2, run: ./fit, gpus: 'a100:2', time: 1h, htcondor: {bid: 1200}}
+          prepare: {run: ./prepare, gpus: 0, email: a@example.org, htcondor: {transfer_output: [seeds]}}
+    """)
+    matches_golden(Path(__file__).with_name("dag.golden"), files)
+
+
+@pytest.mark.parametrize(
+    "keys, command",
+    [
+        ("htcondor: {submit_command: condor_submit_bid 25}", "condor_submit_bid 25 hpctui-runs/"),
+        ("array: 1-2%1, htcondor: {dag_command: condor_submit_dag_bid 25}", "condor_submit_dag_bid 25 -import_env"),
+    ],
+)
+def test_a_site_names_its_commands(keys, command):
+    plan = planned(f"{{run: x, {keys}}}")
+    assert HTCondor().submit(plan, plan.attempts[0], []).startswith(command)
+
+
+@pytest.mark.parametrize(
+    "keys, where, warning",
+    [
+        ("nodes: 2", "nodes", False),
+        ("memory: 0", "memory", False),
+        ("logs: $$(x)", "logs", False),
+        ("queue: short", "queue", True),
+        ("qos: high", "qos", True),
+        ("email_on: [begin]", "email_on", True),
+        ("priority: 1, htcondor: {bid: 5}", "priority", True),
+        ("cwd: x, htcondor: {transfer_input: []}", "cwd", True),
+        ("htcondor: {transfer_input: ['a,b']}", "transfer_input", False),
+        ("htcondor: {transfer_output: [../a]}", "transfer_output", False),
+        ("htcondor: {transfer_input: [a], directives: [should_transfer_files = NO]}", "transfer_input", False),
+        ("htcondor: {directives: [queue 5]}", "directives", False),
+        ("htcondor: {directives: ['rank = 1 \\']}", "directives", False),
+    ],
+)
+def test_no_key_is_dropped_silently(keys, where, warning):
+    found = problems(planned(f"{{run: x, {keys}}}"), HTCondor())
+    assert [(problem.path[-1], problem.warning) for problem in found] == [(where, warning)]
+
+
+USUAL = """# A sweep over seeds
+universe       = vanilla
+Executable     = sim
+arguments      = --seed $(Process)
+output         = sim.$(Cluster).$(Process).out
+request_cpus   = 2
+request_memory = 4 GB
+request_disk   = 1GB
++Project       = "Leaf Study"
+
+queue 10
+"""
+
+
+def test_a_submit_file_is_read_as_a_job():
+    kept = ["universe       = vanilla", "output         = sim.$(Cluster).$(Process).out"]
+    kept += ["request_disk   = 1GB", '+Project       = "Leaf Study"']
+    assert HTCondor().read(USUAL).spec == JobSpec(
+        run='exec ./sim --seed "${HPCTUI_INDEX}"\n',
+        array="0-9",
+        cpus=2,
+        memory=4096,
+        native={"htcondor": {"getenv": False, "directives": kept}},
+    )
+
+
+def test_an_imported_submit_file_makes_the_same_request(tmp_path):
+    (tmp_path / "job.sub").write_text(USUAL.replace("\n", "\r\n"))
+    (tmp_path / "job.yaml").write_text(hpctui("import", tmp_path / "job.sub").stdout)
+
+    def request(name):
+        text = hpctui("render", tmp_path / name, "--scheduler", "htcondor").stdout.split("==>")[1]
+        return [line for line in text.splitlines() if "hpctui-runs" not in line and "batch_name" not in line]
+
+    assert request("job.sub") == request("job.yaml")
+    assert {"request_memory = 4096", "request_cpus = 2", "request_disk   = 1GB", "queue 10"} <= set(request("job.sub"))
+
+
+@pytest.mark.parametrize(
+    "text, said",
+    [
+        ("executable = x\nqueue f from list.txt", "queue f from list.txt"),
+        ("executable = x\nqueue f matching *.dat", "matching"),
+        ("executable = x\nqueue\narguments = 2\nqueue", "its only `queue`"),
+        ("executable = x\nqueue 0", "queue 0"),
+        ("executable = x$(Process)\nqueue 2", "one fixed path"),
+        ("universe = docker\nqueue", "one fixed path"),
+        ("executable = x\ninitialdir = run$(Process)\nqueue 2", "`cwd`"),
+        ("executable = x\ninclude : more.sub\nqueue", "include"),
+        ("executable = x\nuniverse = parallel\nqueue", "parallel universe"),
+    ],
+)
+def test_a_submit_file_that_cannot_be_tracked_is_refused(tmp_path, text, said):
+    (tmp_path / "job.sub").write_text(text)
+    assert said in hpctui("render", tmp_path / "job.sub", "--scheduler", "htcondor", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["", "queue", "#!/bin/sh\nx=1\ncondor_submit <<E\nexecutable = x\nqueue\nE", "queue: a"]
+)
+def test_other_text_is_no_submit_file(text):
+    assert HTCondor().read(text) is None

@@ -8,6 +8,7 @@ from hpctui.model.spec import Kind
 from hpctui.ui.graph import chart
 from hpctui.ui.pane import Selection
 from tests.support.dashboard import dashboard, outside
+from tests.support.waiting import eventually
 from tests.ui.graph import shapes
 from tests.ui.graph.reading import read_edges
 from tests.ui.graph.shapes import graph
@@ -72,7 +73,7 @@ async def test_a_chain_from_plain_sbatch_is_drawn_also_after_its_dependencies_ho
     try:
         async with dashboard() as screen:
             await screen.press("slash")
-            await screen.type(f"{first}\n")
+            await screen.type(f"id:{first}\n")
             await screen.select("first")
             await screen.press("2")
             await screen.sees(f"┏━ first {first}", "‖ held")
@@ -191,3 +192,30 @@ async def test_a_click_selects(invented):
         y, line = next((y, line) for y, line in enumerate(screen.text.splitlines()) if "╭─ right" in line)
         await screen.pilot.click(offset=(line.index("right"), y))
         await screen.sees("┏━ right")
+
+
+async def test_a_dag_from_plain_condor_submit_dag_grows_as_its_nodes_are_submitted(use_cluster):
+    condor = use_cluster("htcondor")
+    said = condor.sh("""
+        node() { printf '%s\\n' 'executable = /bin/sleep' "arguments = $2" "hold = $3" queue > $1.sub; }
+        node first 0 True; node second 200 False
+        printf '%s\\n' 'JOB first first.sub' 'JOB second second.sub' 'PARENT first CHILD second' > flow.dag
+        condor_submit_dag flow.dag""")
+    dagman = re.search(r"cluster ([0-9]+)", said)[1]
+
+    def node(name):
+        return condor.sh(f"condor_q -constraint 'DAGManJobId == {dagman} && DAGNodeName == \"{name}\"' -af ClusterId")
+
+    try:
+        first = (await outside(eventually, lambda: node("first"))).strip()
+        async with dashboard() as screen:
+            await screen.type(f"/id:{first}\n")
+            await screen.sees("‖ held")
+            await screen.until(lambda: screen.app.selection and screen.app.selection.jobs[0].id == first)
+            await screen.press("2", "u")
+            second = (await outside(eventually, lambda: node("second"))).strip()
+            await screen.sees(f" {second} ─", "✓ done")
+            ((parent, kind, child),) = drawn_edges(screen)
+            assert (parent.split("_")[-1], kind, child.split("_")[-1]) == (first, Kind.OK, second)
+    finally:
+        condor.sh(f"condor_rm {dagman}; true")

@@ -86,6 +86,13 @@ def test_a_growing_pipeline_keeps_the_cursor():
     assert (tour.cursor, list(tour.chart.shown)) == ("2", ["1", "2", "3"])
 
 
+def test_a_fan_that_grows_wide_does_not_fold_under_the_cursor():
+    tour = Tour(pipelines(outside({"1": [], "2": ["1"], "3": ["1"]}))[0])
+    tour.go("3")
+    tour.update(pipelines(outside({"1": []} | {str(job_id): ["1"] for job_id in range(2, 20)}))[0])
+    assert list(tour.members) == ["3"]
+
+
 def test_an_arrays_time_runs_from_its_first_start():
     tasks = [
         Job("1", "a", State.DONE, IndexSet.of([1]), started=100, ended=130),

@@ -72,10 +72,11 @@ class Drawing:
         return [((line + wire.tag).ljust(width) if slot.ins else (wire.tag + line).rjust(width), _STYLES[tone])]
 
     def _gutter(self, column: Column, rows: range) -> Iterator[_Piece]:
-        used = [port.row for net in column.nets for port in (*net.left, *net.right)]
-        used += [net.detour[0] for net in column.nets if net.detour]
-        if used and (rows := range(max(rows.start, min(used)), min(rows.stop, max(used) + 1))):
-            for y, text, tones in Gutter(column, rows, {net: self._parts(net) for net in column.nets}).lines():
+        nets = [net for net in column.nets if net.rows.start < rows.stop and rows.start < net.rows.stop]
+        if nets:
+            top, bottom = min(net.rows.start for net in nets), max(net.rows.stop for net in nets)
+            rows = range(max(rows.start, top), min(rows.stop, bottom))
+            for y, text, tones in Gutter(column.gutter, rows, {net: self._parts(net) for net in nets}).lines():
                 yield y, [(text[run.start() : run.end()], _STYLES[run[0][0]]) for run in _RUNS.finditer(tones)]
 
     def _parts(self, net: Net) -> list[Part]:

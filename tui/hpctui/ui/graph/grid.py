@@ -41,6 +41,8 @@ class Net:
     track: int = 0
     detour: tuple[int, int] | None = None
     """If one track won't do: the row by which it goes on, and the second track, where the right ports meet."""
+    rows: range = range(0)
+    """All that it touches."""
 
     def leave(self, slot: Slot) -> None:
         self.left.append(Port(slot, self))

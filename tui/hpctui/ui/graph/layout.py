@@ -49,7 +49,7 @@ def lay_out(dag: Dag, width_of: Callable[[Node], int], *, compact: bool = False)
         column.gutter = 0 if column is columns[-1] else max(3 if compact else 4, 2 * route(column.nets) + 2)
         x += column.width + column.gutter
     bottoms = [column.slots[-1].y + column.slots[-1].height for column in columns]
-    bottoms += [net.detour[0] + 1 for column in columns for net in column.nets if net.detour]
+    bottoms += [net.rows.stop for column in columns for net in column.nets]
     return Layout(dag, compact, columns, boxes, wires, x, max(bottoms))
 
 

@@ -38,11 +38,14 @@ class GraphPane(Pane, can_focus=True):
     DEFAULT_CSS = stylesheet(__file__)
     SHOWS_JOBS = True
     HELP = (
-        "Each box is a job or an array, and waits for the boxes whose lines end in its arrows.\n"
-        "Lines that only cross have no joint. A job that will never run has a broken frame.\n"
-        "A box marked ▸ is a folded fan; the keys that act on jobs act on all that is in it."
+        "A box is a job or an array. Its arrows come from the jobs it waits for.\n"
+        "Lines that only cross have no joint. A broken frame will never run.\n"
+        "▸ marks a folded fan: a key that acts on jobs acts on all that are in it."
     )
-    HINTS = ("graph.fold", "graph.older", "graph.search", "graph.compact", "cancel", "rerun", "log", "view", "new")
+    HINTS = (
+        "graph.next_match", "graph.leave_search", "graph.fold", "graph.older", "graph.search", "graph.compact",
+        "cancel", "rerun", "log", "view", "new",
+    )  # fmt: skip
     BINDINGS = [
         Binding("left", "follow(False)", "to a parent", id="graph.parent"),
         Binding("right", "follow(True)", "to a child", id="graph.child"),
@@ -58,7 +61,8 @@ class GraphPane(Pane, can_focus=True):
         Binding("shift+down", "pan(0, 1)", "scroll down", id="graph.scroll_down"),
         Binding("enter", "fold", "fold, unfold", id="graph.fold"),
         Binding("z", "compact", "compact", id="graph.compact"),
-        Binding("slash", "search", "search", id="graph.search"),
+        # With priority, the search line has the focus before the next key is routed, however fast that comes.
+        Binding("slash", "search", "search", id="graph.search", priority=True),
         Binding("right_square_bracket", "other(1)", "next run", id="graph.older"),
         Binding("left_square_bracket", "other(-1)", "previous run", id="graph.newer"),
     ]
@@ -133,7 +137,7 @@ class GraphPane(Pane, can_focus=True):
             return len(self.pipelines) > 1
         if action == "fold":
             return bool(self.tour and self.tour.cursor in self.tour.chart.fan_of)
-        return bool(self.tour)
+        return bool(self.tour) and not (action == "search" and self.search.has_focus_within)
 
     @property
     def _placed(self) -> Tour | None:
@@ -185,6 +189,7 @@ class GraphPane(Pane, can_focus=True):
         self._paint()
 
     def on_canvas_clicked(self, event: Canvas.Clicked) -> None:
+        self.search.close()
         if (tour := self._placed) and (key := tour.chart.at(*event.cell)) is not None:
             tour.go(key, tour.chart.toggled(key) if event.twice else None)
             self._paint()
@@ -200,22 +205,28 @@ class GraphPane(Pane, can_focus=True):
         self.canvas.display, self._notice.display = ready, not ready
         self._notice.say(Text(f"Laying out {len(tour.chart.shown):,} jobs…" if tour else EMPTY))
         self._about.say(_text(captions.about(tour.pipeline, tour.chart, tour.cursor) if tour else []))
-        title, key = [("Graph", look.PLAIN)], []
-        if tour:
-            pipeline, chart = tour.pipeline, tour.chart
-            snapshot = self.snapshots[pipeline.cluster]
-            now = time.time() + snapshot.skew
-            known = snapshot.taken if snapshot.error and snapshot.taken else now
-            where = f" on {pipeline.cluster}" * (len(self.snapshots) > 1)
-            where += f" ({self._place + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)
-            title = captions.heading(pipeline, where, now - known if known != now else None, self.app.size.width - 6)
-            if ready:
-                key = legend(chart.layout)
-                self.canvas.show(Drawing(chart.layout, partial(_face, pipeline, chart, known), tour.cursor))
-        if (title, key) != self._titles:
-            self._titles = title, key
-            self.border_title, self.border_subtitle = _text(title), _text(key)
+        if tour and ready:
+            faces = partial(_face, tour.pipeline, tour.chart, self._clock(tour.pipeline)[0])
+            self.canvas.show(Drawing(tour.chart.layout, faces, tour.cursor))
+        titles = self._title(), legend(tour.chart.layout) if tour and ready else []
+        if titles != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = map(_text, titles)
         self._announce(announce)
+
+    def _title(self) -> list[Span]:
+        if not self.tour:
+            return [("Graph", look.PLAIN)]
+        pipeline = self.tour.pipeline
+        where = f" on {pipeline.cluster}" * (len(self.snapshots) > 1)
+        where += f" ({self._place + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)
+        return captions.heading(pipeline, where, self._clock(pipeline)[1], self.app.size.width - 6)
+
+    def _clock(self, pipeline: Pipeline) -> tuple[float, float | None]:
+        """The cluster's time, which stands still once its snapshot is stale, and for how long it has."""
+        snapshot = self.snapshots[pipeline.cluster]
+        now = time.time() + snapshot.skew
+        return (snapshot.taken, now - snapshot.taken) if snapshot.error and snapshot.taken else (now, None)
 
     def _lay_out(self, chart: Chart) -> bool:
         """Whether its layout can be had at once. If not, it is made in a thread, and painted then."""

@@ -39,7 +39,7 @@ class SearchLine(Horizontal):
         self._input.value = ""
         self._count.update("")
         self.display = True
-        self.screen.set_focus(self._input)  # at once, since the next key may be a letter that would cancel a job
+        self.screen.set_focus(self._input)  # at once: the next key may be `c`, which would ask to cancel a job
 
     def close(self) -> None:
         if self._input.has_focus:

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hpctui.model.spec import Kind
-from hpctui.ui.graph.grid import Column, Net, Port
+from hpctui.ui.graph.grid import Net, Port
 
 _JOINTS = " ╴╸╷┐┑╻┒┓╶─╾┌┬┭┎┰┱╺╼━┍┮┯┏┲┳╵┘┙│┤┥╽┧┪└┴┵├┼┽┟╁╅┕┶┷┝┾┿┢╆╈╹┚┛╿┦┩┃┨┫┖┸┹┞╀╃┠╂╉┗┺┻┡╄╇┣╊╋"
 """By the weights of the arms up, right, down and left, as digits in base 3: none, light or heavy."""
@@ -68,8 +68,8 @@ def _trunks(net: Net, part: Part) -> list[_Trunk]:
 class Gutter:
     """Some rows of the space right of a column. `parts` has, for each net, the whole of it and then higher tones."""
 
-    def __init__(self, column: Column, rows: range, parts: dict[Net, list[Part]]) -> None:
-        self.width, self.rows = column.gutter, rows
+    def __init__(self, width: int, rows: range, parts: dict[Net, list[Part]]) -> None:
+        self.width, self.rows = width, rows
         self.cells = [" "] * (self.width * len(rows))
         self.tones = bytearray(len(self.cells))
         trunks = {net: [_trunks(net, part) for part in each] for net, each in parts.items()}

@@ -27,8 +27,10 @@ class Tour:
     def update(self, pipeline: Pipeline) -> None:
         """The chart, and with it the layout, stays for as long as the shape does."""
         if pipeline.shape != self.pipeline.shape and pipeline.dag != self.chart.dag:
-            self.chart = Chart.of(pipeline.dag, self.chart.opened, compact=self.chart.compact)
-            self.cursor = self.chart.stand_in(self.cursor if self.cursor in pipeline.dag else next(iter(pipeline.dag)))
+            chart = Chart.of(pipeline.dag, self.chart.opened, compact=self.chart.compact)
+            key = self.cursor if self.cursor in pipeline.dag else next(iter(pipeline.dag))
+            # One job must not turn into a whole fan under a key that is about to act on it.
+            self.go(key, chart if self.chart.shown[self.cursor].members else chart.revealing(key))
         self.pipeline = pipeline
 
     def point_at(self, jobs: Sequence[Job]) -> None:

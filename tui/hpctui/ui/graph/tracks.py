@@ -40,6 +40,9 @@ def route(nets: Sequence[Net]) -> int:
     for net, row in detours.items():
         beyond = max(other.track for other in (net, *before[net]))
         net.detour = row, tracks.take([row, *(port.row for port in net.right)], beyond)
+    for net in nets:
+        rows = [*_rows(net), detours[net]] if net in detours else _rows(net)
+        net.rows = range(min(rows), max(rows) + 1)
     return len(tracks.used)
 
 

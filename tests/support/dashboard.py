@@ -75,6 +75,7 @@ class Driver:
         """Saves a PNG to look at; needs rsvg-convert."""
         await self.pilot.pause()
         svg = self.app.export_screenshot().replace("Fira Code", "DejaVu Sans Mono")
+        svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
         process = await asyncio.create_subprocess_exec("rsvg-convert", "-o", path, stdin=asyncio.subprocess.PIPE)
         await process.communicate(svg.encode())
 

@@ -96,9 +96,9 @@ class StandIns:
 
 
 def matches_golden(path, files):
-    """Compares a text, or texts by name, with a golden file. HPCTUI_REWRITE_GOLDEN=1 rewrites it: read the diff."""
+    """Compares a text, or texts by name, with a golden file. UPDATE_SNAPSHOTS=1 rewrites it: read the diff."""
     text = files if isinstance(files, str) else "\n".join(f"==> {name} <==\n{each}" for name, each in files.items())
-    if os.environ.get("HPCTUI_REWRITE_GOLDEN"):
+    if os.environ.get("UPDATE_SNAPSHOTS"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    assert text == path.read_text(), f"{path.name} differs; HPCTUI_REWRITE_GOLDEN=1 rewrites it"
+    assert text == path.read_text(), f"{path.name} differs; UPDATE_SNAPSHOTS=1 rewrites it"

@@ -6,7 +6,7 @@ import sys
 import click
 
 from hpctui import __version__
-from hpctui.cli import actions, dashboard, graph, reports, workflows
+from hpctui.cli import actions, dashboard, doctor, graph, reports, workflows
 from hpctui.cli.options import Options, cluster_options
 from hpctui.cli.output import say
 from hpctui.model.errors import HpctuiError
@@ -58,6 +58,6 @@ def main(options: Options, read_only: bool) -> int:
     return 0
 
 
-for module in (dashboard, workflows, reports, graph, actions):
+for module in (dashboard, workflows, reports, graph, actions, doctor):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -48,6 +48,11 @@ def add_cluster(given: Path | None, name: str, cluster: Cluster) -> None:
     write_text(path, set_value(text, ("clusters", name), cluster))
 
 
+def set_scheduler(given: Path | None, name: str, scheduler: str) -> None:
+    path = config_path(given)
+    write_text(path, set_value(read_text(path), ("clusters", name, "scheduler"), scheduler))
+
+
 def _checked(reader: Reader, name: str, cluster: Cluster, folder: Path) -> Cluster:
     """The cluster, with its paths on this machine made absolute."""
     path = ("clusters", name)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hpctui.files.settings import add_cluster, load_settings, state_folder
+from hpctui.files.settings import add_cluster, load_settings, set_scheduler, state_folder
 from hpctui.files.sites import load_site
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Cluster
@@ -64,7 +64,11 @@ class Workspace:
 
     def save(self, connection: Connection) -> None:
         """Keeps a cluster that was chosen or detected, with its scheduler."""
-        add_cluster(self.config, connection.name, replace(connection.cluster, scheduler=connection.scheduler.name))
+        name, scheduler = connection.name, connection.scheduler.name
+        if name in self.settings.clusters:
+            set_scheduler(self.config, name, scheduler)
+        else:
+            add_cluster(self.config, name, replace(connection.cluster, scheduler=scheduler))
         self.settings = load_settings(self.config, NATIVES)
 
     async def close(self) -> None:

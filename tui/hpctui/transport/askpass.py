@@ -42,7 +42,8 @@ class Asking:
 
     async def start(self, *command: str, wire: socket.socket | None = None) -> Subprocess:
         program, address = self.folder / "askpass", str(self.folder / "ask")
-        program.write_text(f'#!/bin/sh\nexec {words([sys.executable, "-I", "-S", "-c", _CLIENT, address])} "$1"\n')
+        client = words([sys.executable, "-I", "-S", "-c", _CLIENT, address])
+        program.write_text(f'#!/usr/bin/env bash\nexec {client} "$1"\n')
         program.chmod(0o700)
         self._cleanup.callback((await asyncio.start_unix_server(self._take_question, address)).close)
         # Before 8.4, ssh ignores SSH_ASKPASS_REQUIRE and wants a DISPLAY.

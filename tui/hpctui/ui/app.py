@@ -120,7 +120,9 @@ class Dashboard(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in actions.ACTIONS.values())
-        return not on_jobs or bool(self.pane and self.pane.SHOWS_JOBS and len(self.screen_stack) == 1)
+        if action == "next_view" and len(self.screen_stack) > 1:  # its key has priority, also over a dialog's
+            return False
+        return not on_jobs or bool(self.pane and self.pane.SHOWS_JOBS)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         yield SystemCommand(

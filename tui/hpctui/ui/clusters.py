@@ -63,13 +63,16 @@ class Clusters:
             async for snapshot in watch(connection, tending=self._tending):
                 if connection.name in self._unsaved and snapshot.user:
                     self._unsaved.remove(connection.name)
-                    self.workspace.save(connection)
-                    self.app.tell(f"Saved {connection.name} in {config_path(self.workspace.config)}")
+                    self.app.attempt(self._save(connection))
         except NoScheduler as error:
             await self._choose(connection, error)
         except HpctuiError as error:
             again = "log in" if isinstance(error, LoginFailed) else "try again"
             connection.publish(replace(connection.snapshot, error=f"{error} (ctrl+r to {again})"))
+
+    async def _save(self, connection: Connection) -> None:
+        await asyncio.to_thread(self.workspace.save, connection)
+        self.app.tell(f"Saved {connection.name} in {config_path(self.workspace.config)}")
 
     async def _choose(self, connection: Connection, error: NoScheduler) -> None:
         """A scheduler is never picked silently: this may be a login node whose scheduler is behind a module."""

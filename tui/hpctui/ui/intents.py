@@ -57,7 +57,7 @@ def _size(groups: dict[Connection, list[Job]]) -> str:
 
 
 def _report(app: "Dashboard", outcomes: Sequence[tuple[Connection, Outcome]]) -> None:
-    lines = [f"{label(connection, each.job)}: {each.text}" for connection, each in outcomes]
+    lines = [f"{printable(label(connection, each.job))}: {each.text}" for connection, each in outcomes]
     ok = all(each.ok for _, each in outcomes)
     if len(lines) <= MAX_TOAST_LINES:
         app.tell("\n".join(lines) or "these jobs have changed meanwhile", "information" if ok else "warning")

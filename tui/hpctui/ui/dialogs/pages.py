@@ -34,7 +34,7 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
         "Everywhere": [],
     }
     here, on_jobs, everywhere = groups.values()
-    for key, does, name in keys:
+    for key, does, name in sorted(keys, key=lambda each: list(ACTIONS).index(each[2]) if each[2] in ACTIONS else 0):
         group = here if name not in ACTIONS else on_jobs if ACTIONS[name].on_jobs else everywhere
         group.append(Text.assemble((f"{key:>9}", look.ACCENT + look.STRONG), f"  {does:<34}", (name, look.FAINT)))
     lines: list[str | Text] = [about.strip()]

@@ -169,8 +169,8 @@ class Inspector(Vertical):
             self._say(connection, job)
         path = connection.log_path(job, self.stream)
         missing = f"Waiting for {path}" if job.state in LIVE else f"There is no {path}"
-        self.pager.open(partial(read_log, connection, job, self.stream))
-        self.pager.note = missing if path else "It keeps no log, or the scheduler does not say where."
+        nowhere = "It keeps no log, or the scheduler does not say where."
+        self.pager.open(partial(read_log, connection, job, self.stream), missing if path else nowhere)
         return job
 
     async def _show_details(self, connection: Connection, job: Job) -> None:

@@ -50,7 +50,7 @@ class Pager(Widget):
         super().__init__()
         self.read: Read | None = None
         self.text: LogText | None = None
-        self.note = self.needle = ""
+        self.note = self.needle = self._absent = ""
         self.top: Place | None = None
         """None while following."""
         self.wrap, self.left = True, 0
@@ -59,8 +59,10 @@ class Pager(Widget):
         self._reading = asyncio.Lock()
 
     def open(self, read: Read | None, note: str = "") -> None:
+        """`note` stands in for the log while there is none: at once without `read`, or else after the first look."""
         self.workers.cancel_node(self)
-        self.read, self.text, self.note, self.top, self.left, self._match = read, None, note, None, 0, None
+        self.read, self.text, self.top, self.left, self._match = read, None, None, 0, None
+        self.note, self._absent = "" if read else note, note
         self.draw()
 
     async def catch_up(self) -> bool:
@@ -82,7 +84,7 @@ class Pager(Widget):
                 self._shift(-text.append(piece))
             else:  # at first, or it was cut short or replaced, or it outran us
                 piece = await self.read(None, FIRST_READ) if text and piece else piece
-                self.text, self.top = LogText(piece) if piece else None, None
+                self.text, self.top, self.note = LogText(piece) if piece else None, None, self._absent
             self.draw()
             return bool(piece and piece.data)
 

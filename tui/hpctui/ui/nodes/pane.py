@@ -39,8 +39,8 @@ class NodeList(LineList):
 
     def widths(self) -> tuple[int, int, int]:
         """Of the name, of each resource, and of the note."""
-        resource = min(26, (self.line_width - 28) // 3)
-        name = min(28, (self.line_width - 3 * resource) * 3 // 5)
+        resource = min(28, (self.line_width - 22) // 3)
+        name = min(28, (self.line_width - 3 * resource) * 3 // 5 + 1)
         return name, resource, self.line_width - name - 3 * resource
 
     def spans(self, index: int) -> list[look.Span]:
@@ -52,12 +52,14 @@ class NodeList(LineList):
         for field in ("cpus", "memory", "gpus"):
             free, total = (sum(getattr(node, key) for node in entry.nodes) for key in (f"free_{field}", field))
             shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
-            meter = [*look.bar(free / total, max(3, resource - 14), look.GOOD), (shown, look.PLAIN)] if total else []
+            meter = [*look.bar(free / total, max(3, resource - 13), look.GOOD), (shown, look.PLAIN)] if total else []
             spans += look.fitted(meter, resource)
         return spans + look.fitted([(entry.note, look.FAINT)], note)
 
 
 def _memory(mib: int) -> str:
+    if not mib:
+        return "0"
     return f"{mib / 2**20:.1f}T" if mib >= 2**20 else f"{round(mib / 1024)}G" if mib >= 10240 else Memory(mib).brief
 
 

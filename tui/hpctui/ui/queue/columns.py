@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
+from rich.cells import cell_len
 
 from hpctui.model.job import ENDED, Cause, Job, State
 from hpctui.model.text import plural
@@ -34,8 +35,6 @@ class Column(Struct, frozen=True):
     order: Callable[[Row], Any]
     keep: int = 1
     """Columns with a lower number are dropped first."""
-    grows: int = 0
-    """Its share of spare room."""
 
 
 def moment(epoch: int | None) -> str:
@@ -66,7 +65,7 @@ def _id(cell: Cell) -> list[Span]:
 
 def _progress(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
-    width = 10 if cell.width >= 24 else 5
+    width = max(5, cell.width - 14)
     if row.counts:
         ended = f" {look.ended_count(row.counts)}/{sum(row.counts.values())}"
         return [*look.tasks_bar(row.counts, width), (ended, look.PLAIN)]
@@ -132,7 +131,7 @@ def _id_order(row: Row) -> tuple[int, str]:
 
 _STATE_ORDER = {state: at for at, state in enumerate(State)}
 COLUMNS = {
-    "name": Column("NAME", 18, _name, lambda row: row.name.lower(), keep=9, grows=2),
+    "name": Column("NAME", 16, _name, lambda row: row.name.lower(), keep=9),
     "id": Column("ID", 10, _id, _id_order, keep=4),
     "cluster": Column(
         "CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, look.PLAIN)], lambda r: r.cluster, 3
@@ -140,8 +139,8 @@ COLUMNS = {
     "user": _text("USER", 8, "user", keep=6),
     "queue": _text("QUEUE", 8, "queue", keep=2),
     "state": Column("STATE", 11, lambda c: [look.state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
-    "progress": Column("PROGRESS", 17, _progress, _fraction, keep=5, grows=2),
-    "where": Column("WHERE, OR WHY", 12, _where, lambda row: why(row.job) or row.job.hosts, keep=7, grows=4),
+    "progress": Column("PROGRESS", 16, _progress, _fraction, keep=5),
+    "where": Column("WHERE, OR WHY", 18, _where, lambda row: why(row.job) or row.job.hosts, keep=7),
     "account": _text("ACCOUNT", 10, "account"),
     "submitted": _number("SUBMITTED", 12, "submitted", moment),
     "started": _number("STARTED", 12, "started", moment),
@@ -153,17 +152,26 @@ COLUMNS = {
     "exit_code": _number("EXIT", 4, "exit_code"),
 }
 USUAL = ("name", "id", "cluster", "user", "queue", "state", "progress", "where")
-_WIDEST = {"progress": 26, "name": 44}
+MEASURED = 1000
+"""Rows from which the widths of names and ids are taken."""
 
 
-def layout(names: Sequence[str], width: int) -> dict[str, int]:
-    """The columns that fit, with their widths."""
-    widths = {name: COLUMNS[name].width for name in names}
+def layout(names: Sequence[str], rows: Sequence[Row], width: int) -> dict[str, int]:
+    """The columns that fit, with their widths. Spare room goes to whole names, then to reasons and longer bars."""
+    sample = rows[:MEASURED]
+    ids = max((len(row.job.id) + 2 * (row.job.tasks is not None) + 4 * row.is_task for row in sample), default=0)
+    name = max((2 * row.depth + 2 + cell_len(row.name) + 20 * row.is_task for row in sample), default=0)
+    widths = {each: COLUMNS[each].width for each in names} | ({"id": max(6, min(ids, 20))} if "id" in names else {})
     while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
-        del widths[min(reversed(widths), key=lambda name: COLUMNS[name].keep)]
-    spare = width - sum(widths.values()) - GAP * (len(widths) - 1)
-    shares = sum(COLUMNS[name].grows for name in widths)
-    for name in (name for name in widths if COLUMNS[name].grows):
-        extra = min(spare * COLUMNS[name].grows // shares, _WIDEST.get(name, width) - widths[name])
-        widths[name], spare, shares = widths[name] + extra, spare - extra, shares - COLUMNS[name].grows
+        del widths[min(reversed(widths), key=lambda each: COLUMNS[each].keep)]
+    for each, wanted in (
+        ("name", min(name, 28)),
+        ("where", 34),
+        ("progress", 24),
+        ("name", min(name, 60)),
+        ("where", width),
+    ):
+        if each in widths:
+            spare = width - sum(widths.values()) - GAP * (len(widths) - 1)
+            widths[each] += max(0, min(spare, wanted - widths[each]))
     return widths

@@ -133,7 +133,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
         names = self.workspace.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
-        self.table.widths = columns.layout(names, max(20, self.size.width - 3))
+        self.table.widths = columns.layout(names, self.built.rows, max(20, self.size.width - 3))
         arrow = " ↓" if self.view.descending else " ↑"
         titles = (
             look.fitted(

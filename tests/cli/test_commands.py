@@ -1,0 +1,193 @@
+"""The commands' output and exit codes, on the local scheduler unless a test says otherwise."""
+
+import json
+import subprocess
+import sys
+from datetime import datetime
+from importlib import resources
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from hpctui.cli.main import main
+from hpctui.files.settings import config_path, state_folder
+from tests.support import sshd
+from tests.support.cluster import hpctui
+
+KEYS = "cluster id run name index state native_state reason exit_code submitted started ended stdout stderr".split()
+
+
+def process(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
+    )
+
+
+def test_the_diamond_runs_on_local_with_no_settings_at_all(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = resources.files("hpctui") / "presets/examples/diamond.yaml"
+    result = hpctui("submit", example, "-c", "local", "--wait", "--json")
+    answer = json.loads(result.stdout)
+    assert [job["name"] for job in answer["jobs"]] == ["prepare", *["simulate"] * 8, "series", "report"]
+    assert all(list(job) == KEYS and job["state"] == "done" and job["run"] == answer["run"] for job in answer["jobs"])
+    assert datetime.fromisoformat(answer["jobs"][0]["started"]).utcoffset() is not None
+    assert (tmp_path / "results/report").read_text().startswith("darts:  3.1")
+    assert json.loads(hpctui("status", answer["run"], "--summary", "--json").stdout) == {"done": 11}
+    assert not config_path(None).exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("jobs:\n  a: {run: x, after: b}\n  b: {run: x, after: a}", "a -> b -> a"),
+        ("jobs:\n  a: {run: x}\n  a: {run: y}", "flow.yaml:3:"),
+        ("jobs:\n  a: {run: x, after: nobody}", "flow.yaml:2: jobs.a.after"),
+        ("run: x\ntime: 1:30", 'flow.yaml:2: time: "1:30" could be 1h30m or 1m30s'),
+        ("run: [", "flow.yaml:"),
+        ("run: x\ncwd: ~/there", "flow.yaml:2:"),
+    ],
+)
+def test_a_bad_file_exits_with_2_and_submits_nothing(local, text, message):
+    assert message in hpctui("submit", local.write(text), code=2).stderr.replace("→", "->")
+    assert local.files() == set()
+
+
+def test_an_unreachable_host_exits_with_3_in_one_line(tmp_path, local):
+    with sshd.started(tmp_path) as server:
+        local.configure(host=server.name, ssh_config=str(server.ssh_config), scheduler="slurm")
+    for command in (["status"], ["submit", local.write("run: x")], ["wait", "x-2345"]):
+        done = process("-m", "hpctui", *command)
+        assert (done.returncode, done.stdout) == (3, "")
+        assert "can't reach login" in done.stderr
+        assert done.stderr.count("\n") == 1
+    assert "FAIL login" in hpctui("doctor", code=3).stdout
+    local.configure(host=None, scheduler="local")
+
+
+def test_with_no_scheduler_a_command_says_how_to_choose():
+    assert "`-c local`" in hpctui("status", code=2).stderr
+
+
+def test_targets_that_do_not_exist(local):
+    run = local.finish("jobs: {fit: {run: 'true', array: 1-2}}")
+    assert "has no job fti; it has fit" in hpctui("status", f"{run}/fti", code=2).stderr
+    assert "has the tasks 1-2" in hpctui("status", f"{run}/fit[3]", code=2).stderr
+    assert "there is no run or job 999" in hpctui("cancel", "999", code=1).stderr
+    assert hpctui("status", "test:1", "--summary").stdout == "2 done\n"
+
+
+def test_status_lists_live_jobs_and_on_request_ended_ones(local):
+    ended = local.finish("{name: ended, run: exit 3}", code=1)
+    live = local.submit("{name: live, run: 'true', hold: true}")
+    assert [job["run"] for job in json.loads(hpctui("status", "--json").stdout)] == [live]
+    table = hpctui("status", "--history").stdout
+    assert f"{ended}/ended" in table
+    assert "exit code 3" in table
+
+
+def test_logs_tail_and_follow(local):
+    run = local.submit("{name: a, run: 'seq 100000; sleep 2; echo last'}")
+    assert hpctui("logs", run, "-f").stdout.splitlines() == [*map(str, range(1, 100001)), "last"]
+    assert hpctui("logs", run, "--tail", "2").stdout == "100000\nlast\n"
+    assert hpctui("logs", run, "--tail", "50000").stdout.startswith("50002\n")
+    assert hpctui("logs", run, "--tail", "999999").stdout.startswith("1\n")
+    closed = subprocess.run(f"{sys.executable} -m hpctui logs {run} | head -1", shell=True, capture_output=True)
+    assert (closed.stdout, closed.stderr) == (b"1\n", b"")
+
+
+def test_what_render_saves_submits_without_hpctui_and_only_once(slurm, tmp_path):
+    flow = slurm.write("jobs: {a: {run: echo a >> ran}, b: {after: a, array: 1-2, run: echo b >> ran}}")
+    assert "#SBATCH --array=1-2" in hpctui("render", flow).stdout
+    hpctui("render", flow, "--out", tmp_path / "saved")
+    subprocess.run(
+        ["scp", "-q", "-r", "-F", slurm.node.ssh_config, tmp_path / "saved", f"{slurm.node.host}:{slurm.workdir}"],
+        check=True,
+    )
+    assert slurm.sh("./submit.sh").split()[::2] == ["a", "b"]
+    assert "submitted already" in slurm.sh("./submit.sh 2>&1 || true")
+    hpctui("wait", slurm.sh("ls hpctui-runs").strip())
+    assert slurm.sh("cat ran").split() == ["a", "b", "b"]
+
+
+def test_the_whole_request_reaches_slurm(slurm):
+    run = slurm.submit("""
+        name: request
+        run: 'true'
+        hold: true
+        queue: gpu
+        account: physics
+        qos: normal
+        time: 1h30m
+        memory: 1.5G
+        nodes: 1
+        tasks: 2
+        cpus: 3
+        gpus: a100:2
+        email: someone@example.org
+        slurm: {directives: [--comment=hello]}
+    """)
+    shown = slurm.sh(f"scontrol show job {slurm.jobs(run)['request']['id']}").split()
+    assert set(shown) >= {
+        *("JobName=request", "Partition=gpu", "Account=physics", "QOS=normal", "TimeLimit=01:30:00", "NumTasks=2"),
+        *("MinMemoryNode=1.50G", "CPUs/Task=3", "TresPerNode=gres/gpu:a100:2", "MailUser=someone@example.org"),
+        *("MailType=END,FAIL", "Comment=hello"),
+    }
+
+
+def test_setup_runs_before_modules_and_env_after(slurm):
+    slurm.sh("mkdir mods; printf '#%%Module\\nsetenv FROM module\\nsetenv BOTH module\\n' > mods/tool")
+    slurm.finish("{setup: module use $PWD/mods, modules: tool, env: {BOTH: env}, run: echo $FROM $BOTH > got}")
+    assert slurm.sh("cat got") == "module env\n"
+
+
+def test_a_mistyped_queue_stops_the_whole_workflow(slurm):
+    flow = slurm.write("jobs:\n  a: {run: x}\n  b: {run: x, after: a, queue: nope}")
+    assert "flow.yaml:3: jobs.b: Slurm says: invalid partition" in hpctui("submit", flow, code=2).stderr
+    assert slurm.files() == set()
+
+
+def test_render_needs_no_connection_with_a_scheduler_or_a_site(local):
+    flow = local.write("{run: x, time: 1h}")
+    assert "#BSUB -W" in hpctui("render", flow, "--scheduler", "LSF").stdout
+    assert "#PBS -l walltime=01:00:00" in hpctui("render", flow, "--site", "polaris").stdout
+    rejected = hpctui("render", local.write("run: x\nmemory: 1G"), "--site", "frontera", code=2)
+    assert "flow.yaml:2: memory: frontera refuses jobs with --mem" in rejected.stderr
+
+
+def test_doctor_passes_a_good_cluster_and_names_a_bad_workdir(slurm):
+    assert "FAIL" not in hpctui("doctor").stdout
+    slurm.configure(workdir="/proc/nowhere")
+    assert "FAIL workdir" in hpctui("doctor", code=1).stdout
+    slurm.configure(workdir="$UNSET/x")
+    assert "UNSET: unbound variable" in hpctui("submit", slurm.write("run: x"), code=1).stderr
+
+
+def test_an_unexpected_error_goes_to_a_file(monkeypatch):
+    monkeypatch.setattr("hpctui.cli.options.Workspace", lambda *_: 1 / 0)
+    result = CliRunner().invoke(main, ["status"])
+    assert result.exit_code == 1
+    assert "Traceback" not in result.stderr
+    assert "ZeroDivisionError" in (state_folder() / "errors.log").read_text()
+
+
+def test_status_on_this_machine_imports_neither_textual_nor_asyncssh():
+    imported = process("-X", "importtime", "-m", "hpctui", "status", "-c", "local").stderr
+    assert "hpctui.operations.poll" in imported
+    assert not {"textual", "rich", "asyncssh"} & {line.split("|")[-1].strip() for line in imported.splitlines()}
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_has_an_example_and_takes_the_common_options(name):
+    shown = hpctui(name, "--help").stdout
+    assert f"Example: hpctui {name}" in shown
+    assert "-c, --cluster" in shown
+    assert "--config" in shown
+
+
+def test_version_schema_and_completion(monkeypatch):
+    assert hpctui("--version").stdout.startswith("hpctui, version ")
+    assert "jobs" in json.dumps(yaml.safe_load(hpctui("schema").stdout))
+    for name, value in {"_HPCTUI_COMPLETE": "bash_complete", "COMP_WORDS": "hpctui sub", "COMP_CWORD": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert process("-m", "hpctui").stdout == "plain,submit\n"

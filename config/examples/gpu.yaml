@@ -1,6 +1,7 @@
 # A job with a GPU. Write `gpus: a100:1` to ask for a model, and add the `queue` that has them at your site.
 #
 #   hpctui render gpu.yaml --scheduler slurm
+name: gpu
 run: |
   echo "my GPUs: ${CUDA_VISIBLE_DEVICES:-not listed}"
   if command -v nvidia-smi > /dev/null; then nvidia-smi -L; fi

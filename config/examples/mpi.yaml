@@ -2,6 +2,7 @@
 # Put your MPI program in `command`, and what it needs in `modules`.
 #
 #   hpctui render mpi.yaml --site frontier
+name: mpi
 command: [hostname]
 nodes: 2
 tasks_per_node: 2

@@ -1,6 +1,7 @@
 # One job. Its keys can stand at the top of the file.
 #
 #   hpctui submit single.yaml -c local --wait
+name: single
 run: |
   echo "hello from $(hostname)"
   seq 1000 | awk '{ sum += $1 } END { print sum }' > sum.txt

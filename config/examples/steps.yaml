@@ -1,6 +1,7 @@
 # Several programs side by side in one allocation. The job fails if any of them does.
 #
 #   hpctui submit steps.yaml -c local --wait
+name: steps
 steps:
   - {command: [echo, ocean], tasks: 2}
   - {command: [echo, atmosphere], args: {resolution: fine}}

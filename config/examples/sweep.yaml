@@ -1,6 +1,7 @@
 # A task for each combination of parameters. Then one job picks the best result.
 #
 #   hpctui submit sweep.yaml -c local --wait
+name: sweep
 defaults: {time: 5m}
 jobs:
   descend:

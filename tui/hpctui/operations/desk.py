@@ -68,7 +68,7 @@ class Desk:
 
     def change(self, edit: Callable[[str, str], str], topic: object = None) -> None:
         """`edit` gets the text and the stem of its file."""
-        self.draft.change(lambda text: edit(text, self.stem), topic)
+        self.draft.change(lambda text: edit(text, self.draft.path_for(text).stem), topic)
         self.changed()
 
     def changed(self) -> None:

@@ -50,8 +50,11 @@ class Draft:
 
     @property
     def path(self) -> Path:
+        return self.path_for(self.text)
+
+    def path_for(self, text: str) -> Path:
         """Its file; or the one that it would get, which is named after its first job."""
-        return self.file or self.folder / f"{slug(next(iter(jobs_of(self.text, 'job')), 'workflow'))}.yaml"
+        return self.file or self.folder / f"{slug(next(iter(jobs_of(text, 'job')), 'workflow'))}.yaml"
 
     @property
     def unsaved(self) -> bool:

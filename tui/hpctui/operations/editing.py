@@ -13,6 +13,7 @@ from hpctui.files.writer import Plain
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import Kind
 from hpctui.model.text import printable
+from hpctui.operations.fields import Field
 
 Parents = Mapping[str, Sequence[Kind]]
 
@@ -69,6 +70,12 @@ def delete_job(text: str, stem: str, name: str) -> str:
         if isinstance(path[-1], int) and not get_value(text, [*path, "name"]):  # or it would take on another's name
             text = set_value(text, [*path, "name"], other)
     return set_value(text, paths[name] if len(paths) > 1 else ["jobs"], None)
+
+
+def set_field(text: str, stem: str, name: str | None, field: Field, typed: str) -> str:
+    """Of a job, or of the workflow. A job stays one when its last key is emptied."""
+    text = field.put(text, () if name is None else job_paths(text, stem)[name], typed)
+    return text if name is None or name in job_paths(text, stem) else add_job(text, stem, name, {})
 
 
 def _referring(text: str, stem: str, name: str, instead: list[str]) -> str:

@@ -4,16 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 
 from textual import events
-from textual.document._edit import Edit
 from textual.widgets import TextArea
-from textual.widgets.text_area import EditResult
+from textual.widgets.text_area import Edit, EditResult
+
+from hpctui.ui.compose.keys import passed_on, run_binding
 
 _UNTYPABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 class Editor(TextArea):
-    """Handles each key in full before the next, so that fast typing never lands in the row before."""
-
     choices: Sequence[str] = ()
     multiline = False
 
@@ -57,11 +56,9 @@ class Editor(TextArea):
         return character is not None and character.isprintable()
 
     async def on_key(self, event: events.Key) -> None:
-        if event.is_printable and not self.read_only:
+        if passed_on(self, event) or (event.is_printable and not self.read_only):
             return
-        if not self._pressed(event.key) and not event.is_printable:
-            if not (active := self.screen.active_bindings.get(event.key)):
-                return
-            await self.app.run_action(active.binding.action, active.node)
-        event.stop()
-        event.prevent_default()
+        if self._pressed(event.key) or event.is_printable:
+            event.stop().prevent_default()
+        else:
+            await run_binding(self, event)

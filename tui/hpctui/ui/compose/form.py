@@ -39,7 +39,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._all: list[Row] = []
         self._pinned: set[tuple[str, ...]] = set()
         self._unfolded: set[str] = set()
-        self._row = Row(keys=(), label="")
+        self.row = Row(keys=(), label="")
         self._visit = object()
         self._pending: Timer | None = None
 
@@ -50,10 +50,10 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         """The rows of another job, or of a text that changed elsewhere. Those with a value come out of their folds."""
         self._pinned = {row.keys for row in rows if row.text or not row.section}
         self._all = rows
-        self._row = next((row for row in self.rows if row.keys == (at or self._row.keys)), None) or next(
+        self.row = next((row for row in self.rows if row.keys == (at or self.row.keys)), None) or next(
             (row for row in rows if row.keys == at), self.rows[0]
         )
-        self._enter(self._row, selected=selected)
+        self._enter(self.row, selected=selected)
 
     def update(self, rows: list[Row]) -> None:
         """Newer values and problems. Rows keep their places, and the editor its text."""
@@ -76,7 +76,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             unfolded = name in self._unfolded
             inside = "" if unfolded else " ".join(dict.fromkeys(row.label.strip(".").split(".")[0] for row in members))
             rows.append(Row(keys=("", name), label=f"{'▾' if unfolded else '▸'} {name}", kind="section", text=inside))
-            rows += (row for row in members if unfolded or row.text or row.problems or row.keys == self._row.keys)
+            rows += (row for row in members if unfolded or row.text or row.problems or row.keys == self.row.keys)
         return rows
 
     def settle(self) -> bool:
@@ -98,13 +98,13 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _commit(self) -> None:
         try:
             self.refusal = ""
-            self._apply(self._row, self.editor.text, self._visit)
+            self._apply(self.row, self.editor.text, self._visit)
         except BadInput as error:
             self.refusal = str(error)
             self._draw()
 
     def _pressed(self, key: str) -> bool:
-        editor, row = self.editor, self._row
+        editor, row = self.editor, self.row
         line = editor.wrapped_document.location_to_offset(editor.cursor_location).y if editor.multiline else 0
         last = editor.wrapped_document.height - 1 if editor.multiline else 0
         if key in ("enter", "space") and row.kind == "section":
@@ -128,16 +128,16 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def _move(self, by: int) -> None:
         self.settle()
-        self._go([row.keys for row in self.rows].index(self._row.keys) + by)
+        self._go([row.keys for row in self.rows].index(self.row.keys) + by)
 
     def _go(self, at: int) -> None:
         if self.settle():
             rows = self.rows
             self._enter(rows[max(0, min(at, len(rows) - 1))])
-            self.editor.focus(scroll_visible=False)
+            self.screen.set_focus(self.editor, scroll_visible=False)
 
     def _enter(self, row: Row, *, selected: bool = False) -> None:
-        self._row, self._visit, self.refusal = row, object(), ""
+        self.row, self._visit, self.refusal = row, object(), ""
         self.editor.multiline, self.editor.read_only = row.field.multiline, not row.typed
         self.editor.show_cursor, self.editor.choices = row.typed, row.choices
         self.editor.start(row.text if row.typed else "", selected=selected)
@@ -156,17 +156,22 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _draw(self) -> None:
         if not (rows := self.rows):
             return
-        at = next((at for at, row in enumerate(rows) if row.keys == self._row.keys), 0)
+        at = next((at for at, row in enumerate(rows) if row.keys == self.row.keys), 0)
         row, editing = rows[at], self.screen.focused is self.editor
         width = max(LABEL_WIDTH + 8, self.size.width - 1)
         drawn = [self._drawn(each, n, width) for n, each in enumerate(rows)]
         self.editor.choices = row.choices
         self.editor.placeholder = Content(printable(row.inherited if row.typed else _cut(row.text, width - 12)))
-        self._label.update(Text(_label(row), STRONG))
+        label = Text(_label(row), STRONG)
+        label.stylize("reverse" if editing and not row.typed else "", 0, len(row.label))  # it has no text cursor
+        self._label.update(label)
         notes = _problems([Problem((), self.refusal)] if self.refusal else row.problems, width)
         offered = "  ".join(self.editor.matches[:12] or row.choices[:12])
         if editing and (said := offered or ("" if notes else row.help)):
-            notes += (Text(f"  {line}", FAINT) for line in wrap(printable(said), width - 2))
+            notes += (
+                Text(line, FAINT)
+                for line in wrap(printable(said), width, initial_indent="  ↳ ", subsequent_indent="    ")
+            )
         for widget, lines in ((self._above, drawn[:at]), (self._note, notes), (self._below, drawn[at + 1 :])):
             widget.display = bool(lines)
             widget.update(Text("\n").join(lines))
@@ -196,7 +201,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def on_click(self, event: Click) -> None:
         if (at := event.style.meta.get("row")) is not None:
             self._go(at)
-        self.editor.focus(scroll_visible=False)
+        self.screen.set_focus(self.editor, scroll_visible=False)
 
 
 def _label(row: Row) -> str:

@@ -1,17 +1,20 @@
 """The list of a draft's jobs, and its small graph."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
-from textual.events import Click
+from textual.events import Click, Key
 from textual.geometry import Region
 
+from hpctui.files.workflow import MAX_JOBS
 from hpctui.model.errors import Problem
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
 from hpctui.operations.editing import Parents, descendants
+from hpctui.ui.compose.keys import passed_on, run_binding
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.graph.picture import picture
 from hpctui.ui.look import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
@@ -30,7 +33,7 @@ class JobList(Sheet, can_focus=True):
     def list_jobs(
         self, names: Sequence[str], selected: str | None, seen: Workflow | None, found: list[Problem]
     ) -> None:
-        self._names, lines = [None, *names], []
+        self._names, lines, width = [None, *names], [], max(1, self.size.width - 1)
         marks: dict[str | None, Span] = {}
         for problem in sorted(found, key=lambda problem: not problem.warning):
             owner = problem.path[1] if problem.path[:1] == ("jobs",) and len(problem.path) > 1 else None
@@ -38,21 +41,26 @@ class JobList(Sheet, can_focus=True):
         for name in self._names:
             job = seen.jobs.get(name) if seen and name is not None else None
             size = len(job.indices or ()) if job else 0
-            about = "settings and defaults" if name is None else plural(size, "task") if size else ""
-            spans = [
-                ("▸ " if name == selected else "  ", STRONG),
-                ("workflow " if name is None else f"{name} ", STRONG if name == selected else PLAIN),
-                marks.get(name, ("", PLAIN)),
-                (about, FAINT),
-            ]
-            lines.append(Text.assemble(*fitted(spans, max(1, self.size.width - 1))))
-            if name == selected and self.screen.focused is self:
-                lines[-1] = Text(lines[-1].plain, Style(reverse=True))
+            lines.append(_line(name, size, marks.get(name), name == selected, width))
+        if self.screen.focused is self:
+            at = self._names.index(selected)
+            lines[at] = Text(lines[at].plain, Style(reverse=True))
         self.display_lines(lines, Region(0, self._names.index(selected), 1, 1))
+
+    async def on_key(self, event: Key) -> None:
+        if not passed_on(self, event):
+            await run_binding(self, event)
 
     def on_click(self, event: Click) -> None:
         if (offset := event.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self._names):
             self._select(self._names[offset.y + self.scroll_offset.y])
+
+
+@lru_cache(maxsize=2 * MAX_JOBS)
+def _line(name: str | None, size: int, mark: Span | None, selected: bool, width: int) -> Text:
+    about = "settings and defaults" if name is None else plural(size, "task") if size else ""
+    title = f"{'▸' if selected else ' '} {'workflow' if name is None else name} "
+    return Text.assemble(*fitted([(title, STRONG if selected else PLAIN), mark or ("", PLAIN), (about, FAINT)], width))
 
 
 class SmallGraph(Sheet):

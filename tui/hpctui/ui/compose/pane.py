@@ -85,7 +85,7 @@ class ComposePane(Pane):
         self.under_cursor: Selection | None = None
         """What was selected in the pane before."""
         self.form = Form(self._apply, self.action_parents)
-        self._list, self._graph, self._script = JobList(self._select), SmallGraph(), Script()
+        self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script()
         self._busy = self._just_entered = self._entered = self._started = False
 
     def compose(self) -> ComposeResult:
@@ -268,9 +268,12 @@ class ComposePane(Pane):
             self.desk.change(lambda text, stem: editing.rename_job(text, stem, row.text, typed.strip()), visit)
             self.job = typed.strip()
         else:
-            at = () if self.job is None else self.desk.jobs[self.job]
-            self.desk.change(lambda text, _: row.field.put(text, at, typed), visit)
+            self.desk.change(lambda text, stem: editing.set_field(text, stem, self.job, row.field, typed), visit)
         self._draw()
+
+    def _clicked(self, job: str | None) -> None:
+        self.form.settle()
+        self._select(job)
 
     def _select(self, job: str | None, at: tuple[str, ...] | None = None) -> None:
         self.job = job if job is None or job in self.desk.jobs else next(reversed(self.desk.jobs), None)
@@ -285,7 +288,7 @@ class ComposePane(Pane):
         if job is None:
             own = [problem for problem in desk.preview.problems if problem.path and problem.path[0] != "jobs"]
             return with_problems(workflow_rows(given, desk.stem, desk.offer.choices), own)
-        whole = desk.preview.plan.workflow.jobs.get(job) if desk.preview.plan and desk.current else None
+        whole = desk.preview.plan.workflow.jobs.get(job) if desk.preview.plan else None
         rows = job_rows(job, given, plain(whole), desk.parents[job], desk.offer.choices)
         own = [replace(each, path=each.path[2:]) for each in desk.preview.problems if each.path[:2] == ("jobs", job)]
         return with_problems(rows, own)

@@ -84,6 +84,7 @@ class Script(Sheet):
         if not desk.jobs and all(problem.path for problem in seen.problems):
             self._say(*(Text.assemble((f"{key}  ", ACCENT + STRONG), does) for key, does in _FIRST_KEYS.items()))
         elif job is None and seen.workflow:
+            self.border_title = Text(printable(draft.path.name))
             self._show({draft.path.name: draft.text}, draft)
         elif job is not None and (files := seen.files_of(job)):
             self._show(files, (draft, list(desk.jobs).index(job), desk.target))

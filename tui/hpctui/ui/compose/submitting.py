@@ -123,15 +123,16 @@ async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, pr
         view = await submission.submit(connection, proposal, progress)
         for remark in submission.remarks(connection, view):
             pane.tell(remark, "warning")
+        outcome = f"{proposal.plan.run} was submitted to {connection.name}"
     except Interrupted as error:
-        pane.tell(str(error), "warning")
+        pane.tell(outcome := str(error), "warning")
     finally:
         pane.desk.run_ids.clear()
         pane.desk.changed()
     if dialog.closed.is_set() or not dialog.is_active:  # the user is elsewhere, and may be typing
         pane.dashboard.clusters.follow(connection.name)
-        progress("It is in the queue")
-        pane.tell(f"{proposal.plan.run} is in the queue of {connection.name}")
+        dialog.say(proposal.plan.run, [Text(printable_lines(outcome))], esc="back")
+        pane.tell(outcome)
     else:
         dialog.dismiss()
         pane.post_message(Submitted(connection.name, proposal.plan.run))
@@ -144,13 +145,14 @@ def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
     if total.unlimited:
         use = f"{use + ', without' if use else 'not known for'} {_some(total.unlimited)} (no time limit)"
     starts = [forecast.start for forecast in proposal.forecasts.values() if forecast.start]
+    verdict = "passed in part" if any(forecast.remark for forecast in proposal.forecasts.values()) else "passed"
     facts = {
         "Run": proposal.plan.run,
         "Where": f"{connection.name} ({connection.scheduler.title}), in {proposal.workdir}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
         "At most": use + "; native directives may ask for more" * bool(total.native),
         "Upload": ", ".join(proposal.plan.workflow.upload),
-        "Dry run": f"passed; could start {_when(min(starts) - connection.now())}" if starts else "",
+        "Dry run": f"{verdict}; could start {_when(min(starts) - connection.now())}" if starts else "",
     }
     yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)
     if proposal.twins or proposal.problems:

@@ -37,7 +37,7 @@ async def follow(
         return 3
     _report_failures(targets)
     states = tally(_jobs(targets))
-    if State.UNKNOWN in states:
+    if State.UNKNOWN in states or not all(target.jobs() for target in targets):
         return 3
     return 1 if any(job.faulty for job in _jobs(targets)) else 3 if states.keys() & LIVE else 0
 
@@ -71,6 +71,8 @@ def _notes(targets: Sequence[Target]) -> set[str]:
             notes.add(f"{target.run}: some jobs are kept here until there is room, and go in while {carrier} runs")
         if State.UNCONFIRMED in counts:
             notes.add(f"{target.run}: a submission got no answer; do not repeat it, as {carrier} settles it")
+        for job in merged([job for job in target.jobs() if job.cause is Cause.NEVER]):
+            notes.add(f"{label(target.connection, job)} {job.cause}: {job.reason}")
         for job in merged([job for job in target.jobs() if job.state is State.HELD and not job.faulty]):
             notes.add(f"{label(target.connection, job)} is held, and goes on once it is released")
     return notes

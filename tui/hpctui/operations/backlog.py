@@ -11,7 +11,7 @@ from hpctui.operations import folder
 from hpctui.operations.connection import Connection
 from hpctui.operations.planning import Destination, next_plan
 from hpctui.operations.poll import poll
-from hpctui.schedulers.batch import FULL, batch
+from hpctui.schedulers.batch import LATER, batch
 from hpctui.schedulers.dependencies import waits
 
 PATIENCE = 45
@@ -26,11 +26,8 @@ async def tend(connection: Connection, view: RunView) -> bool:
     if not records or records.plans < len(run.plans):
         return False
     await remove_strays(connection, view)
-    lost = {
-        run.attempts[job.token]
-        for job in view.rows
-        if job.state is State.UNCONFIRMED and now - (job.submitted or now) > PATIENCE
-    }
+    unconfirmed = (job for job in view.rows if job.state is State.UNCONFIRMED)
+    lost = {job.token for job in unconfirmed if now - (job.submitted or now) > PATIENCE}
     if lost:
         await connection.drive(folder.revoke(run, lost))
     elif any(job.token in records.revoked for job in view.rows if job.state is State.WAITING):
@@ -40,7 +37,8 @@ async def tend(connection: Connection, view: RunView) -> bool:
     else:
         return await send_waiting(connection, run.id)
     await poll(connection, [run.id], ask_queue=False)
-    return await send_waiting(connection, run.id) or True
+    await send_waiting(connection, run.id)
+    return connection.records[run.id].revoked != records.revoked or connection.snapshot.runs[run.id].run != run
 
 
 async def remove_strays(connection: Connection, view: RunView) -> None:
@@ -77,7 +75,7 @@ async def _plan_again(connection: Connection, view: RunView) -> None:
     tasks = {name: IndexSet.union(sets) for name, sets in waiting.items() if sets}
     # Another process may be sending the unsent ones right now; only what we revoke can be replaced.
     tokens = {job.token for job in view.rows if job.state is State.WAITING}
-    await connection.drive(folder.revoke(view.run, [view.run.attempts[token] for token in tokens]))
+    await connection.drive(folder.revoke(view.run, tokens))
     fresh = (await poll(connection, [view.run.id], ask_queue=False)).runs[view.run.id]
     if fresh.run != view.run or not tokens <= connection.records[view.run.id].revoked:
         return
@@ -90,7 +88,7 @@ async def _plan_again(connection: Connection, view: RunView) -> None:
 
 
 async def send_waiting(connection: Connection, run_id: str) -> bool:
-    """Submits all that has room and whose parents are accounted for. Returns whether anything was tried."""
+    """Submits all that has room and whose parents are accounted for. Returns whether anything was sent."""
     tried: set[str] = set()
     while attempts := list(_sendable(connection, view := connection.snapshot.runs[run_id])):
         if attempts[0].claim in tried:
@@ -104,18 +102,28 @@ async def send_waiting(connection: Connection, run_id: str) -> bool:
             connection.scheduler, view.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
         )
         reply = await connection.drive(folder.send(view.run, text, len(attempts)))
-        await poll(connection, [run_id], ask_queue=False)
-        if reply.code == FULL:
-            return any(attempt.claim in connection.records[run_id].claims for attempt in attempts)
-        if reply.code and attempts[0].claim not in connection.records[run_id].claims:
+        rows = (await poll(connection, [run_id], ask_queue=False)).runs[run_id].rows
+        claimed = attempts[0].claim in connection.records[run_id].claims
+        if reply.code == LATER:
+            return claimed
+        if reply.code and not claimed:
             raise Refused(reply.complaint)
+        if reply.code and any(job.state in (State.WAITING, State.UNCONFIRMED) for job in rows):
+            await poll(connection, [run_id])  # the queue may show a doubtful job, and the parents of the rest
     return bool(tried)
 
 
 def _queued(connection: Connection) -> int:
+    """The user's tasks that count against a submit limit."""
     snapshot = connection.snapshot
+    strays = (job for view in snapshot.runs.values() for job in view.strays)
     counted = QUEUED | {State.UNCONFIRMED}
-    return sum(job.size for job in snapshot.all_jobs() if job.state in counted and snapshot.owns(job))
+    return sum(job.size for job in (*snapshot.all_jobs(), *strays) if job.state in counted and snapshot.owns(job))
+
+
+def _accounted(parent: Job, whole_plans: bool) -> bool:
+    """It has ended, or the scheduler can be told to wait for it: it refuses a parent that it has forgotten."""
+    return parent.state in ENDED or (parent.state in QUEUED and not whole_plans and not parent.last_seen)
 
 
 def _sendable(connection: Connection, view: RunView) -> Iterator[Attempt]:
@@ -129,11 +137,10 @@ def _sendable(connection: Connection, view: RunView) -> Iterator[Attempt]:
         return
     limit = connection.cluster.max_jobs
     room = limit - _queued(connection) if limit else float("inf")
-    accounted = ENDED if whole else ENDED | QUEUED
     going: dict[str, Attempt] = {}
     for attempt in waiting:
         parents = (job for _, parent in waits(run, attempt) if parent.token not in going for job in rows[parent.token])
-        if attempt.token in revoked or any(job.state not in accounted for job in parents):
+        if attempt.token in revoked or not all(_accounted(job, whole) for job in parents):
             continue
         size = 0 if whole else min(len(attempt.indices), limit or 0)
         if room < max(size, 1):

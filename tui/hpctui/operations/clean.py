@@ -1,23 +1,22 @@
 """Removing the scripts and logs of jobs that have ended. Only files that we can name are ever removed."""
 
-import asyncio
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import LIVE, Job, State
 from hpctui.model.run import Run, Stream
 from hpctui.model.shell import quote, words
+from hpctui.operations.backlog import remove_strays
 from hpctui.operations.connection import Connection
 from hpctui.operations.control import current
 from hpctui.operations.folder import long_command
-from hpctui.operations.poll import poll
+from hpctui.operations.poll import drop, poll
 from hpctui.operations.targets import label
 
 Part = Literal["scripts", "stdout", "stderr"]
@@ -38,7 +37,7 @@ class Cleanable(Struct, frozen=True):
 
 
 async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool = False) -> Cleanable:
-    _check(connection, jobs, force)
+    _check(connection, [*jobs, *_latest(connection, jobs)], force)
     named: dict[str, set[Part]] = defaultdict(set)
     for task in (each for job in jobs if not job.run for each in job.each_task()):
         for part, stream in _STREAMS.items():
@@ -86,19 +85,17 @@ async def forget(connection: Connection, run_id: str, *, force: bool = False) ->
     """Removes a cleaned run's records and its entry. Returns False if its folder stays, for files that are not ours."""
     view = (await poll(connection, [run_id])).runs[run_id]
     _check(connection, view.rows, force)
+    await remove_strays(connection, view)
     plans = words(f"try{plan.number}" for plan in view.run.plans)
     lines = [
         f"[[ -e {quote(view.run.folder)} ]] || exit 0",
-        f"{_enter(view.run.folder, [view.run])} && rm -rf -- {plans} && rm -f changed || exit 1",
+        f"{_enter(view.run.folder, [view.run])} && rm -rf -- {plans} .stage-* && rm -f changed || exit 1",
         f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
     ]
     reply = await connection.run(long_command(lines, f"forget {run_id}", 600), slow=True)
     if reply.code == 1:
         raise Refused(f"{view.run.folder} cannot be removed: {reply.complaint}")
-    async with connection.lock:
-        await asyncio.to_thread(connection.store.forget, connection.name, run_id)
-        runs = {run: each for run, each in connection.snapshot.runs.items() if run != run_id}
-        connection.publish(replace(connection.snapshot, runs=runs))
+    await drop(connection, run_id)
     return reply.code == 0
 
 
@@ -110,6 +107,13 @@ def _check(connection: Connection, jobs: Sequence[Job], force: bool) -> None:
             raise Refused(f"{label(connection, job)} is {job.state}; clean it once it has ended, or cancel it first")
         if job.state is State.UNKNOWN and not force:
             raise Refused(f"it is not known that {label(connection, job)} has ended; `hpctui clean --force` cleans it")
+
+
+def _latest(connection: Connection, jobs: Sequence[Job]) -> Iterator[Job]:
+    """The same tasks as they are now: the files of all their attempts are cleaned, and one may be new."""
+    for run in {job.run for job in jobs if job.run}:
+        for name, tasks in _selected([job for job in jobs if job.run == run]).items():
+            yield from (job for job in connection.snapshot.runs[run].jobs[name] if job.indices & tasks)
 
 
 def _selected(jobs: Sequence[Job]) -> dict[str, IndexSet]:

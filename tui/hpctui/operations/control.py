@@ -12,6 +12,7 @@ from hpctui.model.job import ENDED, LIVE, QUEUED, Job, State
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
 from hpctui.operations import folder
+from hpctui.operations.backlog import remove_strays
 from hpctui.operations.connection import Connection
 from hpctui.operations.diagnose import why
 from hpctui.operations.poll import poll
@@ -69,22 +70,38 @@ async def control(connection: Connection, action: Action, jobs: Sequence[Job]) -
     now = current(await poll(connection, runs), listed) if listed else []
     outcomes += (found for job in now if (found := objection(connection.snapshot, action, job)))
     acting = [job for job in now if not objection(connection.snapshot, action, job)]
-    if not acting:
-        return outcomes
-
+    outcomes += await _act(connection, action, acting) if acting else []
     if action == "cancel":
-        await _note_cancelled(connection, acting)
-    # Children go first, so that none starts because its parent has ended.
-    queued = [*_carriers(connection, action, acting), *(j for j in reversed(acting) if j.id and j.state in QUEUED)]
-    said = await connection.drive(connection.scheduler.control(action, [connection.native(job) for job in queued]))
-    objections = {_identity(job): text for job, text in zip(queued, said, strict=True) if text}
+        for run in runs & connection.snapshot.runs.keys():
+            await remove_strays(connection, connection.snapshot.runs[run])
+    return outcomes
+
+
+async def _act(connection: Connection, action: Action, jobs: Sequence[Job]) -> list[Outcome]:
+    if action == "cancel":
+        await _note_cancelled(connection, jobs)
+    told: set[tuple[str, ...]] = set()
+    objections: dict[tuple[str, ...], str] = {}
     for pause in _CHECKS:
+        # Children go first, so that none starts because its parent has ended. One that was on its way into the
+        # queue is told in a later round.
+        listed = [job for job in reversed(jobs) if _reachable(job) and job.state in APPLIES[action]]
+        queued = [*_carriers(connection, action, jobs), *listed]
+        if queued := [job for job in queued if (*_identity(job), job.id) not in told]:
+            said = await connection.drive(connection.scheduler.control(action, list(map(connection.native, queued))))
+            told.update((*_identity(job), job.id) for job in queued)
+            objections |= {_identity(job): text for job, text in zip(queued, said, strict=True) if text}
         await asyncio.sleep(pause)
-        after = current(await poll(connection, runs), acting)
-        if objections or not any(job.state in APPLIES[action] for job in after):
+        jobs = current(await poll(connection, {job.run for job in jobs}), jobs)
+        if objections or not any(job.state in APPLIES[action] for job in jobs):
             break
     connection.nudged.set()
-    return [*outcomes, *(_outcome(action, job, objections.get(_identity(job), "")) for job in merged(after))]
+    return [_outcome(action, job, objections.get(_identity(job), "")) for job in merged(jobs)]
+
+
+def _reachable(job: Job) -> bool:
+    """The id of a job that is long gone may be another's by now; one in a state that we don't know is still there."""
+    return bool(job.id) and (job.state in QUEUED or (bool(job.native_state) and not job.last_seen))
 
 
 def _outcome(action: Action, job: Job, objected: str) -> Outcome:

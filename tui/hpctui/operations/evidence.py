@@ -1,7 +1,7 @@
 """The state of one attempt's tasks, from the best source that speaks of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,7 +15,12 @@ REQUEUE_GRACE = 30
 """Seconds for which a job that lost its node is expected back."""
 MAX_REVOKED = 3
 """After so many submissions that never arrived, a job counts as not submitted."""
+WRITING = 130
+"""Seconds within which a new run's folder is written, if it ever is."""
+UNWRITTEN = "hpctui was stopped before it had written the run's folder"
+_BEING_WRITTEN = "its folder is not on the cluster yet"
 MISSING = "not in the queue; waiting for a record of its end"
+_PASSING = (Cause.NODE, Cause.PREEMPTED)
 
 
 class Clock(Struct, frozen=True):
@@ -27,7 +32,7 @@ class Clock(Struct, frozen=True):
 
 def settling(job: Job, now: float) -> Job:
     """Schedulers show a node failure or a preemption for a moment before they requeue the job."""
-    if job.cause in (Cause.NODE, Cause.PREEMPTED) and job.ended and now - job.ended < REQUEUE_GRACE:
+    if job.cause in _PASSING and job.ended and now - job.ended < REQUEUE_GRACE:
         reason = f"{job.cause}; it may be requeued"
         return replace(job, state=State.PENDING, cause=None, reason=reason, started=None, ended=None, exit_code=None)
     return job
@@ -40,6 +45,15 @@ def missing(job: Job, clock: Clock) -> Job:
         return job if job.last_seen else replace(job, last_seen=last_seen, reason=MISSING)
     reason = "gone from the queue, with no record of how it ended"
     return replace(job, state=State.UNKNOWN, last_seen=last_seen, reason=reason, cause=None, native_state="")
+
+
+def _once(jobs: Iterable[Job]) -> Iterator[Job]:
+    """Of several rows for a task, the latest."""
+    seen = IndexSet()
+    for job in sorted(jobs, key=lambda job: -(job.started or 0)):
+        if tasks := job.indices - seen:
+            seen |= tasks
+            yield job.only(tasks)
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -55,18 +69,22 @@ class Evidence(Struct, frozen=True, kw_only=True):
     clock: Clock
 
     def rows(self, wanted: IndexSet) -> list[Job]:
+        """Each task once."""
         rows: list[Job] = []
-        for source in self._sources():
+        for source in self._withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
             found = [job.only(tasks) for job in source if (tasks := job.indices & wanted)]
-            rows += found
-            if found and not (wanted := wanted - IndexSet.union(job.indices for job in found)):
+            covered = IndexSet.union(job.indices for job in found)
+            rows += found if len(covered) == sum(job.size for job in found) else _once(found)
+            if found and not (wanted := wanted - covered):
                 break
         return sorted(rows, key=lambda job: job.indices.first)
 
     def _sources(self) -> Iterator[Iterable[Job]]:
+        """Best first."""
         yield (self.ours(job) for job in self.queue if job.state not in ENDED)
         # An outcome is kept once seen, as schedulers forget and rewrite them. Only a requeue brings a later one.
-        kept = [job for job in self.last if job.state in ENDED and job.cause is not Cause.REFUSED]
+        ours = (job for job in self.last if job.state in ENDED and job.cause is not Cause.REFUSED)
+        kept = [job for job in ours if not self._outdated(job)]
         ends = {job.tasks: job.ended or 0 for job in kept if job.native_state}
         ended = [self.ours(job) for job in self.queue if job.state in ENDED]
         yield self._judged(job for job in ended if job.started and job.started > ends.get(job.tasks, job.started))
@@ -74,11 +92,29 @@ class Evidence(Struct, frozen=True, kw_only=True):
         yield self._judged(ended)
         yield self._judged(self.ours(job) for job in self.history if job.size == 1)
         yield self._judged(self.ours(job) for job in self.history if job.size > 1)
-        yield kept
+        yield (job for job in kept if job.started)
         yield (self._recorded(index, record) for index, record in self.started.items() if record.ended)
-        if self.cancelled:
-            yield [self._row(State.CANCELLED, self.cancelled, id=self.id)]
+        yield (job for job in kept if job.state not in (State.BLOCKED, State.SKIPPED))  # the parents decide those
+        yield self._noted()
         yield from self._unaccounted()
+
+    def _withdrawn(self) -> Iterator[Iterable[Job]]:
+        """If such a job did reach the scheduler, how it fares there says nothing about the work."""
+        yield self._noted()
+        receipt, revoked = self.records.receipts.get(self.attempt.claim), self.records.revoked
+        lost = (each for each in self.run.attempts.values() if each.token in revoked and each.job == self.attempt.job)
+        if self.attempt.token in revoked and sum(each.claim in self.records.claims for each in lost) < MAX_REVOKED:
+            yield [self._row(State.WAITING, self.attempt.indices, "its submission never arrived; it is sent again")]
+        yield [self._not_submitted(receipt.reply if receipt else "")]
+
+    def _noted(self) -> list[Job]:
+        return [self._row(State.CANCELLED, self.cancelled, id=self.id)] if self.cancelled else []
+
+    def _outdated(self, job: Job) -> bool:
+        """The task has started again since this end, as after a requeue that accounting has yet to hear of."""
+        record = self.started.get(job.indices.first) if job.size == 1 else None
+        slack = 0 if job.cause in _PASSING or not job.native_state else 60  # the nodes' clocks may differ
+        return bool(record and job.ended and job.started and record.started > job.ended + slack)
 
     @property
     def started(self) -> dict[int, TaskRecord]:
@@ -104,7 +140,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     def _judged(self, jobs: Iterable[Job]) -> Iterator[Job]:
         """The scheduler knows why a task ended, and the task's own record knows its exit code best."""
-        for job in jobs:
+        for job in filterfalse(self._outdated, jobs):
             record = self.started.get(job.indices.first) if job.size == 1 else None
             if record and record.code is not None and record.started >= (job.started or 0) - 60:
                 if record.code == 0 and job.state is State.CANCELLED:  # it had finished its work
@@ -126,11 +162,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
     def _unaccounted(self) -> Iterator[Iterable[Job]]:
         """Tasks of which neither the scheduler nor an exit record speaks."""
         every, receipt = self.attempt.indices, self.records.receipts.get(self.attempt.claim)
-        if self.attempt.token in self.records.revoked:
-            lost = (each for each in self.run.attempts.values() if each.token in self.records.revoked)
-            if sum(each.job == self.attempt.job and each.claim in self.records.claims for each in lost) < MAX_REVOKED:
-                yield [self._row(State.WAITING, every, "its submission never arrived; it will be sent again")]
-            yield [self._not_submitted(receipt.reply if receipt else "")]
         if self.carrier:
             yield (missing(job, self.clock) for job in self.last if job.id and job.native_state and job.state in QUEUED)
             yield [self._row(State.HELD if self.carrier.state is State.HELD else State.PENDING, every)]
@@ -139,14 +170,22 @@ class Evidence(Struct, frozen=True, kw_only=True):
             sent = receipt.sent if receipt else 1
             yield (missing(self._recorded(index, record), self.clock) for index, record in self.started.items())
             yield [missing(replace(self._row(State.PENDING, every, id=self.id), last_seen=sent), self.clock)]
-        elif receipt and receipt.verdict == "refused":
-            yield [self._not_submitted(receipt.reply)]
         elif receipt:
             yield [self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")]
-        elif self.records.plans >= self.attempt.number or self.clock.now - self.run.plan(self.attempt).created < 300:
+        elif self.records.plans >= self.attempt.number:
             yield [self._row(State.WAITING, every, "not sent yet; goes in while the dashboard or `wait` runs")]
         else:
-            yield [self._row(State.UNKNOWN, every, f"{self.run.folder} is not there")]
+            yield [self._without_folder()]
+
+    def _without_folder(self) -> Job:
+        """Nothing is sent before the folder has been seen. Once it has, anything may have happened."""
+        every, now = self.attempt.indices, self.clock.now
+        if self.attempt.number > 1 or any(job.reason not in (UNWRITTEN, _BEING_WRITTEN) for job in self.last):
+            since = next((job.last_seen for job in self.last if job.last_seen), int(now))
+            return replace(self._row(State.UNKNOWN, every, f"{self.run.folder} is not there"), last_seen=since)
+        if now - self.run.plans[0].created < WRITING:
+            return self._row(State.UNCONFIRMED, every, _BEING_WRITTEN)
+        return self._not_submitted(UNWRITTEN)
 
     def _not_submitted(self, reply: str) -> Job:
         reason = " ".join(reply.split("\n")) or "the scheduler never answered"

@@ -3,18 +3,26 @@
 import posixpath
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import Job
 from hpctui.model.run import FORMAT, RUNS, Attempt, Plan, Run
 from hpctui.model.scalar import from_json, to_json
 from hpctui.model.shell import Command, Op, Reply, quote, quote_path, words
 from hpctui.operations.records import Receipt, Records
 
-_LISTING = "try*/plan.json try*/claims/* try*/revoked/* try*/cancelled/* try*/tasks/*/*"
+_LISTING = "try*/plan.json try*/claims/* try*/revoked/* try*/cancelled/* try*/tasks/* try*/tasks/*/*"
+_WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
+"""On the cluster: each workdir that has had a run, so that another machine can find a run by its id."""
+_LIST_WORKDIR = f"""list={_WORKDIRS}
+while IFS= read -r folder; do [[ $folder -ef . ]] && exit; done <"$list"
+mkdir -p "${{list%/*}}" && pwd >>"$list"
+"""
 
 
 class Overtaken(Refused):
@@ -40,6 +48,16 @@ def find_workdir(workdir: str, *, create: bool) -> Op[str]:
     return reply.text.removesuffix("\n")
 
 
+def find_run(run: str, workdir: str) -> Op[str | None]:
+    """The workdir that holds a run: this one, the current folder, or any that was used before."""
+    script = f"""set -u
+look() {{ [[ -e $1/{RUNS}/{run}/try1/plan.json ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
+(look {quote_path(workdir)}) && exit
+look .
+while IFS= read -r folder; do look "$folder"; done <{_WORKDIRS}"""
+    return (yield Command(script, label=f"look for {run}")).text.removesuffix("\n") or None
+
+
 def folders_of(plan: Plan) -> list[str]:
     """Those that must exist before the plan is submitted, relative to the workdir."""
     own = [f"{plan.folder}/{name}" for name in ("scripts", "claims", "cancelled", "revoked")]
@@ -56,7 +74,7 @@ def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
     """Adds the last plan's folder in one rename, which fails if another process has added a plan of that number."""
     plan = run.plans[-1]
     home = f"{RUNS}/{run.id}"
-    stage = f"{home}/.{secrets.token_hex(4)}"
+    stage = f"{home}/.stage-{secrets.token_hex(4)}"
 
     def staged(path: str) -> str:
         return stage + path.removeprefix(home) if path.startswith(f"{plan.folder}/") else path
@@ -65,18 +83,29 @@ def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
     reply = yield long_command(
         [
             f"cd {quote(run.workdir)} || exit",
+            f"({_LIST_WORKDIR}) 2>/dev/null",
             f"trap 'rm -rf {stage}' EXIT",
             *(f"{line} || exit" for line in make_folders([staged(folder) for folder in folders_of(plan)])),
             *(f"printf %s {quote(text)} >{staged(path)} || exit" for path, text in files.items()),
-            f"chmod +x {stage}/*/scripts/*.sh && mv {stage}/try{plan.number} {home}/ && exit",
-            f"[[ -e {plan.folder} ]] && exit 17; exit 1",
+            f"chmod +x {stage}/*/scripts/*.sh && mv {stage}/try{plan.number} {home}/ ||",
+            f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
+            # The scheduler may yet bring an old attempt back, as after a node failure.
+            *(note for attempt, tasks in _replaced(run) for note in _cancel_notes(run, attempt, tasks)),
+            "exit 0",
         ],
         f"write {plan.folder}",
     )
     if reply.code == 17:
-        raise Overtaken(f"another hpctui has just added to {run.id}; look at it again first")
+        raise Overtaken(f"nothing was submitted, because another hpctui has written {plan.folder}; look at it first")
     if reply.code:
         raise Unwritable(f"nothing was submitted, because {run.folder} cannot be written: {reply.complaint}")
+
+
+def _replaced(run: Run) -> Iterator[tuple[Attempt, IndexSet]]:
+    """The tasks that the last plan takes over, by the attempt that had them."""
+    earlier = Run(run.workdir, run.plans[:-1]).latest if len(run.plans) > 1 else {}
+    for attempt in run.plans[-1].attempts:
+        yield from ((old, tasks & attempt.indices) for old, tasks in earlier.get(attempt.job, ()))
 
 
 def send(run: Run, batch: str, size: int) -> Op[Reply]:
@@ -105,7 +134,8 @@ def read_runs(
             [f"{paths[name]}/try{n + 1}/plan.json" for n in range(len(plans), records.plans)]
         )
         try:
-            run = Run(workdir, (*plans, *map(_plan, texts))) if texts else run
+            home = plans[0].workflow.folder if plans else ""
+            run = Run(workdir, (*plans, *(_plan(text, name, home) for text in texts))) if texts else run
         except ValueError as error:
             faults.append(f"{paths[name]} cannot be read: {error}")
             continue
@@ -137,10 +167,13 @@ def _read_files(paths: Sequence[str]) -> Op[list[str]]:
     return (yield long_command(lines, "read plans and receipts")).text.split("\0")[: len(paths)]
 
 
-def _plan(text: str) -> Plan:
+def _plan(text: str, run: str, home: str) -> Plan:
+    """`home` is the workflow file's folder on this machine. Fetched files go there, so the cluster has no say in it."""
     if msgspec.json.decode(text, type=_Format).format > FORMAT:
         raise ValueError("it was written by a newer hpctui; upgrade this one")
-    return from_json(text, Plan)
+    if (plan := from_json(text, Plan)).run != run:
+        raise ValueError(f"it is a copy of {plan.run}")
+    return replace(plan, workflow=replace(plan.workflow, folder=home))
 
 
 class _Format(msgspec.Struct):
@@ -155,20 +188,24 @@ def read_hints(runs: Iterable[Run]) -> Op[bytes]:
 
 def note_cancelled(run: Run, jobs: Iterable[Job]) -> Op[Reply]:
     """Tells a cancelled task from a blocked one, and stops it from doing any work should it start after all."""
-    lines = [
-        f": >{run.plan(run.attempts[job.token]).folder}/cancelled/{job.token}.{low}-{high} || exit"
-        for job in jobs
-        for low, high in job.indices.ranges
-    ]
+    lines = [f"{note} || exit" for job in jobs for note in _cancel_notes(run, run.attempts[job.token], job.indices)]
     changed = f"echo $$ $RANDOM cancelled >{RUNS}/{run.id}/changed"
     return (yield long_command([f"cd {quote(run.workdir)} || exit", *lines, changed], f"note cancelled in {run.id}"))
 
 
-def revoke(run: Run, attempts: Iterable[Attempt]) -> Op[None]:
-    """Races each attempt's start: removing its task folder works only while no task has put a record there."""
+def _cancel_notes(run: Run, attempt: Attempt, tasks: IndexSet) -> list[str]:
+    return [f": >{run.plan(attempt).folder}/cancelled/{attempt.token}.{low}-{high}" for low, high in tasks.ranges]
+
+
+def revoke(run: Run, tokens: Collection[str]) -> Op[None]:
+    """Races each attempt's start: removing its task folder works only while no task has put a record there.
+
+    Children go first, so that none can start because its parent was revoked. What was accepted meanwhile stays.
+    """
     lines = [
-        f"said=$(LC_ALL=C rmdir {folder}/tasks/{token} 2>&1) || [[ $said == *'No such file'* ]]"
-        f" && : >{folder}/revoked/{token}"
-        for folder, token in ((run.plan(attempt).folder, attempt.token) for attempt in attempts)
+        f": >{folder}/revoked/{token} && ! accepted {folder}/claims/{token} && rmdir {folder}/tasks/{token}"
+        for token, attempt in reversed(run.attempts.items())
+        if token in tokens and (folder := run.plan(attempt).folder)
     ]
-    yield long_command([f"cd {quote(run.workdir)} || exit", *lines], f"revoke in {run.id}")
+    accepted = """accepted() { [[ -e $1 && $(<"$1") == *$'\\nhpctui: accepted '* ]]; }"""
+    yield long_command([f"cd {quote(run.workdir)} || exit", accepted, *lines], f"revoke in {run.id}")

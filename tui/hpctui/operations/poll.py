@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -19,7 +20,9 @@ from hpctui.operations.evidence import Clock
 from hpctui.operations.reconcile import reconcile_outside, reconcile_run, vanished
 from hpctui.operations.records import Records
 from hpctui.operations.workspace import RECENT
-from hpctui.store.index import StoreError
+from hpctui.store.index import Damaged, StoreError
+
+T = TypeVar("T")
 
 
 async def poll(connection: Connection, runs: Collection[str] = (), *, ask_queue: bool = True) -> Snapshot:
@@ -45,11 +48,20 @@ async def adopt(connection: Connection, view: RunView) -> None:
         connection.snapshot = replace(connection.snapshot, runs=connection.snapshot.runs | {view.run.id: view})
 
 
+async def drop(connection: Connection, run_id: str) -> None:
+    """Takes a run out of the store and the snapshot."""
+    async with connection.lock:
+        await asyncio.to_thread(connection.store.forget, connection.name, run_id)
+        runs = {run: view for run, view in connection.snapshot.runs.items() if run != run_id}
+        connection.publish(replace(connection.snapshot, runs=runs))
+
+
 class _Poll:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.views = dict(connection.snapshot.runs)
         self.notices: list[str] = []
+        self.store_works = True
 
     async def next(self, runs: Collection[str], ask_queue: bool) -> Snapshot:
         connection = self.connection
@@ -63,7 +75,7 @@ class _Poll:
                 self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
         clock = Clock(connection.now(), last.taken, 60 + max(connection.cluster.poll, connection.site.min_poll or 0))
 
-        ours, workdirs = await asyncio.to_thread(self.sort_queue)
+        ours, workdirs = await asyncio.to_thread(self.sort_queue, runs)
         records = await self.read_folders(runs, ours, workdirs, clock)
         queue, gone = await asyncio.to_thread(self.outsiders, ours)
 
@@ -94,21 +106,27 @@ class _Poll:
 
     async def recall(self, since: float) -> None:
         store, name = self.connection.store, self.connection.name
+        for run in await self.stored(store.runs, name, since) or ():
+            if run not in self.views and (view := await self.stored(store.load, name, run)):
+                self.views[run] = view
+
+    async def stored(self, call: Callable[..., T], *arguments: object) -> T | None:
+        """A poll can do without the store, and waits for a locked one only once."""
         try:
-            for run in await asyncio.to_thread(store.runs, name, since):
-                if run not in self.views and (view := await asyncio.to_thread(store.load, name, run)):
-                    self.views[run] = view
+            return await asyncio.to_thread(call, *arguments) if self.store_works else None
         except StoreError as error:
             self.notices.append(str(error))
+            self.store_works = isinstance(error, Damaged)
+            return None
 
-    def sort_queue(self) -> tuple[dict[str, list[Job]], dict[str, str]]:
+    def sort_queue(self, runs: Collection[str]) -> tuple[dict[str, list[Job]], dict[str, str]]:
         """The rows of each run, and the workdirs of runs that we have not met."""
         ours, workdirs, snapshot = defaultdict(list), {}, self.connection.snapshot
         for job in self.connection.queue:
             if (found := parse_script_path(job.script)) and snapshot.owns(job):
                 workdir, run, _ = found
                 ours[run].append(job)
-                if run not in self.views and job.state in LIVE:
+                if run not in self.views and (job.state in LIVE or run in runs):
                     workdirs[run] = workdir or job.workdir
         return ours, workdirs
 
@@ -158,11 +176,6 @@ class _Poll:
             return []
 
     async def keep(self, view: RunView) -> None:
-        before = self.views[view.run.id]
-        if view == before:
-            return
-        self.views[view.run.id] = view
-        try:
-            await asyncio.to_thread(self.connection.store.save, self.connection.name, view)
-        except StoreError as error:
-            self.notices.append(str(error))
+        if view != self.views[view.run.id]:
+            self.views[view.run.id] = view
+            await self.stored(self.connection.store.save, self.connection.name, view)

@@ -49,21 +49,29 @@ def reconcile_run(
             idle = wanted - IndexSet.of(evidence.started)
             for row in evidence.rows(wanted):
                 rows += _judged(row, doomed, idle - evidence.cancelled)
-            unwanted = evidence.cancelled | (doomed.tasks if doomed else IndexSet())
-            strays += _strays(evidence, idle & unwanted)
+            if not records.withdrawn(attempt):
+                unwanted = evidence.cancelled | (doomed.tasks if doomed else IndexSet())
+                strays += _strays(evidence, idle & unwanted)
             if awaited and name in optional:
                 rows = [_undecided(row, idle - evidence.cancelled, clock) for row in rows]
-        if awaited:
-            reason = f"waits for {', '.join(dict.fromkeys(awaited))}"
-            rows = [
-                replace(row, reason=reason) if row.state is State.PENDING and not row.cause else row for row in rows
-            ]
+        unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]
+        rows = [_explained(row, awaited, unknown) for row in rows] if awaited or unknown else rows
         jobs[name] = tuple(sorted(rows, key=lambda job: job.indices.first))
-    for token in records.revoked & run.attempts.keys():
-        strays += (replace(job, run=run.id) for job in queued[token] if job.state in LIVE)
+    current = {attempt.token for pieces in run.latest.values() for attempt, _ in pieces}
+    for token in queued.keys() & run.attempts.keys():
+        if token not in current or records.withdrawn(run.attempts[token]):
+            strays += (replace(job, run=run.id) for job in queued[token] if job.state in (State.PENDING, State.HELD))
     return RunView(
         run, jobs, tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items()), tuple(strays)
     )
+
+
+def _explained(row: Job, awaited: Sequence[str], unknown: Sequence[str]) -> Job:
+    if unknown and row.state is State.WAITING:
+        return replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")
+    if awaited and row.state is State.PENDING and not row.cause:
+        return replace(row, reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
+    return row
 
 
 def _judged(row: Job, doomed: Verdict | None, idle: IndexSet) -> list[Job]:

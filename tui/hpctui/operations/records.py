@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hpctui.model.indices import IndexSet
+from hpctui.model.run import Attempt
 
 _TASK = re.compile(r"([0-9]+)\.(?:started\.([0-9]+)|exit\.([0-9]+)\.([0-9]+)\.([0-9]+))\.(.*)")
 _VERDICT = re.compile(r"\nhpctui: (accepted|refused|doubtful) ?(.*)\n\Z")
@@ -42,12 +43,19 @@ class Records(Struct, kw_only=True):
     tasks: dict[str, dict[int, TaskRecord]] = {}
     cancelled: dict[str, IndexSet] = {}
     revoked: set[str] = set()
+    """Tokens with a revoker's note and no task folder. Either alone proves nothing."""
+
+    def withdrawn(self, attempt: Attempt) -> bool:
+        """It can never do any work, whatever the scheduler holds under its token."""
+        receipt = self.receipts.get(attempt.claim)
+        return attempt.token in self.revoked or (receipt is not None and receipt.verdict == "refused")
 
     @classmethod
     def parse(cls, paths: list[str]) -> "Records":
         """From the paths in the folder, such as `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`."""
         records = cls()
         cancelled: dict[str, list[IndexSet]] = {}
+        folders: set[str] = set()
         for path in paths:
             match path.split("/")[1:]:
                 case ["plan.json"]:
@@ -56,11 +64,14 @@ class Records(Struct, kw_only=True):
                     records.claims.add(claim)
                 case ["revoked", token]:
                     records.revoked.add(token)
+                case ["tasks", token]:
+                    folders.add(token)
                 case ["cancelled", note] if found := re.fullmatch(r"(.+)\.([0-9]+-[0-9]+)", note):
                     cancelled.setdefault(found[1], []).append(IndexSet.parse(found[2]))
                 case ["tasks", token, name] if found := _TASK.fullmatch(name):
                     records._add(token, found)
         records.cancelled = {token: IndexSet.union(sets) for token, sets in cancelled.items()}
+        records.revoked -= folders
         return records
 
     def _add(self, token: str, found: re.Match[str]) -> None:
@@ -68,5 +79,6 @@ class Records(Struct, kw_only=True):
         record = TaskRecord(job_id, int(started)) if started else TaskRecord(job_id, int(began), int(ended), int(code))
         tasks = self.tasks.setdefault(token, {})
         earlier = tasks.get(int(index))
-        if not earlier or earlier.started <= record.started:  # a requeued task leaves a record for each start
+        # A requeued task leaves a record for each start, and one that ends while we list may show under both names.
+        if not earlier or (earlier.started, earlier.ended or 0) <= (record.started, record.ended or 0):
             tasks[int(index)] = record

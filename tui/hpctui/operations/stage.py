@@ -8,12 +8,13 @@ import re
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from hpctui.model.errors import BadInput, Refused
+from hpctui.model.errors import BadInput, HpctuiError, Refused
 from hpctui.model.run import RUNS, Run
 from hpctui.model.shell import Command, quote
 from hpctui.model.text import plural
@@ -26,10 +27,12 @@ PIECE = 4 << 20
 
 _DESCRIBE = """describe() {
     local sum
-    [[ -f $1 ]] || return 0
+    [[ -f $1 && $1 != */.hpctui-????????.part ]] || return 0
     sum=$(sha256sum <"$1" 2>/dev/null || shasum -a 256 <"$1") || exit
     printf '%s %s %s %s\\0' "${sum%% *}" $(wc -c <"$1") $([[ -x $1 ]] && echo x || echo -) "$1"
 }"""
+_SWEEP = "find {}/ -maxdepth 1 -type f -name '.hpctui-????????.part' -mmin +20 -delete 2>/dev/null"
+"""Removes what a killed upload left. One that is under way adds to its part more often than that."""
 _WALK = """walk() {
     local each
     if [[ -d $1 && ! -L $1 ]]; then for each in "$1"/*; do walk "$each"; done; else describe "$1"; fi
@@ -63,7 +66,9 @@ async def upload(connection: Connection, workflow: Workflow, workdir: str, progr
         return
     home = Path(workflow.folder)
     here = await asyncio.to_thread(lambda: {name: _describe(home / name) for name in _uploads(workflow)})
-    there = await _listing(connection, workdir, (f"describe {quote(f'./{name}')}" for name in here))
+    folders = {posixpath.dirname(f"./{name}") for name in here}
+    calls = [*(_SWEEP.format(quote(each)) for each in folders), *(f"describe {quote(f'./{name}')}" for name in here)]
+    there = await _listing(connection, workdir, calls)
     changed = {name: file for name, file in here.items() if there.get(name) != file}
     meter = _Meter("uploading", list(changed.values()), progress)
     for name, file in changed.items():
@@ -84,27 +89,37 @@ def _uploads(workflow: Workflow) -> Iterator[str]:
 
 
 async def _put(connection: Connection, source: Path, target: str, file: File, meter: _Meter) -> None:
+    """Into a part file, which takes the target's name only when it is whole."""
     folder = posixpath.dirname(target)
-    part = quote(f"{folder}/.hpctui-{secrets.token_hex(4)}.part")
-    mode = "+x" if file.runnable else "a-x"
-    finish = f" && chmod {mode} {part} && [[ ! -d {quote(target)} ]] && mv -f {part} {quote(target)}"
-    with source.open("rb") as stream:
-        for start in range(0, file.size or 1, PIECE):
-            data = await asyncio.to_thread(stream.read, PIECE)
-            script = f"mkdir -p {quote(folder)} && cat >>{part}{finish if start + PIECE >= file.size else ''}"
-            reply = await connection.run(
-                Command(f"{script} || {{ rm -f {part}; exit 1; }}", 600, data, f"upload {target}"), slow=True
-            )
-            if reply.code:
-                raise Refused(f"nothing was submitted, because {target} cannot be written: {reply.complaint}")
-            meter.add(source.name, len(data))
+    part, digest = quote(f"{folder}/.hpctui-{secrets.token_hex(4)}.part"), hashlib.sha256()
+    add = f"mkdir -p {quote(folder)} && cat >>{part}"
+    finish = f"""{add} || exit
+[[ -d {quote(target)} ]] && echo 'it is a folder there' >&2 && exit 1
+(($(wc -c <{part}) == {file.size})) || exit
+chmod {"+x" if file.runnable else "a-x"} {part} && mv -f {part} {quote(target)}"""
+    try:
+        with source.open("rb") as stream:
+            for start in range(0, file.size or 1, PIECE):
+                digest.update(data := await asyncio.to_thread(stream.read, PIECE))
+                last = start + PIECE >= file.size
+                if last and digest.hexdigest() != file.digest:
+                    raise Refused(f"nothing was submitted, because {source} changed while it was being uploaded")
+                reply = await connection.run(Command(finish if last else add, 600, data, f"upload {target}"), slow=True)
+                if reply.code:
+                    raise Refused(f"nothing was submitted, because {target} cannot be written: {reply.complaint}")
+                meter.add(source.name, len(data))
+    except BaseException:
+        with suppress(HpctuiError, TimeoutError):
+            if connection.link.connected:
+                await asyncio.wait_for(connection.run(Command(f"rm -f {part}"), slow=True), 10)
+        raise
 
 
 async def download(connection: Connection, run: Run, progress: Progress) -> list[Path]:
-    """Into the workflow file's folder or, if this machine lacks that, the current one. Returns the files that came."""
+    """Into the workflow file's folder or, for another machine's run, the current one. Returns the files that came."""
     if not run.workflow.download:
         raise Refused(f"{run.id} has no `download` key, so there is nothing to fetch; its files are in {run.workdir}")
-    home = Path(run.workflow.folder) if Path(run.workflow.folder).is_dir() else Path.cwd()
+    home = Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
     walks = (f'for each in ./{_pattern(entry)}; do walk "$each"; done' for entry in run.workflow.download)
     there = await _listing(connection, run.workdir, walks)
     if not there:
@@ -162,7 +177,7 @@ def _describe(path: Path) -> File:
         raise Refused(f"{path} cannot be read: {error.strerror}") from error
 
 
-async def _listing(connection: Connection, workdir: str, calls: Iterator[str]) -> dict[str, File]:
+async def _listing(connection: Connection, workdir: str, calls: Iterable[str]) -> dict[str, File]:
     lines = [
         f"cd {quote(workdir)} || exit",
         "shopt -s nullglob dotglob; shopt -s globstar 2>/dev/null",

@@ -16,7 +16,7 @@ from hpctui.operations import folder
 from hpctui.operations.backlog import commit, destination, send_waiting
 from hpctui.operations.connection import Connection
 from hpctui.operations.planning import first_plan, new_run_id, problems
-from hpctui.operations.poll import adopt, poll
+from hpctui.operations.poll import adopt, drop, poll
 from hpctui.operations.stage import upload
 
 MAX_DRY_RUNS = 8
@@ -57,7 +57,10 @@ async def propose(connection: Connection, workflow: Workflow, run_id: str | None
     snapshot = await poll(connection)
     arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
     to = await destination(connection, arrays=arrays)
-    plan = await asyncio.to_thread(first_plan, workflow, to, run_id or new_run_id(workflow.name), connection.now())
+    while not run_id:
+        run_id = new_run_id(workflow.name)
+        run_id = None if await _taken(connection, run_id) else run_id
+    plan = await asyncio.to_thread(first_plan, workflow, to, run_id, connection.now())
     found = await asyncio.to_thread(problems, plan, connection.scheduler)
     forecasts = await _dry_runs(connection, plan) if all(problem.warning for problem in found) else {}
     for name, forecast in forecasts.items():
@@ -70,6 +73,11 @@ async def propose(connection: Connection, workflow: Workflow, run_id: str | None
         if view.run.workflow.name == workflow.name and any(job.state in LIVE for job in view.rows)
     ]
     return Proposal(plan, workdir_of(workflow, connection), found, forecasts, twins)
+
+
+async def _taken(connection: Connection, run_id: str) -> bool:
+    """Among a thousand runs of one name, two often draw the same id."""
+    return run_id in connection.snapshot.runs or bool(await asyncio.to_thread(connection.store.clusters_of, run_id))
 
 
 async def _dry_runs(connection: Connection, plan: Plan) -> dict[str, Forecast]:
@@ -89,6 +97,8 @@ async def _dry_runs(connection: Connection, plan: Plan) -> dict[str, Forecast]:
 async def submit(connection: Connection, proposal: Proposal, progress: Callable[[str], object] = print) -> RunView:
     if proposal.errors:
         raise Refused("\n".join(map(str, proposal.errors)))
+    if await _taken(connection, proposal.plan.run):
+        raise Refused(f"nothing was submitted, because there is a run {proposal.plan.run} already")
     workdir = await connection.drive(folder.find_workdir(proposal.workdir, create=True))
     if unsafe := set(workdir) & set(connection.scheduler.unsafe_in_paths + "\n"):
         scheduler = connection.scheduler.title
@@ -98,8 +108,8 @@ async def submit(connection: Connection, proposal: Proposal, progress: Callable[
     await asyncio.to_thread(connection.store.save, connection.name, RunView(run))
     try:
         return await start(connection, run)
-    except folder.Unwritable:
-        await asyncio.to_thread(connection.store.forget, connection.name, run.id)
+    except (folder.Unwritable, folder.Overtaken):
+        await drop(connection, run.id)
         raise
 
 

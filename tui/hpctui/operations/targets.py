@@ -15,7 +15,7 @@ from hpctui.model.snapshot import RunView
 from hpctui.operations import folder
 from hpctui.operations.connection import Connection, NoScheduler
 from hpctui.operations.poll import adopt, poll
-from hpctui.operations.reconcile import vanished
+from hpctui.operations.reconcile import CLOCK_SLACK, vanished
 from hpctui.operations.workspace import Workspace
 from hpctui.store.index import StoreError
 
@@ -102,21 +102,17 @@ async def with_schedulers(connections: list[Connection]) -> list[Connection]:
 
 
 async def _load(connection: Connection, run: str) -> None:
-    """From the store or, if it was submitted from another machine, from the cluster's workdir."""
+    """From the store or, if it was submitted from another machine, from its folder."""
     if run in connection.snapshot.runs:
         return
     try:
         view = await asyncio.to_thread(connection.store.load, connection.name, run)
     except StoreError:
         view = None
-    for place in dict.fromkeys([connection.cluster.workdir or ".", "."]):
-        if view:
-            break
-        try:
-            workdir = await connection.drive(folder.find_workdir(place, create=False))
-        except Refused:
-            continue
-        found, _ = await connection.drive(folder.read_runs({run: (workdir, None)}, {}, connection.now()))
+    if not view and (workdir := await connection.drive(folder.find_run(run, connection.cluster.workdir or "."))):
+        found, faults = await connection.drive(folder.read_runs({run: (workdir, None)}, {}, connection.now()))
+        if faults:
+            raise Refused(faults[0])
         view = RunView(found[run][0]) if found else None
     if view:
         await adopt(connection, view)
@@ -142,7 +138,9 @@ async def _find(connection: Connection, text: str) -> list[Target]:
     ]
     outside = Target(connection, id=job_id, tasks=None if slot is None else IndexSet.of([slot]))
     if own and not outside.jobs():
-        return own
+        # Ids are reused, and stand for the last job that got them.
+        newest = max(own, key=lambda target: max(job.submitted or 0 for job in target.jobs()))
+        return [target for target in own if target.run == newest.run]
     await _recall_outside(connection, job_id)
     return [outside] if outside.jobs() else []
 
@@ -175,7 +173,8 @@ async def _recall_outside(connection: Connection, job_id: str) -> None:
         if isinstance(error, Unreachable) or not listed:
             raise
         return
-    await add_ended(connection, [job for job in past if job.id == job_id])
+    since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
+    await add_ended(connection, [job for job in past if job.id == job_id and (job.ended or since) >= since])
 
 
 async def add_ended(connection: Connection, past: Sequence[Job]) -> None:

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from hpctui.model.job import LIVE, Job
+from hpctui.model.job import LIVE, Job, State
+from hpctui.model.snapshot import RunView
 from hpctui.operations.connection import Connection
 from hpctui.operations.control import control
 from hpctui.operations.targets import Target
@@ -39,13 +40,20 @@ async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fai
 
 
 def _can_go_on(connection: Connection, jobs: Sequence[Job]) -> bool:
-    """A job that is held for a fault will not, and neither will what comes after it."""
-    stuck: set[tuple[str, str]] = set()
-    for run in {job.run for job in jobs if job.run}:
-        view = connection.snapshot.runs[run]
-        for name, rows in view.jobs.items():
-            behind = any((run, parent) in stuck for _, parent in view.run.workflow.jobs[name].parents)
-            live = [job for job in rows if job.state in LIVE]
-            if live and all(job.faulty or (behind and job.started is None) for job in live):
-                stuck.add((run, name))
-    return any(job.state in LIVE and not job.faulty and (job.run, job.name) not in stuck for job in jobs)
+    stuck = {run: _stuck(connection.snapshot.runs[run]) for run in {job.run for job in jobs if job.run}}
+    return any(job.state in LIVE and not job.faulty and job.name not in stuck.get(job.run, ()) for job in jobs)
+
+
+def _stuck(view: RunView) -> set[str]:
+    """Jobs that need the user: held for a fault, kept back for a parent whose outcome is unknown, or behind those."""
+    stuck: set[str] = set()
+    for name, rows in view.jobs.items():
+        parents = {parent for _, parent in view.run.workflow.jobs[name].parents}
+        unknown = any(job.state is State.UNKNOWN for parent in parents for job in view.jobs[parent])
+        live = [job for job in rows if job.state in LIVE]
+        if live and all(
+            job.faulty or (parents & stuck and job.started is None) or (unknown and job.state is State.WAITING)
+            for job in live
+        ):
+            stuck.add(name)
+    return stuck

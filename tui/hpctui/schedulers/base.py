@@ -30,6 +30,8 @@ class Replies(Struct, frozen=True):
     """Matches one line; the second group is the id."""
     full: str = ""
     """A limit on queued jobs: the same submission will pass later."""
+    forgotten: str = ""
+    """A parent has ended and left the scheduler's memory: the submission will pass without that dependency."""
     doubtful: str = ""
     """The job may have gone in all the same."""
     refused: str = ""

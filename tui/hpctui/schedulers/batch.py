@@ -11,8 +11,8 @@ from hpctui.model.spec import Kind
 from hpctui.schedulers.base import Parent, Scheduler
 from hpctui.schedulers.dependencies import waits
 
-FULL = 75
-"""The batch's exit code when it stopped at a submit limit."""
+LATER = 75
+"""The batch's exit code when the rest can go in later, as at a submit limit."""
 
 
 def batch(
@@ -21,7 +21,7 @@ def batch(
     """Submits `attempts` from the workdir, and stops at the first that is not accepted.
 
     `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
-    Unless `patient`, a submit limit counts as a refusal.
+    Unless `patient`, a submit limit that stops the very first counts as a refusal.
     """
     lines = [resources.files(__package__).joinpath("submit.sh").read_text("utf-8").rstrip()]
     lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())

@@ -3,7 +3,10 @@
 submit() {
     local variable=$1 receipt=$2 folders=$3 code line id= reply=
     set -C
-    echo "sent $((epoch + SECONDS))" >"$receipt" || stop "it was submitted already, or its folder cannot be written"
+    if ! echo "sent $((epoch + SECONDS))" >"$receipt"; then
+        [[ -s $receipt ]] && stop "it was submitted already" 75
+        stop "its folder cannot be written"
+    fi
     set +C
     "${@:4}" >>"$receipt" 2>&1
     code=$?
@@ -16,13 +19,17 @@ submit() {
         printf '\nhpctui: accepted %s\n' "$id" >>"$receipt"
         printf -v "$variable" %s "$id"
         echo "${receipt##*/} $id"
-        return
+        patient=yes # what has just gone in will make room
+        # A revoker leaves its note and then looks for this verdict, so no child is ever tied to a revoked parent.
+        [[ -e ${receipt%/claims/*}/revoked/${receipt##*/} ]] && stop "another hpctui gave up waiting for it" 75
+        return 0
     elif [[ $id || $code -gt 128 && $code -lt 144 ]] || says "$doubtful"; then
         printf '\nhpctui: doubtful\n' >>"$receipt"
-    elif says "$full" && [[ $patient ]]; then
+    elif { says "$full" && [[ $patient ]]; } || { says "$forgotten" && [[ $id1 ]]; }; then
         rm "$receipt"
         stop "${reply#*$'\n'}" 75
     elif { [[ $code != 0 ]] || says "$refused"; } && rmdir $folders; then
+        says "$full" && echo "(with max_jobs in the settings, an array is split to fit)" >>"$receipt"
         printf '\nhpctui: refused\n' >>"$receipt"
     else
         printf '\nhpctui: doubtful\n' >>"$receipt"
@@ -33,4 +40,4 @@ submit() {
 says() { [[ $1 && $reply =~ $1 ]]; }
 stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 
-SECONDS=0 epoch=$(date +%s)
+SECONDS=0 id1= epoch=$(date +%s)

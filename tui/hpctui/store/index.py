@@ -26,6 +26,10 @@ class StoreError(HpctuiError):
     pass
 
 
+class Damaged(StoreError):
+    """Other entries may still be whole."""
+
+
 class Store:
     """Each call is one short transaction, so that several processes can share the file.
 
@@ -75,4 +79,4 @@ class Store:
             raise StoreError(f"{self.path}: {error}; {remedy}") from error
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             remedy = "move it away: runs are found again from their folders on the cluster"
-            raise StoreError(f"{self.path} is damaged ({error}); {remedy}") from error
+            raise Damaged(f"{self.path} is damaged ({error}); {remedy}") from error

@@ -19,9 +19,12 @@ from hpctui.schedulers.script import Dialect
 from hpctui.schedulers.slurm import records, request
 
 # A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
+# If it sends sbatch's jobs to another cluster, the other commands must follow them.
 _PLAIN = """unset ${!SQUEUE_*} ${!SACCT_*} ${!SINFO_*} ${!SCANCEL_*}
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
+[[ $SBATCH_CLUSTERS ]] && export SLURM_CLUSTERS=$SBATCH_CLUSTERS
 """
+_SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
 _DEPENDENCIES = {Kind.OK: "afterok", Kind.ANY: "afterany", Kind.FAILED: "afternotok", Kind.EACH: "aftercorr"}
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _CERTAIN_REFUSAL = re.compile(
@@ -43,6 +46,7 @@ class Slurm(Scheduler):
     replies = Replies(
         accepted="^(Submitted batch job )?([0-9]+)(;.*| on cluster .*)?$",
         full="MaxSubmitJob|GrpSubmitJob|Resource temporarily unavailable",
+        forgotten="Job dependency problem",
         doubtful="[Tt]imed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|Unexpected message|in standby",
     )
     launcher = Launcher("srun")
@@ -105,14 +109,16 @@ class Slurm(Scheduler):
         fields = self._format(records.QUEUE_FIELDS)
         reply = yield _command(f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}")
         # An unchanged line gives the same object again, which spares parsing, memory and repainting.
-        seen, self._seen, unreadable = self._seen, {}, 0
-        for record in reply.checked().stdout.split(f"{self._mark}$\n".encode())[:-1]:
+        *whole, rest = reply.checked().stdout.split(f"{self._mark}$\n".encode())
+        seen, self._seen, unreadable = self._seen, {}, int(self._mark.encode() in rest)
+        for record in whole:
             key = hash(record)
             try:
                 self._seen[key] = seen.get(key) or records.queued_job(self._fields(record))
             except ValueError:
                 unreadable += 1
-        if reply.stdout.strip() and not self._seen and not reply.stdout.startswith(b"CLUSTER: "):
+        garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
+        if not self._seen and (garbled or re.search(self.replies.doubtful, reply.complaint)):
             raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
         return Listing(list(self._seen.values()), unreadable)
 
@@ -131,7 +137,7 @@ class Slurm(Scheduler):
 
     def _accounting(self, selection: str) -> Op[list[Job]]:
         fields = [*records.HISTORY_FIELDS, *self._log_fields]
-        reply = yield _command(f"sacct -nXp --delimiter={quote(self._mark)} -o {','.join(fields)} {selection}")
+        reply = yield _command(f"{_SACCT} -nXp --delimiter={quote(self._mark)} -o {','.join(fields)} {selection}")
         if self._log_fields and b"Invalid field" in reply.stderr:  # they came with 24.05
             self._log_fields = []
             return (yield from self._accounting(selection))
@@ -144,13 +150,13 @@ class Slurm(Scheduler):
     def inspect(self, job: Job) -> Op[Job]:
         if job.state not in ENDED or job.started is None or job.size > 1:
             return job
-        reply = yield _command(f"sacct -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
+        reply = yield _command(f"{_SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
 
     def kept_script(self, job: Job) -> Op[str]:
         reply = yield _command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
         if not reply.text.startswith("#!"):
-            reply = yield _command(f"sacct --batch-script -j {quote(job.id)}")
+            reply = yield _command(f"{_SACCT} --batch-script -j {quote(job.id)}")
         if not (script := re.search(r"^#!.*?(?=^Batch Script for |\Z)", reply.text, re.MULTILINE | re.DOTALL)):
             raise Refused("Slurm no longer has this job's script: this site does not keep scripts in accounting")
         return script[0]

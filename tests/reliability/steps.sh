@@ -1,0 +1,27 @@
+# Sourced as a cluster's `setup`, with FAULT_STEP, FAULT_NTH and FAULT_FLAG set. The real commands run as ever, but
+# the nth time that one step is reached, it says so and stands still until the fault has been made.
+
+fault_step() {
+    [[ $1 == "$FAULT_STEP" ]] || return 0
+    echo >>"$FAULT_FLAG.count"
+    (($(wc -l <"$FAULT_FLAG.count") == FAULT_NTH)) || return 0
+    : >"$FAULT_FLAG.reached"
+    until [[ -e $FAULT_FLAG.go ]]; do sleep 0.1; done
+    [[ ! -e $FAULT_FLAG.crash ]] || kill -KILL 0 # as when the login node goes down: only our own process group
+}
+
+fault_around() {
+    fault_step "$1"
+    command "${@:3}"
+    local code=$?
+    fault_step "$2"
+    return $code
+}
+
+chmod() { fault_around writing - chmod "$@"; }
+mv() { fault_around - written mv "$@"; }
+env() { fault_around claimed answered env "$@"; } # it starts sbatch
+condor_submit_dag() { fault_around claimed answered condor_submit_dag "$@"; }
+condor_submit() {
+    if [[ $1 == -disable ]]; then command condor_submit "$@"; else fault_around claimed answered condor_submit "$@"; fi
+}

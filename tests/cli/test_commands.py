@@ -43,7 +43,7 @@ def test_the_diamond_runs_on_local_with_no_settings_at_all(tmp_path, monkeypatch
         ("jobs:\n  a: {run: x, after: b}\n  b: {run: x, after: a}", "a -> b -> a"),
         ("jobs:\n  a: {run: x}\n  a: {run: y}", "flow.yaml:3:"),
         ("jobs:\n  a: {run: x, after: nobody}", "flow.yaml:2: jobs.a.after"),
-        ("run: x\ntime: 1:30", 'flow.yaml:2: time: "1:30" could be 1h30m or 1m30s'),
+        ("run: x\ntime: 1:30", 'flow.yaml:2: jobs.flow.time: "1:30" could be 1h30m or 1m30s'),
         ("run: [", "flow.yaml:"),
         ("run: x\ncwd: ~/there", "flow.yaml:2:"),
     ],
@@ -137,7 +137,7 @@ def test_the_whole_request_reaches_slurm(slurm):
 
 def test_setup_runs_before_modules_and_env_after(slurm):
     slurm.sh("mkdir mods; printf '#%%Module\\nsetenv FROM module\\nsetenv BOTH module\\n' > mods/tool")
-    slurm.finish("{setup: module use $PWD/mods, modules: tool, env: {BOTH: env}, run: echo $FROM $BOTH > got}")
+    slurm.finish("""{setup: 'module use "$PWD/mods"', modules: tool, env: {BOTH: env}, run: echo $FROM $BOTH > got}""")
     assert slurm.sh("cat got") == "module env\n"
 
 
@@ -152,7 +152,7 @@ def test_render_needs_no_connection_with_a_scheduler_or_a_site(local):
     assert "#BSUB -W" in hpctui("render", flow, "--scheduler", "LSF").stdout
     assert "#PBS -l walltime=01:00:00" in hpctui("render", flow, "--site", "polaris").stdout
     rejected = hpctui("render", local.write("run: x\nmemory: 1G"), "--site", "frontera", code=2)
-    assert "flow.yaml:2: memory: frontera refuses jobs with --mem" in rejected.stderr
+    assert "flow.yaml:2: jobs.flow.memory: frontera refuses jobs with --mem" in rejected.stderr
 
 
 def test_doctor_passes_a_good_cluster_and_names_a_bad_workdir(slurm):

@@ -49,7 +49,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmux, tmp_path):
     command = f"PYTHONPATH={installed} TMPDIR={tmp_path} {installed}/bin/hpctui demo; echo exit $?; sleep 600"
     tmux("new-session", "-d", "-x", "80", "-y", "24", command)
     sees(tmux, "diamond-", "simulate", "running")
-    for key, text in (("2", "─ prepare"), ("3", "#LOCAL"), ("Escape", ""), ("4", "FREE CPUS"), ("1", "✓ 11 done")):
+    for key, text in (("2", "─ prepare"), ("3", "#LOCAL"), ("4", "FREE CPUS"), ("1", "✓ 11 done")):
         tmux("send-keys", key)
         sees(tmux, text)
     tmux("send-keys", "q")

@@ -111,12 +111,13 @@ async def test_the_screen_names_each_cause_and_r_reruns_just_those_tasks(cluster
     run = await outside(cluster.submit, flow)
     async with dashboard() as screen:
         await only(screen, run)
-        await screen.sees_row("work", "20/20", "1 exit code 7", "1 out of memory", state="failed")
+        await screen.sees_row("work", "20/20", "1 with exit code 7", state="failed")
         await screen.sees_row("sum", "work failed", state="blocked")
         await screen.select("work")
         await screen.press("enter")
         await screen.select("[3]")
         await screen.sees("failed: exit code 7", "no such input", "work[3] · stderr")
+        await screen.sees_row("[11]", "out of memory", state="failed")
         await screen.select("[11]")
         await screen.sees("failed: out of memory", "Exceeded job memory limit")
 

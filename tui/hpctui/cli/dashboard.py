@@ -98,7 +98,7 @@ def demo(options: Options) -> None:
         connection = workspace.connection(EMBEDDED)
         try:
             await submit(connection, await propose(connection, open_workflow(file).workflow))
-            await _show(workspace)
+            await _show(workspace, file=file)
         finally:
             await control(connection, "cancel", list(connection.snapshot.all_jobs()))
             await workspace.close()

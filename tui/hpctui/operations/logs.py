@@ -57,7 +57,4 @@ async def script_of(connection: Connection, job: Job) -> str:
         return await connection.drive(connection.scheduler.kept_script(job), slow=True)
     attempt = run.attempts[job.token]
     then = Run(run.workdir, run.plans[: attempt.number])
-    files = await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().files, then)
-    stem = run.plan(attempt).script(job.token, "")
-    own = {path: text for path, text in files.items() if path.startswith(stem) and "." not in path.removeprefix(stem)}
-    return "\n".join(text if len(own) == 1 else f"# {path}\n{text}" for path, text in own.items())
+    return await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().script, then, attempt)

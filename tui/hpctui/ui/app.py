@@ -57,7 +57,7 @@ class Dashboard(App[None]):
         self.pane: Pane | None = None
         self.selection: Selection | None = None
         self.crash: Exception | None = None
-        self._opening = (pane, file)
+        self._first_pane, self._file = pane, file
         self.top, self.trouble, self.keys = TopBar(PANES, read_only), Trouble(), KeyBar()
         self.holder, self.inspector = Container(id="panes"), Inspector(workspace)
         self.animation_level = "none"
@@ -67,11 +67,8 @@ class Dashboard(App[None]):
         yield from (self.top, self.trouble, self.holder, self.inspector, self.keys)
 
     async def on_mount(self) -> None:
-        pane, file = self._opening
         self.clusters.start(tending=not self.read_only)
-        await self.action_show(pane)
-        if file:
-            cast("ComposePane", self.pane).open(file)
+        await self.action_show(self._first_pane)
         self.set_interval(1, self.tick)
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show_keys())
 
@@ -180,6 +177,9 @@ class Dashboard(App[None]):
         self.top.activate(name)
         pane.show(self.clusters.snapshots)
         pane.enter(self.selection)
+        if name == "compose" and (file := self._file):
+            self._file = None
+            cast("ComposePane", pane).open(file)
         self.inspector.follow(self.selection if pane.SHOWS_JOBS else None)
         self.call_after_refresh(self.show_keys)
 

@@ -40,7 +40,7 @@ class TopBar(Horizontal):
     def compose(self) -> ComposeResult:
         yield Static("hpctui", id="brand")
         for number, name in enumerate(self._panes, 1):
-            yield Tab(Text.assemble((f"{number} ", look.FAINT), name.title()), name=name)
+            yield Tab(f" {number} {name.title()} ", name=name)
         yield Static(id="gap")
         yield self._clusters
 

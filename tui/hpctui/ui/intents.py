@@ -1,9 +1,10 @@
 """What the keys that act on jobs do: ask, call the operation, and report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+from rich.cells import cell_len
 from rich.text import Text
 
 from hpctui.model.errors import HpctuiError, Refused
@@ -40,15 +41,16 @@ def _by_cluster(app: "Dashboard", selections: Sequence[Selection]) -> dict[Conne
     return {connection: merged(jobs) for connection, jobs in groups.items()}
 
 
-def _lines(connection: Connection, jobs: Sequence[Job], note: str = "") -> list[Text]:
+def _lines(groups: Iterable[tuple[Connection, Sequence[Job]]], following: Collection[Job] = ()) -> list[Text]:
+    jobs = [(printable(label(connection, job)), job) for connection, jobs in groups for job in jobs]
+    width = min(40, max(cell_len(name) for name, _ in jobs))
     return [
         Text.assemble(
-            printable(label(connection, job)),
-            "  ",
-            look.state_span(job.state),
-            (printable(f"  {note or why(job)}"), look.FAINT),
+            name + " " * max(2, width + 2 - cell_len(name)),
+            *look.fitted([look.state_span(job.state)], 14),
+            ("comes after" if job in following else printable(why(job)), look.FAINT),
         )
-        for job in merged(jobs)
+        for name, job in jobs
     ]
 
 
@@ -75,10 +77,10 @@ async def control_jobs(action: Action, app: "Dashboard", selections: list[Select
     acting = {c: [job for job in jobs if not objection(c.snapshot, action, job)] for c, jobs in groups.items()}
     if not any(acting.values()):
         return _report(app, objections)
-    if action == "cancel":
-        lines = [line for connection, jobs in acting.items() for line in _lines(connection, jobs)]
-        if not await app.push_screen_wait(Confirm(f"Cancel {_size(acting)}?", lines)):
-            return None
+    if action == "cancel" and not await app.push_screen_wait(
+        Confirm(f"Cancel {_size(acting)}?", _lines(acting.items()))
+    ):
+        return None
     outcomes = [(c, each) for c, each in objections if not c.snapshot.owns(each.job)]
     for connection, jobs in acting.items():
         try:
@@ -105,11 +107,8 @@ async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
         groups.setdefault(key, []).extend(selection.jobs)
     failing = {key: jobs for key, jobs in groups.items() if any(job.faulty for job in jobs)} or groups
     plans = [await plan_rerun(connection, jobs) for (connection, _), jobs in failing.items()]
-    lines = [
-        line
-        for plan in plans
-        for line in (*_lines(plan.connection, plan.failed), *_lines(plan.connection, plan.following, "comes after"))
-    ]
+    following = [job for plan in plans for job in merged(plan.following)]
+    lines = _lines(((plan.connection, merged(plan.failed) + merged(plan.following)) for plan in plans), following)
     size = sum(job.size for plan in plans for job in (*plan.failed, *plan.following))
     suggested = most([plan.suggestion for plan in plans])
     dialog = RequestDialog(f"Rerun {plural(size, 'job')}?", lines, suggested, ("memory", "time"))
@@ -131,7 +130,7 @@ async def alter_jobs(app: "Dashboard", selections: list[Selection]) -> None:
     }
     if not (first := next((job for jobs in groups.values() for job in jobs), None)):
         raise Refused("only your own pending or held jobs can be changed")
-    lines = [line for connection, jobs in groups.items() for line in _lines(connection, jobs)]
+    lines = _lines(groups.items())
     now = JobSpec(
         time=Duration(first.time_limit) if first.time_limit else None,
         memory=Memory(first.memory) if first.memory else None,

@@ -93,10 +93,12 @@ def _where(cell: Cell) -> list[Span]:
     failures = Counter[str]()
     for each in row.jobs:
         if each.state is State.FAILED:
-            failures[why(each)] += each.size
-    spans = [(f"✗ {count} {cause}  ", look.ERROR) for cause, count in failures.most_common(3)]
-    others = ((state, count) for state, count in row.counts.items() if state not in (State.FAILED, State.DONE))
-    return spans + [(f"{state.glyph} {count} {state}  ", look.STATE_STYLES[state]) for state, count in others]
+            failures[each.cause or re.sub("^exit", "with exit", why(each)) or each.state] += each.size
+    if failures:
+        return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), look.ERROR)]
+    return [
+        (", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), look.FAINT)
+    ]
 
 
 def _account(job: Job, now: float) -> list[Span]:
@@ -166,7 +168,9 @@ def layout(names: Sequence[str], rows: Sequence[Row], width: int) -> dict[str, i
         del widths[min(reversed(widths), key=lambda each: COLUMNS[each].keep)]
     for each, wanted in (
         ("name", min(name, 28)),
-        ("where", 34),
+        ("where", 24),
+        ("progress", 22),
+        ("where", 38),
         ("progress", 24),
         ("name", min(name, 60)),
         ("where", width),

@@ -132,6 +132,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
+        usual["queue"] = any(row.job.queue for row in self.built.rows[: columns.MEASURED])
         names = self.workspace.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
         self.table.widths = columns.layout(names, self.built.rows, max(20, self.size.width - 3))
         arrow = " ↓" if self.view.descending else " ↑"

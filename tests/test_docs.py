@@ -1,0 +1,57 @@
+"""The manual agrees with the product."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from hpctui.cli.main import main
+from hpctui.files.settings import load_settings
+from hpctui.files.sites import load_site
+from hpctui.files.workflow import load_workflow
+from hpctui.model.site import Site
+from hpctui.schedulers.registry import NATIVES
+from hpctui.ui.actions import ACTIONS
+from hpctui.ui.queue.columns import COLUMNS
+from hpctui.ui.queue.pane import QueuePane
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EXAMPLES = [
+    pytest.param(text, id=f"{page.stem}-{at}")
+    for page in PAGES
+    for at, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
+]
+
+
+@pytest.mark.parametrize("text", EXAMPLES)
+def test_every_yaml_example_loads(text, tmp_path):
+    keys, path = set(yaml.safe_load(text)), tmp_path / "example.yaml"
+    for script in re.findall(r"script: ([\w./]+)", text):
+        (tmp_path / script).write_text("true\n")
+    fragment = keys <= {*NATIVES, "launcher"}
+    path.write_text(text + "command: ./program\n" * fragment)
+    if "clusters" in keys:
+        assert load_settings(path, NATIVES).clusters
+    elif "scheduler" in keys:
+        assert load_site(str(path), NATIVES) != Site()
+    else:
+        assert load_workflow(path, NATIVES).workflow.jobs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_command_flag_key_and_column_is_in_the_manual():
+    commands, keys, settings = ((ROOT / f"docs/{name}.md").read_text() for name in ("commands", "keys", "settings"))
+    for name, command in main.commands.items():
+        assert f"`{name}" in commands
+        assert all(
+            any(flag in commands for flag in option.opts) for option in command.params if option.opts[0][0] == "-"
+        )
+    assert all(f"`{name}`" in keys for name in [*ACTIONS, *(each.id for each in QueuePane.BINDINGS if each.id)])
+    assert all(f"`{name}`" in settings for name in COLUMNS)

@@ -165,3 +165,13 @@ async def test_help_palette_copying_and_the_mouse(monkeypatch):
         await screen.until(lambda: "Theme" not in screen.text)
         await screen.press("enter")
         await screen.sees("Cancel 1 job?", "(cherry)")
+
+
+async def test_keys_that_arrive_in_one_burst_take_effect_in_turn(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[*JOBS, job("4", "hula", "pending")])
+        await screen.sees_row("hula")
+        for key, character in [("slash", "/"), *zip("hula", "hula", strict=True), ("enter", None), ("c", "c")]:
+            screen.app.post_message(events.Key(key, character))
+        await screen.sees("Cancel 1 job?", "(hula)")
+        assert not screen.app.workspace.connection("alpha").executed

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.containers import Container
@@ -27,6 +28,7 @@ from hpctui.ui.logs.inspector import Inspector
 from hpctui.ui.pane import Highlighted, Pane, Selection, Submitted
 from hpctui.ui.preferences import apply_preferences
 from hpctui.ui.style import stylesheet
+from hpctui.ui.typeahead import Typeahead
 
 if TYPE_CHECKING:
     from hpctui.ui.compose.pane import ComposePane
@@ -60,6 +62,7 @@ class Dashboard(App[None]):
         self._first_pane, self._file = pane, file
         self.top, self.trouble, self.keys = TopBar(PANES, read_only), Trouble(), KeyBar()
         self.holder, self.inspector = Container(id="panes"), Inspector(workspace)
+        self.typeahead = Typeahead(self, super().on_event)
         self.animation_level = "none"
         apply_preferences(self, workspace.settings, lambda: map(pane_class, PANES))
 
@@ -69,8 +72,13 @@ class Dashboard(App[None]):
     async def on_mount(self) -> None:
         self.clusters.start(tending=not self.read_only)
         await self.action_show(self._first_pane)
+        self.run_worker(self.typeahead.run())
         self.set_interval(1, self.tick)
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show_keys())
+
+    async def on_event(self, event: events.Event) -> None:
+        if not self.typeahead.takes(event):
+            await super().on_event(event)
 
     def show_snapshots(self, snapshots: dict[str, Snapshot]) -> None:
         self.top.show(snapshots)

@@ -106,8 +106,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.table.repaint()
 
     def selections(self) -> list[Selection]:
-        marked = [row for row in self.table.rows if row.key in self.table.marks] if self.table.marks else []
-        return [_selection(row) for row in marked or filter(None, [self.table.row])]
+        return [_selection(row) for row in self.table.marked or filter(None, [self.table.row])]
 
     def go_to_run(self, cluster: str, run: str) -> None:
         self.wanted, self.field.value, self.field.display = (cluster, run, ""), "", False
@@ -164,7 +163,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _subtitle(self) -> Text:
         notes = [
-            f"{len(self.table.marks):,} marked" if self.table.marks else "",
+            f"{marked:,} marked" if (marked := len(self.table.marked)) else "",
+            f"/{self.view.query}" if self.view.query and not self.field.display else "",
             f"{self.view.cluster} only" if self.view.cluster else "",
             "everyone's" if self.everyone else "",
             f"with {self.days} d of history" if self.days else "",
@@ -221,14 +221,17 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.field.focus()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._look(query=event.value)
+        if event.value != self.view.query:
+            self.table.to_top = bool(event.value)
+            self._look(query=event.value)
 
     def on_input_submitted(self) -> None:
-        self.field.display = bool(self.field.value)
+        self.field.display = False
         self.table.focus()
+        self._draw()
 
     def action_back(self) -> None:
-        if self.table.marks and not self.field.has_focus:
+        if self.table.marked and not self.field.has_focus:
             self.table.marks.clear()
             self._draw()
         else:

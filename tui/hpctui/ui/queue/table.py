@@ -19,10 +19,17 @@ class JobTable(LineList):
         self.widths: dict[str, int] = {}
         self.marks: set[Key] = set()
         self.hint = ""
+        self.to_top = False
+        """The next rows are those of a new filter, so the cursor goes to the first."""
 
     @property
     def row(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def marked(self) -> list[Row]:
+        """A mark on a row that is folded or filtered away does not count."""
+        return [row for row in self.rows if row.key in self.marks] if self.marks else []
 
     def empty(self) -> str:
         return self.hint
@@ -44,7 +51,9 @@ class JobTable(LineList):
     def show(self, rows: Sequence[Row], wanted: Key | None) -> None:
         """Puts the cursor on the row with that key or, if it is gone, leaves it where it is."""
         self.rows, cursor = rows, self.cursor
-        if wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
+        if self.to_top:
+            cursor, self.to_top = 0, False
+        elif wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
             near = (at for at, row in enumerate(rows) if wanted[1] in (row.job.id, row.job.run))
             cursor = next((at for at in near if rows[at].key == wanted), cursor)
         self.set_length(len(rows), cursor)

@@ -1,0 +1,49 @@
+"""Keys that arrive together, as they do over a slow link, take effect one after the other."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from textual import events
+from textual.app import App
+from textual.dom import DOMNode
+
+PATIENCE = 1
+"""Seconds to wait for a widget, which may have been removed meanwhile."""
+
+
+class Typeahead:
+    """Textual hands each key to the focused widget without waiting for the key before it, which may move the focus.
+
+    `/hu` would then hold and release a job, instead of filtering.
+    """
+
+    def __init__(self, app: App[None], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
+        self._app, self._deliver = app, deliver
+        self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
+
+    def takes(self, event: events.Event) -> bool:
+        if typed := isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._keys.put_nowait(event)
+        return typed
+
+    async def run(self) -> None:
+        while True:
+            key = await self._keys.get()
+            path = self._path()
+            await self._deliver(key)
+            await _drained(path)  # the key has bubbled up to its binding
+            await _drained(path)  # and so has any message that the binding posted
+            await _drained(self._path())
+
+    def _path(self) -> Sequence[DOMNode]:
+        return (self._app.focused or self._app.screen).ancestors_with_self if self._app.screen_stack else ()
+
+
+async def _drained(nodes: Sequence[DOMNode]) -> None:
+    for node in nodes:
+        reached = asyncio.Event()
+        if node.is_running and node.call_later(reached.set):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE):
+                    await reached.wait()

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint screenshot
+.PHONY: demo test lint bench screenshot
 
 demo: .venv/.installed
 	$(BIN)/hpctui demo
@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.bench
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
 screenshot: .venv/.dev
 	$(BIN)/python -m tests.screenshot docs/dashboard.svg
 
@@ -27,4 +30,8 @@ $(BIN)/pip:
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.installed
+
+.venv/.bench: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	touch $@ .venv/.installed

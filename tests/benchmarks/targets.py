@@ -1,0 +1,80 @@
+"""What is measured, and the targets that the figures are held against."""
+
+from tests.benchmarks import dashboards, workloads
+
+MEASURES = {
+    "array": (0, workloads.array),
+    "logs": (0, workloads.logs),
+    "graph": (0, workloads.graph),
+    "imports": (0, workloads.imports),
+    "submit": (0, workloads.submit),
+    "polls": (100, dashboards.polls),
+    "hpctui at 100": (100, dashboards.use, "hpctui"),
+    "squeue": (10_000, dashboards.squeue),
+    "hpctui up": (10_000, dashboards.launch, "hpctui"),
+    "turm up": (10_000, dashboards.launch, "turm"),
+    "lazyslurm up": (10_000, dashboards.launch, "lazyslurm"),
+    "hpctui": (10_000, dashboards.use, "hpctui", True),
+    "turm": (10_000, dashboards.use, "turm", True),
+    "lazyslurm": (10_000, dashboards.use, "lazyslurm", True),
+    "news": (10_000, dashboards.news),
+    "hpctui at 100,000": (100_000, dashboards.use, "hpctui"),
+    "filter": (100_000, dashboards.filter_and_sort),
+}
+"""The held jobs that each needs, its function and its arguments; in order, as the queue only grows."""
+
+LINES = [
+    # row, title, unit, our figure, what it is held against, that figure or a fixed one, the highest ratio
+    ("launch", "Launch to first row, 10,000 jobs", "s", "hpctui up/seconds", "lazyslurm", "lazyslurm up/seconds", 0.4),
+    ("launch", "The same", "s", "hpctui up/seconds", "turm", "turm up/seconds", 2),
+    ("keys", "Key to screen, p95, 10,000 jobs", "ms", "hpctui/p95", "turm", "turm/p95", 1),
+    ("keys", "Key to screen, max, 10,000 jobs", "ms", "hpctui/max", "turm", "turm/max", 1),
+    ("scale", "Key to screen, p95, 100,000 jobs", "ms", "hpctui at 100,000/p95", "100 jobs", "hpctui at 100/p95", 1.5),
+    ("idle", "Idle CPU with children, 10,000 jobs", "%", "hpctui/cpu", "turm", "turm/cpu", 0.1),
+    ("idle", "Controller requests, idle", "a minute", "hpctui/requests", "turm", "turm/requests", 0.1),
+    ("idle", "Bytes to the terminal, idle", "a second", "hpctui/bytes", "lazyslurm", "lazyslurm/bytes", 0.05),
+    ("memory", "Peak memory, 10,000 jobs", "MB", "hpctui/peak", "lazyslurm", "lazyslurm/peak", 1),
+    ("memory", "Peak memory, 100,000 jobs", "MB", "hpctui at 100,000/peak", "limit", 200, 1),
+    ("polls", "Memory after 1,000 more polls, 100 jobs", "MB", "polls/after", "before", "polls/before", 1.05),
+    ("news", "A job's start to the screen, after idling, 10,000 jobs", "s", "news/start", "limit", 3, 1),
+    ("news", "Its exit to the screen, after idling", "s", "news/exit", "limit", 3, 1),
+    ("filter", "Filter 100,000 rows", "s", "filter/filter", "`squeue` of 10,000", "squeue/seconds", 1),
+    ("filter", "Sort 100,000 rows", "s", "filter/sort", "`squeue` of 10,000", "squeue/seconds", 1),
+    ("array", "Launch, pending array of 100,000", "s", "array/array seconds", "one job", "array/job seconds", 1.2),
+    ("array", "Memory with that array", "MB", "array/array memory", "one job", "array/job memory", 1.2),
+    ("submit", "Submit a 500-job DAG, 50 ms round trip", "s", "submit/hpctui", "`sbatch` loop", "submit/loop", 1.5),
+    ("logs", "Open a 20 GB log", "s", "logs/huge", "small log", "logs/small", 1.2),
+    ("logs", "Open a log with a 50 MB line", "s", "logs/long", "small log", "logs/small", 1.2),
+    ("logs", "Most moved for either", "bytes", "logs/bytes", "limit", 1_000_000, 1),
+    ("graph", "Load, check and draw 2,000 jobs", "s", "graph/large", "200 jobs", "graph/small", 12),
+    ("imports", "Of Textual and asyncssh, `hpctui status` imports", "", "imports/heavy", "limit", 0, 1),
+]  # fmt: skip
+ROWS = list(dict.fromkeys(line[0] for line in LINES))
+
+
+def needed(rows):
+    """The names of the measures behind these rows."""
+    figures = (figure for row, _, _, ours, _, theirs, _ in LINES if row in rows for figure in (ours, theirs))
+    return {figure.partition("/")[0] for figure in figures if isinstance(figure, str)}
+
+
+def table(rows, figures):
+    def value(figure):
+        if not isinstance(figure, str):
+            return figure
+        measure, _, key = figure.partition("/")
+        return figures[measure][key]
+
+    lines = ["| Row | Measure | hpctui | Against | Ratio | At most | |", "|---|---|---|---|---|---|---|"]
+    for row, title, unit, ours, other, theirs, limit in LINES:
+        if row in rows:
+            ours, theirs = value(ours), value(theirs)
+            ratio = [f"{ours / theirs:.2f}", f"{limit:g}"] if theirs else ["", ""]
+            verdict = "met" if ours <= limit * theirs else "**missed**"
+            cells = [f"`{row}`", title, _amount(ours, unit), f"{other}: {_amount(theirs, unit)}", *ratio, verdict]
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _amount(number, unit):
+    return f"{number:,.0f} {unit}" if number >= 100 else f"{number:.3g} {unit}".strip()

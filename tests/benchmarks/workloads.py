@@ -1,0 +1,101 @@
+"""Measures that bring their own jobs and files. Each returns figures by name."""
+
+import random
+import re
+import subprocess
+from statistics import median
+
+import yaml
+
+from tests.benchmarks import dashboards
+from tests.benchmarks.terminal import DOWN, ENTER, UP, Terminal, gated, now
+
+LOGS = {
+    "small": "seq 1000",
+    "huge": "truncate -s 20G huge.log; seq 100000",
+    "long": "head -c 50M /dev/zero | tr '\\0' x; echo",
+}
+
+
+def parents(jobs, width=10):
+    """For each job of a DAG in layers, the numbers of two in the layer before."""
+    dice = random.Random(1)
+    layers = (range(at // width * width - width, at // width * width) for at in range(jobs))
+    return [sorted(dice.sample(layer, 2)) if layer.start >= 0 else [] for layer in layers]
+
+
+def workflow(jobs):
+    """Its first layer is held, so nothing runs."""
+    specs = ({"after": [f"j{at}" for at in after]} if after else {"hold": True} for after in parents(jobs))
+    return yaml.safe_dump({"name": "dag", "jobs": {f"j{at}": {"run": "true"} | spec for at, spec in enumerate(specs)}})
+
+
+def array(bench):
+    figures = {}
+    for name, option in (("job", ""), ("array", "--array 1-100000")):
+        bench.sh(f"sbatch --hold -J bj000000 {option} --wrap true", "bob")
+        figures |= {f"{name} {key}": value for key, value in dashboards.launch(bench, "hpctui", "bob").items()}
+        bench.sh("scancel --me", "bob")
+    return figures
+
+
+def logs(bench):
+    """From the key that moves onto a job to the last line of its log on the screen, over SSH."""
+    for name, writer in LOGS.items():
+        bench.sh(f"sbatch --wait -J log-{name} -o {name}.log --wrap true", "bob")
+        bench.sh(f"{{ {writer}; echo end of {name}; }} >>{name}.log", "bob")
+    relay, hpctui = bench.laptop()
+    times, moved = {name: [] for name in LOGS}, []
+    with Terminal(["sh", "-c", gated(hpctui)]) as terminal:
+
+        def shown():
+            return re.findall(r"end of (\w+)", terminal.text)
+
+        terminal.sees("log-small")
+        terminal.press("/")
+        terminal.watch(0.5)
+        terminal.press(f"log-{ENTER}")
+        terminal.watch(1)
+        terminal.press("g")
+        terminal.watch(1)
+        for key in [DOWN, DOWN, UP, UP] * 5:
+            before, counted, sent = shown(), relay.bytes, terminal.press(key)
+            seconds = terminal.wait(lambda before=before: shown() not in ([], before)) - sent
+            times[shown()[0]].append(seconds)
+            terminal.watch(0.3)
+            moved.append(relay.bytes - counted)
+    bench.sh("rm ./*.log", "bob")
+    return {name: median(each) for name, each in times.items()} | {"bytes": max(moved)}
+
+
+def submit(bench):
+    """The whole command, with its start and its login, against sbatch with the same dependencies."""
+    loop = ["printf '#!/bin/sh\\ntrue\\n' >job.sh"]
+    for at, after in enumerate(parents(500)):
+        option = "--dependency afterok" + "".join(f":$j{parent}" for parent in after) if after else "--hold"
+        loop.append(f"j{at}=$(sbatch --parsable {option} job.sh)")
+    (file := bench.folder / "dag.yaml").write_text(workflow(500))
+    _, hpctui = bench.laptop(round_trip=0.05)
+    subprocess.run(f"{hpctui} status", shell=True, check=True, capture_output=True)  # compiles the bytecode
+    began = now()
+    subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)
+    seconds = now() - began
+    assert len(bench.sh("squeue --me -h -t pending", "bob").splitlines()) == 500
+    bench.sh("scancel --me; sleep 3", "bob")
+    figures = {"hpctui": seconds, "loop": bench.seconds("\n".join(loop), "bob")}
+    bench.sh("scancel --me", "bob")
+    return figures
+
+
+def graph(bench):
+    """`hpctui graph FILE`, less its time for a single job, which is that of starting."""
+    seconds = {}
+    for jobs in (1, 200, 2000):
+        bench.sh("cat >dag.yaml", "bob", workflow(jobs))
+        seconds[jobs] = min(bench.seconds("python3 -m hpctui graph dag.yaml", "bob") for _ in range(5))
+    return {"small": seconds[200] - seconds[1], "large": seconds[2000] - seconds[1]}
+
+
+def imports(bench):
+    listed = bench.sh("python3 -X importtime -m hpctui status 2>&1")
+    return {"heavy": len(re.findall(r"(?m)\| +(textual|asyncssh)$", listed))}

@@ -44,6 +44,8 @@ async def follow(
 
 def settled_in(target: Target) -> int:
     """Says what has not gone into the scheduler after a submission, and returns the exit code."""
+    if waiting := tally(target.jobs()).get(State.WAITING):
+        say(f"{target.run}: {sum(job.size for job in target.jobs() if job.id)} submitted, {waiting} not yet")
     for note in sorted(_notes([target])):
         say(note)
     refused = [job for job in target.jobs() if job.cause is Cause.REFUSED]

@@ -41,7 +41,7 @@ class Proposal(Struct, frozen=True):
 class Interrupted(Unsettled):
     """The run exists, and it is not known how much of it went in."""
 
-    def __init__(self, run: str, cause: Exception) -> None:
+    def __init__(self, run: str, cause: Exception | str) -> None:
         super().__init__(
             f"{cause}\n{run} may be partly submitted; do not submit the file again."
             f" `hpctui wait {run}` or the dashboard carries it on, and `hpctui cancel {run}` takes it back"
@@ -110,6 +110,9 @@ async def submit(connection: Connection, proposal: Proposal, progress: Callable[
         return await start(connection, run)
     except (folder.Unwritable, folder.Overtaken):
         await drop(connection, run.id)
+        raise
+    except asyncio.CancelledError:  # ctrl+c; the dashboard would carry on a run that the user knows nothing of
+        progress(str(Interrupted(run.id, "interrupted")))
         raise
 
 

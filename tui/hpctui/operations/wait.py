@@ -17,12 +17,14 @@ async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fai
     def jobs(connection: Connection) -> list[Job]:
         return [job for target in targets if target.connection is connection for job in target.jobs()]
 
+    def must_stop() -> bool:
+        return fail_fast and any(job.faulty for target in targets for job in target.jobs())
+
     async def follow(connection: Connection) -> None:
         runs = {target.run for target in targets if target.connection is connection}
-        async for snapshot in watch(connection, runs):
+        async for snapshot in watch(connection, runs, halt=must_stop):
             progress()
-            failed = any(job.faulty for job in jobs(connection))
-            if not snapshot.error and (not _can_go_on(connection, jobs(connection)) or (fail_fast and failed)):
+            if not snapshot.error and (must_stop() or not _can_go_on(connection, jobs(connection))):
                 return
 
     connections = list({target.connection: None for target in targets})
@@ -30,7 +32,7 @@ async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fai
     try:
         for follower in asyncio.as_completed(followers):
             await follower
-            if fail_fast and any(job.faulty for connection in connections for job in jobs(connection)):
+            if must_stop():
                 for connection in connections:
                     await control(connection, "cancel", [job for job in jobs(connection) if job.state in LIVE])
                 return await wait(targets, progress)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -23,8 +23,17 @@ BURST = 30
 """Polls that may come quickly within a minute; a run that changes all the time is then polled more slowly."""
 
 
-async def watch(connection: Connection, runs: Collection[str] = (), *, tending: bool = True) -> AsyncIterator[Snapshot]:
-    """Yields after every poll, also a failed one, but not a failed login. With `runs`, only those are carried on."""
+async def watch(
+    connection: Connection,
+    runs: Collection[str] = (),
+    *,
+    tending: bool = True,
+    halt: Callable[[], bool] = lambda: False,
+) -> AsyncIterator[Snapshot]:
+    """Yields after every poll, also a failed one, but not a failed login.
+
+    With `runs`, only those are carried on; and none is while `halt()` holds.
+    """
     delay, hints = QUICK, b""
     polls: deque[float] = deque(maxlen=BURST)
     while True:
@@ -34,7 +43,7 @@ async def watch(connection: Connection, runs: Collection[str] = (), *, tending: 
         try:
             hints = await _hints(connection)
             await poll(connection, runs)
-            if tending and await _tend(connection, runs):
+            if tending and not halt() and await _tend(connection, runs):
                 delay = QUICK
         except Unsettled as error:
             connection.publish(replace(connection.snapshot, error=str(error)))

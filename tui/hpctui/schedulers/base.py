@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from hpctui.model.capacity import Forecast, Node
-from hpctui.model.errors import Problem, Refused
+from hpctui.model.errors import Problem, Refused, Unsettled
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import Cause, Job
 from hpctui.model.launcher import Launcher
@@ -50,6 +50,12 @@ class Listing(Struct, frozen=True):
     jobs: list[Job]
     unreadable: int = 0
     """Records that could not be parsed."""
+
+    def checked(self, program: str) -> "Listing":
+        """Nothing but bad records is no answer, rather than an empty queue."""
+        if self.unreadable and not self.jobs:
+            raise Unsettled(f"{program}'s reply cannot be read")
+        return self
 
 
 class Imported(Struct, frozen=True):
@@ -118,13 +124,25 @@ class Scheduler(ABC):
         plan = run.plans[-1]
         return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
 
+    def own_script(self, plan: Plan, spec: JobSpec) -> Imported | None:
+        """The job's `script`, if it has one with directives for this scheduler."""
+        return self.read(plan.workflow.scripts[spec.script]) if spec.script else None
+
+    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
+        """The lines below `#!`. By default a script's own directives, then ours, as the later of two wins."""
+        spec = plan.spec(attempt)
+        own = self.own_script(plan, spec)
+        ours = self.directives(plan, attempt, spec.without(own.spec) if own else spec)
+        return [*(own.header if own else ()), *(f"{self.dialect.prefix} {line}" for line in ours)]
+
+    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+        """Whether the job may be started although a parent failed, so that its gate must check `after` too."""
+        return self.dialect.weak_after
+
     def script(self, run: Run, attempt: Attempt) -> str:
         plan = run.plan(attempt)
-        spec = plan.spec(attempt)
-        native = self.read(plan.workflow.scripts[spec.script]) if spec.script else None
-        ours = self.directives(plan, attempt, spec.without(native.spec) if native else spec)
-        header = [*(native.header if native else ()), *(f"{self.dialect.prefix} {line}" for line in ours)]
-        return job_script(run, attempt, self.dialect, header, own_logs=self.keeps_own_logs(spec))
+        own_logs, distrust = self.keeps_own_logs(plan.spec(attempt)), self.distrusts(plan, attempt)
+        return job_script(run, attempt, self.dialect, self.header(plan, attempt), own_logs=own_logs, distrust=distrust)
 
     @abstractmethod
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:

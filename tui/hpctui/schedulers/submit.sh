@@ -1,7 +1,7 @@
 # submit VARIABLE RECEIPT 'TASK_FOLDER...' COMMAND...: runs the command at most once, whoever tries and whatever breaks.
 # Creating the receipt is the claim. Its last line is the verdict; without one, the job may or may not have gone in.
 submit() {
-    local variable=$1 receipt=$2 folders=$3 code line id= reply=
+    local variable=$1 receipt=$2 folders=$3 code line id= reply= bare=()
     set -C
     if ! echo "sent $((epoch + SECONDS))" >"$receipt"; then
         [[ -s $receipt ]] && stop "it was submitted already" 75
@@ -12,8 +12,12 @@ submit() {
     code=$?
     while IFS= read -r line || [[ $line ]]; do
         reply+=$line$'\n'
-        [[ $line =~ $accepted ]] && id=${BASH_REMATCH[2]}
+        line=${line%$'\r'}
+        [[ $line =~ $accepted ]] || continue
+        if [[ $line == *[!0-9]* ]]; then id=${BASH_REMATCH[2]}; else bare+=("$line"); fi
     done <"$receipt"
+    # A number on a line of its own may be part of a site's notice.
+    [[ ! $id && ${#bare[@]} == 1 ]] && id=${bare[0]}
 
     if [[ $id && $code == 0 ]]; then
         printf '\nhpctui: accepted %s\n' "$id" >>"$receipt"

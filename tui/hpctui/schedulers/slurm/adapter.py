@@ -109,13 +109,12 @@ class Slurm(Scheduler):
         fields = self._format(records.QUEUE_FIELDS)
         reply = yield _command(f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}")
         # An unchanged line gives the same object again, which spares parsing, memory and repainting.
-        *whole, rest = reply.checked().stdout.split(f"{self._mark}$\n".encode())
-        seen, self._seen, unreadable = self._seen, {}, int(self._mark.encode() in rest)
-        for record in whole:
+        seen, self._seen, unreadable = self._seen, {}, 0
+        for record in self._records(reply.checked().stdout, len(records.QUEUE_FIELDS)):
             key = hash(record)
             try:
                 self._seen[key] = seen.get(key) or records.queued_job(self._fields(record))
-            except ValueError:
+            except (ValueError, OverflowError):
                 unreadable += 1
         garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
         if not self._seen and (garbled or re.search(self.replies.doubtful, reply.complaint)):
@@ -143,7 +142,7 @@ class Slurm(Scheduler):
             return (yield from self._accounting(selection))
         values, jobs = reply.checked().text.split(self._mark), []
         for at in range(0, len(values) - len(fields), len(fields)):
-            with suppress(ValueError):  # its job then has no record, which is reported as such
+            with suppress(ValueError, OverflowError):  # its job then has no record, which is reported as such
                 jobs.append(records.past_job([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]]))
         return [job for job in jobs if job.state in ENDED]
 
@@ -163,8 +162,7 @@ class Slurm(Scheduler):
 
     def nodes(self) -> Op[list[Node]]:
         reply = yield _command(f"sinfo -h -N -O {self._format(records.NODE_FIELDS)}")
-        lines = reply.checked().stdout.split(f"{self._mark}$\n".encode())[:-1]
-        return records.nodes(map(self._fields, lines))
+        return records.nodes(map(self._fields, self._records(reply.checked().stdout, len(records.NODE_FIELDS))))
 
     def address(self, job: Job) -> str:
         return f"{job.id}_{job.tasks}" if job.tasks and job.size == 1 else job.id
@@ -200,6 +198,21 @@ class Slurm(Scheduler):
 
     def _format(self, names: list[str]) -> str:
         return quote(",".join(f"{name}:{self._mark}" for name in names) + "$")
+
+    def _records(self, text: bytes, fields: int) -> Iterator[bytes]:
+        """A field may begin with what ends a record, so the marks are counted. A last one may be cut short."""
+        mark, end = self._mark.encode(), f"{self._mark}$\n".encode()
+        *pieces, rest = text.split(end)
+        record = b""
+        for piece in pieces:
+            record += piece
+            if record.count(mark) >= fields - 1:
+                yield record
+                record = b""
+            else:
+                record += end
+        if record or mark in rest:
+            yield b""
 
     def _fields(self, record: bytes) -> list[str]:
         fields = record.decode(errors="replace").split(self._mark)

@@ -61,8 +61,8 @@ _REASONS: list[tuple[str, State, Cause | None, str]] = [
 def meaning(native: str, reason: str) -> tuple[State, Cause | None, str]:
     """sacct may add `by UID` to a state, or cut it short with a `+`."""
     word, _, who = native.partition(" by ")
-    if word.endswith("+"):
-        word = next((name for name in _BY_NAME if name.startswith(word[:-1])), word)
+    if word.endswith("+") and len(fitting := [name for name in _BY_NAME if name.startswith(word[:-1])]) == 1:
+        word = fitting[0]
     state = _BY_NAME.get(word, State.UNKNOWN)
     if state is State.UNKNOWN:
         return state, None, f"Slurm reports {native}"

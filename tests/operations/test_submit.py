@@ -1,0 +1,214 @@
+"""Submitting once, on real Slurm. The faults are made by `setup` lines around the real sbatch."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hpctui.model.errors import Refused
+from hpctui.operations import submit
+from hpctui.operations.opening import open_workflow
+from hpctui.operations.workspace import Workspace
+from tests.operations.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as
+from tests.support.cluster import hpctui
+from tests.support.waiting import eventually
+
+TIMED_OUT = "echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation'; return 1"
+DIES_AFTER_B = sbatch_as('real "$@"; [[ $* != */b.sh ]] || kill -KILL 0')  # the batch's own process group
+CHAIN = {"a": {}, "b": {"after": "a"}, "c": {"after_any": "b"}}
+
+
+@pytest.fixture(autouse=True)
+def _impatient(monkeypatch):
+    impatient(monkeypatch)
+
+
+def queued(cluster, run):
+    return cluster.sh(f"squeue --me -h -o %o | grep /{run}/; true").splitlines()
+
+
+@pytest.mark.parametrize("ended", ["true", "until [ -e ran ]; do sleep 0.1; done; sleep 1"])
+def test_case_17_a_job_that_went_in_despite_a_time_out_is_adopted(use_cluster, ended):
+    fault = f'first && {{ real "$@" >/dev/null; {ended}; {TIMED_OUT}; }}; real "$@"'
+    cluster = use_cluster("slurm", setup=[sbatch_as(fault), LIVE_ONLY])
+    run = cluster.submit(counted(CHAIN), code=None)
+    hpctui("wait", run)
+    assert ran(cluster) == once("a", "b", "c")
+    assert cluster.sh(f"cd hpctui-runs/{run}; ls -d try*") == "try1\n"
+
+
+def test_case_17_a_job_that_lands_after_it_was_sent_again_does_no_work(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as(f'first && {{ {TIMED_OUT}; }}; real "$@"')])
+    run = cluster.submit(counted(CHAIN), code=3)
+    assert cluster.states(run) == {"a": "unconfirmed", "b": "waiting", "c": "waiting"}
+    hpctui("wait", run)
+    cluster.sh(f"! sbatch --wait hpctui-runs/{run}/try1/scripts/a.sh")
+    assert "nothing was run" in cluster.sh(f"cat hpctui-runs/{run}/logs/a.err")
+    assert ran(cluster) == once("a", "b", "c")
+    assert set(cluster.states(run).values()) == {"done"}
+
+
+def test_case_17_a_scheduler_that_never_answers_is_not_asked_for_ever(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as(f"echo >> tries; {TIMED_OUT}")])
+    run = cluster.submit(counted({"a": {}}), code=3)
+    assert "not submitted: sbatch: error" in hpctui("wait", run, code=1).stderr
+    assert cluster.sh("wc -l < tries") == "3\n"
+
+
+def test_a_job_that_went_in_despite_a_refusal_is_taken_out(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as('real "$@" >/dev/null; echo the wrapper broke; return 1')])
+    run = cluster.submit(counted({"a": {"hold": True}}), code=1)
+    assert "not submitted: the wrapper broke" in hpctui("wait", run, code=1).stderr
+    assert queued(cluster, run) == []
+
+
+def test_no_child_is_tied_to_a_parent_that_was_revoked_while_sbatch_hung(use_cluster):
+    revoke = "cd hpctui-runs/*/try1; : >revoked/a; rmdir tasks/a"
+    cluster = use_cluster("slurm", setup=[sbatch_as(f'first && ({revoke}); real "$@"')])
+    run = cluster.submit(counted({"a": {"run": "sleep 1; touch a"}, "b": {"after_any": "a", "run": "cat a"}}), code=3)
+    hpctui("wait", run)
+    assert ran(cluster) == once("a", "b")
+
+
+def test_case_18_noise_around_the_id(use_cluster):
+    noise = "echo 'sbatch: Warning: your allocation ends in 2025' >&2; real \"$@\" | sed 's/$/ on cluster north2/'"
+    cluster = use_cluster("slurm", setup=[sbatch_as(noise)])
+    said = hpctui("submit", cluster.write(counted({"a": {"run": "echo $SLURM_JOB_ID > id"}, "b": {"after": "a"}})))
+    assert "Warning: your allocation ends in 2025" in said.stderr
+    hpctui("wait", said.stdout.strip())
+    assert cluster.sh("tail -n1 hpctui-runs/*/try1/claims/a") == f"hpctui: accepted {cluster.sh('cat id')}"
+
+
+def test_case_19_the_profiles_variables_change_neither_the_request_nor_what_is_seen_or_cancelled(use_cluster):
+    variables = """export SBATCH_MEM_PER_NODE=200M SBATCH_PARTITION=debug SBATCH_ACCOUNT=physics SBATCH_WAIT=1 \
+        SBATCH_OUTPUT=wrong SBATCH_JOB_NAME=wrong SBATCH_ARRAY_INX=1-2 SBATCH_TIMELIMIT=1 SBATCH_CLUSTERS=testbed \
+        SQUEUE_STATES=S SQUEUE_PARTITION=debug SQUEUE_FORMAT=%i SQUEUE_USERS=bob SACCT_FORMAT=jobid \
+        SCANCEL_STATE=PENDING SCANCEL_INTERACTIVE=1 SCANCEL_PARTITION=debug SLURM_TIME_FORMAT=relative"""
+    cluster = use_cluster("slurm", setup=[variables])
+    run = cluster.submit("{name: a, queue: batch, memory: 300M, time: 5m, run: 'echo out; sleep 600'}")
+    cluster.reaches(run, {"a": "running"})
+    job = cluster.jobs(run)["a"]["id"]
+    assert cluster.sh(f"squeue -h -j {job} -o '%j %P %m %l %a'") == "a batch 300M 5:00 physics\n"
+    eventually(lambda: hpctui("logs", run, code=None).stdout == "out\n")
+    hpctui("cancel", run)
+    cluster.reaches(run, {"a": "cancelled"})
+    assert "no job history" not in hpctui("status", "--history").stderr
+
+
+def test_a_refusal_in_the_middle_blocks_its_children_and_spares_the_rest(use_cluster):
+    fault = '[[ $* == */b.sh && ! -e mended ]] && set -- "${@:1:$#-1}" -p nowhere "${!#}"; real "$@"'
+    cluster = use_cluster("slurm", setup=[sbatch_as(fault)])
+    jobs = {"a": {"run": UNTIL_GO}, "b": {"after": "a"}, "c": {"after": "b"}, "d": {"after": "a"}}
+    said = hpctui("submit", cluster.write(counted(jobs)), code=1)
+    run = said.stdout.strip()
+    assert "/b: not submitted" in said.stderr
+    assert "Invalid partition" in said.stderr
+    cluster.reaches(run, {"a": "running", "b": "failed", "c": "blocked", "d": "pending"})
+    cluster.sh("touch go mended")
+    hpctui("wait", run, code=1)
+    hpctui("rerun", run, "--wait")
+    assert ran(cluster) == once(*"abcd")
+
+
+def test_case_23_a_parent_that_is_forgotten_in_the_middle_of_a_batch_costs_no_child(use_cluster):
+    unknown_parent = 'real "${@:1:$#-1}" --dependency=afterok:60000000 "${!#}"; return'
+    cluster = use_cluster(
+        "slurm", setup=[sbatch_as(f'[[ $* == */b.sh ]] && first && {{ {unknown_parent}; }}; real "$@"')]
+    )
+    hpctui("wait", cluster.submit(counted(CHAIN), code=3))
+    assert ran(cluster) == once("a", "b", "c")
+
+
+def test_a_dag_that_was_cut_off_resumes_where_it_stopped(use_cluster):
+    cluster = use_cluster("slurm", setup=[DIES_AFTER_B])
+    run = cluster.submit(counted(CHAIN | {"a": {"run": UNTIL_GO}}), code=None)
+    cluster.sh("touch go")
+    hpctui("wait", run)
+    assert cluster.sh("cat ran").split() == ["a", "b", "c"]
+    assert cluster.sh(f"cd hpctui-runs/{run}; ls -d try*") == "try1\n"
+
+
+def test_a_dag_that_was_cut_off_is_taken_back_by_cancel(use_cluster):
+    cluster = use_cluster("slurm", setup=[DIES_AFTER_B])
+    run = cluster.submit(counted(CHAIN | {"a": {"hold": True}}), code=None)
+    hpctui("cancel", run)
+    hpctui("wait", run, code=1)
+    assert set(cluster.states(run).values()) == {"cancelled"}
+    assert (queued(cluster, run), ran(cluster)) == ([], once())
+
+
+def test_ctrl_c_in_the_middle_names_the_run_and_its_batch_goes_on(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as(f'first && {UNTIL_GO}; real "$@"')])
+    command = [sys.executable, "-m", "hpctui", "submit", cluster.write(counted(CHAIN))]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        eventually(lambda: cluster.sh("ls -d first; true"))
+        process.send_signal(signal.SIGINT)
+        said = process.stderr.read()
+    run = cluster.sh("touch go; ls hpctui-runs").strip()
+    assert f"{run} may be partly submitted; do not submit the file again" in said
+    eventually(lambda: ran(cluster) == once("a", "b", "c"))
+
+
+def test_cancel_catches_a_job_that_was_on_its_way_in(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as(TIMED_OUT)])
+    run = cluster.submit(counted({"a": {"hold": True}}), code=3)
+    # It lands just after the look at the queue that comes before the note.
+    script = f"hpctui-runs/{run}/try1/scripts/a.sh"
+    land = f"cd '{cluster.workdir}'; [[ -e hpctui-runs/{run}/changed ]] && first && sbatch {script} >/dev/null"
+    cluster.configure(setup=[sbatch_as(":"), f'squeue() {{ ({land}); command squeue "$@"; }}'])
+    assert hpctui("cancel", run).stdout == f"{run}/a: cancelled\n"
+    assert cluster.sh("ls -d first") == "first\n"
+    assert queued(cluster, run) == []
+
+
+def test_an_attempt_that_was_replaced_can_never_start_again(slurm):
+    run = slurm.finish(counted({"a": {"run": "test -e mended"}}), code=1)
+    first = slurm.jobs(run)["a"]["id"]
+    slurm.sh("touch mended")
+    hpctui("rerun", run, "--wait")
+    slurm.sh(f"scontrol requeue {first}; scontrol update job {first} StartTime=now")
+    eventually(lambda: "it was cancelled" in slurm.sh(f"cat hpctui-runs/{run}/logs/a.err"))
+    assert ran(slurm) == once("a", "a")
+
+
+def test_a_run_id_is_never_used_twice(local, monkeypatch):
+    ids = iter(["a-2222", "a-2222", "a-3333"])
+    monkeypatch.setattr(submit, "new_run_id", lambda name: next(ids))
+    assert [local.finish(counted({"a": {}})) for _ in range(2)] == ["a-2222", "a-3333"]
+
+    async def submit_as(run):
+        workspace = Workspace()
+        try:
+            connection, workflow = workspace.connection("test"), open_workflow(local.folder / "flow.yaml").workflow
+            await submit.submit(connection, await submit.propose(connection, workflow, run))
+        finally:
+            await workspace.close()
+
+    with pytest.raises(Refused, match="there is a run a-2222 already"):
+        asyncio.run(submit_as("a-2222"))
+    Workspace().store.forget("test", "a-3333")
+    with pytest.raises(Refused, match="nothing was submitted"):
+        asyncio.run(submit_as("a-3333"))
+    assert ran(local) == once("a", "a")
+    assert local.states("a-3333") == {"a": "done"}
+
+
+@pytest.mark.parametrize(("workdir", "cause"), [("$NOT_SET/runs", "NOT_SET"), ("/dev/null/runs", "Not a directory")])
+def test_a_workdir_that_cannot_be_had_is_named(local, workdir, cause):
+    said = hpctui("submit", local.write(counted({"a": {}}, workdir=workdir)), code=1).stderr
+    assert f"the workdir {workdir} cannot be used" in said
+    assert cause in said
+    assert hpctui("status", "--history", "--json").stdout.strip() == "[]"
+
+
+def test_a_workdir_that_goes_away_and_comes_back_doubles_nothing(use_cluster):
+    cluster = use_cluster("local", max_jobs=1)
+    run = cluster.submit(counted({"a": {}, "b": {"after": "a"}}), code=3)
+    cluster.reaches(run, {"a": "done"})
+    cluster.sh("mv hpctui-runs away")
+    assert "is not there" in hpctui("wait", run, code=3).stderr
+    cluster.sh("mv away hpctui-runs")
+    hpctui("wait", run)
+    assert ran(cluster) == once("a", "b")

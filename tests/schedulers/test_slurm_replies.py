@@ -1,0 +1,243 @@
+"""Slurm's replies. Rows built here are invented, in the form of 24.11; test_slurm_live.py has the real ones."""
+
+import json
+import random
+import re
+import subprocess
+from datetime import datetime
+
+import pytest
+
+from hpctui.model.errors import Unsettled
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import GOOD, Cause, Job, State
+from hpctui.model.run import Run
+from hpctui.model.shell import Reply, quote
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.workflow import Workflow
+from hpctui.operations.folder import folders_of
+from hpctui.operations.planning import Destination, first_plan
+from hpctui.operations.records import Receipt
+from hpctui.schedulers.batch import LATER, batch
+from hpctui.schedulers.slurm import records
+from hpctui.schedulers.slurm.adapter import Slurm
+from tests.support.replay import drive, reply
+
+QUEUED = dict.fromkeys(records.QUEUE_FIELDS, "(null)") | {
+    "ArrayJobID": "101", "ArrayTaskID": "N/A", "JobID": "101", "State": "RUNNING", "Reason": "None", "exit_code": "0:0",
+    "SubmitTime": "1700000000", "StartTime": "1700000010", "EndTime": "1700000070", "TimeLimit": "1:00",
+    "tres-alloc": "cpu=1,mem=100M,node=1", "UserName": "alice", "NodeList": "n1", "WorkDir": "/w", "Name": "fit",
+}  # fmt: skip
+PAST = dict.fromkeys([*records.HISTORY_FIELDS, "StdOut", "StdErr"], "") | {
+    "JobID": "101", "JobIDRaw": "101", "State": "COMPLETED", "ExitCode": "0:0", "Submit": "1700000000",
+    "Start": "1700000010", "End": "1700000070", "NodeList": "n1", "WorkDir": "/w", "JobName": "fit",
+}  # fmt: skip
+AWKWARD = ["|", "\n", "\x1f", "$\n", " ", "%", "é", "999|x|RUNNING", "CLUSTER: x\n", "\r", ":", ",", "a"]
+
+
+@pytest.fixture
+def adapter():
+    return Slurm()
+
+
+def squeue(adapter, *rows):
+    return "".join(adapter._mark.join((QUEUED | row).values()) + adapter._mark + "$\n" for row in rows)
+
+
+def sacct(adapter, *rows, fields=PAST):
+    return "".join("".join((PAST | row)[name] + adapter._mark for name in fields) + "\n" for row in rows)
+
+
+def listing(adapter, *rows):
+    return drive(adapter.queue(), reply(squeue(adapter, *rows)))
+
+
+def test_case_1_a_record_that_cannot_be_read_is_counted(adapter):
+    found = listing(adapter, {}, {"ArrayJobID": "???"}, {"ArrayJobID": "103"})
+    assert ([job.id for job in found.jobs], found.unreadable) == (["101", "103"], 1)
+    cut = drive(adapter.queue(), reply(squeue(adapter, {}, {"ArrayJobID": "102"})[:-20]))
+    assert (len(cut.jobs), cut.unreadable) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("native", "state", "cause", "reason"),
+    [
+        ("CANCELLED by 1001", State.CANCELLED, None, "by user 1001"),
+        ("CANCELLED by 0", State.CANCELLED, None, "by user 0"),
+        ("OUT_OF_ME+", State.FAILED, Cause.MEMORY, ""),
+        ("SOME_NEW_STATE", State.UNKNOWN, None, "Slurm reports SOME_NEW_STATE"),
+        ("COMPLET+", State.UNKNOWN, None, "Slurm reports COMPLET+"),
+    ],
+)
+def test_case_3_a_state_with_a_suffix_or_cut_short(adapter, native, state, cause, reason):
+    [job] = listing(adapter, {"State": native}).jobs
+    assert (job.state, job.cause, job.reason, job.native_state) == (state, cause, reason, native)
+
+
+def test_case_4_a_range_that_was_cut_short_is_not_taken_for_whole(adapter):
+    found = listing(adapter, {}, {"ArrayJobID": "200", "ArrayTaskID": "1,3,5,7..."})
+    assert (len(found.jobs), found.unreadable) == (1, 1)
+
+
+def test_case_6_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(adapter):
+    sent = []
+    drive(adapter.queue(), reply(), sent=sent)
+    new = drive(adapter.history(["101"]), reply(sacct(adapter, {})), sent=sent)
+    refusal = reply(stderr='sacct: error: Invalid field requested: "StdOut"\n', code=1)
+    old = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=records.HISTORY_FIELDS)), sent=sent)
+    assert old == new != []
+    assert not [command for command in sent if "--json" in command.script]
+
+
+def test_case_11_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter):
+    sent = []
+    drive(adapter.history(["101"]), reply(), sent=sent)
+    assert " -S " not in sent.pop().script
+    drive(adapter.recent(30), *[reply()] * 5, sent=sent)
+    windows = [tuple(map(int, re.search(r"-S now-(\d+)days -E now-(\d+)days", each.script).groups())) for each in sent]
+    assert all(start - end < 7 for start, end in windows)
+    assert sorted(day for start, end in windows for day in range(end, start)) == list(range(30))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        reply(stderr="slurm_load_jobs error: Socket timed out on send/recv operation\n", code=1),
+        reply("CLUSTER: north\n", "slurm_load_jobs error: Unable to contact slurm controller (connect failure)\n"),
+        reply("CLUSTER: north\nJOBID PARTITION\n101 batch\n"),
+        reply("JOBID PARTITION\n101 batch\n"),
+    ],
+)
+def test_case_13_a_failure_is_never_an_empty_queue(adapter, answer):
+    with pytest.raises(Unsettled):
+        drive(adapter.queue(), answer)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"), [("%x-%A.%N.log", "fit-300.n04.log"), ("%x_%3a.out", "fit_007.out"), ("100%%.out", "100%.out")]
+)
+def test_case_25_patterns_in_a_logs_path(adapter, pattern, name):
+    row = {"ArrayJobID": "300", "ArrayTaskID": "7", "NodeList": "n[04-05]", "STDOUT": pattern}
+    assert adapter.log_path(listing(adapter, row).jobs[0], "out") == f"/w/{name}"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_text_in_names_and_paths_comes_back_exactly(adapter, seed):
+    chance = random.Random(seed)
+    texts = [["".join(chance.choices(AWKWARD, k=chance.randint(0, 6))) for _ in "ab"] for _ in range(20)]
+    ids = [{"ArrayJobID": str(n), "JobID": str(n), "JobIDRaw": str(n)} for n in range(20)]
+    rows = [id | {"Name": name, "JobName": name, "WorkDir": path} for id, (name, path) in zip(ids, texts, strict=True)]
+    queue = listing(adapter, *({key: row[key] for key in row.keys() & QUEUED.keys()} for row in rows)).jobs
+    for jobs in (queue, drive(adapter.history(["1"]), reply(sacct(adapter, *rows)))):
+        assert [(job.id, job.name, job.workdir) for job in jobs] == [(str(n), *each) for n, each in enumerate(texts)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_damaged_replies_never_crash_and_never_make_a_success(adapter, seed):
+    chance = random.Random(seed)
+    odd = ["", "N/A", "INVALID", "-1", "1e999", "²", "[", "=", "mem=", "node=0", "1-", "inf", "9" * 5000, "1:inf", "+"]
+
+    def damaged(row):
+        return {"State": "FAILED"} | {name: chance.choice(odd) for name in chance.sample(sorted(row), 2)}
+
+    found = listing(adapter, {}, *({"Name": str(n)} | damaged(QUEUED) | {"Command": str(n)} for n in range(100)))
+    assert len(found.jobs) + found.unreadable == 101
+    past = sacct(adapter, *(damaged(PAST) for _ in range(100))).encode()
+    past = drive(adapter.history(["1"]), Reply(0, past[: chance.randrange(len(past))] + b"\xff"))
+    assert not [job for job in (*found.jobs, *past) if job.state in GOOD]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_set_of_tasks_is_read_and_cancelled_exactly(adapter, seed):
+    tasks = IndexSet.of(random.Random(seed).sample(range(300), 100))
+    [job] = listing(adapter, {"ArrayTaskID": f"{tasks}%4"}).jobs
+    drive(adapter.control("cancel", [job]), reply(), sent=(sent := []))
+    assert (job.tasks, job.throttle, sent[0].label) == (tasks, 4, f"scancel '101_[{tasks}]'")
+
+
+def submitted(folder, text, code=0):
+    """The exit code of the real batch, and its receipt, when sbatch answers so."""
+    plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
+    for each in folders_of(plan):
+        (folder / each).mkdir(parents=True)
+    script = (
+        f"env() {{ printf %s {quote(text)}; return {code}; }}\n{batch(Slurm(), Run('', (plan,)), plan.attempts, {})}"
+    )
+    code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode
+    path = folder / plan.folder / "claims/a"
+    return code, path.exists() and Receipt.parse(path.read_text(), 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "160;north\n",
+        "Submitted batch job 160 on cluster north2\n",
+        "sbatch: warning: your project ends in 2025\nSubmitted batch job 160\n",
+        "Submitted batch job 160\nHours left in\n2025\n",
+        "Submitted batch job 160\r\n",
+        "160",
+    ],
+)
+def test_case_18_the_id_is_found_among_noise(tmp_path, text):
+    code, receipt = submitted(tmp_path, text)
+    assert (code, receipt.verdict, receipt.id) == (0, "accepted", "160")
+
+
+@pytest.mark.parametrize(("text", "code"), [("", 0), ("160\n", 1), ("", 137), ("Socket timed out\n", 1), ("1\n2\n", 0)])
+def test_case_17_an_unclear_answer_is_doubtful(tmp_path, text, code):
+    assert submitted(tmp_path, text, code)[1].verdict == "doubtful"
+
+
+@pytest.mark.parametrize(("name", "id"), [("cluster", "75168975"), ("with_notice", "7787232")])
+def test_case_18_real_answers_of_other_sites(samples, tmp_path, name, id):
+    assert submitted(tmp_path, (samples / f"slurm/sbatch_parsable_{name}.txt").read_text())[1].id == id
+
+
+def test_case_20_a_real_submit_limit_gives_the_claim_back(samples, tmp_path):
+    real = json.loads((samples / "slurm/sbatch_qos_submit_limit.reply.json").read_text())
+    assert submitted(tmp_path, real["stderr"], real["exit_code"]) == (LATER, False)
+
+
+def test_real_objections_of_scancel_reach_their_job(samples, adapter):
+    real = json.loads((samples / "slurm/scancel_replies.json").read_text())
+    for at, id, words in [(2, "1", "permission denied"), (4, "269", "already completing"), (5, "2675", "Invalid job")]:
+        answer = reply(real[at]["stdout"], real[at]["stderr"], real[at]["exit_code"])
+        said = drive(adapter.control("cancel", [Job(id, "a", State.RUNNING), Job("7", "b", State.RUNNING)]), answer)
+        assert (words in said[0], said[1]) == (True, "")
+
+
+def test_case_4_and_23_real_values_of_a_large_site(samples, adapter):
+    """The sample has other columns than we ask for, so its values are put into ours."""
+    rows = []
+    for line in (samples / "slurm/squeue_2025_arrays_dependencies.txt").read_text().splitlines():
+        values = line.split("|#")
+        array, _, tasks = values[2].partition("_")
+        places = {
+            "JobID": 3,
+            "TimeLimit": 5,
+            "State": 9,
+            "NodeList": 15,
+            "Dependency": 16,
+            "Reason": 27,
+            "tres-alloc": 28,
+        }
+        rows.append(
+            {"ArrayJobID": array, "ArrayTaskID": tasks.strip("[]")} | {k: values[at] for k, at in places.items()}
+        )
+    first, task, _, blocked, pending = listing(adapter, *rows).jobs
+    assert (first.time_limit, first.cpus, first.gpus, first.memory) == (14 * 86400, 24, 2, None)
+    assert (adapter.address(task), task.raw_id) == ("42953390_320", "42953598")
+    assert (blocked.cause, blocked.after) == (Cause.NEVER, ((Kind.OK, "22783211"),))
+    assert (pending.size, pending.throttle, pending.memory) == (2, 1, 65561)
+
+
+def test_real_history_of_a_large_site(samples, adapter):
+    header, _, text = (samples / "slurm/sacct_P_multiline_submitline.txt").read_text().partition("\n")
+    names = header.split("|#")
+    whole = re.findall(rf"((?:(?s:.*?)\|#){{{len(names) - 1}}}.*)\n?", text)
+    rows = [dict(zip(names, record.split("|#"), strict=True)) for record in whole]
+    for row in rows:
+        row |= {key: str(int(datetime.fromisoformat(row[key]).timestamp())) for key in ("Submit", "Start", "End")}
+    jobs = drive(adapter.history(["1"]), reply(sacct(adapter, *(row for row in rows if "." not in row["JobID"]))))
+    assert [(job.id, job.state, job.exit_code, job.gpus) for job in jobs] == [("201729", State.FAILED, 6, 1024)]

@@ -53,7 +53,7 @@ async def _show(workspace: Workspace, **arguments: Any) -> None:
         with suppress(HpctuiError):
             await poll(connection)
 
-    gc.set_threshold(50_000, 20, 100)  # with many jobs, the collector's pauses are what makes keys lag
+    sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
     nearby = [workspace.connection(name) for name in workspace.names() if not workspace.cluster(name).host]
     looks = [asyncio.create_task(look(connection)) for connection in nearby]
     module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")

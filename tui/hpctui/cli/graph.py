@@ -1,6 +1,5 @@
 """The command that prints a DAG."""
 
-import gc
 from pathlib import Path
 
 import click
@@ -27,7 +26,6 @@ async def graph(workspace: Workspace, target: str, form: str) -> None:
 
     if not target:
         raise BadInput("name a workflow file, a run or a job")
-    gc.set_threshold(50_000, 20, 100)  # or collecting takes ever more of the time as a graph grows
     path = Path(target)
     if path.suffix.lower() in WORKFLOW_SUFFIXES or (path.exists() and not path.is_dir()):
         click.echo(workflow_as(form, open_workflow(path).workflow), nl=False)

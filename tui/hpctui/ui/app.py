@@ -165,7 +165,7 @@ class Dashboard(App[None]):
     def on_highlighted(self, message: Highlighted) -> None:
         self.selection = message.selection
         self.inspector.follow(message.selection)
-        self.show_keys()
+        self.call_after_refresh(self.show_keys)
 
     async def on_submitted(self, message: Submitted) -> None:
         self.clusters.follow(message.cluster)

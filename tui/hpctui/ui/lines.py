@@ -1,9 +1,12 @@
 """A list of any length with a cursor, drawn through the Line API."""
 
+from functools import lru_cache
+
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -37,6 +40,7 @@ class LineList(ScrollView, can_focus=True):
         self.cursor = 0
         self.length = 0
         self._sent: dict[int, list[look.Span]] = {}
+        self._base = look.PLAIN
 
     @property
     def line_width(self) -> int:
@@ -60,9 +64,13 @@ class LineList(ScrollView, can_focus=True):
         cursor = self.get_component_rich_style("line-list--cursor")
         return [("▌", cursor + look.ACCENT), *((text, cursor + style) for text, style in spans)]
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # it is worked out from all ancestors each time
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         self._sent[y] = spans = self._line(y + self.scroll_offset.y)
-        return Strip(Segment(text, self.rich_style + style) for text, style in spans)
+        return _strip(tuple(spans), self._base)
 
     def repaint(self) -> None:
         top = self.scroll_offset.y
@@ -97,3 +105,9 @@ class LineList(ScrollView, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if (index := self.scroll_offset.y + event.y) < self.length:
             self.action_move(index - self.cursor)
+
+
+@lru_cache(256)
+def _strip(spans: tuple[look.Span, ...], base: Style) -> Strip:
+    """Scrolling draws the same lines again. Each segment costs some 40 bytes of colour codes, so they are joined."""
+    return Strip(Segment(text, base + style) for text, style in spans if text).simplify()

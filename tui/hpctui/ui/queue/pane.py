@@ -71,12 +71,14 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         super().__init__(workspace)
         self.snapshots: Mapping[str, Snapshot] = {}
         self.view, self.built = View(), Table()
-        self.sorted_by, self.everyone, self.days = "", False, 0
+        self.sorted_by, self.descending, self.everyone, self.days = "", False, False, 0
         self.wanted: Key | None = None
         """Where the cursor is to go once the row is there."""
         self.header, self.table = Line(id="header"), JobTable(workspace)
         self.field = Field(placeholder="words, or state:failed queue:gpu cluster:x")
         self._outdated = asyncio.Event()
+        self._rebuild = False
+        """More than the order is outdated."""
         self._frame = (Text(), Text())
 
     @property
@@ -100,10 +102,10 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         ):
             self._draw()
         else:
-            self._outdated.set()
+            self._look()
 
     def tick(self) -> None:
-        self.table.repaint()
+        self.table.tick()
 
     def selections(self) -> list[Selection]:
         return [_selection(row) for row in self.table.marked or filter(None, [self.table.row])]
@@ -114,27 +116,31 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._look(query="", cluster=None)
 
     def _look(self, **changes: Any) -> None:
-        self.view = replace(self.view, **changes)
+        self.view, self._rebuild = replace(self.view, **changes), True
         self._outdated.set()
 
     async def _keep_building(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
             large = sum(len(each.outside) for each in self.snapshots.values()) > LARGE
-            self.built = (
-                await asyncio.to_thread(build, self.snapshots, self.view) if large else build(self.snapshots, self.view)
-            )
-            self.table.show(self.built.rows, self.wanted or (self.table.row.key if self.table.row else None))
+            rebuild, self._rebuild = self._rebuild, False
+            self.built, rows = await asyncio.to_thread(self._build, rebuild) if large else self._build(rebuild)
+            self.table.show(rows, self.wanted or (self.table.row.key if self.table.row else None))
             self.wanted = None
             self._draw()
             self.on_line_list_moved()
 
+    def _build(self, anew: bool) -> tuple[Table, list[Row]]:
+        table = build(self.snapshots, self.view) if anew else self.built
+        column = columns.COLUMNS.get(self.sorted_by)
+        return table, table.rows(column.order if column else None, self.descending)
+
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
-        usual["queue"] = any(row.job.queue for row in self.built.rows[: columns.MEASURED])
+        usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED])
         names = self.workspace.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
-        self.table.widths = columns.layout(names, self.built.rows, max(20, self.size.width - 3))
-        arrow = " ↓" if self.view.descending else " ↑"
+        self.table.widths = columns.layout(names, self.table.rows, max(20, self.size.width - 3))
+        arrow = " ↓" if self.descending else " ↑"
         titles = (
             look.fitted(
                 [
@@ -204,7 +210,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             row = next(each for each in reversed(table.rows[: table.cursor]) if each.depth < row.depth)
         if row.open is not None:
             self.view.opened[row.key], self.wanted = is_open, row.key
-            self._outdated.set()
+            self._look()
 
     def action_mark(self) -> None:
         if row := self.table.row:
@@ -241,8 +247,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def action_sort(self) -> None:
         def sort(name: str | None) -> None:
             if name is not None:
-                descending, self.sorted_by = name == self.sorted_by and not self.view.descending, name
-                self._look(order=columns.COLUMNS[name].order if name else None, descending=descending)
+                self.descending, self.sorted_by = name == self.sorted_by and not self.descending, name
+                self._outdated.set()
 
         names = dict.fromkeys([*self.table.widths, *columns.COLUMNS])
         options = {name: name.replace("_", " ") + " (again to reverse)" * (name == self.sorted_by) for name in names}

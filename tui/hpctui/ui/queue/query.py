@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from hpctui.model.job import Job
+from hpctui.model.job import Job, State
 
 _FIELDS: dict[str, Callable[[Job], str]] = {
     "state": lambda job: job.state,
@@ -26,10 +26,11 @@ def matching(query: str, cluster: str, jobs: Sequence[Job]) -> Sequence[Job]:
         elif colon and (field := _FIELDS.get(key)):
             jobs = [job for job in jobs if field(job).lower().startswith(values)]
         else:
+            states = {state for state in State if state.startswith(term)}
             jobs = [
                 job
                 for job in jobs
                 if term in f"{job.name} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
-                or job.state.startswith(term)
+                or job.state in states
             ]
     return jobs

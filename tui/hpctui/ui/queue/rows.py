@@ -15,6 +15,8 @@ MAX_OPEN_JOBS = 20
 """A run with more jobs starts folded."""
 MAX_TASK_ROWS = 2000
 """A longer range of like tasks stays one row."""
+_RUN_RANKS = {state: 0 if state in LIVE else 2 << 40 for state in State}
+_RANKS = _RUN_RANKS | dict.fromkeys(LIVE - {State.RUNNING}, 1 << 40)
 
 
 class Row(Struct, gc=False):
@@ -55,15 +57,27 @@ class Row(Struct, gc=False):
 class View(Struct, frozen=True):
     query: str = ""
     cluster: str | None = None
-    order: Callable[[Row], Any] | None = None
-    descending: bool = False
     opened: dict[Key, bool] = {}
     """What the user opened or folded. A run is noted when first seen, so that it doesn't fold by itself."""
 
 
 class Table(Struct, frozen=True):
-    rows: list[Row] = []
+    tops: list[Row] = []
+    """In the usual order."""
+    inside: dict[int, list[Row]] = {}
+    """The rows below each open one of them, by its `id()`."""
     counts: dict[State, int] = {}
+
+    def rows(self, order: Callable[[Row], Any] | None, descending: bool) -> list[Row]:
+        tops = sorted(self.tops, key=order, reverse=descending) if order else self.tops
+        if not self.inside:
+            return tops
+        rows = []
+        for row in tops:
+            rows.append(row)
+            if row.open:
+                rows += self.inside[id(row)]
+        return rows
 
 
 def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
@@ -77,25 +91,21 @@ def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
                     tops.append(_run_row(name, run, jobs, view))
             tops += _outside_rows(name, matching(view.query, name, snapshot.outside), view)
     tops.sort(key=_usual_order)
-    if view.order:
-        tops.sort(key=view.order, reverse=view.descending)
 
-    counts = Counter(row.job.state for row in tops if not row.counts)
-    rows = []
-    for row in tops:
-        rows.append(row)
-        if row.counts:
-            counts.update(row.counts)
+    counts = Counter([row.job.state for row in tops if not row.counts])
+    inside = {}
+    for row in [row for row in tops if row.counts]:
+        counts.update(row.counts)
         if row.open:
-            rows += _inside(row, runs.get((row.cluster, row.job.run)), view)
-    return Table(rows, {state: counts[state] for state in State if counts[state]})
+            inside[id(row)] = list(_inside(row, runs.get((row.cluster, row.job.run)), view))
+    return Table(tops, inside, {state: counts[state] for state in State if counts[state]})
 
 
 def _usual_order(row: Row) -> int:
     """Live runs and running jobs, then other live jobs, then ended ones; the newest first in each."""
-    state = row.state
-    rank = 2 if state not in LIVE else 0 if row.is_run or state is State.RUNNING else 1
-    return (rank << 40) - (row.job.submitted or 1 << 39)
+    job = row.job
+    rank = (_RUN_RANKS if row.is_run else _RANKS)[row.state if row.counts else job.state]
+    return rank - (job.submitted or 1 << 39)
 
 
 def _run_row(cluster: str, run: RunView, jobs: Sequence[Job], view: View) -> Row:

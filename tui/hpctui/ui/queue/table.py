@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from hpctui.model.job import LIVE
+from hpctui.model.job import LIVE, QUEUED
 from hpctui.operations.workspace import Workspace
 from hpctui.ui import look
 from hpctui.ui.lines import LineList
@@ -47,6 +47,13 @@ class JobTable(LineList):
                 cell = [("as last seen", look.PLAIN)]
             spans += [*look.fitted(cell, width), (" " * GAP, look.PLAIN)]
         return [(text, look.FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
+
+    def tick(self) -> None:
+        """Only the time that a job has run, or has still to wait, changes by itself."""
+        top = self.scroll_offset.y
+        jobs = (row.job for row in self.rows[top : top + self.size.height])
+        if any(job.expected or (job.started is not None and job.state in QUEUED) for job in jobs):
+            self.repaint()
 
     def show(self, rows: Sequence[Row], wanted: Key | None) -> None:
         """Puts the cursor on the row with that key or, if it is gone, leaves it where it is."""

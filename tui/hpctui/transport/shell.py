@@ -131,6 +131,7 @@ class Shell:
                 raise Unsettled(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
             if not reply:
                 raise Unreachable(f"lost the connection to {self._place}")
+            self._frame = _Frame()  # or its copy of a large reply stays in memory until the next command
             return reply
 
     async def close(self) -> None:

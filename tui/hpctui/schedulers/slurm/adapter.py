@@ -116,9 +116,10 @@ class Slurm(Scheduler):
                 self._seen[key] = seen.get(key) or records.queued_job(self._fields(record))
             except (ValueError, OverflowError):
                 unreadable += 1
-        garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
-        if not self._seen and (garbled or re.search(self.replies.doubtful, reply.complaint)):
-            raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
+        if not self._seen:
+            garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
+            if garbled or re.search(self.replies.doubtful, reply.complaint):
+                raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
         return Listing(list(self._seen.values()), unreadable)
 
     def history(self, ids: Sequence[str]) -> Op[list[Job]]:
@@ -202,16 +203,13 @@ class Slurm(Scheduler):
     def _records(self, text: bytes, fields: int) -> Iterator[bytes]:
         """A field may begin with what ends a record, so the marks are counted. A last one may be cut short."""
         mark, end = self._mark.encode(), f"{self._mark}$\n".encode()
-        *pieces, rest = text.split(end)
-        record = b""
-        for piece in pieces:
-            record += piece
-            if record.count(mark) >= fields - 1:
-                yield record
-                record = b""
-            else:
-                record += end
-        if record or mark in rest:
+        start = at = 0
+        while (stop := text.find(end, at)) >= 0:  # split() would copy a reply that may be 30 MB
+            at = stop + len(end)
+            if text.count(mark, start, stop) >= fields - 1:
+                yield text[start:stop]
+                start = at
+        if mark in text[start:]:
             yield b""
 
     def _fields(self, record: bytes) -> list[str]:

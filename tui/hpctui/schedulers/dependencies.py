@@ -1,11 +1,35 @@
 """What an attempt waits for in the scheduler, and the gate that checks what the scheduler cannot."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, Run
 from hpctui.model.shell import braces
 from hpctui.model.spec import Kind
+from hpctui.model.workflow import Workflow
+
+
+def per_workflow(find: Callable[[Workflow], set[str]]) -> Callable[[Workflow], set[str]]:
+    """Keeps the last answer, as every job of a workflow asks for it. A workflow cannot be hashed."""
+    last: tuple[Workflow | None, set[str]] = (None, set())
+
+    def remembered(workflow: Workflow) -> set[str]:
+        nonlocal last
+        if (known := last)[0] is not workflow:
+            known = last = (workflow, find(workflow))
+        return known[1]
+
+    return remembered
+
+
+@per_workflow
+def awaited(workflow: Workflow) -> set[str]:
+    """The jobs that must end, well or not, for some other job to run. They may be neither dropped nor left pending."""
+    found: set[str] = set()
+    for name in reversed(workflow.order()):
+        parents = workflow.jobs[name].parents
+        found.update(parent for kind, parent in parents if name in found or kind in (Kind.ANY, Kind.FAILED))
+    return found
 
 
 def waits(run: Run, attempt: Attempt) -> Iterator[tuple[Kind, Attempt]]:

@@ -1,16 +1,21 @@
-"""Reading the directives of users' own scripts."""
+"""Directives that users wrote, in their own scripts or under a scheduler's `directives`."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
 
+from hpctui.model.errors import Problem
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Imported
 
 Reader = Callable[[str], Mapping[str, Any]]
 """Gives the job keys (and `name`) that mean exactly what a flag's value does, or raises ValueError. Tuples add up."""
+
+USE_ARRAY = "use the `array` key, so that hpctui knows the tasks"
+USE_WORKDIR = "use the `workdir` or `cwd` key"
+USE_WAIT = "use `hpctui submit --wait`"
 
 
 class Flag(Struct, frozen=True):
@@ -76,6 +81,24 @@ def _readable(given: list[Flag], readers: Mapping[str, Reader]) -> set[Flag]:
         except (KeyError, ValueError):
             beaten.add(readers.get(flag.name))
     return {flag for flag in given if readers.get(flag.name) not in beaten}
+
+
+def standing(lines: Iterable[str], split: Callable[[str], list[str]], stands: Callable[[str], bool]) -> Iterator[str]:
+    """The lines as they were written, but for those of their directives that no longer stand."""
+    for line in lines:
+        directives = split(line)
+        yield from [line] if all(map(stands, directives)) else filter(stands, directives)
+
+
+def untrackable(
+    scheduler: str, spec: JobSpec, given: Collection[str], remedies: Mapping[str, str], dependency: str = ""
+) -> Iterator[Problem]:
+    """The `given` flags with which hpctui would lose track of the job. `dependency` is the flag for `after`."""
+    path = (scheduler, "directives")
+    for name in sorted(remedies.keys() & given):
+        yield Problem(path, f"{name} cannot be used here: {remedies[name]}")
+    if dependency and dependency in given and any(spec.parents):
+        yield Problem(path, f"{dependency} would be replaced by the job's `after` keys; use one or the other")
 
 
 def count(key: str) -> Reader:

@@ -43,14 +43,16 @@ def support_files(plan: Plan) -> dict[str, str]:
     return files
 
 
-def job_script(run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool) -> str:
+def job_script(
+    run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool, distrust: bool
+) -> str:
     plan = run.plan(attempt)
-    lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *index_lines(attempt, dialect.slot)]
+    lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *_index_lines(attempt, dialect.slot)]
     if dialect.redirects(attempt) and not own_logs:
         out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
         lines.append(f"exec >>{out} 2>>{err}")
     lines.append(f"source {plan.folder}/track.sh || exit")
-    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, distrust=dialect.weak_after))
+    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, distrust=distrust))
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
     if plan.spec(attempt).script and attempt.tasks and (attempt.renumbered or len(attempt.tasks) == 1):
         # A user's own script reads the scheduler's variable, which here holds another number, or none.
@@ -58,7 +60,7 @@ def job_script(run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[st
     return "\n".join([*lines, "", "hpctui_work() {", *work_lines(plan, attempt), "}", "hpctui_run hpctui_work", ""])
 
 
-def index_lines(attempt: Attempt, slot: str) -> list[str]:
+def _index_lines(attempt: Attempt, slot: str) -> list[str]:
     """Sets $HPCTUI_INDEX from the scheduler's own index."""
     if attempt.tasks is None:
         return ["unset HPCTUI_INDEX"]  # it is inherited when one job submits another

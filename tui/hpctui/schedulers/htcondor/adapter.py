@@ -17,7 +17,7 @@ from hpctui.model.shell import Command, Op, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.htcondor import ads, dag, request, submit_file
+from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from hpctui.schedulers.htcondor.executable import DIALECT, executable
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
@@ -58,7 +58,7 @@ class HTCondor(Scheduler):
         """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return request.problems(spec)
+        return checks.problems(spec)
 
     def takes(self, tasks: IndexSet) -> bool:
         return tasks.last == len(tasks) - 1
@@ -122,7 +122,8 @@ class HTCondor(Scheduler):
         if unseen := {key for keys in wanted.values() for key in keys if key not in known}:
             known |= dict.fromkeys(unseen, "")
             with suppress(Unsettled):  # a queue without edges is better than none
-                past = yield from self._past(f"-constraint {quote(_among(['DAGManJobId'], {n for n, _ in unseen}))}")
+                dags = constraints.among(["DAGManJobId"], {number for number, _ in unseen})
+                past = yield from self._past(f"-constraint {quote(dags)}")
         known |= {(ad.DAGManJobId or 0, ad.DAGNodeName): str(ad.ClusterId) for ad in (*reversed(past), *nodes)}
         return {str(id): tuple((Kind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()}
 
@@ -131,7 +132,7 @@ class HTCondor(Scheduler):
         clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
         found: list[JobAd] = []
         for at in range(0, len(clusters), 2000):
-            wanted = _among(["ClusterId", "DAGManJobId", "HpctuiSubmission"], set(clusters[at : at + 2000]))
+            wanted = constraints.among(["ClusterId", "DAGManJobId", "HpctuiSubmission"], set(clusters[at : at + 2000]))
             found += yield from self._past(f"-constraint {quote(wanted)}")
         return [job for job in ads.jobs(found) if job.state in ENDED]
 
@@ -180,8 +181,8 @@ class HTCondor(Scheduler):
         program, applies = _ACTIONS[action]
         groups: dict[str, list[Job]] = defaultdict(list)
         for job in jobs:
-            groups[_identity(job)].append(job)
-        selections = [(identity, _selection(group)) for identity, group in groups.items()]
+            groups[constraints.identity(job)].append(job)
+        selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]
         objections: dict[str, str] = {}
         for at in range(0, len(selections), 100):
             some = dict(selections[at : at + 100])
@@ -192,12 +193,12 @@ class HTCondor(Scheduler):
                 raise Unsettled(reply.complaint)
             if reply.code:
                 objections |= dict.fromkeys(some, re.sub(r" matching constraint.*", "", reply.complaint))
-        return [objections.get(_identity(job), "") for job in jobs]
+        return [objections.get(constraints.identity(job), "") for job in jobs]
 
     def alter(self, job: Job, changes: JobSpec) -> Op[None]:
         if changes.queue:
             raise Refused("HTCondor has no queues")
-        selection = f"-constraint {quote(_selection([job]))}"
+        selection = f"-constraint {quote(constraints.selection([job]))}"
         values = {"RequestMemory": int(changes.memory)} if changes.memory else {}
         if changes.time:
             found, _ = JobAd.parse((yield Command(f"condor_q {selection} -limit 1 {JobAd.format()}")).checked().stdout)
@@ -206,29 +207,3 @@ class HTCondor(Scheduler):
         settings = " ".join(f"{name} {value}" for name, value in values.items())
         if values and (reply := (yield Command(f"condor_qedit {selection} {settings}"))).code:
             raise Refused(reply.complaint)
-
-
-def _among(attributes: Sequence[str], numbers: set[int]) -> str:
-    listed = ",".join(map(str, sorted(numbers)))
-    return " || ".join(f"member({name} ?: -1, {{{listed}}})" for name in attributes)
-
-
-def _identity(job: Job) -> str:
-    """Never the id alone: another access point has other jobs under the same numbers."""
-    if job.token:
-        script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
-        return f'regexp("{script}", HpctuiScript ?: "")'
-    return f"ClusterId == {job.id} && QDate == {job.submitted or 'QDate'}"
-
-
-def _selection(alike: Sequence[Job]) -> str:
-    """A constraint for exactly these tasks of one job."""
-    first = alike[0]
-    if first.tasks is None:
-        return f"({_identity(first)})"
-    ranges = IndexSet.union(job.indices for job in alike).ranges
-    slot = "(HpctuiSlot ?: ProcId)"
-    terms = [f"{slot} >= {low} && {slot} <= {high}" for low, high in ranges if low < high]
-    if single := [str(low) for low, high in ranges if low == high]:
-        terms.append(f"member({slot}, {{{','.join(single)}}})")
-    return f"({_identity(first)} && ({' || '.join(terms)}))"

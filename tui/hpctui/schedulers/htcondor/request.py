@@ -4,28 +4,17 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.htcondor.executable import OUTBOX
-from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
+from hpctui.schedulers.htcondor.options import CondorOptions, command, options_of
 
-PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
+_PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
 """In a DAG every task is process 0, so users' commands get the task's index in its place."""
 _INDEX = "$(hpctui_index)"
 _OVERDUE = "JobStatus == 2 && time() - max({EnteredCurrentStatus, JobCurrentStartExecutingDate ?: 0}) > HpctuiTimeLimit"
-_UNTRACKABLE = {
-    "executable": "it must be one fixed path in a submit file; in a workflow, use `command` or `run`",
-    "initialdir": "use the `workdir` or `cwd` key",
-    "initial_dir": "use the `workdir` or `cwd` key",
-    "iwd": "use the `workdir` or `cwd` key",
-    "max_materialize": "write the limit in `array`, like 1-100%10",
-    "max_idle": "write a limit in `array`, like 1-100%10",
-    "noop_job": "it would run nothing",
-}
 _REPLACEABLE = re.compile(r"\+.*|batch_name|executable|output|error|log|priority|request_(cpus|memory|gpus)")
 """Commands whose new value leaves nothing of the old one behind."""
-_UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
 def priority(spec: JobSpec) -> int | None:
@@ -60,7 +49,7 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     }
     if account.startswith(("+", "MY.")) and spec.account:
         defaults[account] = '"' + _literal(spec.account).replace('"', '\\"') + '"'
-    lines = [PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
+    lines = [_PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
     lines += (f"{key} = {value}" for key, value in defaults.items() if value is not None and key.lower() not in given)
     return [*lines, *_additions(plan, spec, options), *_tracking(plan, attempt, spec)]
 
@@ -142,55 +131,3 @@ def submit_file(plan: Plan) -> str:
             lines.append(f"+HpctuiSubmission = ClusterId + {len(attempts) - at}")
         sections.append("\n".join([*lines, queue, ""]))
     return "\n".join(sections)
-
-
-def problems(spec: JobSpec) -> Iterator[Problem]:
-    options = options_of(spec)
-    yield from (Problem((NAME, "directives"), message) for message in _untrackable(options))
-    if (spec.nodes or 1) > 1:
-        yield Problem(("nodes",), "an HTCondor job runs on one machine; leave nodes out, and all tasks run there")
-    if spec.memory == 0:
-        yield Problem(("memory",), "HTCondor has no request for all of a machine's memory; give an amount")
-    if "begin" in spec.mail_events:
-        yield Problem(("email_on",), "HTCondor sends no mail when a job begins", warning=True)
-    if options.bid is not None and spec.priority is not None:
-        yield Problem(("priority",), "htcondor.bid sets the priority here, so this has no effect", warning=True)
-    if "$$" in (spec.logs or ""):
-        yield Problem(("logs",), "HTCondor takes $$ in a path for a macro; choose another folder")
-    yield from _transfer_problems(spec, options)
-
-
-def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Problem]:
-    for key, unfit, rule in (
-        ("transfer_input", r",|\$\$|\\\Z|\A\s|\s\Z|\A\Z", "list one path in each item, with no comma"),
-        ("transfer_output", r"\A/|\A[./]*\Z|(\A|/)\.\.(/|\Z)", "name a file or folder inside the job's own folder"),
-    ):
-        paths = getattr(options, key) or ()
-        if paths and not options.transfers:
-            yield Problem((NAME, key), "should_transfer_files turns file transfer off; leave one of them out")
-        yield from (Problem((NAME, key), f'"{p}" cannot be transferred: {rule}') for p in paths if re.search(unfit, p))
-    if options.transfer_output and "preserve_relative_paths" in options.commands:
-        message = "it does not go with preserve_relative_paths; list the files in a transfer_output_files directive"
-        yield Problem((NAME, "transfer_output"), message)
-    listed = options.transfer_output is not None or "transfer_output_files" in options.commands
-    if options.transfers and (spec.cwd or spec.replicates) and not listed:
-        message = "HTCondor brings no folder back by itself; name it in htcondor.transfer_output"
-        yield Problem(("cwd" if spec.cwd else "replicates",), message, warning=True)
-
-
-def _untrackable(options: CondorOptions) -> Iterator[str]:
-    for line in options.directives:
-        name, value = command(line) or ("", "")
-        if re.match(r"\s*queue\b", line, re.IGNORECASE) and not name:
-            yield (
-                f'"{line}" cannot be tracked: a submit file must end in its only `queue`, `queue N` or'
-                " `queue NAME in (...)`; for other tasks use `array`, `sweep` or `each` in a workflow"
-            )
-        elif not name and not line.lstrip().startswith("#"):
-            yield f'"{line}" cannot be tracked: only `name = value` commands can; write out what it stands for'
-        elif line.endswith("\\"):
-            yield f'"{line}" would run on into the next command; write it on one line'
-        elif name in _UNTRACKABLE:
-            yield f"{name} cannot be used here: {_UNTRACKABLE[name]}"
-        elif name == "universe" and value.lower() not in _UNIVERSES:
-            yield f"the {value} universe cannot be tracked; hpctui runs jobs in these: {', '.join(_UNIVERSES)}"

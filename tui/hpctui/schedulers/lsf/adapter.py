@@ -11,16 +11,16 @@ from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, Job
 from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan, Run, Stream
+from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Command, Op, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
-from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.lsf import conditions, forms, records, request, scripts, signals
+from hpctui.schedulers.dependencies import awaited
+from hpctui.schedulers.lsf import checks, conditions, forms, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import Queries, command
-from hpctui.schedulers.script import Dialect, job_script
+from hpctui.schedulers.script import Dialect
 
 # LSF's job file holds a script that came on stdin as a here-document, and a command as it is.
 _KEPT = re.compile(
@@ -58,17 +58,16 @@ class Lsf(Scheduler):
 
     def __init__(self) -> None:
         self._queries = Queries()
-        self._awaited: tuple[Workflow | None, set[str]] = (None, set())
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return request.problems(spec, site)
+        return checks.problems(spec, site)
 
     def takes(self, tasks: IndexSet) -> bool:
         return super().takes(tasks) and len(str(tasks)) <= 150  # with its name, an array has 255 characters
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         raw = request.raw(spec)
-        script = self.read(plan.workflow.scripts[spec.script]) if spec.script else None
+        script = self.own_script(plan, spec)
         name = next((flag.value for flag in raw if flag.name == "-J"), script and script.name)
         if attempt.tasks:
             name = f"{slug(name or attempt.job)}[{attempt.slots()}]{f'%{spec.throttle}' if spec.throttle else ''}"
@@ -83,34 +82,25 @@ class Lsf(Scheduler):
     def read(self, text: str) -> Imported | None:
         return scripts.read(text)
 
-    def script(self, run: Run, attempt: Attempt) -> str:
-        plan = run.plan(attempt)
+    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         spec = plan.spec(attempt)
         lines = self.directives(plan, attempt, spec)
-        if spec.script and (own := self.read(plan.workflow.scripts[spec.script])):
+        if own := self.own_script(plan, spec):
             lines = scripts.header(own, lines)
         # bjobs gives back the start of the text, but not the path. The job inherits what bsub was run with.
-        header = [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
-        dialect = replace(self.dialect, weak_after=self._must_end(plan, attempt))
-        text = job_script(run, attempt, dialect, header, own_logs=self.keeps_own_logs(spec))
-        if spec.script and attempt.renumbered:  # the user's script picks its work by LSF's variable
-            text = text.replace("\nhpctui_work() {\n", "\nhpctui_work() {\nexport LSB_JOBINDEX=$HPCTUI_INDEX\n", 1)
-        return text
+        return [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
+
+    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+        return attempt.job in awaited(plan.workflow)
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # BSUB_QUIET hides the id and BSUB_BLOCK waits for the job. At the pending limit, bsub would retry for ever.
         parts = ["env -u BSUB_QUIET -u BSUB_BLOCK LSB_NTRIES=1 bsub"]
         if parents:
-            parts += ["-w", quote_except(conditions.condition(parents, must_end=self._must_end(plan, attempt)))]
+            parts += ["-w", quote_except(conditions.condition(parents, must_end=self.distrusts(plan, attempt)))]
         if request.options(plan.spec(attempt)).script_by == "stdin":
             parts.append("<")
         return " ".join([*parts, plan.script(attempt.token)])
-
-    def _must_end(self, plan: Plan, attempt: Attempt) -> bool:
-        known = self._awaited
-        if known[0] is not plan.workflow:
-            known = self._awaited = (plan.workflow, conditions.awaited(plan.workflow))
-        return attempt.job in known[1]
 
     def array_limit(self) -> Op[int | None]:
         reply = yield command("bparams -a || bparams -l")

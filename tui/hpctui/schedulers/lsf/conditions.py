@@ -8,17 +8,7 @@ such a condition. It starts when its parents have ended, and its gate decides wh
 from collections.abc import Sequence
 
 from hpctui.model.spec import Kind
-from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Parent
-
-
-def awaited(workflow: Workflow) -> set[str]:
-    """The jobs that must end, well or not, for some other job to run."""
-    found: set[str] = set()
-    for name in reversed(workflow.order()):
-        parents = workflow.jobs[name].parents
-        found.update(parent for kind, parent in parents if name in found or kind in (Kind.ANY, Kind.FAILED))
-    return found
 
 
 def condition(parents: Sequence[Parent], *, must_end: bool) -> str:

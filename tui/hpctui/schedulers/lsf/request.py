@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
 
-from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of, step_nodes, tasks_per_node
-from hpctui.model.errors import Problem
+from hpctui.launchers.layout import step_nodes, tasks_per_node
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Line, NativeOptions
 from hpctui.schedulers import native
@@ -20,11 +19,6 @@ LONG_FLAGS = (
     "-jsm -json -ln_mem -ln_slots -mig -network -nnodes -notify -oo -outdir -pack -ptl -rcacct -rn -rnc -sla -smt -sp "
     "-stage -step_cgroup -ti -tty -ul -wa -wt -yaml"
 ).split()
-_UNTRACKABLE = {
-    "-cwd": "use the `workdir` or `cwd` key",
-    "-K": "use `hpctui submit --wait`",
-    "-pack": "it would submit other jobs",
-} | dict.fromkeys(("-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"), "hpctui runs no interactive jobs")
 
 
 class Options(NativeOptions, frozen=True, omit_defaults=True):
@@ -73,15 +67,15 @@ def request(spec: JobSpec, site: Site) -> list[str]:
         taken.add("span")
     if taken & {"-M", "mem"}:
         taken |= {"-M", "mem"}
-    wanted = {topic: value for topic, (_, value) in _wanted(spec, site).items() if topic not in taken}
+    wanted = {topic: value for topic, (_, value) in by_topic(spec, site).items() if topic not in taken}
     # OpenLava takes only one -R.
     if sections := [wanted.pop(topic) for topic in ("span", "mem") if topic in wanted]:
         wanted["-R"] = line("-R", " ".join(sections))
     return list(wanted.values())
 
 
-def _wanted(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
-    """By topic: the key behind it, and a directive or a section of -R."""
+def by_topic(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
+    """For each, the key behind it, and a directive or a section of -R."""
     own, events, account = options(spec), spec.mail_events, site.account_flag or "-P"
     values = [
         ("queue", "-q", spec.queue),
@@ -132,42 +126,3 @@ def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
 def clock(time: int) -> str:
     """Whole minutes, rounded up."""
     return "{}:{:02}".format(*divmod(math.ceil(time / 60), 60))
-
-
-def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
-    own, given, here = options(spec), raw(spec), ("lsf", "directives")
-    names = {flag.name for flag in given}
-    for name in sorted(names & _UNTRACKABLE.keys()):
-        yield Problem(here, f"{name} cannot be used here: {_UNTRACKABLE[name]}")
-    if any(flag.name == "-J" and "[" in flag.value for flag in given):
-        yield Problem(here, "-J cannot make an array here: use the `array` key, so that hpctui knows the tasks")
-    if "-w" in names and any(spec.parents):
-        yield Problem(here, "-w would be replaced by the job's `after` keys; use one or the other")
-
-    taken = stated(given)
-    for topic, (key, _) in _wanted(spec, site).items():
-        if (topic in taken and topic not in ("span", "-M")) or (topic == "mem" and "-M" in taken):
-            yield Problem((key,), "is left out, because a native directive says the same thing", warning=True)
-
-    texts: dict[tuple[str, ...], str] = {}
-    texts |= {(key,): getattr(spec, key) or "" for key in ("queue", "account", "email", "logs")}
-    texts |= {("lsf", key): " ".join(getattr(own, key)) for key in ("hosts", "clusters", "alloc_flags")}
-    for path, text in texts.items():
-        if re.search(r'["\\]|^#', text):
-            yield Problem(path, 'a #BSUB line cannot carry " or \\, nor a leading #; choose another value')
-    if "%" in (spec.logs or ""):
-        yield Problem(("logs",), "LSF reads % in a log's path as a pattern; choose another folder")
-    for key, lines in (("run", [spec.run or ""]), ("each", spec.each), ("setup", spec.setup)):
-        if any(map(DIRECTIVE.search, lines)):
-            message = "LSF would apply the #BSUB line in it to this job; move it to lsf.directives, or into a file"
-            yield Problem((key,), message)
-
-    if spec.memory == 0:
-        yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
-    launcher = launcher_of(spec, site)
-    spread = spec.command and (spec.nodes or 1) > 1 and (spec.cpus or 1) > 1
-    if spread and launcher.name in MPI_LAUNCHERS and not launcher.tasks_per_node_flag:
-        message = f"{launcher.name} puts a task on every slot, and so crowds the first nodes; set tasks_per_node_flag"
-        yield Problem(("launcher",), message, warning=True)
-    if own.whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
-        yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

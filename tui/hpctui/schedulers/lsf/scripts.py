@@ -1,7 +1,7 @@
 """Reading users' own #BSUB scripts. A directive becomes a job key only if that key is written back as the same."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.schedulers.base import Imported
 from hpctui.schedulers.lsf import request
-from hpctui.schedulers.native import Flag
+from hpctui.schedulers.native import Flag, Reader, standing, text
 
 Keys = dict[str, Any]
 
@@ -19,10 +19,10 @@ _MAIL = {"-B": ("begin",), "-N": ("end", "fail"), "-Ne": ("fail",)}
 _AMOUNT = r"[0-9.]+ ?[MGT]B?"
 
 
-def read(text: str) -> Imported | None:
+def read(script: str) -> Imported | None:
     """Directives count after commands too, but those in a here-document are meant for another job."""
-    document = re.search(r"(?m)^[^#\n]*<<", text)
-    top, rest = (text[: document.start()], text[document.start() :]) if document else (text, "")
+    document = re.search(r"(?m)^[^#\n]*<<", script)
+    top, rest = (script[: document.start()], script[document.start() :]) if document else (script, "")
     if not (lines := request.DIRECTIVE.findall(top)):
         return None
     given = request.flags(line.expandtabs(1) for line in lines)
@@ -47,20 +47,19 @@ def header(script: Imported, ours: Sequence[str]) -> list[str]:
     """The script's own directives, then ours. Where ours ask for something else, they replace the script's."""
     implied = [*request.request(script.spec, Site()), *request.options(script.spec).directives]
     if script.name:
-        implied.append(request.line("-J", script.name + array_suffix(script.spec.array)))
+        implied.append(request.line("-J", script.name + _array_suffix(script.spec.array)))
     new = request.flags(line for line in ours if line not in implied)
     replaced = request.stated([*new, *request.flags(line for line in implied if line not in ours)])
 
     def stands(line: str) -> bool:
         return not request.stated(request.flags([line])) & replaced
 
-    kept: list[str] = []
-    for line in request.DIRECTIVE.findall("\n".join(script.header)):
-        kept += [line] if stands(line) else filter(stands, (flag.text for flag in request.flags([line])))
-    return kept + [line for line in ours if line not in implied or not stands(line)]
+    written = request.DIRECTIVE.findall("\n".join(script.header))
+    kept = standing(written, lambda line: [flag.text for flag in request.flags([line])], stands)
+    return [*kept, *(line for line in ours if line not in implied or not stands(line))]
 
 
-def array_suffix(array: Array | None) -> str:
+def _array_suffix(array: Array | None) -> str:
     return f"[{array.indices}]{f'%{array.throttle}' if array.throttle else ''}" if array else ""
 
 
@@ -80,15 +79,15 @@ def _resources(given: list[Flag]) -> tuple[Keys, list[Flag]]:
 
 
 def _guesses(taken: list[Flag]) -> Iterator[Keys]:
-    text = " ".join(f"{flag.name} {flag.value}" for flag in taken)
+    asked = " ".join(f"{flag.name} {flag.value}" for flag in taken)
     with suppress(ValueError):
-        keys: Keys = {"memory": Memory.parse(found[1])} if (found := re.search(rf"mem=({_AMOUNT})", text)) else {}
-        if not (slots := re.search(r"-n ([1-9][0-9]*)", text)):
+        keys: Keys = {"memory": Memory.parse(found[1])} if (found := re.search(rf"mem=({_AMOUNT})", asked)) else {}
+        if not (slots := re.search(r"-n ([1-9][0-9]*)", asked)):
             yield keys
             return
         yield keys | {"tasks": int(slots[1])}
         yield keys | {"cpus": int(slots[1])}
-        if (tile := re.search(r"ptile=([1-9][0-9]*)", text)) and (nodes := int(slots[1]) // int(tile[1])):
+        if (tile := re.search(r"ptile=([1-9][0-9]*)", asked)) and (nodes := int(slots[1]) // int(tile[1])):
             yield keys | {"nodes": nodes, "tasks_per_node": int(tile[1])}
 
 
@@ -118,11 +117,11 @@ def _gpus(value: str) -> Keys:
     return {"gpus": Gpus.parse(f"{model}:{number}" if model else number)}
 
 
-_READERS: dict[str, Callable[[str], Keys]] = {
+_READERS: dict[str, Reader] = {
     "-J": _name,
-    "-q": lambda value: {"queue": value},
-    "-P": lambda value: {"account": value},
-    "-u": lambda value: {"email": value},
+    "-q": text("queue"),
+    "-P": text("account"),
+    "-u": text("email"),
     "-W": _time,
     "-H": lambda _: {"hold": True},
     "-gpu": _gpus,

@@ -19,12 +19,12 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.pbs import records, request, scripts
-from hpctui.schedulers.pbs.dependencies import Shape
+from hpctui.schedulers.dependencies import awaited
+from hpctui.schedulers.pbs import checks, records, request, scripts
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.resources import Options
 from hpctui.schedulers.pbs.states import WAITS
-from hpctui.schedulers.script import Dialect, job_script
+from hpctui.schedulers.script import Dialect
 
 _NO_ANSWER = "([Cc]annot|Couldn't) connect|[Tt]imed out|End of [Ff]ile|Premature end|Communication|Invalid credential"
 _ACTIONS = {"cancel": "qdel", "hold": "qhold", "release": "qrls"}
@@ -62,7 +62,6 @@ class Family(Scheduler):
     list_hosts = 'cat "$PBS_NODEFILE"'
     strands = True
     last_words = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
-    _shape: Shape | None = None
 
     # What the dialects do each in its own way
 
@@ -93,13 +92,8 @@ class Family(Scheduler):
 
     # Writing jobs
 
-    def shape(self, plan: Plan) -> Shape:
-        if not self._shape or self._shape.workflow is not plan.workflow:
-            self._shape = Shape(plan.workflow)
-        return self._shape
-
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return request.problems(spec, site, self.native(spec), self.name)
+        return checks.problems(spec, site, self.native(spec), self.name)
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         return list(self._settings(plan, attempt, spec).values())
@@ -124,25 +118,24 @@ class Family(Scheduler):
         keeper = resources.files(__package__).joinpath("keep-env.sh").read_text("utf-8")
         return super().files(run) | {f"{run.plans[-1].folder}/keep-env.sh": keeper}
 
-    def script(self, run: Run, attempt: Attempt) -> str:
-        plan = run.plan(attempt)
+    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         spec = plan.spec(attempt)
         ours, kept = self._settings(plan, attempt, spec), list[str]()
-        if spec.script and (own := self.read(plan.workflow.scripts[spec.script])):
+        if own := self.own_script(plan, spec):
             # Which of two directives wins depends on the flag, so one that the job overrides is taken out.
             theirs = scripts.written(own.header) | request.asked(own.spec, plan.site, self.native(own.spec))
             ours |= {"-N": theirs["-N"]} if own.name else {}
             changed = {key for key in {*ours, self.array_flag} if ours.get(key) != theirs.get(key)}
             changed |= request.SIZE if changed & request.SIZE else set()
-            kept = list(scripts.without(own.header, changed))
+            kept = scripts.without(own.header, changed)
             ours = {key: line for key, line in ours.items() if key in changed}
         environment = f'source "{self.dialect.workdir}/{plan.script(attempt.token, "env")}" || exit'
-        header = [*kept, *(f"{request.PREFIX} {line}" for line in ours.values()), "", environment]
-        return job_script(run, attempt, self.dialect, header, own_logs=self.keeps_own_logs(spec))
+        return [*kept, *(f"{request.PREFIX} {line}" for line in ours.values()), "", environment]
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
-        # afternotok misjudges arrays, and afterok may drop too much: then it waits for the end, and its gate judges.
-        droppable = attempt.job not in self.shape(plan).undroppable
+        # afternotok misjudges arrays, and a job that afterok drops takes along all that waits for it.
+        # Such jobs wait for the end instead, and their gates judge.
+        droppable = attempt.job not in awaited(plan.workflow)
         kinds: dict[str, list[str]] = {}
         for parent in parents:
             kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is Kind.OK)
@@ -173,9 +166,7 @@ class Family(Scheduler):
 
     def with_stranded(self, listing: Listing) -> Op[Listing]:
         """Marks the jobs that wait for parents which are gone. A second look rules out others' jobs, and races."""
-        if listing.unreadable and not listing.jobs:
-            raise Unsettled("qstat's reply cannot be read")
-        stranded = _stranded(listing.jobs)
+        stranded = _stranded(listing.checked("qstat").jobs)
         if not stranded:
             return listing
         ids = dict.fromkeys(each for job in stranded for each in (*(parent for _, parent in job.after), job.id))

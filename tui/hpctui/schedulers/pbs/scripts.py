@@ -1,7 +1,7 @@
 """Users' own #PBS scripts: what they ask for, and their directives where a job asks for something else."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
 from hpctui.schedulers.base import Imported
-from hpctui.schedulers.native import Reader, read_script, text
+from hpctui.schedulers.native import Reader, read_script, standing, text
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
 from hpctui.schedulers.pbs.request import MAIL, PREFIX, SIZE, settings, value_of
@@ -54,14 +54,13 @@ def written(header: Iterable[str]) -> dict[str, str]:
     return settings(line.removeprefix(PREFIX).strip().expandtabs(1) for line in header)
 
 
-def without(header: Iterable[str], keys: Collection[str]) -> Iterator[str]:
+def without(header: Iterable[str], keys: Collection[str]) -> list[str]:
     """The lines as they are, but for the directives that set these."""
-    for line in header:
-        given = written([line])
-        if given.keys().isdisjoint(keys):
-            yield line
-        else:
-            yield from (f"{PREFIX} {directive}" for key, directive in given.items() if key not in keys)
+
+    def split(line: str) -> list[str]:
+        return [f"{PREFIX} {directive}" for directive in written([line]).values()]
+
+    return list(standing(header, split, lambda line: written([line]).keys().isdisjoint(keys)))
 
 
 def _mail(letters: str) -> dict[str, tuple[str, ...]]:

@@ -10,7 +10,9 @@ from hpctui.model.job import ENDED, Job
 from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Op, Reply, quote, words
 from hpctui.model.spec import JobSpec
+from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Action, Listing
+from hpctui.schedulers.dependencies import per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
 from hpctui.schedulers.pbs.family import Family, answered, command, dialect
@@ -37,7 +39,7 @@ class Torque(Family):
         return len(str(tasks)) <= 200  # it has no steps, so a sparse array would be one very long directive
 
     def array(self, plan: Plan, attempt: Attempt) -> str | None:
-        if not attempt.tasks and attempt.job not in self.shape(plan).array_parents:
+        if not attempt.tasks and attempt.job not in _array_parents(plan.workflow):
             return None
         slots = attempt.slots()
         return str(slots) if len(slots) > 1 else f"{slots}-{slots}"  # a lone number could be taken for a count
@@ -83,6 +85,16 @@ class Torque(Family):
         if (nodes := job.nodes or 1) == 1:
             return f"mem={size(memory)}"
         return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
+
+
+@per_workflow
+def _array_parents(workflow: Workflow) -> set[str]:
+    """Torque refuses a job that waits for both arrays and plain jobs. Where one would, all parents are arrays."""
+    arrays = {name for name, job in workflow.jobs.items() if job.indices}
+    parents = {name: {parent for _, parent in job.parents} for name, job in workflow.jobs.items()}
+    # The parts of a split array with a throttle wait for each other.
+    mixed = any(each - arrays and (each & arrays or workflow.jobs[name].throttle) for name, each in parents.items())
+    return set().union(*parents.values()) if mixed else set()
 
 
 def _elements(reply: Reply, element: str) -> list[Attributes]:

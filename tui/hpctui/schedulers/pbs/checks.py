@@ -1,0 +1,58 @@
+"""What PBS or Torque cannot honour in a job."""
+
+import re
+from collections.abc import Iterator
+
+from hpctui.model.errors import Problem
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, untrackable
+from hpctui.schedulers.pbs import resources
+from hpctui.schedulers.pbs.request import account_key, settings, sized_by
+from hpctui.schedulers.pbs.resources import Options
+
+_UNWRITABLE = re.compile(r"""["'\\#]""")
+_UNTRACKABLE = {
+    "-J": USE_ARRAY,
+    "-t": USE_ARRAY,
+    "-d": USE_WORKDIR,
+    "-w": USE_WORKDIR,
+    "-I": "hpctui runs batch jobs only",
+    "-z": "hpctui needs the id that qsub prints",
+    "-W block": USE_WAIT,
+}
+
+
+def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
+    raw, path = settings(options.directives), (scheduler, "directives")
+    yield from untrackable(scheduler, spec, raw, _UNTRACKABLE, "-W depend")
+    if "-S" in raw and not re.search(r"/(ba)?sh$", raw["-S"]):
+        yield Problem(path, "-S must name bash, which tracks the job; name another shell in the script's #! line")
+    if "@" in (spec.queue or "") + raw.get("-q", ""):
+        remedy = "add it to the settings as a cluster, with `setup: [export PBS_SERVER=NAME PBS_DEFAULT=NAME]`"
+        yield Problem(("queue",), f"jobs on another server cannot be followed from this one; {remedy}")
+    for key in ("queue", "account", "qos", "email", "logs"):
+        if found := _UNWRITABLE.search(getattr(spec, key) or ""):
+            yield Problem((key,), f"a #PBS line cannot hold {found[0]}; leave that character out")
+    if re.match(r"[^/]*:|.*\^", spec.logs or ""):
+        yield Problem(("logs",), "qsub reads : and ^ in this path as its own syntax; choose another folder")
+    if not -1024 <= (spec.priority or 0) <= 1023:
+        yield Problem(("priority",), "this must be from -1024 to 1023")
+    if "fail" in (spec.email_on or ()) and "end" not in spec.mail_events and not spec.script:
+        message = "`fail` sends mail only if the scheduler aborts the job; add `end` to hear of a bad exit code"
+        yield Problem(("email_on",), message, warning=True)
+    yield from _replaced(spec, site, options, raw)
+    if not sized_by(raw, options):
+        yield from resources.problems(spec, site, options, scheduler)
+
+
+def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) -> Iterator[Problem]:
+    rivals = {
+        "queue": "-q", "account": account_key(site), "time": "-l walltime", "qos": "-l qos",
+        "priority": "-p", "email": "-M", "email_on": "-m", "memory": "-l pmem" if "-l pmem" in raw else "-l mem",
+    }  # fmt: skip
+    for sizing in sized_by(raw, options)[:1]:
+        rivals |= dict.fromkeys(resources.KEYS, sizing)
+    for key, rival in rivals.items():
+        if rival in raw and getattr(spec, key):
+            yield Problem((key,), f"the directive `{raw[rival]}` takes the place of this", warning=True)

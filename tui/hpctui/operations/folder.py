@@ -20,7 +20,7 @@ _LISTING = "try*/plan.json try*/claims/* try*/revoked/* try*/cancelled/* try*/ta
 _WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
 """On the cluster: each workdir that has had a run, so that another machine can find a run by its id."""
 _LIST_WORKDIR = f"""list={_WORKDIRS}
-while IFS= read -r folder; do [[ $folder -ef . ]] && exit; done <"$list"
+while IFS= read -r folder; do [[ $folder == "$PWD" ]] && exit; done <"$list"
 mkdir -p "${{list%/*}}" && pwd >>"$list"
 """
 

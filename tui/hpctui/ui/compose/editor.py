@@ -7,8 +7,6 @@ from textual import events
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult
 
-from hpctui.ui.compose.keys import passed_on, run_binding
-
 _UNTYPABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -55,10 +53,9 @@ class Editor(TextArea):
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
         return character is not None and character.isprintable()
 
-    async def on_key(self, event: events.Key) -> None:
-        if passed_on(self, event) or (event.is_printable and not self.read_only):
+    def on_key(self, event: events.Key) -> None:
+        if event.is_printable and self.read_only:
+            self._pressed(event.key)
+        elif event.is_printable or not self._pressed(event.key):
             return
-        if self._pressed(event.key) or event.is_printable:
-            event.stop().prevent_default()
-        else:
-            await run_binding(self, event)
+        event.stop().prevent_default()

@@ -164,7 +164,6 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.editor.placeholder = Content(printable(row.inherited if row.typed else _cut(row.text, width - 12)))
         label = Text(_label(row), STRONG)
         label.stylize("reverse" if editing and not row.typed else "", 0, len(row.label))  # it has no text cursor
-        self._label.update(label)
         notes = _problems([Problem((), self.refusal)] if self.refusal else row.problems, width)
         offered = "  ".join(self.editor.matches[:12] or row.choices[:12])
         if editing and (said := offered or ("" if notes else row.help)):
@@ -172,9 +171,11 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
                 Text(line, FAINT)
                 for line in wrap(printable(said), width, initial_indent="  ↳ ", subsequent_indent="    ")
             )
-        for widget, lines in ((self._above, drawn[:at]), (self._note, notes), (self._below, drawn[at + 1 :])):
+        parts = {self._above: drawn[:at], self._label: [label], self._note: notes, self._below: drawn[at + 1 :]}
+        for widget, lines in parts.items():
             widget.display = bool(lines)
-            widget.update(Text("\n").join(lines))
+            if widget.content != (text := Text("\n").join(lines)):  # an update lays the whole screen out again
+                widget.update(text)
         self.call_after_refresh(self._reveal)
 
     def _reveal(self) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
-from textual.events import Click, Key
+from textual.events import Click
 from textual.geometry import Region
 
 from hpctui.files.workflow import MAX_JOBS
@@ -14,7 +14,6 @@ from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
 from hpctui.operations.editing import Parents, descendants
-from hpctui.ui.compose.keys import passed_on, run_binding
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.graph.picture import picture
 from hpctui.ui.look import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
@@ -46,10 +45,6 @@ class JobList(Sheet, can_focus=True):
             at = self._names.index(selected)
             lines[at] = Text(lines[at].plain, Style(reverse=True))
         self.display_lines(lines, Region(0, self._names.index(selected), 1, 1))
-
-    async def on_key(self, event: Key) -> None:
-        if not passed_on(self, event):
-            await run_binding(self, event)
 
     def on_click(self, event: Click) -> None:
         if (offset := event.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self._names):

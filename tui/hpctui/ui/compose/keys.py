@@ -1,20 +1,34 @@
-"""Keys in the order in which they were typed, also when a slow link delivers many at once."""
+"""The pane's keys: each name with its keys, its action and what the help says."""
 
-from textual.events import Key
-from textual.widget import Widget
+from textual.binding import Binding, BindingType
 
-
-def passed_on(widget: Widget, event: Key) -> bool:
-    """A key that waited in a widget's queue while an earlier one moved the focus goes to where that is now."""
-    if widget.app.focused is widget:
-        return False
-    event.stop().prevent_default()
-    widget.app.post_message(Key(event.key, event.character))
-    return True
-
-
-async def run_binding(widget: Widget, event: Key) -> None:
-    """At once: if it bubbled up, the keys after it would be handled first."""
-    if active := widget.screen.active_bindings.get(event.key):
-        event.stop().prevent_default()
-        await widget.app.run_action(active.binding.action, active.node)
+_KEYS = {
+    "submit": ("ctrl+s", "submit", "submit"),
+    "add_after": ("a,ctrl+n", "add_after", "next job"),
+    "edit": ("enter,tab", "edit", "edit"),
+    "jobs": ("escape", "jobs", "jobs"),
+    "parents": ("p", "parents", "parents"),
+    "rename": ("r", "rename", "rename"),
+    "duplicate": ("d", "duplicate", "duplicate"),
+    "delete": ("x", "delete", "delete"),
+    "undo": ("u,ctrl+z", "undo", "undo"),
+    "redo": ("U,ctrl+y", "redo", "redo"),
+    "target": ("t,ctrl+t", "flow('choose_target')", "cluster"),
+    "view": ("v", "view", "view files"),
+    "open": ("o,ctrl+o", "flow('choose_start')", "open"),
+    "save": ("s", "flow('save')", "save"),
+    "save_as": ("S", "flow('save_as')", "save as"),
+    "save_template": ("T", "flow('save_template')", "save as a template"),
+    "editor": ("e", "flow('edit_outside')", "edit in $EDITOR"),
+    "down": ("down,j", "move(1)", "down"),
+    "up": ("up,k", "move(-1)", "up"),
+    "page_down": ("pagedown", "move(10)", "page down"),
+    "page_up": ("pageup", "move(-10)", "page up"),
+    "last": ("end,G", "move(100000)", "last job"),
+    "first": ("home,g", "move(-100000)", "workflow's settings"),
+}
+BINDINGS: list[BindingType] = [Binding(*each, id=f"compose.{name}") for name, each in _KEYS.items()]
+HINTS = tuple(
+    f"compose.{name}" if name in _KEYS else name
+    for name in "submit jobs new add_after parents target open save undo view duplicate delete editor".split()
+)

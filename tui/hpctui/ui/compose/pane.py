@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
-from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
+from textual.widget import Widget
 
 from hpctui.files.document import get_value
 from hpctui.files.problems import BadFile
@@ -19,17 +18,17 @@ from hpctui.files.writer import plain
 from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import Kind
-from hpctui.model.text import printable
 from hpctui.operations import editing, starting
 from hpctui.operations.desk import Desk
 from hpctui.operations.draft import Draft
 from hpctui.operations.workspace import Workspace
-from hpctui.ui.compose import documents, submitting
+from hpctui.ui.compose import documents, keys, submitting
 from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
 from hpctui.ui.compose.parents import PickParents
 from hpctui.ui.compose.rows import Row, job_rows, with_problems, workflow_rows
 from hpctui.ui.compose.script import Script
+from hpctui.ui.compose.sheet import entitle
 from hpctui.ui.compose.viewer import Viewer
 from hpctui.ui.pane import Pane, Selection
 from hpctui.ui.style import stylesheet
@@ -48,35 +47,8 @@ class ComposePane(Pane):
         "In the form, ↑ and ↓ move, → or tab completes, and enter unfolds a section.\n"
         "A draft that is not saved comes back the next time."
     )
-    BINDINGS = [
-        Binding("ctrl+s", "submit", "submit", id="compose.submit"),
-        Binding("a,ctrl+n", "add_after", "next job", id="compose.add_after"),
-        Binding("enter,tab", "edit", "edit", id="compose.edit"),
-        Binding("escape", "jobs", "jobs", id="compose.jobs"),
-        Binding("p", "parents", "parents", id="compose.parents"),
-        Binding("r", "rename", "rename", id="compose.rename"),
-        Binding("d", "duplicate", "duplicate", id="compose.duplicate"),
-        Binding("x,delete", "delete", "delete", id="compose.delete"),
-        Binding("u,ctrl+z", "undo", "undo", id="compose.undo"),
-        Binding("U,ctrl+y", "redo", "redo", id="compose.redo"),
-        Binding("t,ctrl+t", "flow('choose_target')", "cluster", id="compose.target"),
-        Binding("v", "view", "view files", id="compose.view"),
-        Binding("o,ctrl+o", "flow('choose_start')", "open", id="compose.open"),
-        Binding("s", "flow('save')", "save", id="compose.save"),
-        Binding("S", "flow('save_as')", "save as", id="compose.save_as"),
-        Binding("T", "flow('save_template')", "save as a template", id="compose.save_template"),
-        Binding("e", "flow('edit_outside')", "edit in $EDITOR", id="compose.editor"),
-        Binding("down,j", "move(1)", "down", id="compose.down"),
-        Binding("up,k", "move(-1)", "up", id="compose.up"),
-        Binding("pagedown", "move(10)", "page down", id="compose.page_down"),
-        Binding("pageup", "move(-10)", "page up", id="compose.page_up"),
-        Binding("end,G", "move(100000)", "last job", id="compose.last"),
-        Binding("home,g", "move(-100000)", "workflow's settings", id="compose.first"),
-    ]
-    HINTS = tuple(
-        name if name == "new" else f"compose.{name}"
-        for name in "submit jobs new add_after parents target open save undo view duplicate delete editor".split()
-    )
+    BINDINGS = keys.BINDINGS
+    HINTS = keys.HINTS
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -86,6 +58,7 @@ class ComposePane(Pane):
         """What was selected in the pane before."""
         self.form = Form(self._apply, self.action_parents)
         self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script()
+        self._wanted: Widget | None = None
         self._busy = self._just_entered = self._entered = self._started = False
 
     def compose(self) -> ComposeResult:
@@ -101,6 +74,10 @@ class ComposePane(Pane):
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
+
+    def on_descendant_blur(self) -> None:
+        if self.app.app_focus:
+            self.call_after_refresh(self._regain_focus)
 
     def on_descendant_focus(self) -> None:
         self._draw()
@@ -118,11 +95,23 @@ class ComposePane(Pane):
         self.under_cursor, self._just_entered, self._entered = selection, not self._entered, True
         if not self._started:
             self.begin(starting.last_draft() or Draft())
-        self.screen.set_focus(self._list)
+        self._focus_on(self._list)
+        self.call_after_refresh(self._regain_focus)
         asyncio.get_running_loop().call_soon(setattr, self, "_just_entered", False)
 
     def leave(self) -> None:
         self._entered = False
+        self._focus_on(None)
+
+    def _focus_on(self, widget: Widget | None) -> None:
+        """At once, since the next key may be on its way."""
+        self._wanted = widget
+        self.screen.set_focus(widget)
+
+    def _regain_focus(self) -> None:
+        """The pane before may have asked for the focus and got it only now."""
+        if self._entered and self.screen.focused not in (self._list, self.form.editor):
+            self._focus_on(self._wanted)
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         self.desk.notice_clusters()
@@ -164,10 +153,10 @@ class ComposePane(Pane):
         if not self.form.settle():
             self.tell(f"Not changed: {self.form.refusal}", "warning")
             self._select(self.job)
-        self.screen.set_focus(self._list)
+        self._focus_on(self._list)
 
     def action_edit(self) -> None:
-        self.screen.set_focus(self.form.editor)
+        self._focus_on(self.form.editor)
 
     def action_move(self, by: int) -> None:
         names = [None, *self.desk.jobs]
@@ -176,9 +165,9 @@ class ComposePane(Pane):
     def action_add_after(self) -> None:
         self._add({} if self.job is None else {Kind.OK.value: [self.job]})
 
-    def _add(self, keys: dict[str, Any]) -> None:
+    def _add(self, given: dict[str, Any]) -> None:
         name = editing.free_name(self.desk.draft.text, self.desk.stem)
-        if self.change(lambda text, stem: editing.add_job(text, stem, name, keys), name):
+        if self.change(lambda text, stem: editing.add_job(text, stem, name, given), name):
             self.action_rename()
 
     def action_duplicate(self) -> None:
@@ -298,11 +287,11 @@ class ComposePane(Pane):
         if not self._started or (self.job is not None and self.job not in desk.jobs):
             return
         file = draft.file.name if draft.file else "new workflow"
-        self._list.border_title = Text(printable(f"Jobs · {file}{' · unsaved' * draft.unsaved}"))
+        entitle(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")
         self._list.list_jobs(list(desk.jobs), self.job, desk.preview.workflow, desk.preview.problems)
         self.query_one("#outline").styles.height = max(5, min(len(desk.jobs) + 3, self.size.height // 3))
         self._graph.draw(desk.parents, self.job)
-        self.form.border_title = Text(printable(self.job or "Workflow, and defaults for its jobs"))
+        entitle(self.form, self.job or "Workflow, and defaults for its jobs")
         self.form.update(self._rows())
         if desk.current:
             self._script.follow(desk, self.job)

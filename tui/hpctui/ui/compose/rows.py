@@ -10,6 +10,7 @@ from hpctui.files.outline import lookup
 from hpctui.files.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, Kind
+from hpctui.model.workflow import Workflow
 from hpctui.operations.editing import Parents
 from hpctui.operations.fields import Field, job_fields, stray_fields, workflow_fields
 from hpctui.schedulers.registry import NATIVES
@@ -99,15 +100,16 @@ def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -
 
 def _row(field: Field, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> Row:
     value, inherited = lookup(given, field.keys), lookup(whole, field.keys)
+    held = field if value is None else field.holding(value)
     keys = field.keys[1:] if field.keys[0] == "defaults" else field.keys
     section = next((name for name, members in _SECTIONS.items() if keys[0] in members), "other")
-    common = keys[0] in _COMMON or (keys == field.keys and field in workflow_fields())
+    common = keys[0] in _COMMON or keys[0] in Workflow.__struct_fields__
     return Row(
         keys=field.keys,
         label="launcher" if keys == ("launcher", "name") else ".".join(keys).removeprefix("launcher"),
-        field=field.holding(value),
+        field=held,
         section="" if common else section,
-        text=field.holding(value).text(value),
+        text=held.text(value),
         inherited="" if value is not None else field.text(inherited).partition("\n")[0],
         help=_HELP.get(keys[-1], ""),
         choices=field.choices or choices.get(keys[-1], ()),

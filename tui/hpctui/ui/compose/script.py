@@ -14,7 +14,7 @@ from hpctui.model.text import plural, printable, printable_lines
 from hpctui.operations.desk import Desk
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.form import problem_text
-from hpctui.ui.compose.sheet import Sheet
+from hpctui.ui.compose.sheet import Sheet, entitle
 from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 
 MAX_LINES = 1000
@@ -74,17 +74,18 @@ def _tally(problems: list[Problem]) -> Text:
 class Script(Sheet):
     """Where they don't fit, the tracking lines fold away. The line that changed last is kept in sight."""
 
+    _tally = Text()
     _files: Mapping[str, str] = {}
     _subject: object = None
 
     def follow(self, desk: Desk, job: str | None) -> None:
         seen, draft = desk.preview, desk.draft
-        self.border_title = Text(printable(desk.target_title))
-        self.border_subtitle = _tally(seen.problems if desk.jobs else [])
+        entitle(self, draft.path.name if job is None and seen.workflow else desk.target_title)
+        if (tally := _tally(seen.problems if desk.jobs else [])) != self._tally:
+            self.border_subtitle = self._tally = tally
         if not desk.jobs and all(problem.path for problem in seen.problems):
             self._say(*(Text.assemble((f"{key}  ", ACCENT + STRONG), does) for key, does in _FIRST_KEYS.items()))
         elif job is None and seen.workflow:
-            self.border_title = Text(printable(draft.path.name))
             self._show({draft.path.name: draft.text}, draft)
         elif job is not None and (files := seen.files_of(job)):
             self._show(files, (draft, list(desk.jobs).index(job), desk.target))

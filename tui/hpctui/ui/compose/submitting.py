@@ -8,8 +8,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from hpctui.files.workflow import read_workflow
-from hpctui.model.errors import HpctuiError
+from hpctui.files.workflow import BadFile, read_workflow
+from hpctui.model.errors import HpctuiError, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations import submit as submission
@@ -102,6 +102,8 @@ async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
         dialog.say(f"{again} to {cluster}?", lines, y="submit", esc="back")
         if await dialog.unless_closed(dialog.confirmed.wait()):
             await _send(pane, dialog, connection, proposal)
+    except BadFile as error:
+        dialog.say("This can't be submitted", list(_problem_lines(error.problems)), esc="back")
     except HpctuiError as error:
         if dialog.closed.is_set():
             raise
@@ -159,7 +161,11 @@ def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
         yield Text()
     for twin in proposal.twins:
         yield Text(printable(f"! {twin}, an earlier run of this workflow, is still live"), WARNING)
-    for problem in sorted(dict.fromkeys(proposal.problems), key=lambda problem: problem.warning):
+    yield from _problem_lines(proposal.problems)
+
+
+def _problem_lines(problems: list[Problem]) -> Iterator[Text]:
+    for problem in sorted(dict.fromkeys(problems), key=lambda problem: problem.warning):
         yield problem_text(str(problem).removeprefix("jobs."), problem.warning, 70)
 
 

@@ -28,9 +28,22 @@ class Typeahead:
         return typed
 
     async def run(self) -> None:
+        typing = False
         while True:
             key = await self._keys.get()
-            path = self._path()
+            path, focused = self._path(), self._app.focused
+            if (
+                isinstance(key, events.Key)
+                and key.is_printable
+                and focused
+                and focused.check_consume_key(key.key, key.character)
+            ):
+                typing = True  # text goes to one widget, which keeps it in order
+                await self._deliver(key)
+                continue
+            if typing:
+                typing = False
+                await _drained(path)
             await self._deliver(key)
             await _drained(path)  # the key has bubbled up to its binding
             await _drained(path)  # and so has any message that the binding posted

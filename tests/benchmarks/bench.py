@@ -20,7 +20,7 @@ PROGRAMS = {
 }
 # The testbed schedules every second, to keep tests short. With 100,000 jobs that would take a core from the programs.
 _TUNE = """
-sed -i 's/^SchedulerParameters=.*/SchedulerParameters=batch_sched_delay=0/' /etc/slurm/slurm.conf
+sed -i /^SchedulerParameters=/d /etc/slurm/slurm.conf
 scontrol reconfigure
 condor_off -master
 for n in {0..9}; do mkdir -p /var/spool/slurmctld/hash.$n && mount -t tmpfs tmpfs $_; done

@@ -6,7 +6,7 @@ from statistics import median
 
 from tests.benchmarks.terminal import CTRL_R, DOWN, ENTER, ESCAPE, UP, now
 
-KEY_SECONDS = 40
+KEY_SECONDS = 35
 """From the launch on, when hpctui polls most often."""
 IDLE_SECONDS = {"hpctui": 120, "turm": 120, "lazyslurm": 30}
 """lazyslurm refreshes every 5 s, and only its bytes are a target."""

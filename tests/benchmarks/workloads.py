@@ -88,12 +88,15 @@ def submit(bench):
 
 
 def graph(bench):
-    """`hpctui graph FILE`, less its time for a single job, which is that of starting."""
-    seconds = {}
-    for jobs in (1, 200, 2000):
+    """`hpctui graph FILE` in a process that has started already, which would otherwise be most of the time."""
+    setup = "from hpctui.cli.main import main; import gc; gc.enable()"
+    command = "main(['graph', 'dag.yaml'], standalone_mode=False)"
+    figures = {}
+    for name, jobs in (("small", 200), ("large", 2000)):
         bench.sh("cat >dag.yaml", "bob", workflow(jobs))
-        seconds[jobs] = min(bench.seconds("python3 -m hpctui graph dag.yaml", "bob") for _ in range(5))
-    return {"small": seconds[200] - seconds[1], "large": seconds[2000] - seconds[1]}
+        script = f"import timeit; print(min(timeit.repeat({command!r}, {setup!r}, number=1, repeat=7)))"
+        figures[name] = float(bench.sh("python3 -", "bob", script).splitlines()[-1])
+    return figures
 
 
 def imports(bench):

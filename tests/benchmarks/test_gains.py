@@ -1,0 +1,110 @@
+"""Counts that hold what the benchmark's figures rest on."""
+
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import pytest
+
+from hpctui.operations.opening import open_workflow
+from hpctui.operations.poll import poll
+from hpctui.operations.submit import propose, submit
+from hpctui.operations.workspace import Workspace
+from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.ui.queue import pane
+from hpctui.ui.queue.table import JobTable
+from tests.schedulers.test_slurm_replies import squeue
+from tests.support.replay import StandIns, drive, reply
+from tests.support.staged import NOW, job, publish, staged
+
+
+def calls(monkeypatch, owner, name):
+    """A list that grows with each call."""
+    made, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: made.append(arguments) or original(*arguments))
+    return made
+
+
+def chain(jobs):
+    later = "".join(f"  j{n}: {{run: 'true', after: [j{n - 1}]}}\n" for n in range(1, jobs))
+    return f"jobs:\n  j0: {{run: 'true', hold: true}}\n{later}"
+
+
+@pytest.fixture
+async def connection(slurm):
+    workspace = Workspace()
+    yield workspace.connection(slurm.name)
+    await workspace.close()
+
+
+async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection):
+    proposal = await propose(connection, open_workflow(slurm.write(chain(40))).workflow)
+    assert len(proposal.forecasts) == 1
+    connection.executed.clear()
+    view = await submit(connection, proposal)
+    assert len({job.id for job in view.rows}) == 40
+    sent = [each.text for each in connection.executed]
+    assert len(sent) <= 8, sent
+
+
+async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_path, monkeypatch):
+    workspace = Workspace(chosen="here")
+    connection = workspace.connection("here")
+    connection.use("slurm")
+    scheduler = connection.scheduler
+    commands = StandIns(tmp_path, monkeypatch, ["squeue", "sacct"])
+    rows = [{"ArrayJobID": str(n), "JobID": str(n)} for n in range(1, 500)]
+    changed = [rows[0] | {"State": "SUSPENDED"}, *rows[1:]]
+    commands.answer("squeue", reply(squeue(scheduler, *rows)), reply(squeue(scheduler, *changed)))
+    try:
+        before = await poll(connection)
+        connection.executed.clear()
+        after = await poll(connection)
+    finally:
+        await workspace.close()
+    assert [each.text.split()[0] for each in connection.executed] == ["squeue"]
+    assert [old is new for old, new in zip(before.outside, after.outside, strict=True)] == [False] + [True] * 498
+
+
+def test_an_unchanged_reply_is_not_copied():
+    scheduler = Slurm()
+    answer = reply(squeue(scheduler, *({"ArrayJobID": str(n), "Name": "x" * 500} for n in range(2000))))
+    drive(scheduler.queue(), answer)
+    tracemalloc.start()
+    drive(scheduler.queue(), answer)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(answer.stdout) / 2
+
+
+async def test_a_tick_makes_lines_only_where_a_time_runs(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("1", "idle", "held"), job("2", "over", "done", started=NOW - 9, ended=NOW - 5)])
+        await screen.sees_row("idle")
+        made = calls(monkeypatch, JobTable, "spans")
+        screen.app.tick()
+        assert not made
+        publish(screen, outside=[job("1", "busy", "running", started=NOW - 7)])
+        await screen.sees_row("busy", "7s")
+        monkeypatch.setattr(time, "time", lambda: NOW + 2)
+        await screen.sees_row("busy", "9s")
+
+
+async def test_sorting_makes_no_new_rows(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("1", "a", "held"), job("2", "b", "held")])
+        await screen.sees_row("b", state="held")
+        built = calls(monkeypatch, pane, "build")
+        await screen.press("s", "enter")
+        await screen.sees("NAME ↑")
+        assert [row.name for row in screen.app.pane.table.rows] == ["a", "b"]
+        assert not built
+
+
+def test_the_queue_opens_without_the_other_panes_or_ssh():
+    script = "import sys, hpctui.cli.main, hpctui.ui.app, hpctui.ui.queue.pane; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    later = {"asyncssh", "textual.widgets._text_area", *(f"hpctui.ui.{name}" for name in ("compose", "graph", "nodes"))}
+    assert "textual" in loaded
+    assert not later.intersection(loaded)

@@ -1,4 +1,4 @@
-"""Replies that the testbed does not give. All are invented, in the form that HTCondor 23.9 prints."""
+"""HTCondor's replies. Unless they are `recorded` they are invented, in the form that HTCondor 23.9 prints."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from hpctui.model.errors import Unsettled
 from hpctui.model.job import Cause, State
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
-from tests.support.replay import drive, reply
+from tests.support.replay import drive, recorded, reply
 
 
 def line(kind=JobAd, **given):
@@ -68,6 +68,11 @@ def test_an_action_names_the_submit_time_as_well_as_the_id():
     sent = []
     assert drive(HTCondor().control("cancel", [only(JobStatus=2, QDate=77)]), reply(), sent=sent) == [""]
     assert "ClusterId == 150 && QDate == 77" in sent[0].label
+
+
+@pytest.mark.parametrize("case, objection", [("rm", ""), ("rm-nothing", "Couldn't find/remove all jobs")])
+def test_a_run_named_timeout_is_no_time_out(case, objection):
+    assert drive(HTCondor().control("cancel", [only(JobStatus=2)]), recorded(f"htcondor/{case}")) == [objection]
 
 
 def test_a_machine_is_the_sum_of_its_slots():

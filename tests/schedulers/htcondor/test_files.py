@@ -59,6 +59,13 @@ def test_a_site_names_its_commands(keys, command):
         ("htcondor: {transfer_input: ['a,b']}", "transfer_input", False),
         ("htcondor: {transfer_output: [../a]}", "transfer_output", False),
         ("htcondor: {transfer_input: [a], directives: [should_transfer_files = NO]}", "transfer_input", False),
+        ("memory: 1G, htcondor: {directives: [request_memory = 2GB]}", "memory", True),
+        ("cpus: 2, htcondor: {directives: [RequestCpus = 4]}", "cpus", True),
+        ("time: 1h, htcondor: {time_attribute: MaxRunTime, directives: [MY.MaxRuntime = 60]}", "time", True),
+        ("htcondor: {bid: 5, directives: [prio = 1]}", "bid", True),
+        ("email: 'a\\'", "email", False),
+        ("account: $$(x)", "account", False),
+        ("htcondor: {directives: [job_iwd = /tmp]}", "directives", False),
         ("htcondor: {directives: [queue 5]}", "directives", False),
         ("htcondor: {directives: ['rank = 1 \\']}", "directives", False),
     ],
@@ -66,6 +73,12 @@ def test_a_site_names_its_commands(keys, command):
 def test_no_key_is_dropped_silently(keys, where, warning):
     found = problems(planned(f"{{run: x, {keys}}}"), HTCondor())
     assert [(problem.path[-1], problem.warning) for problem in found] == [(where, warning)]
+
+
+def test_a_directive_wins_under_any_of_its_names():
+    files = written("{run: x, memory: 1G, htcondor: {directives: [RequestMemory = 77, stdout = mine]}}")
+    names = {line.partition(" = ")[0] for line in files["all.plan1.sub"].splitlines()}
+    assert names & {"RequestMemory", "request_memory", "stdout", "output"} == {"RequestMemory", "stdout"}
 
 
 USUAL = """# A sweep over seeds

@@ -178,6 +178,7 @@ def test_every_state_in_the_samples_is_known(samples):
         ("EXIT", "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit", State.FAILED, Cause.MEMORY),
         ("EXIT", "TERM_RUNLIMIT: job killed after reaching LSF run time limit", State.FAILED, Cause.TIME),
         ("EXIT", "TERM_PREEMPT: job killed after preemption", State.FAILED, Cause.PREEMPTED),
+        ("EXIT", "TERM_REQUEUE_OWNER: job killed and requeued by owner", State.FAILED, Cause.PREEMPTED),
         ("EXIT", "TERM_ZOMBIE: job exited while LSF is not available", State.FAILED, Cause.NODE),
         ("EXIT", "TERM_ADMIN: job killed by root or an administrator", State.CANCELLED, None),
         ("EXIT", "TERM_ORPHAN_SYSTEM: orphan job terminated automatically by LSF", State.BLOCKED, None),

@@ -59,6 +59,11 @@ def test_exactly_the_tasks_that_are_meant(action, jobs, command):
     assert run(Pbs().control(action, jobs), BUSY, reply()) == ([""] * len(jobs), [command])
 
 
+def test_an_array_that_qstat_leaves_out_is_not_cancelled_whole():
+    _, sent = run(Pbs().control("cancel", [job("39[]", "3")]), as_dsv("qstat-purged"), reply())
+    assert sent == ["qdel '39[3].pbs01'"]
+
+
 def test_one_task_that_went_in_as_a_plain_job():
     assert run(Pbs().control("cancel", [job("50", "7")]), reply())[1] == ["qdel 50.pbs01"]
     assert Pbs().address(job("50", "7")) == "50"

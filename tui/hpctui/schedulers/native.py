@@ -101,6 +101,10 @@ def untrackable(
         yield Problem(path, f"{dependency} would be replaced by the job's `after` keys; use one or the other")
 
 
+def replaced(key: str, directive: str) -> Problem:
+    return Problem((key,), f"the directive `{directive}` takes the place of this", warning=True)
+
+
 def count(key: str) -> Reader:
     def read(value: str) -> dict[str, int]:
         if int(value) < 1:

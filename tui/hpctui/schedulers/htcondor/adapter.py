@@ -13,7 +13,7 @@ from hpctui.model.errors import Problem, Refused, Unsettled
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, Cause, Job, State
 from hpctui.model.run import Attempt, Plan, Run, Stream
-from hpctui.model.shell import Command, Op, quote, words
+from hpctui.model.shell import Command, Op, Reply, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
@@ -58,7 +58,7 @@ class HTCondor(Scheduler):
         """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return checks.problems(spec)
+        return checks.problems(spec, site)
 
     def takes(self, tasks: IndexSet) -> bool:
         return tasks.last == len(tasks) - 1
@@ -67,7 +67,7 @@ class HTCondor(Scheduler):
         return request.commands(plan, attempt, spec)
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(options_of(spec).commands.keys() & {"output", "error"})
+        return bool(options_of(spec).settled.keys() & {"output", "error"})
 
     def read(self, text: str) -> Imported | None:
         return submit_file.read(text)
@@ -189,10 +189,13 @@ class HTCondor(Scheduler):
             constraint = f"({applies}) && ({' || '.join(some.values())})"
             reply = yield Command('eval "$(cat)"', stdin=words([program, "-constraint", constraint]).encode(),
                                   label=f"{program} -constraint {constraint}")  # fmt: skip
-            if re.search(self.replies.doubtful, reply.complaint):
-                raise Unsettled(reply.complaint)
+            # The reply repeats the constraint, which holds the names of users' runs and jobs.
+            said = re.sub(rb" matching constraint.*", b"", reply.stderr or reply.stdout)
+            complaint = Reply(reply.code, stderr=said).complaint
+            if re.search(self.replies.doubtful, complaint):
+                raise Unsettled(complaint)
             if reply.code:
-                objections |= dict.fromkeys(some, re.sub(r" matching constraint.*", "", reply.complaint))
+                objections |= dict.fromkeys(some, complaint)
         return [objections.get(constraints.identity(job), "") for job in jobs]
 
     def alter(self, job: Job, changes: JobSpec) -> Op[None]:

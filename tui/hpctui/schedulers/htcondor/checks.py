@@ -4,23 +4,27 @@ import re
 from collections.abc import Iterator
 
 from hpctui.model.errors import Problem
+from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
-from hpctui.schedulers.native import USE_WORKDIR, untrackable
+from hpctui.schedulers.htcondor.request import account_command
+from hpctui.schedulers.native import USE_WORKDIR, replaced, untrackable
 
 _UNTRACKABLE = {
     "executable": "it must be one fixed path in a submit file; in a workflow, use `command` or `run`",
-    "initialdir": USE_WORKDIR,
-    "initial_dir": USE_WORKDIR,
-    "iwd": USE_WORKDIR,
     "max_materialize": "write the limit in `array`, like 1-100%10",
-    "max_idle": "write a limit in `array`, like 1-100%10",
     "noop_job": "it would run nothing",
 }
+_UNTRACKABLE |= dict.fromkeys(("max_idle", "materialize_max_idle"), "write a limit in `array`, like 1-100%10")
+_UNTRACKABLE |= dict.fromkeys(("initialdir", "initial_dir", "iwd", "job_iwd"), USE_WORKDIR)
+_RIVALS = {
+    "cpus": "request_cpus", "tasks": "request_cpus", "memory": "request_memory", "gpus": "request_gpus",
+    "priority": "priority", "email": "notify_user", "email_on": "notification", "hold": "hold", "logs": "output",
+}  # fmt: skip
 _UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
-def problems(spec: JobSpec) -> Iterator[Problem]:
+def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     options = options_of(spec)
     yield from untrackable(NAME, spec, options.commands, _UNTRACKABLE)
     yield from (Problem((NAME, "directives"), message) for message in _unfit_lines(options))
@@ -34,7 +38,21 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("priority",), "htcondor.bid sets the priority here, so this has no effect", warning=True)
     if "$$" in (spec.logs or ""):
         yield Problem(("logs",), "HTCondor takes $$ in a path for a macro; choose another folder")
+    for key in ("account", "email"):
+        if re.search(r"\$\$|\\\s*\Z", getattr(spec, key) or ""):
+            yield Problem((key,), "HTCondor takes $$ for a macro, and joins a line that ends in \\ to the next")
+    yield from _replaced(spec, site, options)
     yield from _transfer_problems(spec, options)
+
+
+def _replaced(spec: JobSpec, site: Site, options: CondorOptions) -> Iterator[Problem]:
+    settled = options.settled
+    rivals = _RIVALS | {"account": account_command(site), "time": f"+{options.time_attribute}"}
+    for key, rival in rivals.items():
+        if getattr(spec, key) and (name := settled.get(rival.lower())):
+            yield replaced(key, name)
+    if options.bid is not None and (name := settled.get("priority")):
+        yield replaced("bid", name).under(NAME)
 
 
 def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Problem]:

@@ -10,6 +10,11 @@ from hpctui.model.spec import JobSpec, Line, NativeOptions
 NAME = "htcondor"
 _COMMAND = re.compile(r"\s*(\+?[\w.]+)\s*=(.*)", re.ASCII)
 _IMPLY_TRANSFER = {"transfer_input_files", "transfer_output_files", "container_image", "docker_image"}
+_SYNONYMS = {
+    "stdout": "output", "stderr": "error", "userlog": "log", "prio": "priority", "+jobprio": "priority",
+    "notifyuser": "notify_user", "+notifyuser": "notify_user",
+}  # fmt: skip
+_SYNONYMS |= {f"{plus}request{what}": f"request_{what}" for plus in ("", "+") for what in ("cpus", "memory", "gpus")}
 
 
 class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
@@ -26,6 +31,11 @@ class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
     def commands(self) -> dict[str, str]:
         """The last value of each raw command, by its name in lower case."""
         return dict(filter(None, map(command, self.directives)))
+
+    @property
+    def settled(self) -> dict[str, str]:
+        """The raw commands' names by their usual ones. Of two names for one thing, condor_submit drops one unasked."""
+        return {_SYNONYMS.get(usual := re.sub(r"^my\.", "+", name), usual): name for name in self.commands}
 
     @property
     def transfers(self) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from hpctui.model.run import Attempt, Plan
+from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.htcondor.executable import OUTBOX
 from hpctui.schedulers.htcondor.options import CondorOptions, command, options_of
@@ -22,23 +23,27 @@ def priority(spec: JobSpec) -> int | None:
     return spec.priority if bid is None else bid - 1000
 
 
+def account_command(site: Site) -> str:
+    return re.sub(r"(?i)^my\.", "+", site.account_flag or "accounting_group")
+
+
 def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     """All but `queue`. They use the macros hpctui_slot and hpctui_index, which whoever queues the task defines."""
     options = options_of(spec)
-    given = options.commands
-    account = plan.site.account_flag or "accounting_group"
+    given, account = options.settled, account_command(plan.site)
     gpus = spec.gpus if spec.gpus and spec.gpus.number else None
-    events = spec.mail_events
+    model = gpus and re.sub(r"[.+]", r"[\g<0>]", gpus.model)
+    events, tasks = spec.mail_events, spec.tasks or spec.tasks_per_node
     defaults = {
         "batch_name": f"{plan.run}/{attempt.token}",
         "getenv": options.getenv,
         "output": _log(plan, attempt, _INDEX, "out"),
         "error": _log(plan, attempt, _INDEX, "err"),
         "log": _log(plan, attempt, "$(hpctui_slot)", "report"),
-        "request_cpus": (spec.tasks or 1) * (spec.cpus or 1) if spec.tasks or spec.cpus else None,
+        "request_cpus": (tasks or 1) * (spec.cpus or 1) if tasks or spec.cpus else None,
         "request_memory": int(spec.memory) if spec.memory else None,
         "request_gpus": gpus and gpus.number,
-        "require_gpus": f'regexp("{gpus.model}", DeviceName, "i")' if gpus and gpus.model else None,
+        "require_gpus": f'regexp("{model}", DeviceName, "i")' if model else None,
         account: _literal(spec.account) if spec.account and account != "none" else None,
         "priority": priority(spec),
         "notify_user": spec.email and _literal(spec.email),
@@ -47,7 +52,7 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         "should_transfer_files": "YES" if options.transfers else "NO",
         f"+{options.time_attribute}": int(spec.time) if spec.time and options.time_attribute else None,
     }
-    if account.startswith(("+", "MY.")) and spec.account:
+    if account.startswith("+") and spec.account:
         defaults[account] = '"' + _literal(spec.account).replace('"', '\\"') + '"'
     lines = [_PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
     lines += (f"{key} = {value}" for key, value in defaults.items() if value is not None and key.lower() not in given)

@@ -36,8 +36,8 @@ def _texts(spec: JobSpec) -> Iterator[Problem]:
     texts |= {(key,): getattr(spec, key) or "" for key in ("queue", "account", "email", "logs")}
     texts |= {("lsf", key): " ".join(getattr(options(spec), key)) for key in ("hosts", "clusters", "alloc_flags")}
     for path, text in texts.items():
-        if re.search(r'["\\]|^#', text):
-            yield Problem(path, 'a #BSUB line cannot carry " or \\, nor a leading #; choose another value')
+        if re.search(r'["\\]|^[#-]', text):
+            yield Problem(path, 'a #BSUB line cannot carry " or \\, nor a leading # or -; choose another value')
     if "%" in (spec.logs or ""):
         yield Problem(("logs",), "LSF reads % in a log's path as a pattern; choose another folder")
     for key, lines in (("run", [spec.run or ""]), ("each", spec.each), ("setup", spec.setup)):

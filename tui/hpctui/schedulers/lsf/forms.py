@@ -15,6 +15,7 @@ FIELDS = (
     "sub_cwd exec_cwd output_file error_file max_mem cpu_used command"
 )
 
+NOTHING = re.compile(r"(?m)^(No (unfinished |matching )?job found|Job <[0-9\[\]]+> is not found)")
 _HEAD = re.compile(
     r"Job(?: Id)? <(?P<JOBID>[0-9]+)(?:\[(?P<JOBINDEX>[0-9]+)\])?>, ?(?:Job ?Name ?<(?P<JOB_NAME>.*?)>, ?)?"
     r"User ?<(?P<USER>[^>]*)>, ?Project ?<(?P<PROJ_NAME>[^>]*)>(?P<rest>.*?)Command ?<(?P<COMMAND>.*)>"
@@ -71,7 +72,10 @@ def _long_record(text: str) -> Record:
     record |= _labelled(record.pop("rest"))
     status, body = record.get("STAT"), text[head.end() :]
     record["COMMAND"] = re.split(r">, ?(?:Share group|Job Description|Esub)", record["COMMAND"])[0]
-    for time, event in _EVENT.findall(body):
+    events = _EVENT.findall(body)
+    if sum(event.startswith("Submitted") for _, event in events) > 1:  # it ran together with the next job's
+        return {}
+    for time, event in events:
         _apply(record, time, event)
     if status:
         record["STAT"] = status

@@ -15,7 +15,6 @@ from hpctui.schedulers.lsf import forms, records
 _PLAIN = "export TZ=UTC0 LC_ALL=C LSB_NTRIES=2\n"
 _FORMS = (f"-o '{forms.FIELDS} gpu_num' -json", f"-o '{forms.FIELDS}' -json", "-UF", "-l")
 _NOT_UNDERSTOOD = re.compile(r"(?i)usage:|(invalid|illegal) option|valid field|format string")
-_NOTHING = re.compile(r"(?m)^(No (unfinished |matching )?job found|Job <[0-9\[\]]+> is not found)")
 _IDS_AT_ONCE = 500
 
 
@@ -24,7 +23,7 @@ def command(script: str, timeout: float = 60, label: str = "") -> Command:
 
 
 def _says_nothing_found(reply: Reply) -> bool:
-    return bool(_NOTHING.search(reply.stderr.decode(errors="replace")) or _NOTHING.search(reply.text[-1000:]))
+    return bool(forms.NOTHING.search(reply.stderr.decode(errors="replace")) or forms.NOTHING.search(reply.text[-1000:]))
 
 
 class Queries:
@@ -47,7 +46,7 @@ class Queries:
         if (reply.code or found is None) and not _says_nothing_found(reply):
             said = reply.complaint if reply.code or reply.stdout or reply.stderr else "it printed nothing"
             raise Unsettled(f"bjobs gave no usable answer: {said}")
-        return records.listing(found or (), viewer)
+        return records.listing(found or (), viewer).checked("bjobs")
 
     def bhist(self, selection: str) -> Op[list[Job]]:
         viewer = yield from self._viewer()
@@ -96,4 +95,6 @@ class Queries:
         if not self._login:
             reply = yield Command('id -un; (cd && pwd -P) || echo "$HOME"', label="find the home folder")
             self._login = reply.checked().text.splitlines()
+        if not self._login:
+            raise Unsettled("`id -un` did not say who you are")
         return records.Viewer(self._login[0], self._login[-1], time.time())

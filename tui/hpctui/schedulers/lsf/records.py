@@ -17,7 +17,7 @@ from hpctui.model.run import RUNS, Stream
 from hpctui.model.spec import Kind
 from hpctui.model.units import Memory
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.lsf.forms import Record
+from hpctui.schedulers.lsf.forms import NOTHING, Record
 from hpctui.schedulers.lsf.states import meaning
 
 _DAY = 86400
@@ -41,7 +41,7 @@ def listing(records: Iterable[Record], viewer: Viewer) -> Listing:
     jobs, unreadable = [], 0
     alike: dict[tuple[str, ...], tuple[Record, list[int]]] = {}
     for record in records:
-        if "ERROR" in record:  # an id that is not known
+        if NOTHING.match(record.get("ERROR", "")):
             continue
         name, index = _name_and_index(record)
         record = record | {"JOB_NAME": name, "JOBINDEX": ""}

@@ -67,7 +67,7 @@ def _signal(program: str, jobs: Sequence[Job]) -> Op[dict[str, list[tuple[int, s
         text = f"{reply.text}\n{reply.stderr.decode(errors='replace')}"
         if reply.code and not re.search(r"(?m)^Job <", text):
             raise Unsettled(reply.complaint)
-        for id, index, why in re.findall(r"(?m)^Job <([0-9]+)(?:\[([0-9]+)\])?>: (.*)", text):
+        for id, index, why in re.findall(r"(?m)^Job <([0-9]+)(?:\[([0-9]+)\]|\[[^\]]*\])?>: (.*)", text):
             if not why.startswith(_NO_OBJECTION):
                 said[id].append((int(index or 0), why))
     return said

@@ -29,6 +29,8 @@ _ENDINGS: dict[str, Meaning] = {
         "CPULIMIT": (State.FAILED, Cause.TIME, "reached its limit of CPU time"),
         "MEMLIMIT SWAP SWAPLIMIT": (State.FAILED, Cause.MEMORY, ""),
         "PREEMPT": (State.FAILED, Cause.PREEMPTED, ""),
+        # These are back in the queue a moment later, which is awaited as after a preemption.
+        "REQUEUE_OWNER REQUEUE_ADMIN REQUEUE_RC": (State.FAILED, Cause.PREEMPTED, "stopped in order to be requeued"),
         "ZOMBIE REMOVE_HUNG_JOB RC": (State.FAILED, Cause.NODE, ""),
     }.items()
     for name in names.split()

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, untrackable
+from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced, untrackable
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.request import account_key, settings, sized_by
-from hpctui.schedulers.pbs.resources import Options
+from hpctui.schedulers.pbs.resources import Options, TorqueOptions
 
-_UNWRITABLE = re.compile(r"""["'\\#]""")
 _UNTRACKABLE = {
     "-J": USE_ARRAY,
     "-t": USE_ARRAY,
@@ -31,11 +30,7 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
     if "@" in (spec.queue or "") + raw.get("-q", ""):
         remedy = "add it to the settings as a cluster, with `setup: [export PBS_SERVER=NAME PBS_DEFAULT=NAME]`"
         yield Problem(("queue",), f"jobs on another server cannot be followed from this one; {remedy}")
-    for key in ("queue", "account", "qos", "email", "logs"):
-        if found := _UNWRITABLE.search(getattr(spec, key) or ""):
-            yield Problem((key,), f"a #PBS line cannot hold {found[0]}; leave that character out")
-    if re.match(r"[^/]*:|.*\^", spec.logs or ""):
-        yield Problem(("logs",), "qsub reads : and ^ in this path as its own syntax; choose another folder")
+    yield from _texts(spec, site, options)
     if not -1024 <= (spec.priority or 0) <= 1023:
         yield Problem(("priority",), "this must be from -1024 to 1023")
     if "fail" in (spec.email_on or ()) and "end" not in spec.mail_events and not spec.script:
@@ -44,6 +39,20 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
     yield from _replaced(spec, site, options, raw)
     if not sized_by(raw, options):
         yield from resources.problems(spec, site, options, scheduler)
+
+
+def _texts(spec: JobSpec, site: Site, options: Options) -> Iterator[Problem]:
+    torque = isinstance(options, TorqueOptions)
+    # In the value of -l or -W, a comma starts another setting. Torque expands variables in a log's path.
+    special = {"qos": "," * torque, "account": "," * (" " in account_key(site)), "logs": "$" * torque}
+    for key in ("queue", "account", "qos", "email", "logs"):
+        text = getattr(spec, key) or ""
+        if found := next((each for each in text if each in "\"'\\#" + special.get(key, "")), None):
+            yield Problem((key,), f"a #PBS line cannot hold {found}; leave that character out")
+        elif text.startswith("-"):
+            yield Problem((key,), "on a #PBS line, a value that starts with - reads like a flag; choose another")
+    if re.match(r"[^/]*:|.*\^", spec.logs or ""):
+        yield Problem(("logs",), "qsub reads : and ^ in this path as its own syntax; choose another folder")
 
 
 def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) -> Iterator[Problem]:
@@ -55,4 +64,4 @@ def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) 
         rivals |= dict.fromkeys(resources.KEYS, sizing)
     for key, rival in rivals.items():
         if rival in raw and getattr(spec, key):
-            yield Problem((key,), f"the directive `{raw[rival]}` takes the place of this", warning=True)
+            yield replaced(key, raw[rival])

@@ -210,7 +210,10 @@ class Family(Scheduler):
         return [objections.get(job.id, "") for job in jobs]
 
     def _partial(self, action: Action, jobs: Sequence[Job]) -> Op[dict[str, IndexSet]]:
-        """The tasks that are meant, of those arrays that also have others which the action would reach."""
+        """The tasks that are meant, of those arrays that also have others which the action would reach.
+
+        An array that qstat leaves out, as a site's cache may a new one, is taken to have others.
+        """
         meant: dict[str, IndexSet] = {}
         for job in jobs:
             if job.id.endswith("[]") and job.tasks:
@@ -220,7 +223,8 @@ class Family(Scheduler):
         others = {
             job.id for job in listed.jobs if job.state in reached and job.indices - meant.get(job.id, job.indices)
         }
-        return {job_id: tasks for job_id, tasks in meant.items() if job_id in others or listed.unreadable}
+        whole = set() if listed.unreadable else {job.id for job in listed.jobs} - others
+        return {job_id: tasks for job_id, tasks in meant.items() if job_id not in whole}
 
     def alter(self, job: Job, changes: JobSpec) -> Op[None]:
         if (yield from self._partial("hold", [job])):

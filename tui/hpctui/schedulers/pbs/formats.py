@@ -22,9 +22,16 @@ def dsv(data: bytes) -> list[Attributes]:
     records = []
     for line in filter(str.strip, text.split("\n")):
         head, _, rest = line.partition("|")
-        record = {name: _unescaped(value) if "\\" in value else value for name, value in _FIELD.findall(rest)}
-        records.append(record | {"Job_Id": head.removeprefix("Job Id: ")} if head.startswith("Job Id: ") else {})
+        fields = [(name, _unescaped(value) if "\\" in value else value) for name, value in _FIELD.findall(rest)]
+        job_id = head.removeprefix("Job Id: ")
+        records.append(_record([*fields, ("Job_Id", job_id)]) if job_id != head else {})
     return records
+
+
+def _record(fields: list[tuple[str, str]]) -> Attributes:
+    """Two jobs that ran together are no record, as the first would get the state of the second."""
+    record = dict(fields)
+    return {} if len(record) < len(fields) and sum(name == "job_state" for name, _ in fields) > 1 else record
 
 
 def _unescaped(value: str) -> str:
@@ -36,16 +43,16 @@ def xml(text: str, element: str) -> list[Attributes]:
     records = []
     for part in text.split(f"<{element}>")[1:]:
         body, closed, _ = part.partition(f"</{element}>")
-        record: Attributes = {}
+        fields: list[tuple[str, str]] = []
         path: list[str] = []
         for closing, name, value in _TAG.findall(body) if closed else ():
             if closing:
                 del path[-1:]
             else:
                 path.append(name)
-                record[".".join(path)] = _entities(value).replace("\x0e", "<")
-        records.append(record)
-    return records
+                fields.append((".".join(path), _entities(value).replace("\x0e", "<")))
+        records.append(_record(fields))
+    return records + [{}] * (text.count(f"</{element}>") - len(records))  # those that lost their start
 
 
 def _entities(value: str) -> str:

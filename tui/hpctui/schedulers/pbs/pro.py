@@ -56,6 +56,8 @@ class Pbs(Family):
 
     def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
         reply = yield command(f"qstat {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
+        if not (past or reply.code or reply.stdout.strip()):
+            raise Unsettled("qstat neither listed the jobs nor said that they are gone")
         return formats.dsv(_with_history(answered(reply)).stdout)
 
     def recent(self, days: int) -> Op[list[Job]]:

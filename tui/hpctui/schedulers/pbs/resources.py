@@ -1,6 +1,7 @@
 """Nodes, cores, memory and GPUs in each of the three ways to ask for them, and back."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
@@ -16,12 +17,12 @@ from hpctui.schedulers.pbs.amounts import chunks, mebibytes, size
 NAMES = frozenset("select nodes procs ncpus mem pmem mppwidth mppnppn mppdepth mppmem".split())
 """The resources that say how large a job is. PBS refuses most of them side by side."""
 KEYS = ("nodes", "tasks", "tasks_per_node", "cpus", "gpus", "memory")
-_Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")]
+_WORD = r"^[A-Za-z0-9_.-]+\Z"
 
 
 class ProOptions(NativeOptions, frozen=True, omit_defaults=True):
     resources: Literal["select", "nodes", "mpp"] = "select"
-    chunk: dict[_Word, _Word] = {}
+    chunk: dict[str, Annotated[str, Meta(pattern=_WORD)]] = {}
     """Further resources of each `select` chunk."""
     scatter: bool = True
     """Whether each chunk must be on a node of its own."""
@@ -121,6 +122,8 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
     if isinstance(options, ProOptions) and options.chunk:
         if options.resources != "select":
             yield Problem((scheduler, "chunk"), "this needs `resources: select`")
+        for name in (name for name in options.chunk if not re.match(_WORD, name)):
+            yield Problem((scheduler, "chunk", name), "is no resource's name; use letters, digits, _, . and -")
         ours = _chunk(spec, _layout(spec, site)[1])
         for name in sorted(options.chunk.keys() & ours.keys() - (set() if spec.cpus else {"ncpus"})):
             yield Problem((scheduler, "chunk", name), f"this replaces the job's own {name}={ours[name]}", warning=True)
@@ -159,6 +162,8 @@ def _read_select(text: str, *, placed: bool) -> tuple[dict[str, Any], dict[str, 
         if _count(chunk.get("ncpus", "")) == tasks * _count(chunk.get("ompthreads", "1")):
             del chunk["ncpus"]
             keys |= {"cpus": int(chunk.pop("ompthreads"))} if "ompthreads" in chunk else {}
+    if not all(re.match(_WORD, word) for pair in chunk.items() for word in pair):
+        raise ValueError(chunk)
     native = ({"chunk": chunk} if chunk else {}) | ({"scatter": False} if count > 1 and not placed else {})
     return keys, native
 

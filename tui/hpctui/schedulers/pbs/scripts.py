@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
-from msgspec import convert
-
 from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
@@ -39,7 +37,6 @@ def read(script: str, scheduler: str) -> Imported | None:
     with suppress(ValueError):
         values = {key[3:]: value_of(line) for key, line in given.items() if key.startswith("-l ")}
         size, options = resources.read(values, torque=scheduler == "torque")
-        convert(options, resources.ProOptions)
         keys |= size
         given = {key: line for key, line in given.items() if key not in SIZE}
     # What either dialect would accept is kept for both, since the script does not say which it is for.

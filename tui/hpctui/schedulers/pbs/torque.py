@@ -1,6 +1,7 @@
 """Torque."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from hpctui.model.capacity import Node
@@ -58,12 +59,14 @@ class Torque(Family):
 
     def _listing(self, everyone: bool) -> Op[Listing]:
         self._user = self._user or (yield command("id -un")).checked().text.strip()
+        if not self._user:  # no job would be the user's
+            raise Unsettled("`id -un` did not say who you are")
         reply = yield command("qstat -f -x -t" + ("" if everyone else f" -u {quote(self._user)}"))
         listing = records.listing(_elements(reply.checked(), "Job"))
         return Listing([job for job in listing.jobs if everyone or job.user == self._user], listing.unreadable)
 
     def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
-        return _elements(answered((yield command(f"qstat -f -x -t {words(ids)}"))), "Job")
+        return _elements((yield command(f"qstat -f -x -t {words(ids)}")), "Job")
 
     def recent(self, days: int) -> Op[list[Job]]:
         """It has no history but the ended jobs that stay in the queue for a while."""
@@ -71,7 +74,10 @@ class Torque(Family):
 
     def nodes(self) -> Op[list[Node]]:
         found = _elements((yield command("pbsnodes -x")).checked(), "Node")
-        return [torque_node(node) for node in found if "name" in node]
+        try:
+            return [torque_node(node) for node in found if "name" in node]
+        except ValueError as error:
+            raise Unsettled(f"pbsnodes' reply cannot be read: {error}") from error
 
     def log_path(self, job: Job, stream: Stream) -> str:
         full = records.full_id(job, str(job.indices.first))
@@ -99,6 +105,8 @@ def _array_parents(workflow: Workflow) -> set[str]:
 
 def _elements(reply: Reply, element: str) -> list[Attributes]:
     """Some versions print nothing at all for an empty queue."""
-    if reply.stdout.strip() and b"</Data>" not in reply.stdout and b"<Data/>" not in reply.stdout:
+    found = formats.xml(answered(reply).text, element)
+    whole = b"</Data>" in reply.stdout if found else re.search(rb"<Data>\s*</Data>|<Data/>|\A\s*\Z", reply.stdout)
+    if not whole:
         raise Unsettled(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")
-    return formats.xml(reply.text, element)
+    return found

@@ -191,3 +191,9 @@ def test_version_schema_and_completion(monkeypatch):
     for name, value in {"_HPCTUI_COMPLETE": "bash_complete", "COMP_WORDS": "hpctui sub", "COMP_CWORD": "1"}.items():
         monkeypatch.setenv(name, value)
     assert process("-m", "hpctui").stdout == "plain,submit\n"
+
+
+@pytest.mark.parametrize("directive", ["--array=1-9", "--arr=1-9", "-a 1-9"])
+def test_an_array_that_slurm_would_make_behind_our_back_is_refused(local, directive):
+    flow = local.write(f"{{run: x, slurm: {{directives: ['{directive}']}}}}")
+    assert "use the `array` key" in hpctui("render", flow, "--scheduler", "slurm", code=2).stderr

@@ -87,7 +87,10 @@ def test_case_19_the_profiles_variables_change_neither_the_request_nor_what_is_s
         SQUEUE_STATES=S SQUEUE_PARTITION=debug SQUEUE_FORMAT=%i SQUEUE_USERS=bob SACCT_FORMAT=jobid \
         SCANCEL_STATE=PENDING SCANCEL_INTERACTIVE=1 SCANCEL_PARTITION=debug SLURM_TIME_FORMAT=relative"""
     cluster = use_cluster("slurm", setup=[variables])
-    run = cluster.submit("{name: a, queue: batch, memory: 300M, time: 5m, run: 'echo out; sleep 600'}")
+    flow = cluster.write("{name: a, queue: batch, memory: 300M, time: 5m, run: 'echo out; sleep 600'}")
+    submitted = hpctui("submit", flow)
+    assert "your login environment adds SBATCH_ACCOUNT=physics, SBATCH_CLUSTERS=testbed\n" in submitted.stderr
+    run = submitted.stdout.strip()
     cluster.reaches(run, {"a": "running"})
     job = cluster.jobs(run)["a"]["id"]
     assert cluster.sh(f"squeue -h -j {job} -o '%j %P %m %l %a'") == "a batch 300M 5:00 physics\n"

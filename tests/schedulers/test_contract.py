@@ -87,7 +87,7 @@ def test_exit_codes(cluster):
     assert cluster.files() & {"went-on", "trapped"} == {"trapped"}
 
 
-def test_awkward_text_arrives_byte_for_byte(cluster):
+def test_case_21_awkward_text_arrives_byte_for_byte(cluster):
     awkward = [
         "a b",
         'say "hi"',

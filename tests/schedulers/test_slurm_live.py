@@ -58,7 +58,7 @@ def test_case_4_array_ranges_are_counted_and_cancelled(slurm, sbatch):
 
 
 def test_case_25_logs_are_where_slurm_put_them(slurm, sbatch):
-    patterns = ["%x-%A.log", "%x_%3a.out", "100%%.out", "%u.%j.out"]
+    patterns = ["%x-%A.log", "%x_%3a.out", "100%%.out", "%u.%j.out", "%x-%A.%N.log"]
     ids = [sbatch("-J", "fit", "-a", "7", "-o", each, body=f"echo {n}") for n, each in enumerate(patterns)]
     hpctui("wait", *ids)
-    assert [hpctui("logs", f"{id}_7").stdout for id in ids] == ["0\n", "1\n", "2\n", "3\n"]
+    assert [hpctui("logs", f"{id}_7").stdout for id in ids] == ["0\n", "1\n", "2\n", "3\n", "4\n"]

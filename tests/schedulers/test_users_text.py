@@ -151,7 +151,6 @@ def test_one_raw_directive_is_one_line(name, line_break):
     assert directives(SCHEDULERS[name](), Site(), job) is None
 
 
-@pytest.mark.xfail(reason="sbatch also obeys #PBS and #BSUB lines, anywhere in a script, unless it gets --ignore-pbs")
 @pytest.mark.parametrize("line", ["#PBS -q other", "#BSUB -q other"])
 def test_slurm_obeys_no_other_schedulers_line_in_a_jobs_commands(line):
     run = f"cat >child <<END\n{line}\nEND"

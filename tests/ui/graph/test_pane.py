@@ -217,5 +217,10 @@ async def test_a_dag_from_plain_condor_submit_dag_grows_as_its_nodes_are_submitt
             await screen.sees(f" {second} ─", "✓ done")
             ((parent, kind, child),) = drawn_edges(screen)
             assert (parent.split("_")[-1], kind, child.split("_")[-1]) == (first, Kind.OK, second)
+        async with dashboard() as screen:  # opened after the parent has left the queue
+            await screen.type(f"/id:{second}\n")
+            await screen.until(lambda: screen.app.selection and screen.app.selection.jobs[0].id == second)
+            await screen.press("2")
+            await screen.sees(f" {first} ─", "✓ done")
     finally:
         condor.sh(f"condor_rm {dagman}; true")

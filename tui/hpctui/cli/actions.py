@@ -59,7 +59,7 @@ async def rerun(workspace: Workspace, target: str, memory: Memory | None, time: 
     """
     [(connection, jobs)] = _by_cluster(await resolve(workspace, [target]))
     planned = await repair.plan_rerun(connection, jobs)
-    view = await repair.rerun(planned, JobSpec(memory=memory, time=time))
+    view = await repair.rerun(planned, JobSpec(memory=memory, time=time), say)
     for job in merged([*planned.failed, *planned.following]):
         say(f"again: {label(connection, job)}")
     click.echo(view.run.id)

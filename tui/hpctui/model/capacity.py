@@ -24,3 +24,5 @@ class Forecast(Struct, frozen=True):
     remark: str = ""
     refused: bool = False
     """Only where a real submission is certain to fail."""
+    inherited: tuple[str, ...] = ()
+    """Variables of the login environment that add to the request, as NAME=value."""

@@ -3,6 +3,7 @@
 import asyncio
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hpctui.model.job import Job, State
 from hpctui.model.run import Run, Stream
@@ -27,7 +28,7 @@ async def read_log(connection: Connection, job: Job, stream: Stream, start: int 
     """At most `limit` bytes from `start`, or else the last ones. None if there is no such file yet."""
     path = connection.log_path(job, stream)
     begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
-    script = f"""file={quote(path)}
+    script = f"""file={quote(path)}{_other_host(connection, job, stream)}
 [[ -f $file ]] || exit 2
 size=$(wc -c <"$file") || exit
 start={begin} inode=($(ls -diL -- "$file"))
@@ -39,6 +40,14 @@ echo $start $size $inode
     head, _, data = reply.checked().stdout.partition(b"\n")
     at, size, inode = head.decode().split()
     return Piece(int(at), data, int(size), inode)
+
+
+def _other_host(connection: Connection, job: Job, stream: Stream) -> str:
+    """A host's name in a log's path may not be the node's. Then one other file that has the job's id will do."""
+    parts = connection.log_path(replace(job, hosts="\0"), stream).split("\0")
+    if len(parts) == 1 or not any(id in part for part in parts for id in {job.id, job.raw_id} - {""}):
+        return ""
+    return f"\n[[ -f $file ]] || {{ set -- {'*'.join(map(quote, parts))}; (($# == 1)) && file=$1; }}"
 
 
 async def _peek(connection: Connection, job: Job, stream: Stream, start: int | None, limit: int) -> Piece | None:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from hpctui.model.errors import HpctuiError, Unreachable, Unsettled
 from hpctui.model.job import ENDED, LIVE, Job, State
 from hpctui.model.run import Run, parse_script_path
 from hpctui.model.snapshot import RunView, Snapshot
+from hpctui.model.spec import Kind
 from hpctui.model.text import plural
 from hpctui.operations import folder
 from hpctui.operations.connection import Connection
@@ -87,13 +89,17 @@ class _Poll:
             }
 
         views = await asyncio.to_thread(reconcile, ())
-        history = await self.history(views, gone, clock) if ask_queue else []
+        edges = {job.id: tuple(dict.fromkeys(last.edges.get(job.id, ()) + job.after)) for job in queue if job.after}
+        unseen = _unseen_parents(edges, last, chain(connection.queue, gone))
+        history = await self.history(views, gone, unseen, clock) if ask_queue else []
         views = await asyncio.to_thread(reconcile, history) if history else views
         for run, view in views.items():
             await self.keep(await diagnosed(connection, view, self.views[run]))
 
         outside = await asyncio.to_thread(reconcile_outside, queue, gone, history, clock) if ask_queue else last.outside
-        edges = {job.id: tuple(dict.fromkeys(last.edges.get(job.id, ()) + job.after)) for job in queue if job.after}
+        if parents := [job for job in history if job.id in unseen]:
+            outside = outside + parents
+            edges |= {job.id: job.after for job in parents if job.after}
         return replace(
             last,
             runs=self.views,
@@ -156,7 +162,9 @@ class _Poll:
         queue = [job for job in connection.queue if id(job) not in taken] if taken else connection.queue
         return queue, [job for job in vanished(last.outside, connection.queue) if last.owns(job)]
 
-    async def history(self, views: Mapping[str, RunView], gone: Sequence[Job], clock: Clock) -> list[Job]:
+    async def history(
+        self, views: Mapping[str, RunView], gone: Sequence[Job], unseen: set[str], clock: Clock
+    ) -> list[Job]:
         """Asks about jobs whose end the scheduler has not told us, for as long as an answer may still come."""
         ids = {job.id for job in gone if job.state not in ENDED and clock.now - (job.last_seen or clock.now) < 3600}
         for run, view in views.items():
@@ -168,7 +176,7 @@ class _Poll:
                     receipt = receipts.get(view.run.attempts[job.token].claim)
                     ids.add(receipt.id if receipt and receipt.id else job.id)
         try:
-            return await self.connection.drive(self.connection.scheduler.history(sorted(ids - {""})))
+            return await self.connection.drive(self.connection.scheduler.history(sorted((ids | unseen) - {""})))
         except Unreachable:
             raise
         except Unsettled as error:
@@ -179,3 +187,10 @@ class _Poll:
         if view != self.views[view.run.id]:
             self.views[view.run.id] = view
             await self.stored(self.connection.store.save, self.connection.name, view)
+
+
+def _unseen_parents(edges: Mapping[str, Iterable[tuple[Kind, str]]], last: Snapshot, listed: Iterable[Job]) -> set[str]:
+    """Those that outside jobs have just named, and that had left the queue before we looked."""
+    named = {parent for child, parents in edges.items() if child not in last.edges for _, parent in parents}
+    own = (job for view in last.runs.values() for job in view.rows)
+    return named.difference(job.id for job in chain(listed, own)) if named else named

@@ -1,6 +1,6 @@
 """Submitting again what failed, and what comes after it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -101,7 +101,7 @@ async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
     return Rerun(connection, [*explained, *(job for job in failed if not unexplained(job))], script=script)
 
 
-async def rerun(planned: Rerun, changes: JobSpec, lacking_only: bool = False) -> RunView:
+async def rerun(planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False) -> RunView:
     """Gives the failed jobs the `memory` and `time` of `changes`; with `lacking_only`, just those that lacked it."""
     connection, listed = planned.connection, [*planned.failed, *planned.following]
     snapshot = await poll(connection, [listed[0].run])
@@ -123,8 +123,12 @@ async def rerun(planned: Rerun, changes: JobSpec, lacking_only: bool = False) ->
     }
     to = await destination(connection, arrays=any(job.tasks for job in listed))
     plan = next_plan(view.run, replace(view.run.workflow, jobs=jobs), tasks, to, connection.now())
-    if errors := [problem for problem in problems(plan, connection.scheduler) if not problem.warning]:
+    found = problems(plan, connection.scheduler)
+    if errors := [problem for problem in found if not problem.warning]:
         raise Refused("\n".join(map(str, errors)))
+    for problem in found:
+        if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
+            warn(f"warning: {problem}")
     return await start(connection, Run(view.run.workdir, (*view.run.plans, plan)))
 
 

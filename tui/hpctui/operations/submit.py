@@ -67,6 +67,8 @@ async def propose(connection: Connection, workflow: Workflow, run_id: str | None
         if forecast.remark:
             message = f"{connection.scheduler.title} says: {forecast.remark}"
             found.append(Problem(("jobs", name), message, warning=not forecast.refused))
+    if inherited := sorted({variable for forecast in forecasts.values() for variable in forecast.inherited}):
+        found.append(Problem((), f"your login environment adds {', '.join(inherited)}", warning=True))
     twins = [
         run
         for run, view in snapshot.runs.items()

@@ -1,6 +1,7 @@
 """What the keys that act on jobs do: ask, call the operation, and report."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -119,7 +120,7 @@ async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
         unasked = {
             key: None for key in ("memory", "time") if getattr(suggested, key) and not getattr(plan.suggestion, key)
         }
-        view = await rerun(plan, replace(changes, **unasked), lacking_only=True)
+        view = await rerun(plan, replace(changes, **unasked), partial(app.tell, severity="warning"), lacking_only=True)
         app.tell(f"Submitted again in {view.run.id}")
 
 

@@ -25,6 +25,7 @@ export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
 [[ $SBATCH_CLUSTERS ]] && export SLURM_CLUSTERS=$SBATCH_CLUSTERS
 """
 _SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
+_SBATCH = "sbatch --ignore-pbs"  # or it obeys #PBS and #BSUB lines anywhere in a script, even in a here-document
 _DEPENDENCIES = {Kind.OK: "afterok", Kind.ANY: "afterany", Kind.FAILED: "afternotok", Kind.EACH: "aftercorr"}
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _CERTAIN_REFUSAL = re.compile(
@@ -78,7 +79,7 @@ class Slurm(Scheduler):
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
-        command = ["env", *(f"-u {variable}" for variable in request.overriding_variables(names)), "sbatch"]
+        command = ["env", *(f"-u {variable}" for variable in request.overriding_variables(names)), _SBATCH]
         if parents:
             dependency = ",".join(f"{_DEPENDENCIES[parent.kind]}:{parent.id}" for parent in parents)
             command += [quote_except(f"--dependency={dependency}"), "--kill-on-invalid-dep=yes"]
@@ -92,11 +93,13 @@ class Slurm(Scheduler):
     def dry_run(self, script: str) -> Op[Forecast]:
         native = self.read(script)
         names = request.flag_names([line.removeprefix("#SBATCH") for line in (native.header if native else ())])
-        reply = yield _command(f"unset {words(request.overriding_variables(names))}; sbatch --test-only", script)
+        unset = f"unset {words(request.overriding_variables(names))}"
+        reply = yield _command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
+        inherited = tuple(sorted(reply.text.splitlines()))
         said = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()
         if start := re.search(r"to start at ([0-9]+) ", said):
-            return Forecast(int(start[1]))
-        return Forecast(remark="; ".join(said.splitlines()), refused=bool(_CERTAIN_REFUSAL.search(said)))
+            return Forecast(int(start[1]), inherited=inherited)
+        return Forecast(None, "; ".join(said.splitlines()), bool(_CERTAIN_REFUSAL.search(said)), inherited)
 
     def choices(self) -> Op[dict[str, list[str]]]:
         queues = (yield _command("sinfo -h -o %R")).checked().text.split()

@@ -10,7 +10,7 @@ from hpctui.model.indices import Array
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.native import Reader, count, flags, read_script, text
+from hpctui.schedulers.native import Reader, count, flags, read_script, text, untrackable
 from hpctui.schedulers.script import Dialect
 
 _LONG = {
@@ -48,7 +48,13 @@ def raw(spec: JobSpec) -> tuple[str, ...]:
 
 
 def flag_names(directives: list[str] | tuple[str, ...]) -> set[str]:
-    return {_LONG.get(flag.name, flag.name) for flag in flags(directives)}
+    return {_in_full(flag.name) for flag in flags(directives)}
+
+
+def _in_full(name: str) -> str:
+    """sbatch takes any start of a long flag, such as `--arr`, and refuses one that is ambiguous."""
+    starting = (long for long in _LONG.values() if name.startswith("--") and long.startswith(name))
+    return next(starting, _LONG.get(name, name))
 
 
 def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) -> list[str]:
@@ -118,12 +124,7 @@ def overriding_variables(names: set[str]) -> list[str]:
 
 
 def problems(spec: JobSpec) -> Iterator[Problem]:
-    for name in sorted(flag_names(raw(spec)) & _UNTRACKABLE.keys()):
-        yield Problem(("slurm", "directives"), f"{name} cannot be used here: {_UNTRACKABLE[name]}")
-    if "--dependency" in flag_names(raw(spec)) and any(spec.parents):
-        yield Problem(
-            ("slurm", "directives"), "--dependency would be replaced by the job's `after` keys; use one or the other"
-        )
+    yield from untrackable("slurm", spec, flag_names(raw(spec)), _UNTRACKABLE, "--dependency")
     for key, names in _RIVALS.items() if raw(spec) else ():
         if getattr(spec, key) and (found := sorted(flag_names(raw(spec)).intersection(names))):
             yield Problem((key,), f"the directive {found[0]} takes its place", warning=True)

@@ -83,7 +83,16 @@ def test_exit_codes(cluster):
         code=1,
     )
     codes = {name: job["exit_code"] for name, job in cluster.jobs(run).items()}
-    assert codes == dict(three=3, high=200, killed=137, first_line=1, pipe=1, syntax=2, own_trap=4, exec=0)
+    assert codes == {
+        "three": 3,
+        "high": 200,
+        "killed": 137,
+        "first_line": 1,
+        "pipe": 1,
+        "syntax": 2,
+        "own_trap": 4,
+        "exec": 0,
+    }
     assert cluster.files() & {"went-on", "trapped"} == {"trapped"}
 
 
@@ -198,7 +207,10 @@ def test_rerun_repeats_only_what_failed_and_what_follows(cluster):
         """
         jobs:
           first: {run: echo first >> ran}
-          many: {after: first, array: 1-4, run: 'echo many$HPCTUI_INDEX | tee -a ran; [ -e fixed -o $((HPCTUI_INDEX % 2)) = 1 ]'}
+          many:
+            after: first
+            array: 1-4
+            run: echo many$HPCTUI_INDEX | tee -a ran; [ -e fixed -o $((HPCTUI_INDEX % 2)) = 1 ]
           twin: {after_each: many, array: 1-4, run: echo twin$HPCTUI_INDEX >> ran}
           last: {after: twin, run: echo last >> ran}
         """,

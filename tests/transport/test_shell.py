@@ -210,7 +210,7 @@ def test_markers_are_found_wherever_the_stream_is_split():
         section = shell._Section("tok")
         for at in range(0, len(stream), size):
             section.feed(stream[at : at + size])
-        assert (section.data, section.code) == (b"body tok 1", 7)
+        assert (section.data.getvalue(), section.code) == (b"body tok 1", 7)
 
 
 async def test_a_large_reply_arrives(place):

@@ -46,6 +46,15 @@ def _need_terminal() -> None:
         raise BadInput("the dashboard needs a terminal (over SSH: ssh -t); `hpctui status` prints the jobs")
 
 
+def _tune_python() -> None:
+    sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
+    with suppress(ImportError, AttributeError):  # only glibc has it
+        import ctypes
+
+        # M_MMAP_THRESHOLD. Left to itself it rises, and the room of every large reply then stays with the process.
+        ctypes.CDLL(None).mallopt(-3, 1 << 20)
+
+
 async def _show(workspace: Workspace, **arguments: Any) -> None:
     """The scheduler on this machine is asked while Textual loads. Other clusters wait, as a login may need a dialog."""
 
@@ -53,7 +62,7 @@ async def _show(workspace: Workspace, **arguments: Any) -> None:
         with suppress(HpctuiError):
             await poll(connection)
 
-    sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
+    _tune_python()
     nearby = [workspace.connection(name) for name in workspace.names() if not workspace.cluster(name).host]
     looks = [asyncio.create_task(look(connection)) for connection in nearby]
     module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import io
 import secrets
 from collections.abc import Iterable
 from importlib.resources import files
@@ -29,25 +30,28 @@ class _Section:
 
     def __init__(self, token: str) -> None:
         self._begin, self._end = f"{token}<".encode(), f"{token}>".encode()
-        self.data = bytearray()
+        self.data = io.BytesIO()  # unlike a bytearray, it gives its bytes without a copy
         self.begun = asyncio.Event()
         self.code: int | None = None
+        self._held = b""
+        """The last bytes, which may be the start of a marker, or the exit code before one."""
 
     def feed(self, chunk: bytes) -> None:
         if self.code is not None:
             return
-        searched = max(0, len(self.data) - len(self._end))
-        self.data += chunk
-        if not self.begun.is_set():
-            if (at := self.data.find(self._begin)) < 0:
-                del self.data[: -len(self._begin)]
-                return
-            del self.data[: at + len(self._begin)]
+        chunk = self._held + chunk
+        if not self.begun.is_set() and (at := chunk.find(self._begin)) >= 0:
+            chunk = chunk[at + len(self._begin) :]
             self.begun.set()
-            searched = 0
-        if (at := self.data.find(self._end, searched)) >= 0:
-            self.code = int(self.data[at - 3 : at])
-            del self.data[at - 3 :]
+        hold = len(self._end) + 3
+        self._held = chunk[-hold:]
+        if not self.begun.is_set():
+            return
+        if (at := chunk.find(self._end)) >= 0:
+            self.code = int(chunk[at - 3 : at])
+            self.data.write(chunk[: at - 3])
+        else:
+            self.data.write(chunk[:-hold])
 
 
 class _Frame:
@@ -66,11 +70,13 @@ class _Frame:
 
     @property
     def too_big(self) -> bool:
-        return any(len(section.data) > REPLY_LIMIT for section in self.sections)
+        return any(section.data.tell() > REPLY_LIMIT for section in self.sections)
 
     def reply(self) -> Reply | None:
         out, err = self.sections
-        return None if out.code is None or err.code is None else Reply(out.code, bytes(out.data), bytes(err.data))
+        if out.code is None or err.code is None:
+            return None
+        return Reply(out.code, out.data.getvalue(), err.data.getvalue())
 
     def abandon(self) -> None:
         self.over.set()
@@ -131,7 +137,7 @@ class Shell:
                 raise Unsettled(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
             if not reply:
                 raise Unreachable(f"lost the connection to {self._place}")
-            self._frame = _Frame()  # or its copy of a large reply stays in memory until the next command
+            self._frame = _Frame()  # or a large reply stays in memory until the next command
             return reply
 
     async def close(self) -> None:

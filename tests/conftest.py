@@ -8,8 +8,9 @@ from tests.support.cluster import Cluster
 
 
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path, monkeypatch):
-    """No test reads or writes the settings and state of the user who runs it."""
+def private_folders(tmp_path, tmp_path_factory, monkeypatch):
+    """No test reads or writes the profile, settings or state of the user who runs it."""
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg-config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.delenv("HPCTUI_CONFIG", raising=False)
@@ -41,9 +42,9 @@ def use_cluster(request, tmp_path):
     """Makes a scheduler the one cluster of the settings. What still runs after the test is cancelled."""
     used = []
 
-    def use(scheduler, on=None, **settings):
+    def use(scheduler, on=None, user="alice", **settings):
         on = on or (None if scheduler == "local" else request.getfixturevalue("testbed"))
-        used.append(Cluster(scheduler, tmp_path, on, settings))
+        used.append(Cluster(scheduler, tmp_path, on, settings, user))
         return used[-1]
 
     yield use

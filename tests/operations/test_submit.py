@@ -4,6 +4,7 @@ import asyncio
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -145,11 +146,13 @@ def test_a_dag_that_was_cut_off_is_taken_back_by_cancel(use_cluster):
 def test_ctrl_c_in_the_middle_names_the_run_and_its_batch_goes_on(use_cluster):
     cluster = use_cluster("slurm", setup=[sbatch_as(f'first && {UNTIL_GO}; real "$@"')])
     command = [sys.executable, "-m", "hpctui", "submit", cluster.write(counted(CHAIN))]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background shell would have it ignored
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
         eventually(lambda: cluster.sh("ls -d first; true"))
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
     run = cluster.sh("touch go; ls hpctui-runs").strip()
+    assert process.returncode == 130
     assert f"{run} may be partly submitted; do not submit the file again" in said
     eventually(lambda: ran(cluster) == once("a", "b", "c"))
 

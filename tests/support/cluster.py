@@ -31,11 +31,12 @@ class Cluster:
     folder: Path
     node: Node | None = None
     settings: dict = field(default_factory=dict)
+    user: str = "alice"
     name = "test"
 
     def __post_init__(self):
-        self.workdir = f"/home/alice/w {uuid.uuid4().hex[:8]}" if self.node else str(self.folder / "work dir")
-        remote = {"host": self.node.host, "ssh_config": str(self.node.ssh_config)} if self.node else {}
+        self.workdir = f"/home/{self.user}/w {uuid.uuid4().hex[:8]}" if self.node else str(self.folder / "work dir")
+        remote = {"host": f"{self.user}@{self.node.host}", "ssh_config": str(self.node.ssh_config)} if self.node else {}
         self.configure(**{"scheduler": self.scheduler, "workdir": self.workdir, "poll": "2s"} | remote | self.settings)
 
     def configure(self, **settings):
@@ -47,7 +48,7 @@ class Cluster:
         """Runs bash text in the workdir, without hpctui."""
         script = f"mkdir -p {shlex.quote(self.workdir)} && cd {shlex.quote(self.workdir)} || exit\n{script}"
         if self.node:
-            return self.node.ssh(script)
+            return self.node.ssh(script, self.user)
         return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout
 
     def files(self):

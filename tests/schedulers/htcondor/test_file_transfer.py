@@ -119,7 +119,7 @@ def test_a_task_that_was_cancelled_behind_a_throttle_does_no_work(pool):
     assert "ran2" not in pool.files()
 
 
-def flaky(pool, first_time):
+def flaky(pool, first_time, code):
     """Submits through a command that does this the first time, and then reports a time-out."""
     pool.sh(f"""cat > flaky <<'END'
 #!/bin/bash
@@ -128,20 +128,21 @@ touch tried; {first_time}; echo Connection timed out; exit 1
 END
 chmod +x flaky""")
     return pool.submit(
-        "{defaults: {htcondor: {dag_command: ./flaky}}, jobs: {a: {run: sleep 2}, b: {after: a, run: 'true'}}}", code=3
+        "{defaults: {htcondor: {dag_command: ./flaky}}, jobs: {a: {run: sleep 2}, b: {after: a, run: 'true'}}}",
+        code=code,
     )
 
 
 def test_a_submission_whose_reply_was_lost_is_adopted(pool, monkeypatch):
     monkeypatch.setattr(backlog, "PATIENCE", 0)
-    run = flaky(pool, 'condor_submit_dag "$@" >/dev/null')
+    run = flaky(pool, 'condor_submit_dag "$@" >/dev/null', code=0)
     hpctui("wait", run)
     assert starts(pool, run) == ["a:0", "b:0"]
 
 
 def test_a_submission_that_lands_after_its_replacement_runs_nothing(pool, monkeypatch):
     monkeypatch.setattr(backlog, "PATIENCE", 0)
-    run = flaky(pool, "printf '%q ' condor_submit_dag \"$@\" > late")
+    run = flaky(pool, "printf '%q ' condor_submit_dag \"$@\" > late", code=3)
     hpctui("wait", run)
     pool.sh(f"bash late; condor_wait hpctui-runs/{run}/try1/scripts/*.dagman.log")
     assert starts(pool, run) == ["a~try2:0", "b~try2:0"]

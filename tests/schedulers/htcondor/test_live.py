@@ -77,7 +77,8 @@ def test_no_setting_passes_from_one_job_to_another(condor):
     assert ads(condor, run, "RequestMemory == 1024", "JobPrio") == ["false 3", "true 0"]
 
 
-@pytest.mark.parametrize("array, settings", [("1-4%2", {}), ("1-4", {"max_jobs": 2})])
+# max_jobs counts all of a user's jobs, so that case needs a user whom other tests leave alone.
+@pytest.mark.parametrize("array, settings", [("1-4%2", {}), ("1-4", {"max_jobs": 2, "user": "bob"})])
 def test_a_limit_on_queued_tasks_holds(use_cluster, array, settings):
     cluster = use_cluster("htcondor", **settings)
     run = cluster.submit(f"{{name: a, array: '{array}', run: '{WAIT}'}}")

@@ -51,9 +51,15 @@ async def test_it_pages_back_searches_and_wraps(log):
         await screen.sees("line 000000")
         await screen.press("G")
         await screen.sees("fresh", "following")
-        while screen.app.inspector.pager.text.start > 500_000:
-            screen.app.inspector.pager.action_scroll_rows(-3000)
-            await screen.pilot.pause()
+        await screen.press("e")
+        await screen.sees("err line")
+        await screen.press("e")
+        await screen.sees("fresh")
+        pager = screen.app.inspector.pager
+        first_read = pager.text.start
+        pager.action_scroll_rows(-len(pager.text))
+        await screen.until(lambda: pager.text.start < first_read)
+        await screen.press(*["up"] * 5)  # across the seam between the two reads
         numbers = [int(line.split()[2]) for line in screen.text.splitlines() if line.startswith("│ line")]
         assert numbers == list(range(numbers[0], numbers[0] + 20))
         await screen.press("escape")

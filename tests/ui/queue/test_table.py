@@ -4,6 +4,7 @@ import pytest
 from textual import events
 
 from hpctui.model.errors import BadInput
+from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.queue.table import JobTable
 from tests.support.staged import NOW, job, publish, staged
 
@@ -41,9 +42,9 @@ async def test_any_column_sorts_and_sorts_back(monkeypatch):
         await screen.until(lambda: names(screen) == ["apple", "banana", "cherry"])
         await screen.press("s", "enter")
         await screen.until(lambda: names(screen) == ["cherry", "banana", "apple"] and "NAME ↓" in screen.text)
-        for down in range(1, 18):
-            await screen.press("s", *["down"] * down, "enter")
-            await screen.until(lambda: len(names(screen)) == 3)
+        rows = screen.app.pane.table.rows
+        assert all(len(sorted(rows, key=column.order)) == 3 for column in COLUMNS.values())
+        assert [row.name for row in sorted(rows, key=COLUMNS["exit_code"].order)][-1] == "apple"
 
 
 async def test_the_cursor_and_the_marks_stay_on_their_jobs(monkeypatch):

@@ -197,3 +197,9 @@ def test_version_schema_and_completion(monkeypatch):
 def test_an_array_that_slurm_would_make_behind_our_back_is_refused(local, directive):
     flow = local.write(f"{{run: x, slurm: {{directives: ['{directive}']}}}}")
     assert "use the `array` key" in hpctui("render", flow, "--scheduler", "slurm", code=2).stderr
+
+
+def test_a_warning_that_holds_for_many_jobs_is_said_once(local):
+    flow = local.write("defaults: {memory: 1G}\njobs: {a: {run: x}, b: {run: x}, c: {run: x}}")
+    [warning] = hpctui("render", flow).stderr.splitlines()
+    assert warning.endswith("flow.yaml:1: warning: jobs.a.memory: it has no effect on `local` (and 2 more like it)")

@@ -30,8 +30,11 @@ from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 def _check(source: WorkflowFile, found: list[Problem]) -> None:
     if errors := [problem for problem in found if not problem.warning]:
         raise BadInput(source.explain(errors))
-    for line in dict.fromkeys(source.explain(found).splitlines()):
-        say(line)
+    alike: dict[str, list[Problem]] = {}
+    for problem in found:
+        alike.setdefault(problem.message, []).append(problem)
+    for first, *others in alike.values():
+        say(source.explain([first]) + (f" (and {len(others):,} more like it)" if others else ""))
 
 
 @click.command()

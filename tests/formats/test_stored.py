@@ -4,9 +4,9 @@ Never change one: a new format gets a new folder, made by the same story, and a 
 """
 
 import json
+import shlex
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -23,8 +23,7 @@ STATES = {"first": "done", "many[1]": "done", "many[2]": "failed", "many[3]": "d
 @pytest.mark.parametrize("saved", FORMATS, ids=lambda path: path.name)
 def test_a_stored_run_is_shown_rerun_and_cleaned(local, saved, with_store):
     """The run is that of flow.yaml, after one rerun that failed again."""
-    with tarfile.open(saved / "workdir.tar") as archive:
-        archive.extractall(local.workdir, filter="data")
+    local.sh(f"tar xf {shlex.quote(str(saved / 'workdir.tar'))}")
     if with_store:
         state_folder().mkdir(parents=True, exist_ok=True)
         shutil.copy(saved / "store.db", state_folder())

@@ -111,7 +111,7 @@ async def test_the_screen_names_each_cause_and_r_reruns_just_those_tasks(cluster
     run = await outside(cluster.submit, flow)
     async with dashboard() as screen:
         await only(screen, run)
-        await screen.sees_row("work", "20/20", "1 with exit code 7", state="failed")
+        await screen.sees_row("work", "20/20", "1 exited with 7", state="failed")
         await screen.sees_row("sum", "work failed", state="blocked")
         await screen.select("work")
         await screen.press("enter")

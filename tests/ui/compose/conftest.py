@@ -1,6 +1,6 @@
 import pytest
 
-from hpctui.operations import preview
+from hpctui.operations.compose import preview
 
 
 @pytest.fixture(autouse=True)

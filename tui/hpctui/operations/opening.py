@@ -18,11 +18,11 @@ from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Imported, Scheduler
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.schedulers.script import interpreter
 
 WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
 SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job")
 
-_SHEBANG = re.compile(r"#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _BASH = re.compile(r"(?:\S*/env +|\S*/)?bash(?: +(-[eux]+))?")
 _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
 """`run` is parsed whole before its first line runs, so these would come too late."""
@@ -108,13 +108,12 @@ def _comments(text: str, header: tuple[str, ...]) -> str:
 
 def _as_run(script: str, body: str) -> str:
     """`run` is bash that stops at the first failure, which a script is only if it says so."""
-    shebang = _SHEBANG.match(script)
-    interpreter = list(filter(None, shebang.groups())) if shebang else ["bash"]
-    if (bash := _BASH.fullmatch(" ".join(interpreter))) and not _CHANGES_PARSING.search(body):
+    program = interpreter(script)
+    if (bash := _BASH.fullmatch(" ".join(program))) and not _CHANGES_PARSING.search(body):
         options = f"set {bash[1]}\n" if bash[1] else ""
         return f"set +e +o pipefail  # as in the script, a failed command does not end the job\n{options}{body}"
     end = next(word for n in itertools.count() if (word := f"SCRIPT{n or ''}") not in body.split("\n"))
-    return f"exec {words(interpreter)} /dev/fd/9 9<<'{end}'\n{body}{end}\n"
+    return f"exec {words(program)} /dev/fd/9 9<<'{end}'\n{body}{end}\n"
 
 
 def _own_index(scheduler: Scheduler | None, spec: JobSpec) -> tuple[str, ...]:

@@ -98,14 +98,15 @@ def _program(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
         yield from (f"{index}) {spec.each[index - 1].strip()}\n;;" for index in attempt.indices)
         yield "esac"
     elif spec.script:
-        yield f'exec {_interpreter(plan.workflow.scripts[spec.script])} "$hpctui_plan/scripts/{attempt.token}.own"'
+        program = words(interpreter(plan.workflow.scripts[spec.script]))
+        yield f'exec {program} "$hpctui_plan/scripts/{attempt.token}.own"'
     elif spec.run is not None:
         yield spec.run.rstrip("\n")
     else:
         yield from launch(spec, plan.site)
 
 
-def _interpreter(script: str) -> str:
+def interpreter(script: str) -> list[str]:
     """What a script's first line names; the kernel passes the rest of that line as one argument."""
     shebang = re.match(r"#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$", script, re.MULTILINE)
-    return words(filter(None, shebang.groups())) if shebang else "bash"
+    return list(filter(None, shebang.groups())) if shebang else ["bash"]

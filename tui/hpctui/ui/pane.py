@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from msgspec import Struct
 from textual.containers import Vertical
@@ -11,6 +11,9 @@ from textual.message import Message
 from hpctui.model.job import Job
 from hpctui.model.snapshot import Snapshot
 from hpctui.operations.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hpctui.ui.app import Dashboard
 
 
 class Selection(Struct, frozen=True):
@@ -51,6 +54,10 @@ class Pane(Vertical):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
+
+    @property
+    def dashboard(self) -> "Dashboard":
+        return cast("Dashboard", self.app)
 
     def enter(self, selection: Selection | None) -> None:
         """It has been shown, and takes the focus. `selection` was under the cursor of the pane before."""

@@ -16,11 +16,11 @@ from textual.widgets import Static
 from hpctui.files.disk import read_text, resolved, write_text
 from hpctui.model.errors import BadInput
 from hpctui.model.text import plural, printable, slug
-from hpctui.operations import starting
-from hpctui.operations.draft import Draft, WouldOverwrite, kept_drafts
-from hpctui.operations.editing import jobs_of
+from hpctui.operations.compose import starting
+from hpctui.operations.compose.draft import Draft, WouldOverwrite, kept_drafts
+from hpctui.operations.compose.editing import jobs_of
+from hpctui.operations.compose.preview import Target, targets
 from hpctui.operations.opening import WORKFLOW_SUFFIXES
-from hpctui.operations.preview import Target, targets
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.dialogs.choose import Choose

@@ -13,7 +13,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
-from hpctui.operations.editing import Parents, descendants
+from hpctui.operations.compose.editing import Parents, descendants
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.graph.picture import picture
 from hpctui.ui.look import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted

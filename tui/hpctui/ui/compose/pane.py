@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
@@ -18,9 +18,9 @@ from hpctui.files.writer import plain
 from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import Kind
-from hpctui.operations import editing, starting
-from hpctui.operations.desk import Desk
-from hpctui.operations.draft import Draft
+from hpctui.operations.compose import editing, starting
+from hpctui.operations.compose.desk import Desk
+from hpctui.operations.compose.draft import Draft
 from hpctui.operations.workspace import Workspace
 from hpctui.ui.compose import documents, keys, submitting
 from hpctui.ui.compose.form import Form
@@ -32,9 +32,6 @@ from hpctui.ui.compose.sheet import entitle
 from hpctui.ui.compose.viewer import Viewer
 from hpctui.ui.pane import Pane, Selection
 from hpctui.ui.style import stylesheet
-
-if TYPE_CHECKING:
-    from hpctui.ui.app import Dashboard
 
 LARGE = 20_000
 """A longer text takes too long to change for that to happen with each key."""
@@ -81,10 +78,6 @@ class ComposePane(Pane):
 
     def on_descendant_focus(self) -> None:
         self._draw()
-
-    @property
-    def dashboard(self) -> "Dashboard":
-        return cast("Dashboard", self.app)
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.dashboard.tell(text, severity)

@@ -10,7 +10,7 @@ from textual.events import Click
 from textual.geometry import Region
 
 from hpctui.model.spec import Kind
-from hpctui.operations.editing import Parents, descendants
+from hpctui.operations.compose.editing import Parents, descendants
 from hpctui.ui.compose.jobs import SmallGraph
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.dialogs.dialog import Dialog

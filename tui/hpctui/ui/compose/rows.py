@@ -11,8 +11,8 @@ from hpctui.files.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, Kind
 from hpctui.model.workflow import Workflow
-from hpctui.operations.editing import Parents
-from hpctui.operations.fields import Field, job_fields, stray_fields, workflow_fields
+from hpctui.operations.compose.editing import Parents
+from hpctui.operations.compose.fields import Field, job_fields, stray_fields, workflow_fields
 from hpctui.schedulers.registry import NATIVES
 
 KINDS = {Kind.OK: "succeeded", Kind.ANY: "ended", Kind.FAILED: "failed", Kind.EACH: "task by task"}

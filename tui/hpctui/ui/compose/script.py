@@ -11,7 +11,7 @@ from textual.geometry import Region
 from hpctui.model.errors import Problem
 from hpctui.model.run import RUNS
 from hpctui.model.text import plural, printable, printable_lines
-from hpctui.operations.desk import Desk
+from hpctui.operations.compose.desk import Desk
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.compose.sheet import Sheet, entitle

@@ -13,9 +13,9 @@ from hpctui.model.errors import HpctuiError, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations import submit as submission
+from hpctui.operations.compose.summary import totals
 from hpctui.operations.connection import Connection
 from hpctui.operations.submit import Interrupted, Proposal
-from hpctui.operations.summary import totals
 from hpctui.schedulers.registry import NATIVES
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text

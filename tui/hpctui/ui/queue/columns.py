@@ -58,9 +58,11 @@ def _id(cell: Cell) -> list[Span]:
     row = cell.row
     if not row.counts:
         return [(cell.connection.address(row.job), look.FAINT)]
-    latest = row.jobs[-1]
-    whole_run = row.is_run and latest.name != row.job.name
-    return [("" if whole_run or not latest.id else latest.id if "[]" in latest.id else f"{latest.id}[]", look.FAINT)]
+    first, last = row.job, row.jobs[-1]
+    if not first.id or (row.is_run and last.name != first.name):
+        return []
+    several = any(job.id != first.id for job in row.jobs)  # it was split or rerun, or each task is a job of its own
+    return [(f"{first.id}…" if several else first.id.removesuffix("[]") + "[]", look.FAINT)]
 
 
 def _progress(cell: Cell) -> list[Span]:
@@ -93,7 +95,7 @@ def _where(cell: Cell) -> list[Span]:
     failures = Counter[str]()
     for each in row.jobs:
         if each.state is State.FAILED:
-            failures[each.cause or re.sub("^exit", "with exit", why(each)) or each.state] += each.size
+            failures[each.cause or re.sub("^exit code", "exited with", why(each)) or each.state] += each.size
     if failures:
         return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), look.ERROR)]
     return [

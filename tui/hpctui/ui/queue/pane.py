@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 from rich.text import Text
@@ -24,9 +24,6 @@ from hpctui.ui.queue import columns
 from hpctui.ui.queue.rows import Key, Row, Table, View, build
 from hpctui.ui.queue.table import JobTable
 from hpctui.ui.style import stylesheet
-
-if TYPE_CHECKING:
-    from hpctui.ui.app import Dashboard
 
 HISTORY_DAYS = (1, 7, 30, 90)
 LARGE = 2000
@@ -80,10 +77,6 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._rebuild = False
         """More than the order is outdated."""
         self._frame = (Text(), Text())
-
-    @property
-    def dashboard(self) -> "Dashboard":
-        return cast("Dashboard", self.app)
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self.table, self.field)

@@ -15,7 +15,7 @@ from hpctui.files.disk import read_text, write_text
 from hpctui.files.settings import state_folder
 from hpctui.model.errors import Refused
 from hpctui.model.text import slug
-from hpctui.operations.editing import jobs_of
+from hpctui.operations.compose.editing import jobs_of
 
 MAX_UNDO = 200
 _COMMENT = re.compile(r"(?<!\S)#.*\S")

@@ -13,7 +13,7 @@ from hpctui.files.writer import Plain
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import Kind
 from hpctui.model.text import printable
-from hpctui.operations.fields import Field
+from hpctui.operations.compose.fields import Field
 
 Parents = Mapping[str, Sequence[Kind]]
 

@@ -9,12 +9,12 @@ from hpctui.files.schema import json_schema
 from hpctui.files.workflow import read_workflow
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import Kind
-from hpctui.operations import editing, starting
-from hpctui.operations.draft import Draft, WouldOverwrite, kept_drafts
-from hpctui.operations.fields import job_fields, workflow_fields
+from hpctui.operations.compose import editing, starting
+from hpctui.operations.compose.draft import Draft, WouldOverwrite, kept_drafts
+from hpctui.operations.compose.fields import job_fields, workflow_fields
+from hpctui.operations.compose.preview import RunIds, preview
+from hpctui.operations.compose.summary import totals
 from hpctui.operations.planning import Destination
-from hpctui.operations.preview import RunIds, preview
-from hpctui.operations.summary import totals
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 
 FIELDS = {".".join(field.keys): field for field in job_fields()}

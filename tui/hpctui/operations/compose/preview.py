@@ -17,8 +17,8 @@ from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
 from hpctui.operations.backlog import destination
+from hpctui.operations.compose.editing import jobs_of
 from hpctui.operations.connection import Connection
-from hpctui.operations.editing import jobs_of
 from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
 from hpctui.operations.render import rendered
 from hpctui.operations.workspace import HERE, Workspace

@@ -18,8 +18,8 @@ from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import slug
 from hpctui.model.units import Duration
 from hpctui.model.workflow import Workflow, layered
+from hpctui.operations.compose.draft import Draft, kept_drafts
 from hpctui.operations.connection import Connection
-from hpctui.operations.draft import Draft, kept_drafts
 from hpctui.operations.opening import SHELL_SUFFIXES, imported, is_script
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from hpctui.model.errors import BadInput, HpctuiError, Problem
-from hpctui.operations.draft import Draft
-from hpctui.operations.editing import jobs_of, parents_of
-from hpctui.operations.preview import (
+from hpctui.operations.compose.draft import Draft
+from hpctui.operations.compose.editing import jobs_of, parents_of
+from hpctui.operations.compose.preview import (
     Offer,
     Preview,
     RunIds,

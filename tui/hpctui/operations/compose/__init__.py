@@ -1,0 +1,1 @@
+"""Writing a workflow: the draft, its edits, its preview and its summary."""

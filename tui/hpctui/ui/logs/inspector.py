@@ -37,7 +37,7 @@ LATE_FILES = 90
 """Seconds after a job's end in which a shared file system may still deliver its log."""
 
 
-def most_telling(jobs: Sequence[Job]) -> Job:
+def task_to_show(jobs: Sequence[Job]) -> Job:
     """Of several tasks: one that failed, else one that runs, else the last that ran."""
     job = min(
         jobs,
@@ -99,7 +99,7 @@ class Inspector(Vertical):
     def follow(self, selection: Selection | None) -> None:
         before = self.shown
         self.shown = (
-            (self.workspace.connection(selection.cluster), most_telling(selection.jobs))
+            (self.workspace.connection(selection.cluster), task_to_show(selection.jobs))
             if selection and selection.jobs
             else None
         )

@@ -56,7 +56,7 @@ class Bench:
 
     def fill(self, jobs):
         held = int(self.sh("squeue --me -h -t pending -o %i | wc -l"))
-        assert held <= jobs or not jobs, f"the node already has {held} jobs"
+        assert held <= jobs, f"the node already has {held} jobs"
         if held < jobs:
             self.sh(f"python3 -m hold_jobs {held + 1} {jobs}")
             # Accounting takes a while to catch up, and would compete for the cores.

@@ -3,12 +3,12 @@
 from tests.benchmarks import dashboards, workloads
 
 MEASURES = {
-    "array": (0, workloads.array),
-    "logs": (0, workloads.logs),
-    "graph": (0, workloads.graph),
-    "imports": (0, workloads.imports),
-    "submit": (0, workloads.submit),
     "polls": (100, dashboards.polls),
+    "array": (100, workloads.array),
+    "logs": (100, workloads.logs),
+    "graph": (100, workloads.graph),
+    "imports": (100, workloads.imports),
+    "submit": (100, workloads.submit),
     "hpctui at 100": (100, dashboards.use, "hpctui"),
     "squeue": (10_000, dashboards.squeue),
     "hpctui up": (10_000, dashboards.launch, "hpctui"),

@@ -20,11 +20,12 @@ def test_no_fault_doubles_or_loses_a_job(own_testbed, tmp_path):
 
     submissions = [
         *at("slurm", "writing kill", "written cut", "claimed freeze", "claimed crash", "answered kill", "packet cut"),
+        *at("slurm", "writing crash"),  # after a kill the writing may still end; after this it never does
         *at("htcondor", "claimed crash", "answered crash"),
     ]
     reports, lines = faults.run(own_testbed, submissions, tmp_path, carrier=(sys.executable, "-c", IMPATIENT))
     figures, wrong = faults.judge(submissions, reports, lines)
     assert wrong == []
-    assert figures["faults that struck"] >= 7
+    assert figures["faults that struck"] >= 8
     assert figures["... after a revoked attempt"] >= 2
     assert figures["never ran, reported as not submitted"] >= 1

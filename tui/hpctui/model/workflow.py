@@ -1,6 +1,7 @@
 """A workflow: named jobs and the dependencies between them."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -12,7 +13,7 @@ _ADDITIVE = ("setup", "directives")
 _UNSET = structs.asdict(JobSpec())
 
 
-class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
     name: Line
     cluster: Line | None = None
     workdir: Line | None = None
@@ -26,6 +27,10 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Where the file is on the user's machine: `upload`, `download` and `script` are relative to it."""
     scripts: dict[str, str] = {}
     """The text of each native script that a job's `script` names."""
+
+    @cached_property
+    def top_priority(self) -> int:
+        return max(0, *(job.priority or 0 for job in self.jobs.values()))
 
     def order(self) -> list[str]:
         """The jobs' names, each after its parents."""

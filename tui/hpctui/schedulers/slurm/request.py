@@ -61,7 +61,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
     whole = plan.spec(attempt)
     native = flag_names(raw(whole))
     # Users cannot raise a job's priority, only lower that of the others.
-    top = max(0, *(job.priority or 0 for job in plan.workflow.jobs.values()))
+    top = plan.workflow.top_priority
     logs = [dialect.native_log(plan, attempt, "\0", s).replace("%", "%%").replace("\0", "%a") for s in ("out", "err")]
     account = plan.site.account_flag or "--account"
     values: dict[str, Any] = {

@@ -182,3 +182,12 @@ def test_a_workflow_is_one_whatever_its_ending(tmp_path, name):
 def test_what_is_no_script_is_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     assert message in hpctui("import", tmp_path / name, code=2).stderr
+
+
+def test_trailing_blanks_in_a_script_change_nothing_of_its_import(tmp_path):
+    script, text = tmp_path / "job.sbatch", "#!/bin/bash\n#SBATCH -p debug\n\necho one\n\necho two\n"
+    script.write_text(text)
+    clean = hpctui("import", script).stdout
+    script.write_text(text.replace("\n", " \t\n"))
+    assert hpctui("import", script).stdout == clean
+    assert "run: |" in clean

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hpctui.files.disk import read_text
 from hpctui.files.document import get_value
 from hpctui.files.problems import BadFile, Source
+from hpctui.files.tree import tidy
 from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.model.errors import BadInput
 from hpctui.model.shell import words
@@ -63,6 +64,7 @@ def import_script(path: Path) -> Workflow:
 
 def imported(text: str, path: Path) -> Workflow:
     """A workflow that makes the same request and does the same work, without the script's file."""
+    text = tidy(text)  # as any workflow's text is
     scheduler, native = _read(text, path)
     spec, workdir = native.spec, None
     if spec.run is not None:

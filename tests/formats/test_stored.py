@@ -3,6 +3,7 @@
 Never change one: a new format gets a new folder, made by the same story, and a migration.
 """
 
+import getpass
 import json
 import shlex
 import shutil
@@ -28,7 +29,9 @@ def test_a_stored_run_is_shown_rerun_and_cleaned(local, saved, with_store):
         state_folder().mkdir(parents=True, exist_ok=True)
         shutil.copy(saved / "store.db", state_folder())
         with closing(sqlite3.connect(state_folder() / "store.db")) as db, db:
+            # As if this user had made it, in this test's folder.
             db.execute("UPDATE runs SET run = replace(run, '\"/tmp/stored\"', ?)", [json.dumps(local.workdir)])
+            db.execute("UPDATE runs SET jobs = replace(jobs, '\"root\"', ?)", [json.dumps(getpass.getuser())])
     run = local.sh("ls hpctui-runs").strip()
     assert local.states(run) == STATES
     assert local.jobs(run)["many[2]"]["stderr"].endswith("/logs/many.try2.2.err")

@@ -1,4 +1,5 @@
 import re
+from contextvars import Context
 
 import pytest
 from textual import events
@@ -176,3 +177,11 @@ async def test_keys_that_arrive_in_one_burst_take_effect_in_turn(monkeypatch):
             screen.app.post_message(events.Key(key, character))
         await screen.sees("Cancel 1 job?", "(hula)")
         assert not screen.app.workspace.connection("alpha").executed
+
+
+async def test_a_poll_from_outside_the_app_is_shown_and_one_after_its_end_is_harmless(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        Context().run(publish, screen, outside=JOBS, notices=("from elsewhere",))
+        await screen.sees("cherry", "from elsewhere")
+    Context().run(publish, screen, outside=[], notices=("too late",))
+    assert screen.app.clusters.snapshots["alpha"].outside == JOBS

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from contextvars import Context, copy_context
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -46,7 +48,7 @@ class Clusters:
     def follow(self, name: str) -> None:
         if name not in self._watchers or self._watchers[name].is_finished:
             connection = self.workspace.connection(name)
-            connection.on_snapshot = self._received
+            connection.on_snapshot = partial(self._deliver, copy_context())
             self._received(connection.snapshot)
             self._watchers[name] = self.app.run_worker(self._watch(connection))
 
@@ -97,6 +99,11 @@ class Clusters:
     def _drop(self, name: str) -> None:
         self.snapshots = {cluster: each for cluster, each in self.snapshots.items() if cluster != name}
         self.changed(self.snapshots)
+
+    def _deliver(self, context: Context, snapshot: Snapshot) -> None:
+        """A poll may come from a task that is older than the app, or that outlives it."""
+        if self.app.is_running:
+            context.copy().run(self._received, snapshot)
 
     def _received(self, snapshot: Snapshot) -> None:
         before = self.snapshots.get(snapshot.cluster)

@@ -77,9 +77,9 @@ class Server:
         others = via.ssh_config.read_text() if via else ""
         self.ssh_config.write_text("\n  ".join([f"Host {self.name}", *lines, *usual]) + "\n" + others)
 
-    def present(self, *host_keys):
+    def present(self, *host_keys, **options):
         """Shows these host keys from now on. Each is a key, or a key and its certificate."""
-        self._listener.update(server_host_keys=list(host_keys))
+        self._listener.update(server_host_keys=list(host_keys), **options)
 
     def cut(self):
         """Drops every connection without a goodbye."""

@@ -135,6 +135,41 @@ async def test_a_host_with_a_certificate(server, log_in, trusted):
     await log_in(server)
 
 
+async def test_a_plain_key_is_asked_about_although_an_authority_is_known(server, log_in):
+    server.known_hosts.write_text(line("@cert-authority *", new_key()))
+    await log_in(server, user := Answers(trust=True))
+    assert [server.host_key.get_fingerprint() in question.text for question in user.questions] == [True]
+
+
+@pytest.mark.parametrize("flaw", ["another authority", "another name", "expired", "revoked authority"])
+async def test_a_flawed_certificate_proves_nothing(server, log_in, flaw):
+    authority = new_key()
+    certificate = (new_key() if flaw == "another authority" else authority).generate_host_certificate(
+        server.host_key,
+        "login",
+        principals=["elsewhere" if flaw == "another name" else "127.0.0.1"],
+        valid_before="-1d" if flaw == "expired" else "+1d",
+    )
+    server.present((server.host_key, certificate))
+    revoked = line("@revoked *", authority) if flaw == "revoked authority" else ""
+    server.known_hosts.write_text(revoked + line("@cert-authority *", authority))
+    with pytest.raises(LoginFailed):
+        await log_in(server)
+    assert server.logins == 0
+
+
+async def test_an_old_server_is_reached_once_its_algorithms_are_allowed(server, log_in):
+    host_key, server.user_key = new_key("ssh-rsa"), new_key("ssh-rsa")
+    server.user_key.write_private_key(server.identity)
+    server.known_hosts.write_text(line(f"[127.0.0.1]:{server.port}", host_key))
+    server.present(host_key, server_host_key_algs=["ssh-rsa"], pubkey_signature_algs=["ssh-rsa"])
+    server.configure("HostKeyAlgorithms -ssh-rsa")
+    with pytest.raises(Unreachable):
+        await log_in(server)
+    server.configure("HostKeyAlgorithms +ssh-rsa", "PubkeyAcceptedKeyTypes +ssh-rsa")
+    await log_in(server)
+
+
 async def test_each_hop_has_its_host_key_checked(serve, server, log_in):
     jump = serve("jump")
     server.configure(via=jump)

@@ -58,6 +58,9 @@ class Destination(Struct, frozen=True):
             return os.environ.get(value.strip("${}"), "")
         return "" if value == "none" else value
 
+    def algorithms(self, key: str, supported: list[bytes]) -> list[str]:
+        return [name for name in self.get(key).split(",") if name.encode() in supported]
+
     def files(self, key: str) -> list[Path]:
         """For the keys that take one file a line, which `ssh -G` leaves unexpanded."""
         names = [name for name in self.options.get(key, []) if name != "none"]

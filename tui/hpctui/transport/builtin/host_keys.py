@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import asyncssh
-from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
+from asyncssh.public_key import get_certificate_algs, get_public_key_algs
 from msgspec import Struct
 
 from hpctui.model.errors import LoginFailed
@@ -39,24 +39,30 @@ class HostKeys:
             self._entries = await self._look_up(self._destination.hostname)
 
     @property
-    def known(self) -> tuple[list[asyncssh.SSHKey], list[asyncssh.SSHKey], list[asyncssh.SSHKey]]:
-        """The trusted keys, the trusted authorities and the revoked keys."""
-        return self._marked("") + self._accepted, self._marked("@cert-authority"), self._marked("@revoked")
+    def trusted(self) -> list[asyncssh.SSHKey]:
+        return self._marked("") + self._accepted
+
+    @property
+    def authorities(self) -> list[asyncssh.SSHKey]:
+        return self._marked("@cert-authority")
+
+    @property
+    def revoked(self) -> list[asyncssh.SSHKey]:
+        return self._marked("@revoked")
 
     @property
     def algorithms(self) -> list[str]:
         """Those that we can verify come first, since a server with several keys shows only one."""
-        keys, authorities, _ = self.known
-        verifiable = [algorithm for key in keys for algorithm in key.sig_algorithms]
-        others = sorted(get_default_public_key_algs(), key=lambda algorithm: algorithm != b"ssh-ed25519")
-        ordered = [*(get_default_certificate_algs() if authorities else ()), *verifiable, *others]
-        return [algorithm.decode() for algorithm in dict.fromkeys(ordered)]
+        certified = get_certificate_algs() if self.authorities else []
+        verifiable = certified + [algorithm for key in self.trusted for algorithm in key.sig_algorithms]
+        allowed = self._destination.algorithms("hostkeyalgorithms", certified + get_public_key_algs())
+        return sorted(allowed, key=lambda algorithm: algorithm.encode() not in verifiable)
 
     async def settle(self, key: asyncssh.SSHKey | None, reason: str, interview: Interview) -> None:
         """After a refusal of this plain key, or of something else: returns only if another try makes sense."""
         host = self._destination.alias
         if key is None:
-            if "revoked" in reason or not self._marked("@cert-authority"):
+            if "revoked" in reason or not self.authorities:
                 raise LoginFailed(f"can't verify {host}: {reason}")
             # As ssh does, go by the plain key when the certificate is of no use.
             self._entries = [entry for entry in self._entries if entry.marker != "@cert-authority"]

@@ -8,6 +8,7 @@ from typing import Any
 
 import asyncssh
 from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
+from asyncssh.public_key import get_certificate_algs, get_public_key_algs
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.text import printable
@@ -38,31 +39,32 @@ async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Ses
 class _Client(asyncssh.SSHClient):
     """Answers one server's challenges. Each method is tried once, since failures can lock an account."""
 
-    def __init__(self, destination: Destination, interview: Interview, keys: AsyncGenerator[SSHKeyPair]) -> None:
+    def __init__(
+        self, destination: Destination, host_keys: HostKeys, interview: Interview, keys: AsyncGenerator[SSHKeyPair]
+    ) -> None:
         self.refused_key: SSHKey | None = None
         self.authenticating = False
         self._destination = destination
+        self._host_keys = host_keys
         self._interview = interview
         self._keys = keys
-        self._offered: SSHKeyPair | None = None
         self._tried: set[str] = set()
         self._preamble = ""
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
         # This can't ask: asyncssh would take a coroutine for a yes.
-        self.refused_key = key
-        return False
+        self.refused_key = None if key in self._host_keys.trusted else key
+        return self.refused_key is None
+
+    def validate_host_ca_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
+        return key in self._host_keys.authorities
 
     def begin_auth(self, username: str) -> None:
         self.authenticating = True
         self._interview.extend(LOGIN_TIMEOUT)
 
-    async def public_key_auth_requested(self) -> list[SSHKeyPair] | None:
-        previous, self._offered = self._offered, await anext(self._keys, None)
-        if self._offered:
-            return [self._offered]
-        # asyncssh tries an RSA certificate under its old name, and under the new one only if a key follows.
-        return [previous] if previous and previous.algorithm == b"ssh-rsa-cert-v01@openssh.com" else None
+    async def public_key_auth_requested(self) -> SSHKeyPair | None:
+        return await anext(self._keys, None)
 
     async def password_auth_requested(self) -> str | None:
         if not self._first_try("password"):
@@ -104,7 +106,7 @@ class _Hop:
         await self._host_keys.load()
         while True:
             async with aclosing(self._user_keys.offers(self._destination)) as keys, AsyncExitStack() as attempt:
-                client = _Client(self._destination, self._interview, keys)
+                client = _Client(self._destination, self._host_keys, self._interview, keys)
                 proxy = None
                 try:
                     async with self._interview.deadline(self._timeout):
@@ -123,6 +125,12 @@ class _Hop:
     @property
     def _timeout(self) -> int:
         return int(self._destination.get("connecttimeout", "0")) or CONNECT_TIMEOUT
+
+    @property
+    def _signature_algorithms(self) -> list[str]:
+        supported = get_certificate_algs() + get_public_key_algs()
+        keys = ("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes")  # OpenSSH 8.5 renamed it.
+        return [name for key in keys for name in self._destination.algorithms(key, supported)]
 
     async def _start_proxy(self, cleanup: AsyncExitStack) -> tuple[Asking | None, socket.socket | None]:
         """asyncssh would give a ProxyCommand no shell, and take its stderr for data."""
@@ -146,11 +154,13 @@ class _Hop:
             "tunnel": self._tunnel,
             "config": None,
             "family": _FAMILIES.get(destination.get("addressfamily"), socket.AF_UNSPEC),
-            "known_hosts": self._host_keys.known,
+            # Told of trusted keys, asyncssh would offer only their algorithms, and never see a key of another kind.
+            "known_hosts": ([], [], self._host_keys.revoked),
             "host_key_alias": destination.get("hostkeyalias") or None,
             "server_host_key_algs": self._host_keys.algorithms,
             "x509_trusted_certs": None,
             "client_keys": None,
+            "pubkey_signature_algs": self._signature_algorithms,
             "gss_host": None,
             "preferred_auth": destination.get("preferredauthentications", "publickey,keyboard-interactive,password"),
             "public_key_auth": destination.enabled("pubkeyauthentication"),

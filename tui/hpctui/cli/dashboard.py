@@ -65,8 +65,10 @@ async def _show(workspace: Workspace, **arguments: Any) -> None:
     _tune_python()
     nearby = [workspace.connection(name) for name in workspace.names() if not workspace.cluster(name).host]
     looks = [asyncio.create_task(look(connection)) for connection in nearby]
+    gc.disable()  # what is imported stays, so the collector need never look at it
     module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
     gc.freeze()
+    gc.enable()
     app = module.Dashboard(workspace, **arguments)
     await app.run_async()
     for task in looks:

@@ -34,6 +34,25 @@ def test_a_dag():
 
 
 @pytest.mark.parametrize(
+    "a, b, shared",
+    [
+        ("array: 1-3", "memory: 1G, time: 1h", True),
+        ("memory: 2G", "memory: 1G, priority: 1", True),
+        ("memory: 1G", "priority: 1", False),
+        ("cpus: 1", "cpus: 1, htcondor: {directives: [+Flavour = 1]}", False),
+        ("cpus: 1", "cpus: 1, htcondor: {getenv: false}", False),
+        ("cpus: 1", "cpus: 1, htcondor: {directives: [requirements = A], requirements: [B]}", False),
+        ("cpus: 1", "cpus: 1, htcondor: {directives: [requirements = $(Requirements) && A]}", False),
+        ("htcondor: {directives: [rank = 1, rank = 2]}", "htcondor: {directives: [rank = 2, rank = 1]}", False),
+    ],
+)
+def test_independent_jobs_share_one_queue_statement_or_else_a_dag(a, b, shared):
+    files = written(f"jobs: {{a: {{run: x, {a}}}, b: {{run: x, {b}}}}}")
+    assert ("all.plan1.sub" in files, "all.plan1.dag" in files) == (shared, not shared)
+    assert {text.count("\nqueue") for name, text in files.items() if name.endswith(".sub")} == {1}
+
+
+@pytest.mark.parametrize(
     "keys, command",
     [
         ("htcondor: {submit_command: condor_submit_bid 25}", "condor_submit_bid 25 hpctui-runs/"),

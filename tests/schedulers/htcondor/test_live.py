@@ -39,7 +39,7 @@ def listed(cluster, adapter=None):
     return [job for job in ask(cluster, (adapter or HTCondor()).queue()).jobs if job.workdir == cluster.workdir]
 
 
-def test_independent_jobs_go_in_at_once_and_keep_their_own_requests(condor):
+def test_unlike_jobs_keep_their_own_requests(condor):
     run = condor.finish("""
         jobs:
           big:
@@ -58,7 +58,6 @@ def test_independent_jobs_go_in_at_once_and_keep_their_own_requests(condor):
           plain: {run: 'echo ${LEAK-clean}'}
           small: {array: 7-8, cpus: 1, run: echo $HPCTUI_INDEX}
     """)
-    assert not any(path.endswith(".dag") for path in condor.files())
     asked = ["RequestCpus", "RequestMemory == 1024", "JobPrio", "MaxRunTime", "Project", "AcctGroup"]
     asked.append('regexp("Memory > 1.*LINUX.*Cpus > 0", unparse(Requirements))')
     assert ads(condor, run, *asked) == [
@@ -70,6 +69,60 @@ def test_independent_jobs_go_in_at_once_and_keep_their_own_requests(condor):
     assert {job["native_state"] for job in jobs.values()} == {"Completed"}
     assert hpctui("logs", jobs["big[5]"]["id"]).stdout == "5\n"
     assert hpctui("logs", jobs["small[7]"]["id"]).stdout == "7\n"
+
+
+def test_independent_jobs_share_a_cluster_and_keep_their_own_requests(condor):
+    flow = """
+        name: shared
+        defaults: {account: physics, htcondor: {directives: [request_disk = 1MB]}}
+        jobs:
+          big:
+            array: 3,5
+            run: echo big $HPCTUI_INDEX
+            cpus: 2
+            memory: 1G
+            time: 1h
+            htcondor: {bid: 1005, requirements: [Cpus > 0], directives: ['+Project = "Leaf $(Process)"']}
+          plain: {run: 'echo plain ${HPCTUI_INDEX-none}', htcondor: {directives: [+Project = "Root"]}}
+          small: {array: 7-8, run: echo small $HPCTUI_INDEX, htcondor: {directives: [+Project = "Stem"]}}
+    """
+    result = hpctui("submit", condor.write(flow.replace("shared", f"shared{uuid.uuid4().hex}")))
+    run = result.stdout.strip()
+    hpctui("wait", run)
+    assert result.stderr == ""
+    assert len(set(ads(condor, run, "ClusterId"))) == 1
+    asked = ["Project", "RequestCpus", "RequestMemory == 1024", "JobPrio", "HpctuiTimeLimit", "AcctGroup"]
+    assert ads(condor, run, *asked, 'regexp("Cpus > 0", unparse(Requirements))') == [
+        *(f"Leaf {index} 2 true 5 3600 physics true" for index in (3, 5)),
+        *(f"{project} 1 false 0 undefined physics false" for project in ("Root", "Stem", "Stem")),
+    ]
+    logs = [hpctui("logs", job["id"]).stdout for job in condor.jobs(run).values()]
+    assert sorted(logs) == ["big 3\n", "big 5\n", "plain none\n", "small 7\n", "small 8\n"]
+
+
+def test_in_a_shared_cluster_an_action_reaches_only_its_tasks(condor):
+    run = condor.submit("""
+        defaults: {cpus: 500}
+        jobs:
+          a: {array: 1-3, run: 'true'}
+          b: {array: 1-3, run: 'true', hold: true}
+          c: {run: 'true', gpus: 'a100:1'}
+          d: {run: 'true'}
+    """)
+    gpus = ads(condor, run, "RequestGPUs", 'regexp("a100", unparse(RequireGPUs))')
+    assert gpus == ["1 true", *["undefined false"] * 7]
+    jobs = condor.jobs(run)
+    hpctui("cancel", jobs["a[1]"]["id"], jobs["b[2]"]["id"], f"{run}/c")
+    hpctui("release", f"{run}/b[3]")
+    assert condor.states(run) == {
+        **dict.fromkeys(["a[1]", "b[2]", "c"], "cancelled"),
+        **dict.fromkeys(["a[2]", "a[3]", "b[3]", "d"], "pending"),
+        "b[1]": "held",
+    }
+    # Rows as the queue gives them have no token, like those of a run whose folder is gone.
+    rows = [job for job in listed(condor) if job.name in (f"{run}/a", f"{run}/d") and job.state is State.PENDING]
+    ask(condor, HTCondor().control("cancel", rows))
+    assert sorted(name for name, state in condor.states(run).items() if state != "cancelled") == ["b[1]", "b[3]"]
 
 
 def test_no_setting_passes_from_one_job_to_another(condor):

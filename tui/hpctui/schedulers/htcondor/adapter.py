@@ -74,10 +74,10 @@ class HTCondor(Scheduler):
 
     def files(self, run: Run) -> dict[str, str]:
         plan = submit_file.inlined(run.plans[-1])
-        if dag.needs_dag(plan):
-            files = dag.dag_files(Run(run.workdir, (*run.plans[:-1], plan)))
+        if text := dag.without_dag(plan):
+            files = {plan.script(plan.attempts[0].claim, "sub"): text}
         else:
-            files = {plan.script(plan.attempts[0].claim, "sub"): request.submit_file(plan)}
+            files = dag.dag_files(Run(run.workdir, (*run.plans[:-1], plan)))
         return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(plan)
 
     def script(self, run: Run, attempt: Attempt) -> str:
@@ -87,7 +87,7 @@ class HTCondor(Scheduler):
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         options = options_of(plan.spec(attempt))
-        if not dag.needs_dag(submit_file.inlined(plan)):
+        if dag.without_dag(submit_file.inlined(plan)):
             return words([*options.submit_command.split(), plan.script(attempt.claim, "sub")])
         path = plan.script(attempt.claim, "dag")
         # A node's `getenv` copies DAGMan's environment. A full queue leaves DAGMan's submit file behind.
@@ -128,11 +128,11 @@ class HTCondor(Scheduler):
         return {str(id): tuple((Kind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()}
 
     def history(self, ids: Sequence[str]) -> Op[list[Job]]:
-        """An id also stands for the nodes of its DAG, and for the other clusters of one of our submissions."""
+        """An id also stands for the nodes of its DAG."""
         clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
         found: list[JobAd] = []
         for at in range(0, len(clusters), 2000):
-            wanted = constraints.among(["ClusterId", "DAGManJobId", "HpctuiSubmission"], set(clusters[at : at + 2000]))
+            wanted = constraints.among(["ClusterId", "DAGManJobId"], set(clusters[at : at + 2000]))
             found += yield from self._past(f"-constraint {quote(wanted)}")
         return [job for job in ads.jobs(found) if job.state in ENDED]
 

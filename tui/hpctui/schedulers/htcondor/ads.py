@@ -116,15 +116,16 @@ class SlotAd(Ad):
 def job(ad: JobAd) -> Job:
     state, cause, reason = _meaning(ad)
     ran = state not in (State.PENDING, State.HELD) and ad.JobCurrentStartDate is not None
-    slot = ad.HpctuiSlot
-    if slot is None and (ad.ProcId or (ad.TotalSubmitProcs or 1) > 1):
+    slot, raw_id = ad.HpctuiSlot, f"{ad.ClusterId}.{ad.ProcId}"
+    if not ad.HpctuiScript and (ad.ProcId or (ad.TotalSubmitProcs or 1) > 1):
         slot = ad.ProcId
     return Job(
-        str(ad.ClusterId),
+        # Where our jobs share a cluster, its number stands for the first. Each later task has an id of its own.
+        raw_id if ad.ProcId > (slot or 0) else str(ad.ClusterId),
         ad.DAGNodeName or ad.JobBatchName or posixpath.basename(ad.Cmd),
         state,
         tasks=None if slot is None else IndexSet.of([slot]),
-        raw_id=f"{ad.ClusterId}.{ad.ProcId}",
+        raw_id=raw_id,
         native_state=states.NAMES.get(ad.JobStatus, str(ad.JobStatus)),
         reason=reason,
         cause=cause,

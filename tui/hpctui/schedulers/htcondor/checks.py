@@ -49,7 +49,7 @@ def _replaced(spec: JobSpec, site: Site, options: CondorOptions) -> Iterator[Pro
     settled = options.settled
     rivals = _RIVALS | {"account": account_command(site), "time": f"+{options.time_attribute}"}
     for key, rival in rivals.items():
-        if getattr(spec, key) and (name := settled.get(rival.lower())):
+        if getattr(spec, key) is not None and (name := settled.get(rival.lower())):
             yield replaced(key, name)
     if options.bid is not None and (name := settled.get("priority")):
         yield replaced("bid", name).under(NAME)

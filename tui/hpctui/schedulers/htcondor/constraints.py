@@ -16,17 +16,22 @@ def identity(job: Job) -> str:
     if job.token:
         script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
         return f'regexp("{script}", HpctuiScript ?: "")'
-    return f"ClusterId == {job.id} && QDate == {job.submitted or 'QDate'}"
+    return f"ClusterId == {job.id.partition('.')[0]} && QDate == {job.submitted or 'QDate'}"
 
 
 def selection(alike: Sequence[Job]) -> str:
     """A constraint for exactly these tasks of one job."""
     first = alike[0]
-    if first.tasks is None:
+    if first.token and first.tasks is None:
         return f"({identity(first)})"
-    ranges = IndexSet.union(job.indices for job in alike).ranges
-    slot = "(HpctuiSlot ?: ProcId)"
+    slot = "HpctuiSlot" if first.token else "ProcId"
+    ranges = IndexSet.union(job.indices if job.token else _processes(job) for job in alike).ranges
     terms = [f"{slot} >= {low} && {slot} <= {high}" for low, high in ranges if low < high]
     if single := [str(low) for low, high in ranges if low == high]:
         terms.append(f"member({slot}, {{{','.join(single)}}})")
     return f"({identity(first)} && ({' || '.join(terms)}))"
+
+
+def _processes(job: Job) -> IndexSet:
+    """A row of several tasks has no `raw_id`, and its slots are its processes."""
+    return IndexSet.parse(job.raw_id.partition(".")[2]) if job.raw_id else job.indices

@@ -10,7 +10,7 @@ from hpctui.model.run import Attempt, Plan, Run
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import Kind
 from hpctui.schedulers.dependencies import gate, waits
-from hpctui.schedulers.htcondor import request
+from hpctui.schedulers.htcondor import request, table
 from hpctui.schedulers.htcondor.executable import CANCELLED
 from hpctui.schedulers.htcondor.options import options_of
 
@@ -19,13 +19,13 @@ MAX_DIRECT = 20_000
 _SKIP = 99
 
 
-def needs_dag(plan: Plan) -> bool:
-    """Whether something must happen on the access point later, or the jobs cannot share a submit file."""
+def without_dag(plan: Plan) -> str | None:
+    """The plan's one submit file, unless something must happen on the access point later or no file can hold it."""
     if sum(len(attempt.indices) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
-        return True
+        return None
     specs = [plan.spec(attempt) for attempt in plan.attempts]
     later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
-    return later or not request.in_one_file(plan)
+    return None if later else table.submit_file(plan)
 
 
 def dag_files(run: Run) -> dict[str, str]:

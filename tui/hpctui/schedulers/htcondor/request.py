@@ -1,6 +1,5 @@
 """A job as submit commands."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,14 +7,12 @@ from hpctui.model.run import Attempt, Plan
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.htcondor.executable import OUTBOX
-from hpctui.schedulers.htcondor.options import CondorOptions, command, options_of
+from hpctui.schedulers.htcondor.options import CondorOptions, options_of
 
 _PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
 """In a DAG every task is process 0, so users' commands get the task's index in its place."""
 _INDEX = "$(hpctui_index)"
 _OVERDUE = "JobStatus == 2 && time() - max({EnteredCurrentStatus, JobCurrentStartExecutingDate ?: 0}) > HpctuiTimeLimit"
-_REPLACEABLE = re.compile(r"\+.*|batch_name|executable|output|error|log|priority|request_(cpus|memory|gpus)")
-"""Commands whose new value leaves nothing of the old one behind."""
 
 
 def priority(spec: JobSpec) -> int | None:
@@ -106,33 +103,3 @@ def queued(plan: Plan, attempt: Attempt) -> list[str]:
         return [*lines, f"queue hpctui_index in ({' '.join(map(str, tasks))})"]
     index = [f"hpctui_sum = $(Process) + {tasks.first}", "hpctui_index = $INT(hpctui_sum)"]
     return [*lines, *(index if tasks.first else ["hpctui_index = $(Process)"]), f"queue {len(tasks)}"]
-
-
-def in_one_file(plan: Plan) -> list[Attempt] | None:
-    """An order in which the attempts can share a submit file, if there is one.
-
-    condor_submit carries a job's settings over to the next, even those that are cleared. So each must set all that
-    the one before it did.
-    """
-
-    def settings(attempt: Attempt) -> set[str]:
-        found = filter(None, map(command, commands(plan, attempt, plan.spec(attempt))))
-        return {k if _REPLACEABLE.fullmatch(k) else f"{k}={v}" for k, v in found if not k.startswith("+hpctui")}
-
-    ordered = sorted(((settings(attempt), attempt) for attempt in plan.attempts), key=lambda pair: len(pair[0]))
-    fits = all(earlier <= later for (earlier, _), (later, _) in itertools.pairwise(ordered))
-    return [attempt for _, attempt in ordered] if fits else None
-
-
-def submit_file(plan: Plan) -> str:
-    """A cluster for each attempt."""
-    attempts = in_one_file(plan) or ()
-    sections = []
-    for at, attempt in enumerate(attempts, 1):
-        *lines, queue = queued(plan, attempt)
-        if len(attempts) > 1:
-            lines += [] if attempt.tasks else ["+HpctuiSlot = undefined", "+HpctuiIndex = undefined"]
-            # The receipt has only the last cluster's number, by which this finds the others.
-            lines.append(f"+HpctuiSubmission = ClusterId + {len(attempts) - at}")
-        sections.append("\n".join([*lines, queue, ""]))
-    return "\n".join(sections)

@@ -42,7 +42,8 @@ def test_case_3_who_cancelled_comes_from_the_accounting(slurm, sbatch):
     job = sbatch("-H", "-J", "sort|uniq\nx")
     uid = slurm.sh(f"scancel {job}; id -u").strip()
     slurm.configure(setup=["squeue() { :; }"])
-    eventually(lambda: "CANCELLED" in slurm.sh(f"sacct -nX -j {job}"))
+    # 22.05 may record the end a few seconds before the name.
+    eventually(lambda: "CANCELLED" in slurm.sh(f"sacct -nX -j {job} -o jobname,state | grep -v allocation; true"))
     [past] = status(job)
     assert (past["name"], past["state"], past["reason"]) == ("sort|uniq\nx", "cancelled", f"by user {uid}")
 

@@ -1,4 +1,4 @@
-"""Slurm's replies. Rows built here are invented, in the form of 24.11; test_slurm_live.py has the real ones."""
+"""Slurm's replies. Unless they are `recorded` they are invented, in the form of 24.11."""
 
 import json
 import random
@@ -21,7 +21,7 @@ from hpctui.operations.records import Receipt
 from hpctui.schedulers.batch import LATER, batch
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm
-from tests.support.replay import drive, reply
+from tests.support.replay import drive, recorded, reply
 
 QUEUED = dict.fromkeys(records.QUEUE_FIELDS, "(null)") | {
     "ArrayJobID": "101", "ArrayTaskID": "N/A", "JobID": "101", "State": "RUNNING", "Reason": "None", "exit_code": "0:0",
@@ -32,6 +32,7 @@ PAST = dict.fromkeys([*records.HISTORY_FIELDS, "StdOut", "StdErr"], "") | {
     "JobID": "101", "JobIDRaw": "101", "State": "COMPLETED", "ExitCode": "0:0", "Submit": "1700000000",
     "Start": "1700000010", "End": "1700000070", "NodeList": "n1", "WorkDir": "/w", "JobName": "fit",
 }  # fmt: skip
+RECORDED_MARK = "\x1fQZQZQ"
 AWKWARD = ["|", "\n", "\x1f", "$\n", " ", "%", "é", "999|x|RUNNING", "CLUSTER: x\n", "\r", ":", ",", "a"]
 
 
@@ -87,6 +88,32 @@ def test_case_6_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_r
     old = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=records.HISTORY_FIELDS)), sent=sent)
     assert old == new != []
     assert not [command for command in sent if "--json" in command.script]
+
+
+def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
+    adapter._mark = RECORDED_MARK
+    jobs = drive(adapter.queue(), recorded("slurm/squeue-22.05")).jobs
+    assert {(job.name, job.exit_code, adapter.log_path(job, "err")) for job in jobs} == {
+        ("three", 3, "/home/bob/r/slurm-134.out"),
+        ("high", 200, "/home/bob/r/slurm-135.out"),
+        ("killed", 137, "/home/bob/r/slurm-136.out"),
+        ("ok", 0, "/home/bob/r/slurm-137.out"),
+        ("many", 1, "/home/bob/r/slurm-138_1.out"),
+        ("many", 2, "/home/bob/r/slurm-138_2.out"),
+    }
+
+
+def test_22_05_has_a_history_without_logs(adapter):
+    adapter._mark = RECORDED_MARK
+    jobs = drive(adapter.history(["134"]), recorded("slurm/sacct-22.05-no-log-fields"), recorded("slurm/sacct-22.05"))
+    codes = {adapter.address(job): job.exit_code for job in jobs}
+    assert codes == {"134": 3, "135": 200 - 128, "136": 137, "137": 0, "138_1": 1, "138_2": 2}
+
+
+@pytest.mark.parametrize("name", ["slurm-%j.out", "slurm-%A_%a.out", "slurm-102.out"])
+def test_the_default_log_of_a_task_in_a_folder_with_a_percent_sign(adapter, name):
+    row = {"ArrayTaskID": "7", "JobID": "102", "WorkDir": "/5%a", "STDOUT": f"/5%a/{name}"}
+    assert adapter.log_path(listing(adapter, row).jobs[0], "out") == "/5%a/slurm-101_7.out"
 
 
 def test_case_11_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter):

@@ -8,7 +8,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, options, raw, stated
-from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, untrackable
+from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced, untrackable
 
 _UNTRACKABLE = {"-cwd": USE_WORKDIR, "-K": USE_WAIT, "-pack": "it would submit other jobs"}
 _UNTRACKABLE |= dict.fromkeys(("-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"), "hpctui runs no interactive jobs")
@@ -29,6 +29,8 @@ def _directives(spec: JobSpec, site: Site) -> Iterator[Problem]:
     for topic, (key, _) in by_topic(spec, site).items():
         if (topic in taken and topic not in ("span", "-M")) or (topic == "mem" and "-M" in taken):
             yield Problem((key,), "is left out, because a native directive says the same thing", warning=True)
+    if spec.hold is False and "-H" in taken:
+        yield replaced("hold", "-H")
 
 
 def _texts(spec: JobSpec) -> Iterator[Problem]:

@@ -42,7 +42,7 @@ class Slurm(Scheduler):
     name = "slurm"
     title = "Slurm"
     probe = "command -v sbatch && command -v squeue"
-    dialect = Dialect(prefix="#SBATCH", workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
+    dialect = Dialect(prefix=request.PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
                       id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
     replies = Replies(
         accepted="^(Submitted batch job )?([0-9]+)(;.*| on cluster .*)?$",
@@ -77,6 +77,11 @@ class Slurm(Scheduler):
     def read(self, text: str) -> Imported | None:
         return read_script(text, self.name, self.dialect.prefix, request.READERS)
 
+    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
+        spec, lines = plan.spec(attempt), super().header(plan, attempt)
+        own = self.own_script(plan, spec)
+        return [*request.own_header(own, spec), *lines[len(own.header) :]] if own else lines
+
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
         command = ["env", *(f"-u {variable}" for variable in request.overriding_variables(names)), _SBATCH]
@@ -92,7 +97,7 @@ class Slurm(Scheduler):
 
     def dry_run(self, script: str) -> Op[Forecast]:
         native = self.read(script)
-        names = request.flag_names([line.removeprefix("#SBATCH") for line in (native.header if native else ())])
+        names = request.flag_names([line.removeprefix(request.PREFIX) for line in (native.header if native else ())])
         unset = f"unset {words(request.overriding_variables(names))}"
         reply = yield _command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
         inherited = tuple(sorted(reply.text.splitlines()))

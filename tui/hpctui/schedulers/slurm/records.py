@@ -40,6 +40,7 @@ def queued_job(fields: list[str]) -> Job:
     indices, throttle = _tasks(tasks)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = _resources(tres)
+    stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
     return Job(
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
         _exit_code(code, state) if begun else None,
@@ -57,7 +58,7 @@ def past_job(fields: list[str]) -> Job:
     array, _, tasks = address.partition("_")
     begun = bool(_shared(hosts))
     nodes, cpus, gpus, memory = _resources(tres)
-    stdout, stderr = logs or ("", "")
+    stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(tasks)) for path in logs or ("", ""))
     return Job(
         array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
         cause, _exit_code(code, state) if begun else None, int(submitted), _time(start) if begun else None, _time(end),
@@ -98,8 +99,6 @@ def log_path(job: Job, stream: Stream) -> str:
     pattern = job.stderr if stream == "err" and job.stderr else job.stdout
     if not pattern:
         return ""
-    if job.tasks and pattern == posixpath.join(job.workdir, "slurm-%j.out"):  # squeue's guess is wrong for arrays
-        pattern = "slurm-%A_%a.out"
     if "\\" in pattern:
         return posixpath.join(job.workdir, pattern.replace("\\", ""))
     index = job.tasks.first if job.tasks else 4294967294
@@ -112,9 +111,15 @@ def log_path(job: Job, stream: Stream) -> str:
         width, letter = min(int(match[1] or 0), 10), match[2]
         return str(numbers[letter]).zfill(width) if letter in numbers else texts.get(letter, match[0])
 
-    # The default file's name is the only part of its path that Slurm expands.
-    folder, name = posixpath.split(pattern) if pattern.endswith("/slurm-%j.out") else ("", pattern)
-    return posixpath.join(job.workdir, folder, re.sub(r"%([0-9]*)(.)", fill, name))
+    return posixpath.join(job.workdir, re.sub(r"%([0-9]*)(.)", fill, pattern))
+
+
+def _log(path: str, workdir: str, raw_id: str, *, in_array: bool) -> str:
+    """The default log as its true pattern. squeue may give an array that of a plain job, and 22.05 fills in the id."""
+    folder, _, name = path.rpartition("/slurm-")
+    if folder == workdir and name in ("%j.out", "%A_%a.out", f"{raw_id}.out"):
+        return "slurm-%A_%a.out" if in_array else "slurm-%j.out"
+    return path
 
 
 def _shared(text: str) -> str:
@@ -136,6 +141,8 @@ def _exit_code(text: str, state: State) -> int | None:
     if state not in ENDED:
         return None
     code, _, signal = (int(part) if part.isdecimal() else 0 for part in text.partition(":"))
+    if ":" not in text:  # before 23.02, squeue prints the status as wait() gives it
+        code, signal = code >> 8 & 255, code & 127
     if 0 < signal < 65:  # 125 is no signal, but Slurm's mark for running out of memory
         return 128 + signal
     return code if code or state is State.DONE else None

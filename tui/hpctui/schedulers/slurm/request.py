@@ -10,9 +10,23 @@ from hpctui.model.indices import Array
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.native import Reader, count, flags, read_script, text, untrackable
+from hpctui.schedulers.base import Imported
+from hpctui.schedulers.native import (
+    USE_ARRAY,
+    USE_WAIT,
+    USE_WORKDIR,
+    Reader,
+    count,
+    flags,
+    read_script,
+    replaced,
+    standing,
+    text,
+    untrackable,
+)
 from hpctui.schedulers.script import Dialect
 
+PREFIX = "#SBATCH"
 _LONG = {
     "-A": "--account", "-a": "--array", "-C": "--constraint", "-c": "--cpus-per-task", "-D": "--chdir",
     "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold", "-i": "--input", "-J": "--job-name",
@@ -31,14 +45,16 @@ _RIVALS = {
     "memory": ("--mem", "--mem-per-cpu", "--mem-per-gpu"),
     "gpus": ("--gres", "--gpus", "--gpus-per-node", "--gpus-per-task"),
     "time": ("--time",), "nodes": ("--nodes",), "cpus": ("--cpus-per-task",), "queue": ("--partition",),
-    "account": ("--account",), "qos": ("--qos",), "tasks_per_node": ("--ntasks-per-node",),
+    "account": ("--account",), "qos": ("--qos",), "tasks_per_node": ("--ntasks-per-node",), "hold": ("--hold",),
 }  # fmt: skip
 """The flag that a key becomes, and others that can't stand beside it."""
+_LASTING = {"--hold": "hold", "--gres": "gpus", "--mail-type": "email_on"}
+"""Flags that no later directive can take back, with their keys."""
 _UNTRACKABLE = {
-    "--array": "use the `array` key, so that hpctui knows the tasks",
+    "--array": USE_ARRAY,
     "--clusters": "add that cluster to the settings, with `setup: [export SLURM_CLUSTERS=NAME]`",
-    "--chdir": "use the `workdir` or `cwd` key",
-    "--wait": "use `hpctui submit --wait`",
+    "--chdir": USE_WORKDIR,
+    "--wait": USE_WAIT,
     "--test-only": "it would submit nothing",
 }
 
@@ -96,8 +112,18 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
     return [*lines, *["--hold"] * bool(spec.hold), *raw(spec)]
 
 
+def own_header(own: Imported, spec: JobSpec) -> Iterator[str]:
+    """A script's own directives, but for lasting ones that the job's keys override."""
+    undone = {flag for flag, key in _LASTING.items() if getattr(own.spec, key) not in (None, (), getattr(spec, key))}
+
+    def split(line: str) -> list[str]:
+        return [f"{PREFIX} {flag.text.strip()}" for flag in flags([line.removeprefix(PREFIX)])]
+
+    return standing(own.header, split, lambda line: undone.isdisjoint(flag_names([line.removeprefix(PREFIX)])))
+
+
 def _script_flags(plan: Plan, script: str) -> set[str]:
-    native = read_script(plan.workflow.scripts[script], "slurm", "#SBATCH", {})
+    native = read_script(plan.workflow.scripts[script], "slurm", PREFIX, {})
     return flag_names(raw(native.spec)) if native else set()
 
 
@@ -126,8 +152,8 @@ def overriding_variables(names: set[str]) -> list[str]:
 def problems(spec: JobSpec) -> Iterator[Problem]:
     yield from untrackable("slurm", spec, flag_names(raw(spec)), _UNTRACKABLE, "--dependency")
     for key, names in _RIVALS.items() if raw(spec) else ():
-        if getattr(spec, key) and (found := sorted(flag_names(raw(spec)).intersection(names))):
-            yield Problem((key,), f"the directive {found[0]} takes its place", warning=True)
+        if getattr(spec, key) is not None and (found := sorted(flag_names(raw(spec)).intersection(names))):
+            yield replaced(key, found[0])
     if "\\" in (spec.logs or ""):
         yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
     if (spec.priority or 0) > 0:

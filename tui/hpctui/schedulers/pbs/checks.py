@@ -58,10 +58,11 @@ def _texts(spec: JobSpec, site: Site, options: Options) -> Iterator[Problem]:
 def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) -> Iterator[Problem]:
     rivals = {
         "queue": "-q", "account": account_key(site), "time": "-l walltime", "qos": "-l qos",
-        "priority": "-p", "email": "-M", "email_on": "-m", "memory": "-l pmem" if "-l pmem" in raw else "-l mem",
+        "priority": "-p", "email": "-M", "email_on": "-m", "hold": "-h",
+        "memory": "-l pmem" if "-l pmem" in raw else "-l mem",
     }  # fmt: skip
     for sizing in sized_by(raw, options)[:1]:
         rivals |= dict.fromkeys(resources.KEYS, sizing)
     for key, rival in rivals.items():
-        if rival in raw and getattr(spec, key):
+        if rival in raw and getattr(spec, key) is not None:
             yield replaced(key, raw[rival])

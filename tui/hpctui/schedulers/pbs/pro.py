@@ -14,13 +14,14 @@ from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Action, Listing
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
-from hpctui.schedulers.pbs.family import Family, answered, command, dialect
+from hpctui.schedulers.pbs.commands import Commands, answered, command
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.nodes import pro_node
 from hpctui.schedulers.pbs.resources import ProOptions
+from hpctui.schedulers.pbs.writing import Writing, dialect
 
 
-class Pbs(Family):
+class Pbs(Writing, Commands):
     name = "pbs"
     title = "PBS"
     probe = "qstat --version </dev/null | grep '^pbs_version'"

@@ -16,13 +16,14 @@ from hpctui.schedulers.base import Action, Listing
 from hpctui.schedulers.dependencies import per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
-from hpctui.schedulers.pbs.family import Family, answered, command, dialect
+from hpctui.schedulers.pbs.commands import Commands, answered, command
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.nodes import torque_node
 from hpctui.schedulers.pbs.resources import TorqueOptions
+from hpctui.schedulers.pbs.writing import Writing, dialect
 
 
-class Torque(Family):
+class Torque(Writing, Commands):
     name = "torque"
     title = "Torque"
     probe = "qstat --version 2>&1 </dev/null | grep -i '^version: *[0-9]'"

@@ -1,42 +1,27 @@
-"""What PBS and Torque do alike."""
+"""How PBS and Torque alike are asked about jobs, and told to act on them."""
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from importlib import resources
-from typing import ClassVar
 
 from msgspec.structs import replace
 
-from hpctui.model.errors import Problem, Refused, Unsettled
+from hpctui.model.errors import Refused, Unsettled
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, Cause, Job, State
-from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan, Run, Stream
-from hpctui.model.shell import Command, Op, Reply, quote_except, words
-from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind
-from hpctui.model.text import slug
-from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.dependencies import awaited
-from hpctui.schedulers.pbs import checks, records, request, scripts
+from hpctui.model.run import Stream
+from hpctui.model.shell import Command, Op, Reply, words
+from hpctui.model.spec import JobSpec
+from hpctui.schedulers.base import Action, Listing, Scheduler
+from hpctui.schedulers.pbs import records
 from hpctui.schedulers.pbs.formats import Attributes
-from hpctui.schedulers.pbs.resources import Options
 from hpctui.schedulers.pbs.states import WAITS
-from hpctui.schedulers.script import Dialect
 
-_NO_ANSWER = "([Cc]annot|Couldn't) connect|[Tt]imed out|End of [Ff]ile|Premature end|Communication|Invalid credential"
+NO_ANSWER = "([Cc]annot|Couldn't) connect|[Tt]imed out|End of [Ff]ile|Premature end|Communication|Invalid credential"
 _ACTIONS = {"cancel": "qdel", "hold": "qhold", "release": "qrls"}
 _UNKNOWN_JOB, _FINISHED_JOB = 153, 35
 _AT_ONCE = 500
-
-
-def dialect(slot: str) -> Dialect:
-    number_and_brackets = r"${PBS_JOBID%%[^0-9]*}${PBS_JOBID//[^\[\]]/}"
-    return Dialect(
-        prefix=request.PREFIX, workdir="$PBS_O_WORKDIR", slot=slot, id=number_and_brackets, spools=True, weak_after=True
-    )
 
 
 def command(script: str) -> Command:
@@ -45,39 +30,14 @@ def command(script: str) -> Command:
 
 def answered(reply: Reply) -> Reply:
     """qstat lists the jobs that it knows, and exits with the last complaint about the others."""
-    if reply.code not in (0, _UNKNOWN_JOB, _FINISHED_JOB) or re.search(_NO_ANSWER.encode(), reply.stderr):
+    if reply.code not in (0, _UNKNOWN_JOB, _FINISHED_JOB) or re.search(NO_ANSWER.encode(), reply.stderr):
         raise Unsettled(reply.complaint)
     return reply
 
 
-class Family(Scheduler):
-    array_flag: ClassVar[str]
-    arrays_need: ClassVar[dict[str, str]] = {}
-    replies = Replies(
-        accepted=r"^( *)([0-9]+(\[\])?)(\.[^ ]+)?$",
-        full="would exceed .*limit|Maximum number of jobs",
-        doubtful=_NO_ANSWER,
-    )
-    launcher = Launcher("mpiexec")
-    list_hosts = 'cat "$PBS_NODEFILE"'
+class Commands(Scheduler):
     strands = True
     last_words = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
-
-    # What the dialects do each in its own way
-
-    @abstractmethod
-    def native(self, spec: JobSpec) -> Options: ...
-
-    @abstractmethod
-    def array(self, plan: Plan, attempt: Attempt) -> str | None:
-        """The indices, or None if it is submitted as a plain job."""
-
-    @abstractmethod
-    def report(self, plan: Plan, attempt: Attempt) -> str:
-        """Where the scheduler is to put what it has to say, as the script writes the logs."""
-
-    @abstractmethod
-    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str: ...
 
     @abstractmethod
     def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]: ...
@@ -89,60 +49,6 @@ class Family(Scheduler):
     @abstractmethod
     def with_memory(self, job: Job, memory: int) -> Op[str]:
         """The value of `-l` that gives the job this much memory on each node."""
-
-    # Writing jobs
-
-    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return checks.problems(spec, site, self.native(spec), self.name)
-
-    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
-        return list(self._settings(plan, attempt, spec).values())
-
-    def _settings(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> dict[str, str]:
-        values = {"-N": slug(attempt.job), "-S": "/bin/bash"}
-        if not self.keeps_own_logs(spec):
-            values |= {"-j": "oe", "-o": self.report(plan, attempt)}
-        if indices := self.array(plan, attempt):
-            throttle = plan.spec(attempt).throttle
-            values |= {**self.arrays_need, self.array_flag: f"{indices}%{throttle}" if throttle else indices}
-        ours = {key: request.directive(key, value) for key, value in values.items()}
-        return ours | request.asked(spec, plan.site, self.native(spec))
-
-    def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(request.settings(self.native(spec).directives).keys() & {"-o", "-e"})
-
-    def read(self, text: str) -> Imported | None:
-        return scripts.read(text, self.name)
-
-    def files(self, run: Run) -> dict[str, str]:
-        keeper = resources.files(__package__).joinpath("keep-env.sh").read_text("utf-8")
-        return super().files(run) | {f"{run.plans[-1].folder}/keep-env.sh": keeper}
-
-    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
-        spec = plan.spec(attempt)
-        ours, kept = self._settings(plan, attempt, spec), list[str]()
-        if own := self.own_script(plan, spec):
-            # Which of two directives wins depends on the flag, so one that the job overrides is taken out.
-            theirs = scripts.written(own.header) | request.asked(own.spec, plan.site, self.native(own.spec))
-            ours |= {"-N": theirs["-N"]} if own.name else {}
-            changed = {key for key in {*ours, self.array_flag} if ours.get(key) != theirs.get(key)}
-            changed |= request.SIZE if changed & request.SIZE else set()
-            kept = scripts.without(own.header, changed)
-            ours = {key: line for key, line in ours.items() if key in changed}
-        environment = f'source "{self.dialect.workdir}/{plan.script(attempt.token, "env")}" || exit'
-        return [*kept, *(f"{request.PREFIX} {line}" for line in ours.values()), "", environment]
-
-    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
-        # afternotok misjudges arrays, and a job that afterok drops takes along all that waits for it.
-        # Such jobs wait for the end instead, and their gates judge.
-        droppable = attempt.job not in awaited(plan.workflow)
-        kinds: dict[str, list[str]] = {}
-        for parent in parents:
-            kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is Kind.OK)
-            kinds.setdefault(kind, []).append(parent.id)
-        depend = ",".join(":".join([kind, *dict.fromkeys(ids)]) for kind, ids in kinds.items())
-        qsub = f"qsub -W {quote_except(f'depend={depend}')}" if depend else "qsub"
-        return f"bash {plan.folder}/keep-env.sh {plan.script(attempt.token, 'env')} {qsub} {plan.script(attempt.token)}"
 
     def array_limit(self) -> Op[int | None]:
         server = (yield command("qstat -B -f")).checked().text
@@ -254,7 +160,7 @@ def _objections(ids: Sequence[str], reply: Reply) -> dict[str, str]:
     """Most complaints end in the id. If none does, they may be about any of the jobs."""
     if not reply.code:
         return {}
-    if re.search(_NO_ANSWER, reply.complaint):
+    if re.search(NO_ANSWER, reply.complaint):
         raise Unsettled(reply.complaint)
     found = {}
     for line in reply.stderr.decode(errors="replace").splitlines():

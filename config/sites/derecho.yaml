@@ -2,7 +2,6 @@
 name: derecho
 scheduler: pbs
 launcher: {name: mpiexec, tasks_per_node_flag: -ppn}
-whole_node_steps: true
 list_hosts: cat "$PBS_NODEFILE"
 node: {cores: 128, memory: 256G}
 gpu_node: {cores: 64, memory: 512G, gpus: 4}

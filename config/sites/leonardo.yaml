@@ -5,7 +5,6 @@ scheduler: slurm
 launcher: srun
 node: {cores: 32, memory: 512G, gpus: 4}
 queue_key: qos
-default_queue: normal
 queues:
   normal: {max_time: 24h}
   boost_qos_dbg: {max_time: 30m}

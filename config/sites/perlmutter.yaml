@@ -1,4 +1,4 @@
-# Perlmutter, NERSC. From NERSC's documentation (architecture, beginner guide, job policy); undated.
+# Perlmutter, NERSC. From NERSC's documentation (architecture, beginner guide, job policy) and training; undated.
 # Choose the kind of node in your job or cluster: slurm: {directives: [--constraint=gpu]}.
 name: perlmutter
 scheduler: slurm

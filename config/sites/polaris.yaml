@@ -6,7 +6,7 @@ launcher:
   tasks_per_node_flag: --ppn
   cpus_flag: --depth
   options: [--cpu-bind, depth]
-# Each mpiexec binds from the first core up, so two on one node would share cores.
+# Programs that share a node need a --cpu-bind list each, which hpctui does not write.
 whole_node_steps: true
 list_hosts: cat "$PBS_NODEFILE"
 node: {cores: 32, threads_per_core: 2, memory: 512G, gpus: 4}

@@ -75,7 +75,12 @@ STEPS = "steps: [{command: [a], tasks: 32}, {command: [b], tasks: 1}]"
         ("cray-pbs", "tasks: 50, tasks_per_node: 24", ["-l mppwidth=50", "-l mppnppn=24"]),
         ("cray-pbs", "nodes: 3", ["-l mppwidth=3", "-l mppnppn=1"]),
         ("cray-pbs", STEPS, ["-l mppwidth=64", "-l mppnppn=32"]),
-        ("derecho", STEPS, ["-l select=2:ncpus=32:mpiprocs=32", "-l place=scatter"]),
+        ("derecho", STEPS, ["-l select=1:ncpus=33:mpiprocs=33"]),
+        (
+            "polaris",
+            STEPS,
+            ["-l select=2:ncpus=32:mpiprocs=32:system=polaris", "-l place=scatter", "-l filesystems=home:eagle"],
+        ),
         (
             "polaris",
             "nodes: 2, tasks: 8, pbs: {directives: [-l filesystems=home]}",

@@ -23,5 +23,5 @@ clusters:
     setup:                        # shell lines that run before the scheduler's commands
       - module load slurm
 
-# A command, as a list of words, that gets each event as JSON on stdin.
-# notify: [/home/me/bin/tell-me.sh]
+# A command, as a list of words, that gets each event as JSON on stdin. A path is relative to this file.
+# notify: [./tell-me.sh]

@@ -41,6 +41,12 @@ def test_an_empty_file(load, text):
     assert load(text) == Settings()
 
 
+def test_the_path_of_notify_is_relative_to_the_file(load, tmp_path):
+    assert load("notify: [./tell.sh, ./x]").notify == (str(tmp_path / "tell.sh"), "./x")
+    assert load("notify: ~/tell.sh").notify == (str(Path.home() / "tell.sh"),)
+    assert load("notify: [mail, me]").notify == ("mail", "me")
+
+
 def test_clusters(load, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     settings = load(

@@ -146,6 +146,24 @@ def test_a_single_job_makes_room_for_another(read):
 
 
 @pytest.mark.parametrize(
+    ("typed", "events"),
+    [
+        ("ALL", ("begin", "end", "fail")),
+        ("[all]", ("begin", "end", "fail")),
+        ("NONE", ()),
+        ("END,FAIL", ("end", "fail")),
+    ],
+)
+def test_mail_events_as_slurm_spells_them(read, typed, events):
+    assert read(f"run: x\nemail: a@example.org\nmail-type: {typed}").jobs["align"].mail_events == events
+
+
+@pytest.mark.parametrize("typed", ["none", "None", "false", "off", "/dev/null"])
+def test_the_ways_to_keep_no_logs(read, typed):
+    assert not read(f"run: x\nlogs: {typed}").jobs["align"].keeps_logs
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "1: this is no workflow"),
@@ -157,7 +175,13 @@ def test_a_single_job_makes_room_for_another(read):
         ("run: x\npartiton: a", '2: jobs.align.partiton: unknown key; did you mean "queue"?'),
         ("run: x\nnative: {}", "2: jobs.align.native: unknown key"),
         ("run: x\nfolder: /", "2: jobs.align.folder: unknown key"),
-        ("run: x\nslurm: {bid: 3}", "2: jobs.align.slurm.bid: unknown key; the keys here are directives"),
+        ("run: x\nslurm: {bid: 3}", "2: jobs.align.slurm.bid: unknown key; use one of directives"),
+        ("run: x\nexclusive: true", "2: jobs.align.exclusive: unknown key; a scheduler's own options are written"),
+        ("run: x\nMem-Per-CPU: 1G", "slurm: {directives:"),
+        ("run: x\noutput: a.out", '2: jobs.align.output: unknown key; did you mean "logs"?'),
+        ("cmd: x", '1: jobs.align.cmd: unknown key; did you mean "command"?'),
+        ("run: x\nsweep: {seed: 1-5}", '2: jobs.align.sweep.seed: "1-5" could be a range or one value'),
+        ("jobs:\n  a: {run: x}\n  b: {run: x, after: z}", '3: jobs.b.after: there is no job "z"; use one of a'),
         ("run: x\nhtcondor: {bid: 9999}", "2: jobs.align.htcondor.bid: must be 2000 or less"),
         ("time: 1h\njobs: {a: {run: x}}", "1: time: is a key of a job; put it in defaults"),
         ("run: x\nworkdri: w", '2: jobs.align.workdri: unknown key; did you mean "workdir"?'),

@@ -1,6 +1,6 @@
 """The ways in which people spell keys."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 
 _SPELLINGS = {
     "name": "job_name",
@@ -24,6 +24,17 @@ _SPELLINGS = {
 }
 ALIASES = {alias: key for key, aliases in _SPELLINGS.items() for alias in aliases.split()}
 
+_KINDRED = {
+    "command": "cmd executable",
+    "gpus": "gres",
+    "logs": "output error stdout stderr",
+    "cwd": "chdir initialdir",
+}
+KINDRED = {word: key for key, words in _KINDRED.items() for word in words.split()}
+"""Words that take another kind of value than our key does, which is therefore only suggested."""
+NATIVE_WORDS = "directives constraint exclusive exclude nodelist reservation licenses signal requeue mem_per_cpu"
+"""Options that people look for, and that have no portable key."""
+
 SPARE = "x-"
 """A key at the top of a file that starts with this is not read: it is a place for anchors."""
 
@@ -43,18 +54,3 @@ def canonical(spelling: str, keys: Container[str]) -> str | None:
     if spelling in keys:
         return spelling
     return next((key for key in (_folded(spelling), identity(spelling)) if key in keys), None)
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches  # only a faulty file needs it
-
-    folded = {each.lower(): each for each in known}
-    return next((folded[match] for match in get_close_matches(word.lower()[:100], folded, n=1)), None)
-
-
-def choose_from(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a word that is none of the choices."""
-    choices = list(choices)
-    if match := nearest(word, choices):
-        return f'did you mean "{match}"?'
-    return f"use one of {', '.join(choices)}"

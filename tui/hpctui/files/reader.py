@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET, inspect, structs
 
-from hpctui.files.keys import ALIASES, SPARE, canonical, choose_from, nearest
+from hpctui.files.keys import ALIASES, KINDRED, NATIVE_WORDS, SPARE, canonical, identity
 from hpctui.files.problems import BadFile, KeyPath, Source
 from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
 from hpctui.files.tree import Node
@@ -16,6 +16,7 @@ from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.launcher import Launcher
 from hpctui.model.scalar import to_json
 from hpctui.model.spec import JobSpec
+from hpctui.model.spelling import choose_from, nearest
 from hpctui.model.workflow import Workflow
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ class Reader:
                     return self.report(path, str(error))
         return self._not_text(node, path)
 
-    def named(self, node: Node, path: KeyPath, identity: Callable[[str], str] = str) -> Iterator[tuple[str, Node]]:
+    def named(self, node: Node, path: KeyPath, name_of: Callable[[str], str] = str) -> Iterator[tuple[str, Node]]:
         """The entries of a mapping, each once."""
         if node.kind != "mapping":
             if not node.empty:
@@ -101,8 +102,8 @@ class Reader:
                 self.report(path, 'takes keys with values; write each as "key: value", with a blank after the colon')
             return
         seen: dict[str, Node] = {}
-        for key, value in node.entries(identity):
-            name = identity(key.text)
+        for key, value in node.entries(name_of):
+            name = name_of(key.text)
             self.source.lines[*path, name] = key.line
             if first := seen.get(name):
                 spelling = "" if first.text == key.text else f' as "{first.text}"'
@@ -148,8 +149,8 @@ class Reader:
 
     def _items(self, node: Node, shape: inspect.Type, path: KeyPath) -> tuple[Any, ...]:
         children = node.children if node.kind == "list" else [node]
-        if node.kind == "text" and isinstance(shape, inspect.LiteralType):
-            children = [structs.replace(node, text=word) for word in node.text.replace(",", " ").split()]
+        if isinstance(shape, inspect.LiteralType):
+            children = [word for child in children for word in _words(child, shape)]
         elif node.kind == "text" and (doubt := _several(node, path)):
             self.report(path, doubt)
             return ()
@@ -178,12 +179,14 @@ class Reader:
             return "unknown key"
         if "jobs" in keys and canonical(key, self.keys(JobSpec)):
             return "is a key of a job; put it in defaults, or in a job"
+        if "run" in keys and identity(key) in NATIVE_WORDS.split():
+            return "unknown key; a scheduler's own options are written like slurm: {directives: [--exclusive]}"
         keys = {**keys, **self.keys(Workflow)} if path == self.single_job else keys
-        if match := nearest(key, [*keys, *(alias for alias in ALIASES if ALIASES[alias] in keys)]):
-            meant = canonical(match, keys) or match
-            self.unread.add((*path, meant))
-            return f'unknown key; did you mean "{meant}"?'
-        return f"unknown key; the keys here are {', '.join(keys)}"
+        others = {word: meant for word, meant in (ALIASES | KINDRED).items() if meant in keys}
+        if match := nearest(key, [*keys, *others]):
+            key = match if match in keys else others[match]
+            self.unread.add((*path, key))
+        return f"unknown key; {choose_from(key, keys)}"
 
 
 def _misfit(node: Node, option: inspect.Type) -> int:
@@ -200,8 +203,18 @@ def _misfit(node: Node, option: inspect.Type) -> int:
     return 2 if node.kind == "text" else 5
 
 
+def _words(node: Node, choices: inspect.LiteralType) -> list[Node]:
+    """Fixed words as schedulers take them: `END,FAIL`, `ALL` or `NONE`."""
+    if node.kind != "text":
+        return [node]
+    words = {"all": choices.values, "none": ()}.get(node.text.lower(), node.text.replace(",", " ").split())
+    return [structs.replace(node, text=str(word)) for word in words]
+
+
 def _several(node: Node, path: KeyPath) -> str | None:
     key = "sweep" if path[-2:-1] == ("sweep",) and path[:-2] != ("jobs",) else path[-1]
+    if key == "sweep" and not node.style and re.fullmatch(r"[0-9]+ *(-|:|\.\.) *[0-9]+", node.text):
+        return f'"{node.text}" could be a range or one value; list each value, like [1, 2, 3], or put it in quotes'
     if key not in _SEVERAL or (node.style and "," in _SEVERAL[key]):
         return None
     if len(parts := re.split(_SEVERAL[key], node.text.strip(), maxsplit=8)) == 1:

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
-from hpctui.files.keys import nearest
 from hpctui.files.problems import KeyPath
 from hpctui.files.reader import Reader
 from hpctui.model.indices import MAX_TASKS, IndexSet
 from hpctui.model.spec import WORK_KEYS, JobSpec, Kind
+from hpctui.model.spelling import choose_from
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
 
@@ -99,8 +99,8 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> In
 def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[str]) -> str:
     if len(parts := parent.replace(",", " ").split()) > 1 and all(part in names for part in parts):
         remedy = f"for several, write [{', '.join(parts)}]"
-    elif reader.suggests and (match := nearest(parent, (name for name in names if name != child))):
-        remedy = f'did you mean "{match}"?'
+    elif reader.suggests and len(names) > 1:
+        remedy = choose_from(parent, (name for name in names if name != child))
     else:
         remedy = "name a job of this file"
     return f'there is no job "{parent}"; {remedy}'

@@ -35,7 +35,10 @@ def load_settings(given: Path | None, natives: Natives) -> Settings:
     folder = path.absolute().parent
     clusters = {name: _checked(reader, name, cluster, folder) for name, cluster in settings.clusters.items()}
     reader.finish()
-    return structs.replace(settings, clusters=clusters)
+    notify = settings.notify
+    if notify and "/" in notify[0]:
+        notify = (str(resolved(notify[0], folder)), *notify[1:])
+    return structs.replace(settings, clusters=clusters, notify=notify)
 
 
 def add_cluster(given: Path | None, name: str, cluster: Cluster) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from msgspec import structs
 
 from hpctui.files.disk import read_text, resolved
-from hpctui.files.keys import choose_from
 from hpctui.files.problems import BadFile
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_shared_defaults
@@ -13,6 +12,7 @@ from hpctui.files.shapes import Natives
 from hpctui.files.tree import parse
 from hpctui.model.errors import BadInput
 from hpctui.model.site import Site
+from hpctui.model.spelling import choose_from
 from hpctui.model.text import printable
 
 

@@ -28,6 +28,7 @@ MAX_JOBS = 10_000
 class WorkflowFile(Struct, frozen=True):
     workflow: Workflow
     source: Source
+    is_script: bool = False
 
     def explain(self, problems: Iterable[Problem]) -> str:
         """A line for each problem, that says where in the file it is."""

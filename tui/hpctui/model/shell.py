@@ -73,6 +73,10 @@ def quote_except(text: str, variables: Iterable[str] | None = None) -> str:
     return word + (quote(text[at:]) if text[at:] or not word else "")
 
 
+def variables_in(text: str) -> list[str]:
+    return [match[1] or match[2] for match in _VARIABLE.finditer(text)]
+
+
 def quote_path(path: str) -> str:
     """One word in which a leading `~` and `$VARIABLES` expand, and nothing else."""
     home = re.match(r"~(?:[A-Za-z_][\w.-]*)?(/|\Z)", path, re.ASCII)

@@ -18,6 +18,7 @@ Args = dict[str, str | bool | tuple[str, ...]]
 
 WORK_KEYS = ("run", "command", "steps", "each", "script")
 """A job has exactly one of these."""
+_NO_LOGS = ("none", "/dev/null", "false", "no", "off")
 
 
 class Kind(StrEnum):
@@ -116,7 +117,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def keeps_logs(self) -> bool:
-        return self.logs != "none"
+        return (self.logs or "").lower() not in _NO_LOGS
 
     def without(self, other: "JobSpec") -> "JobSpec":
         """Only what this says beyond `other`."""

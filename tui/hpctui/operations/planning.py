@@ -13,6 +13,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, Plan, Run
 from hpctui.model.settings import Cluster
+from hpctui.model.shell import variables_in
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
@@ -127,15 +128,25 @@ def _problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Pr
     yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignores.items() if getattr(spec, key))
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
-    for key in ("cwd", "logs"):
-        if (getattr(spec, key) or "").startswith("~"):
-            yield Problem((key,), "this is relative to the workdir, and only `workdir` expands ~ and variables")
+    yield from _unexpanded(spec)
     if spec.script and not scheduler.read(text := plan.workflow.scripts[spec.script]):
         for other in (each for each in SCHEDULERS.values() if each().read(text)):
             message = f"its directives are for {other.title}, and have no effect here; `hpctui import` converts them"
             yield Problem(("script",), message, warning=True)
             break
     yield from _rejected(plan, attempt, scheduler)
+
+
+def _unexpanded(spec: JobSpec) -> Iterator[Problem]:
+    """Text that a shell would expand, and that here stays as it is."""
+    for key, path, replaced in (("cwd", spec.cwd, ("HPCTUI_INDEX", *spec.sweep)), ("logs", spec.logs, ())):
+        if path and (path.startswith("~") or set(variables_in(path)).difference(replaced)):
+            message = "this is relative to the workdir, and only `workdir` expands ~ and variables"
+            yield Problem((key,), message, warning=not path.startswith("~"))
+    for name, value in spec.env.items():
+        if value.startswith("~/") or variables_in(value):
+            message = "~ and variables are not expanded here; for that, write `export NAME=...` in `setup`"
+            yield Problem(("env", name), message, warning=True)
 
 
 def _rejected(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:

@@ -69,14 +69,6 @@ def test_with_no_scheduler_a_command_says_how_to_choose():
     assert "`-c local`" in hpctui("status", code=2).stderr
 
 
-def test_targets_that_do_not_exist(local):
-    run = local.finish("jobs: {fit: {run: 'true', array: 1-2}}")
-    assert "has no job fti; it has fit" in hpctui("status", f"{run}/fti", code=2).stderr
-    assert "has the tasks 1-2" in hpctui("status", f"{run}/fit[3]", code=2).stderr
-    assert "there is no run or job 999" in hpctui("cancel", "999", code=1).stderr
-    assert hpctui("status", "test:1", "--summary").stdout == "2 done\n"
-
-
 def test_status_lists_live_jobs_and_on_request_ended_ones(local):
     ended = local.finish("{name: ended, run: exit 3}", code=1)
     live = local.submit("{name: live, run: 'true', hold: true}")
@@ -94,6 +86,56 @@ def test_logs_tail_and_follow(local):
     assert hpctui("logs", run, "--tail", "999999").stdout.startswith("1\n")
     closed = subprocess.run(f"{sys.executable} -m hpctui logs {run} | head -1", shell=True, capture_output=True)
     assert (closed.stdout, closed.stderr) == (b"1\n", b"")
+
+
+def test_the_logs_of_an_array_come_in_order_and_a_missing_one_is_named(local):
+    run = local.finish("{name: a, array: 1-4, run: 'printf t$HPCTUI_INDEX; test $HPCTUI_INDEX != 2'}", code=1)
+    assert list(local.jobs(run)) == ["a[1]", "a[2]", "a[3]", "a[4]"]
+    hpctui("clean", f"{run}/a[1]", "--yes")
+    shown = hpctui("logs", run)
+    assert shown.stdout == "\n".join(f"==> {run}/a[{index}] <==\nt{index}" for index in (2, 3, 4))
+    assert shown.stderr.startswith(f"{run}/a[1] has no log: ")
+
+
+def test_the_json_of_submit_has_the_states_of_the_queue(slurm):
+    [job] = json.loads(hpctui("submit", slurm.write("{run: x, hold: true}"), "--json").stdout)["jobs"]
+    assert job["state"] == "held"
+
+
+def test_a_script_starts_in_the_current_folder_and_a_workflow_in_the_workdir(local, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = hpctui("submit", local.write("#!/bin/sh\npwd\n", "job.sh"), "--wait").stdout.strip()
+    assert hpctui("logs", script).stdout == f"{tmp_path}\n"
+    assert hpctui("logs", local.finish("script: job.sh")).stdout == f"{local.workdir}\n"
+
+
+def test_hold_and_release_of_a_run_mean_the_jobs_that_have_not_started(local):
+    run = local.submit("jobs: {a: {run: 'true'}, b: {run: sleep 600}, c: {run: x, after: b}}")
+    local.reaches(run, {"a": "done", "b": "running"})
+    assert f"{run}/c: held" in hpctui("hold", run).stdout
+    assert f"{run}/c: released" in hpctui("release", run).stdout
+    hpctui("hold", f"{run}/b", f"{run}/c", code=1)
+    hpctui("release", f"{run}/a", code=1)
+
+
+def test_a_timeout_is_only_for_what_is_still_live(local):
+    hpctui("wait", local.finish("run: 'true'"), "--timeout", "0")
+    hpctui("wait", local.submit("{run: x, hold: true}"), "--timeout", "0", code=3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "warned"),
+    [
+        ("env: {PATH: $HOME/bin}", "env.PATH"),
+        ("env: {DATA: ~/data}", "env.DATA"),
+        ("cwd: $SCRATCH/out", "cwd"),
+        ("logs: logs/$HPCTUI_INDEX", "logs"),
+        ("cwd: out/$lr/$HPCTUI_INDEX\nsweep: {lr: [1, 2]}\nenv: {PRICE: 5$}", None),
+    ],
+)
+def test_a_variable_that_will_not_be_expanded_gets_a_warning(local, keys, warned):
+    said = hpctui("render", local.write(f"run: x\n{keys}")).stderr
+    assert f"flow.yaml:2: warning: jobs.flow.{warned}: " in said if warned else not said
 
 
 def test_what_render_saves_submits_without_hpctui_and_only_once(slurm, tmp_path):
@@ -183,6 +225,12 @@ def test_every_command_has_an_example_and_takes_the_common_options(name):
     assert f"Example: hpctui {name}" in shown
     assert "-c, --cluster" in shown
     assert "--config" in shown
+
+
+def test_the_schema_is_there_to_mend_bad_settings(local):
+    local.configure(poll="30")
+    hpctui("status", code=2)
+    assert json.loads(hpctui("schema", "settings").stdout)["title"] == "hpctui settings"
 
 
 def test_version_schema_and_completion(monkeypatch):

@@ -26,6 +26,12 @@ def tree(folder):
     return {path.name: (path.read_bytes(), os.access(path, os.X_OK)) for path in folder.iterdir()}
 
 
+def test_a_download_that_matches_nothing_is_named(local):
+    run = local.finish("{run: echo 1 > a.csv, download: ['*.csv', plots]}")
+    assert f"warning: nothing in {local.workdir} matches plots\n" in hpctui("fetch", run).stderr
+    assert (local.folder / "a.csv").read_text() == "1\n"
+
+
 def test_files_go_there_and_back_whole_with_their_run_bit_and_only_once(slurm, pieces):
     (inputs := slurm.folder / "in").mkdir()
     for number, name in enumerate(NAMES):

@@ -9,25 +9,25 @@ from hpctui.cli.output import say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Refused
+from hpctui.model.job import ENDED, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.operations import clean as cleaning
 from hpctui.operations import rerun as repair
-from hpctui.operations.control import control, current, merged
-from hpctui.operations.report import Found
+from hpctui.operations.control import Outcome, control, merged
 from hpctui.operations.stage import download
-from hpctui.operations.targets import Target, label, resolve
+from hpctui.operations.targets import Target, by_cluster, label, resolve
 from hpctui.operations.workspace import Workspace
 from hpctui.schedulers.base import Action
 
 
-def _by_cluster(targets: Sequence[Target]) -> list[Found]:
-    """Each task once, even if several targets name it."""
-    return [
-        (each, current(each.snapshot, [job for t in targets if t.connection is each for job in t.jobs()]))
-        for each in {target.connection: None for target in targets}
-    ]
+def _achieved(outcomes: Sequence[Outcome], action: Action) -> bool:
+    """Of a run or an array, `hold` and `release` mean the part that has not started."""
+    failures = [outcome.job.state for outcome in outcomes if not outcome.ok]
+    if action == "cancel" or len(failures) == len(outcomes):
+        return not failures
+    return set(failures) <= {State.RUNNING, *ENDED}
 
 
 def _control_command(action: Action, summary: str) -> click.Command:
@@ -35,12 +35,13 @@ def _control_command(action: Action, summary: str) -> click.Command:
     @targets_argument
     @with_workspace
     async def command(workspace: Workspace, targets: tuple[str, ...]) -> int:
-        code = 0
-        for connection, jobs in _by_cluster(await resolve(workspace, targets)):
+        code, resolved = 0, await resolve(workspace, targets)
+        for connection, jobs in by_cluster(resolved):
             outcomes = await control(connection, action, jobs)
             for outcome in outcomes:
                 click.echo(printable(f"{label(connection, outcome.job)}: {outcome.text}"))
-            code |= not all(outcome.ok for outcome in outcomes)
+            for target in resolved:
+                code |= not _achieved([each for each in outcomes if target.has(connection, each.job)], action)
         return code
 
     return command
@@ -57,14 +58,14 @@ async def rerun(workspace: Workspace, target: str, memory: Memory | None, time: 
 
     Example: hpctui rerun align-7f3k --memory 8G
     """
-    [(connection, jobs)] = _by_cluster(await resolve(workspace, [target]))
+    [(connection, jobs)] = by_cluster(await resolve(workspace, [target]))
     planned = await repair.plan_rerun(connection, jobs)
     view = await repair.rerun(planned, JobSpec(memory=memory, time=time), say)
     for job in merged([*planned.failed, *planned.following]):
         say(f"again: {label(connection, job)}")
     click.echo(view.run.id)
     code = settled_in(run := Target(connection, view.run.id))
-    return await follow([run]) if wait else code
+    return await follow(workspace, [run], new=True) if wait else code
 
 
 @click.command()
@@ -85,11 +86,13 @@ async def clean(
     Example: hpctui clean align-7f3k --stdout --stderr
     """
     resolved = await resolve(workspace, targets)
-    if forget and (any(chosen.values()) or not all(target.whole_run for target in resolved)):
-        raise BadInput("--forget takes whole runs, and removes all three kinds of file")
+    if forget and any(chosen.values()):
+        raise BadInput("--forget removes all three kinds of file; leave out --scripts, --stdout and --stderr")
+    if forget and not all(target.whole_run for target in resolved):
+        raise BadInput("--forget takes whole runs only; name them by their ids, or leave it out")
     parts = [part for part in cleaning.PARTS if chosen[part]] or cleaning.PARTS
-    found = [await cleaning.cleanable(connection, jobs, force=force) for connection, jobs in _by_cluster(resolved)]
-    forgotten = list({(t.connection, t.run): t for t in resolved}.values()) if forget else []
+    found = [await cleaning.cleanable(connection, jobs, force=force) for connection, jobs in by_cluster(resolved)]
+    forgotten = list(dict.fromkeys(resolved)) if forget else []
     paths = [path for each in found for path in each.paths(parts)]
     folders = [target.connection.snapshot.runs[target.run].run.folder for target in forgotten]
     if not paths and not folders:

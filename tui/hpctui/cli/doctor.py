@@ -1,10 +1,12 @@
 """The `doctor` command."""
 
+import shutil
+
 import click
 
 from hpctui.cli.options import with_workspace
 from hpctui.files.settings import config_path
-from hpctui.model.errors import HpctuiError
+from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.text import plural, printable
 from hpctui.operations.doctor import Check, examine
 from hpctui.operations.workspace import Workspace
@@ -33,6 +35,10 @@ async def doctor(workspace: Workspace) -> int:
         code = _print(Check("store", str(workspace.store.path)))
     except HpctuiError as error:
         code = _print(Check("store", str(error), error))
+    for program in workspace.settings.notify[:1]:
+        fault = None if shutil.which(program) else BadInput(f"{program} is not there, or cannot be run")
+        remedy = "name an executable file, relative to the settings file or on your PATH" if fault else ""
+        code = max(code, _print(Check("notify", str(fault or program), fault, remedy)))
     for name in workspace.names():
         click.echo(printable(name))
         async for check in examine(workspace.connection(name)):

@@ -1,6 +1,7 @@
 """What the commands print: data on stdout, and messages on stderr."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
 import click
@@ -25,18 +26,21 @@ def print_json(value: object) -> None:
 def print_jobs(found: Sequence[Found]) -> None:
     rows = [("CLUSTER", "ID", "JOB", "STATE", "TIME", "WHERE, OR WHY")]
     for connection, jobs in found:
+        ids = Counter((token, state) for token, state, _ in {((job.run, job.token), job.state, job.id) for job in jobs})
         for job in merged(jobs):
+            several = (
+                job.run and job.size > 1 and ids[(job.run, job.token), job.state] > 1
+            )  # as the nodes of a DAG have
+            address = "several" if several else connection.address(job)
             name = (f"{job.run}/" if job.run else "") + job.name + ("" if job.tasks is None else f"[{job.tasks}]")
             elapsed = job.elapsed(connection.now()) if job.size == 1 else None
             time = "" if elapsed is None else str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""
-            rows.append(
-                (connection.name, connection.address(job) or "-", name, job.state, time or "-", why(job) or where)
-            )
-    print_table([row[len(found) == 1 :] for row in rows])
+            rows.append((connection.name, address or "-", name, job.state, time or "-", why(job) or where))
+    _print_table([row[len(found) == 1 :] for row in rows])
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [min(50, max(len(cell) for cell in column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(printable(cell).ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip() for row in rows)
     click.echo("\n".join(lines))

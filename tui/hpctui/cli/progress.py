@@ -8,34 +8,49 @@ from hpctui.model.job import LIVE, Cause, Job, State, tally
 from hpctui.model.text import plural
 from hpctui.operations.control import merged
 from hpctui.operations.diagnose import why
+from hpctui.operations.events import notifying
 from hpctui.operations.report import counts_line
-from hpctui.operations.targets import Target, label
+from hpctui.operations.targets import Target, by_cluster, label
 from hpctui.operations.wait import wait
+from hpctui.operations.workspace import Workspace
 
 MAX_FAILURES_SHOWN = 20
 
 
 async def follow(
-    targets: Sequence[Target], *, fail_fast: bool = False, timeout: int | None = None, quiet: bool = False
+    workspace: Workspace,
+    targets: Sequence[Target],
+    *,
+    new: bool = False,
+    fail_fast: bool = False,
+    timeout: int | None = None,
+    quiet: bool = False,
 ) -> int:
+    """`new` says that the targets are runs which have just been submitted."""
     said: set[str] = set()
     last_counts = ""
 
     def progress() -> None:
         nonlocal said, last_counts
+        notify()
+        if quiet:
+            return
         if (counts := counts_line(tally(_jobs(targets)))) != last_counts:
             say(last_counts := counts)
         for note in sorted((notes := _notes(targets)) - said):
             say(note)
         said = notes
 
-    try:
-        async with asyncio.timeout(timeout):
-            await wait(targets, (lambda: None) if quiet else progress, fail_fast=fail_fast)
-    except TimeoutError:
-        say(f"timed out, with {counts_line(tally(_jobs(targets)))}")
-        return 3
-    _report_failures(targets)
+    async with notifying(workspace, targets, say, new=new) as notify:
+        try:
+            async with asyncio.timeout(timeout):
+                await wait(targets, progress, fail_fast=fail_fast)
+        except TimeoutError:
+            if (states := tally(_jobs(targets))).keys() & LIVE:
+                say(f"timed out, with {counts_line(states)}")
+                return 3
+        notify()
+        _report_failures(targets)
     states = tally(_jobs(targets))
     if State.UNKNOWN in states or not all(target.jobs() for target in targets):
         return 3
@@ -58,7 +73,7 @@ def settled_in(target: Target) -> int:
 
 
 def _jobs(targets: Sequence[Target]) -> list[Job]:
-    return [job for target in targets for job in target.jobs()]
+    return [job for _, jobs in by_cluster(targets) for job in jobs]
 
 
 def _notes(targets: Sequence[Target]) -> set[str]:
@@ -81,7 +96,7 @@ def _notes(targets: Sequence[Target]) -> set[str]:
 
 
 def _report_failures(targets: Sequence[Target]) -> None:
-    bad = [(t.connection, job) for t in targets for job in t.jobs() if job.faulty or job.state is State.UNKNOWN]
+    bad = [(c, job) for c, jobs in by_cluster(targets) for job in jobs if job.faulty or job.state is State.UNKNOWN]
     bad.sort(key=lambda pair: pair[1].state is State.BLOCKED)
     for connection, job in bad[:MAX_FAILURES_SHOWN]:
         log = connection.log_path(job, "err") if job.started else ""

@@ -1,25 +1,27 @@
 """Commands that take a file."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import click
 from msgspec.structs import replace
 
-from hpctui.cli.options import file_argument, with_workspace
+from hpctui.cli.options import Options, cluster_options, file_argument, with_workspace
 from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.files.schema import json_schema
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import WorkflowFile, dump_workflow
-from hpctui.model.errors import BadInput, Problem
+from hpctui.model.errors import BadInput, Problem, Unsettled
 from hpctui.model.settings import Cluster
 from hpctui.model.site import Site
 from hpctui.operations import submit as submission
 from hpctui.operations.backlog import destination
-from hpctui.operations.opening import import_script, open_workflow
+from hpctui.operations.opening import for_cluster, import_script, open_workflow
 from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
+from hpctui.operations.poll import poll
 from hpctui.operations.render import rendered, save
 from hpctui.operations.report import json_jobs
 from hpctui.operations.targets import Target
@@ -49,8 +51,8 @@ async def render(workspace: Workspace, file: Path, scheduler: str | None, site: 
     Example: hpctui render align.yaml --scheduler slurm
     """
     source = open_workflow(file)
-    workflow = source.workflow
-    to = await _render_for(workspace, workflow.cluster, scheduler, site)
+    to = await _render_for(workspace, source.workflow.cluster, scheduler, site)
+    workflow = for_cluster(source, to.cluster)
     plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
     _check(source, problems(plan, to.scheduler))
     files = rendered(plan, to.scheduler, workflow.workdir or to.cluster.workdir or ".")
@@ -88,7 +90,7 @@ async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) ->
     """
     source = open_workflow(file)
     connection = workspace.connection(workspace.destination(source.workflow.cluster))
-    proposal = await submission.propose(connection, source.workflow)
+    proposal = await submission.propose(connection, for_cluster(source, connection.cluster))
     _check(source, proposal.problems)
     for twin in proposal.twins:
         say(f"warning: {twin}, an earlier run of {source.workflow.name}, is still live")
@@ -107,20 +109,23 @@ async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) ->
         raise
     for remark in submission.remarks(connection, view):
         say(remark)
+    if as_json and not wait:
+        with suppress(Unsettled):  # the receipts give ids, but only the queue tells who is held or runs already
+            await poll(connection, [target.run])
     code = settled_in(target)
-    if not (wait and as_json):
+    if not as_json:
         announce()
-    if wait:
-        code = await follow([target])
+    try:
+        return await follow(workspace, [target], new=True) if wait else code
+    finally:
         if as_json:
             announce()
-    return code
 
 
 @click.command("import")
 @file_argument
-@with_workspace
-async def import_(workspace: Workspace, file: Path) -> None:
+@cluster_options
+def import_(options: Options, file: Path) -> None:
     """Print a native job script as a workflow.
 
     Example: hpctui import job.sbatch > job.yaml
@@ -130,8 +135,8 @@ async def import_(workspace: Workspace, file: Path) -> None:
 
 @click.command()
 @click.argument("kind", type=click.Choice(["workflow", "settings", "site"]), default="workflow")
-@with_workspace
-async def schema(workspace: Workspace, kind: Literal["workflow", "settings", "site"]) -> None:
+@cluster_options
+def schema(options: Options, kind: Literal["workflow", "settings", "site"]) -> None:
     """Print the JSON Schema of a kind of file, for an editor's completion.
 
     Example: hpctui schema workflow > hpctui.schema.json

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from msgspec import Struct
 
 from hpctui.model.errors import HpctuiError, LoginFailed, Refused
+from hpctui.model.job import LIVE
 from hpctui.model.shell import Command, quote_path
 from hpctui.model.text import plural
 from hpctui.operations.connection import Connection
@@ -58,7 +59,7 @@ async def _scheduler(connection: Connection) -> str:
 
 async def _queue(connection: Connection) -> str:
     listing = await connection.drive(connection.scheduler.queue())
-    return f"answers, with {plural(sum(job.size for job in listing.jobs), 'job')} of yours"
+    return f"answers, with {plural(sum(job.size for job in listing.jobs if job.state in LIVE), 'live job')} of yours"
 
 
 async def _workdir(connection: Connection) -> str:

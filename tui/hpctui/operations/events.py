@@ -1,12 +1,13 @@
 """Things worth telling the user: a job has failed, or a run has ended."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
@@ -14,6 +15,7 @@ from hpctui.model.job import GOOD, Job, State, tally
 from hpctui.model.snapshot import Snapshot
 from hpctui.operations.diagnose import why
 from hpctui.operations.report import counts_line, json_jobs
+from hpctui.operations.targets import Target
 from hpctui.operations.workspace import Workspace
 
 NOTIFY_TIMEOUT = 30
@@ -57,12 +59,58 @@ def _failures(snapshot: Snapshot, before: Sequence[Job], after: Sequence[Job]) -
     groups: dict[tuple[str, str], list[Job]] = {}
     for job in after:
         if _failed(job) and snapshot.owns(job) and (job.token or job.id, job.tasks) not in known:
-            groups.setdefault((f"{job.run}/{job.name}" if job.run else f"{job.id} ({job.name})", why(job)), []).append(
-                job
-            )
+            name = f"{job.run}/{job.name}" if job.run else f"{job.id} ({job.name})"
+            groups.setdefault((name, why(job)), []).append(job)
     for (name, cause), jobs in groups.items():
         tasks = "" if jobs[0].tasks is None else f"[{IndexSet.union(job.indices for job in jobs)}]"
         yield Event("job_failed", snapshot.cluster, f"{name}{tasks} {jobs[0].state}: {cause}", jobs)
+
+
+@asynccontextmanager
+async def notifying(
+    workspace: Workspace, targets: Sequence[Target], warn: Callable[[str], object], *, new: bool = False
+) -> AsyncIterator[Callable[[], None]]:
+    """Gives a function to call after each poll, and ends once `notify` has had all of the targets' events.
+
+    With `new`, what has happened to the runs' last plans until now counts too.
+    """
+    seen = {target.connection: target.connection.snapshot for target in targets}
+    for target in targets if new else ():
+        seen[target.connection] = _unsent(seen[target.connection], target.run)
+    due: asyncio.Queue[Event] = asyncio.Queue()
+
+    def look() -> None:
+        for connection, before in seen.items() if workspace.settings.notify else ():
+            seen[connection] = connection.snapshot
+            for event in events(before, connection.snapshot):
+                if any(target.has(connection, job) for target in targets for job in event.jobs):
+                    due.put_nowait(event)
+
+    async def tell() -> None:
+        while event := await due.get():
+            try:
+                await run_notify(workspace, [event])
+            except Refused as error:
+                warn(str(error))
+            finally:
+                due.task_done()
+
+    telling = asyncio.create_task(tell())
+    try:
+        yield look
+        await due.join()
+    finally:
+        telling.cancel()
+
+
+def _unsent(snapshot: Snapshot, run: str) -> Snapshot:
+    view = snapshot.runs[run]
+    last = {attempt.token for attempt in view.run.plans[-1].attempts}
+    jobs = {
+        name: tuple(replace(job, state=State.WAITING) if job.token in last else job for job in rows)
+        for name, rows in view.jobs.items()
+    }
+    return replace(snapshot, runs=snapshot.runs | {run: replace(view, jobs=jobs)})
 
 
 async def run_notify(workspace: Workspace, burst: Sequence[Event]) -> None:
@@ -79,13 +127,7 @@ async def run_notify(workspace: Workspace, burst: Sequence[Event]) -> None:
         }
         pipe = asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(
-                Path(program).expanduser() if program.startswith("~") else program,
-                *arguments,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-            )
+            process = await asyncio.create_subprocess_exec(program, *arguments, stdin=pipe, stdout=pipe, stderr=pipe)
         except OSError as error:
             raise Refused(f"notify: {program}: {error.strerror}") from error
         try:

@@ -13,6 +13,7 @@ from hpctui.files.problems import BadFile, Source
 from hpctui.files.tree import tidy
 from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.model.errors import BadInput
+from hpctui.model.settings import Cluster
 from hpctui.model.shell import words
 from hpctui.model.spec import WORK_KEYS, JobSpec
 from hpctui.model.text import printable
@@ -41,7 +42,12 @@ def open_workflow(path: Path) -> WorkflowFile:
         folder=str(path.absolute().parent),
         scripts={path.name: text},
     )
-    return WorkflowFile(workflow, Source(str(path)))
+    return WorkflowFile(workflow, Source(str(path)), is_script=True)
+
+
+def for_cluster(source: WorkflowFile, cluster: Cluster) -> Workflow:
+    """On this machine a script starts in the current folder, as the scheduler's own command would start it."""
+    return replace(source.workflow, workdir=".") if source.is_script and not cluster.host else source.workflow
 
 
 def is_script(text: str, path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Jobs as other programs and messages get them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from hpctui.model.job import Job, State
@@ -11,10 +11,18 @@ Found = tuple[Connection, Sequence[Job]]
 
 
 def json_jobs(found: Iterable[Found]) -> list[dict[str, object]]:
-    return [json_job(connection, task) for connection, jobs in found for job in jobs for task in job.each_task()]
+    return [_json_job(connection, task) for connection, jobs in found for task in tasks_of(jobs)]
 
 
-def json_job(connection: Connection, job: Job) -> dict[str, object]:
+def tasks_of(jobs: Iterable[Job]) -> Iterator[Job]:
+    """Each array's in the order of their indices."""
+    arrays: dict[tuple[str, str], list[Job]] = {}
+    for job in jobs:
+        arrays.setdefault((job.run, job.name if job.run else job.id), []).extend(job.each_task())
+    return (task for tasks in arrays.values() for task in sorted(tasks, key=lambda task: task.indices.first))
+
+
+def _json_job(connection: Connection, job: Job) -> dict[str, object]:
     return {
         "cluster": connection.name,
         "id": connection.address(job) or None,

@@ -50,8 +50,10 @@ async def plan_rerun(connection: Connection, jobs: Sequence[Job]) -> Rerun:
     """`jobs` are of one run, or one outside job."""
     failed = [job for job in jobs if job.state in BAD]
     if not failed:
-        unended = next((job for job in jobs if job.state not in ENDED), None)
-        raise Refused(f"{label(connection, unended)} is {unended.state}" if unended else "nothing here has failed")
+        if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
+            raise Refused(f"it is not known how {label(connection, unknown)} ended; cancel it, and then rerun it")
+        live = next((job for job in jobs if job.state not in ENDED), None)
+        raise Refused("nothing here has failed" + (f"; {label(connection, live)} is {live.state}" if live else ""))
     if not jobs[0].run:
         return await _plan_outside(connection, failed)
     view = connection.snapshot.runs[jobs[0].run]
@@ -96,9 +98,21 @@ def _check(connection: Connection, view: RunView, again: Sequence[Job], tasks: d
 async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
     if not connection.snapshot.owns(failed[0]):
         raise Refused(f"{label(connection, failed[0])} belongs to {failed[0].user}")
+    for run, view in connection.snapshot.runs.items():
+        for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(failed[0])):
+            first = failed[0]
+            if not (
+                failed := [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
+            ):
+                raise Refused(f"{label(connection, first)} was submitted again already, as {run}; rerun that")
     script = await connection.drive(connection.scheduler.kept_script(failed[0]), slow=True)
     explained = await with_causes(connection, [job for job in failed if unexplained(job)])
     return Rerun(connection, [*explained, *(job for job in failed if not unexplained(job))], script=script)
+
+
+def _kept_name(job: Job) -> str:
+    """The name of an outside job's script in the run that repeats it, by which that run is known again."""
+    return f"job-{job.id}-{job.submitted}"
 
 
 async def rerun(planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False) -> RunView:
@@ -142,7 +156,7 @@ async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
     if not sized and (first.nodes or 1) > 1:
         raise Refused("its nodes and tasks were given on the command line, which the scheduler did not keep")
     request = JobSpec(
-        script="kept",
+        script=_kept_name(first),
         array=Array(f"{tasks}%{first.throttle}" if first.throttle else tasks) if tasks else None,
         queue=first.queue or None,
         account=first.account or None,
@@ -153,6 +167,6 @@ async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
     )
     name = printable(first.name).replace("/", "_")[:100] or "job"
     jobs = {name: layered(request, changes)}
-    workflow = Workflow(name=name, jobs=jobs, scripts={"kept": planned.script})
+    workflow = Workflow(name=name, jobs=jobs, scripts={_kept_name(first): planned.script})
     proposal = await propose(planned.connection, workflow)
     return await submit(planned.connection, replace(proposal, workdir=first.workdir))

@@ -120,10 +120,17 @@ async def download(connection: Connection, run: Run, progress: Progress) -> list
     if not run.workflow.download:
         raise Refused(f"{run.id} has no `download` key, so there is nothing to fetch; its files are in {run.workdir}")
     home = Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
-    walks = (f'for each in ./{_pattern(entry)}; do walk "$each"; done' for entry in run.workflow.download)
-    there = await _listing(connection, run.workdir, walks)
+    there: dict[str, File] = {}
+    unmatched = []
+    for entry in run.workflow.download:
+        found = await _listing(connection, run.workdir, [f'for each in ./{_pattern(entry)}; do walk "$each"; done'])
+        there |= found
+        unmatched += [] if found else [entry]
+    missing = f"nothing in {run.workdir} matches {', '.join(unmatched)}"
     if not there:
-        raise Refused(f"nothing in {run.workdir} matches {', '.join(run.workflow.download)}")
+        raise Refused(missing)
+    if unmatched:
+        progress(f"warning: {missing}")
     targets = {name: _inside(home, name) for name in there}
     here = await asyncio.to_thread(lambda: {name: _describe(path) for name, path in targets.items() if path.is_file()})
     changed = {name: file for name, file in there.items() if here.get(name) != file}

@@ -1,21 +1,22 @@
 """Finding the jobs that a TARGET names: RUN, RUN/JOB, RUN/JOB[3], ID or CLUSTER:ID."""
 
 import asyncio
-import difflib
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from hpctui.model.errors import BadInput, Refused, Unreachable, Unsettled
-from hpctui.model.indices import IndexSet
+from hpctui.model.errors import BadInput, HpctuiError, Refused, Unsettled
+from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import Job
 from hpctui.model.snapshot import RunView
+from hpctui.model.spelling import choose_from, nearest
 from hpctui.operations import folder
 from hpctui.operations.connection import Connection, NoScheduler
+from hpctui.operations.control import current
+from hpctui.operations.history import load_outside
 from hpctui.operations.poll import adopt, poll
-from hpctui.operations.reconcile import CLOCK_SLACK, vanished
+from hpctui.operations.report import Found
 from hpctui.operations.workspace import Workspace
 from hpctui.store.index import StoreError
 
@@ -47,6 +48,18 @@ class Target(Struct, frozen=True):
             return list(jobs)
         return [job.only(tasks) for job in jobs if (tasks := job.indices & self.tasks)]
 
+    def has(self, connection: Connection, job: Job) -> bool:
+        named = job.run == self.run and (self.name in ("", job.name) if self.run else job.id == self.id)
+        return connection is self.connection and named and (self.tasks is None or bool(job.indices & self.tasks))
+
+
+def by_cluster(targets: Sequence[Target]) -> list[Found]:
+    """Each task once, even if several targets name it."""
+    return [
+        (each, current(each.snapshot, [job for t in targets if t.connection is each for job in t.jobs()]))
+        for each in dict.fromkeys(target.connection for target in targets)
+    ]
+
 
 def label(connection: Connection, job: Job) -> str:
     """What to call a job in a message; for our own jobs it is also a TARGET."""
@@ -59,21 +72,44 @@ def label(connection: Connection, job: Job) -> str:
 async def resolve(workspace: Workspace, texts: Sequence[str]) -> list[Target]:
     """Polls each cluster that is involved."""
     places = [await _place(workspace, text) for text in texts]
-    for connection in {connection for candidates, _ in places for connection in candidates}:
+    silent: dict[Connection, Unsettled] = {}
+    for connection in dict.fromkeys(connection for candidates, _ in places for connection in candidates):
         runs = {rest.partition("/")[0] for candidates, rest in places if connection in candidates}
-        for run in filter(_RUN.fullmatch, runs):
-            await _load(connection, run)
-        await poll(connection, runs)
+        try:
+            for run in filter(_RUN.fullmatch, runs):
+                await _load(connection, run)
+            await poll(connection, runs)
+        except Unsettled as error:
+            silent[connection] = error
     targets = []
     for text, (candidates, rest) in zip(texts, places, strict=True):
-        found = [target for connection in candidates for target in await _find(connection, rest)]
-        clusters = sorted({target.connection.name for target in found})
+        found = {each: some for each in candidates if each not in silent and (some := await _find(each, rest))}
+        errors = [silent[each] for each in candidates if each in silent]
+        if errors and not found:
+            raise errors[0]
+        if errors and not _RUN.fullmatch(rest.partition("/")[0]):  # the cluster that gave no answer may use this id too
+            raise Unsettled(f"{errors[0]}; to do without it, write {next(iter(found)).name}:{text}")
         if not found:
-            raise Refused(f"there is no run or job {text} on {' or '.join(each.name for each in candidates)}")
-        if len(clusters) > 1:
-            raise BadInput(f"{text} is on several clusters; write {' or '.join(f'{each}:{text}' for each in clusters)}")
-        targets += found
+            raise _not_found(rest, candidates)
+        if len(set(map(_queue_of, found))) > 1:
+            choices = " or ".join(f"{each.name}:{text}" for each in found)
+            raise BadInput(f"{text} is on several clusters; write {choices}")
+        targets += found[min(found, key=lambda each: each.name not in workspace.settings.clusters)]
     return targets
+
+
+def _queue_of(connection: Connection) -> object:
+    """Equal for two names of one cluster, as when a host was used with -c before the settings named it."""
+    return connection.cluster.host, connection.scheduler.name, connection.cluster.setup
+
+
+def _not_found(text: str, candidates: Sequence[Connection]) -> HpctuiError:
+    run = text.partition("/")[0]
+    runs = {name: view.run for each in candidates for name, view in each.snapshot.runs.items()}
+    message = f"there is no run or job {text} on {' or '.join(each.name for each in candidates)}"
+    if run in runs:
+        return Refused(f"{message}; it was submitted to the scheduler {runs[run].plans[0].scheduler}")
+    return Refused(f"{message}; {choose_from(run, runs)}" if nearest(run, runs) else message)
 
 
 async def _place(workspace: Workspace, text: str) -> tuple[list[Connection], str]:
@@ -121,10 +157,11 @@ async def _load(connection: Connection, run: str) -> None:
 async def _find(connection: Connection, text: str) -> list[Target]:
     run, _, name = text.partition("/")
     if view := connection.snapshot.runs.get(run):
-        return [_in_run(connection, view, name)]
-    if not (address := connection.scheduler.parse_address(text)):
+        # Two schedulers may share a file system, and neither knows which of the other's jobs are live.
+        return [_in_run(connection, view, name)] if view.run.plans[0].scheduler == connection.scheduler.name else []
+    if not (address := _address(connection, text)):
         return []
-    job_id, slot = address
+    job_id, slots = address
     own = [
         Target(connection, job.run, job.name, tasks=job.tasks and tasks)
         for view in connection.snapshot.runs.values()
@@ -132,56 +169,44 @@ async def _find(connection: Connection, text: str) -> list[Target]:
         if job.id in (job_id, text)
         and (
             tasks := job.indices
-            if slot is None or text in (job.id, job.raw_id)  # a task that is a job of its own has no slot in its id
-            else job.indices & view.run.attempts[job.token].in_slots(IndexSet.of([slot]))
+            if slots is None or text in (job.id, job.raw_id)  # a task that is a job of its own has no slot in its id
+            else job.indices & view.run.attempts[job.token].in_slots(slots)
         )
     ]
-    outside = Target(connection, id=job_id, tasks=None if slot is None else IndexSet.of([slot]))
+    outside = Target(connection, id=job_id, tasks=slots)
     if own and not outside.jobs():
         # Ids are reused, and stand for the last job that got them.
         newest = max(own, key=lambda target: max(job.submitted or 0 for job in target.jobs()))
         return [target for target in own if target.run == newest.run]
-    await _recall_outside(connection, job_id)
+    await load_outside(connection, job_id)
     return [outside] if outside.jobs() else []
+
+
+def _address(connection: Connection, text: str) -> tuple[str, IndexSet | None] | None:
+    """The id, and the slots of one task or of several, as in `200_[5-40%4]`."""
+    if address := connection.scheduler.parse_address(text):
+        return address[0], None if address[1] is None else IndexSet.of([address[1]])
+    several = re.fullmatch(r"([^\[]+?)_?\[(.+)\]", text)
+    if several and (address := connection.scheduler.parse_address(several[1])) and address[1] is None:
+        return address[0], _indices(several[2])
+    return None
+
+
+def _indices(text: str) -> IndexSet:
+    try:
+        return Array.parse(text).indices
+    except ValueError as error:
+        raise BadInput(str(error)) from error
 
 
 def _in_run(connection: Connection, view: RunView, name: str) -> Target:
     tasks = None
     if name and name not in view.jobs and (indexed := re.fullmatch(r"(.+)\[([^\[]+)\]", name)):
-        try:
-            name, tasks = indexed[1], IndexSet.parse(indexed[2])
-        except ValueError as error:
-            raise BadInput(str(error)) from error
+        name, tasks = indexed[1], _indices(indexed[2])
     if name and name not in view.jobs:
-        nearest = difflib.get_close_matches(name, view.jobs, 5, 0)
-        raise BadInput(f"{view.run.id} has no job {name}; it has {', '.join(nearest)}")
+        raise BadInput(f'{view.run.id} has no job "{name}"; {choose_from(name, view.jobs)}')
     if tasks is not None:
         indices = view.run.workflow.jobs[name].indices
-        if not tasks or tasks - (indices or IndexSet()):
+        if tasks - (indices or IndexSet()):
             raise BadInput(f"{view.run.id}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
     return Target(connection, view.run.id, name, tasks=tasks)
-
-
-async def _recall_outside(connection: Connection, job_id: str) -> None:
-    """Adds the job's tasks that have left the queue."""
-    listed = Target(connection, id=job_id).jobs()
-    if listed and listed[0].tasks is None:
-        return
-    try:
-        past = await connection.drive(connection.scheduler.history([job_id]))
-    except Unsettled as error:
-        if isinstance(error, Unreachable) or not listed:
-            raise
-        return
-    since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
-    await add_ended(connection, [job for job in past if job.id == job_id and (job.ended or since) >= since])
-
-
-async def add_ended(connection: Connection, past: Sequence[Job]) -> None:
-    """Adds outside jobs from the scheduler's history, as far as the snapshot lacks them."""
-    async with connection.lock:
-        snapshot = connection.snapshot
-        own = {job.id for view in snapshot.runs.values() for job in view.rows}
-        unique = {(job.id, job.tasks): job for job in past if job.id not in own}
-        added = vanished(list(unique.values()), snapshot.outside)
-        connection.publish(replace(snapshot, outside=[*snapshot.outside, *added]))

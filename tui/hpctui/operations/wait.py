@@ -7,15 +7,12 @@ from hpctui.model.job import LIVE, Job, State
 from hpctui.model.snapshot import RunView
 from hpctui.operations.connection import Connection
 from hpctui.operations.control import control
-from hpctui.operations.targets import Target
+from hpctui.operations.targets import Target, by_cluster
 from hpctui.operations.watch import watch
 
 
 async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fail_fast: bool = False) -> None:
     """Returns when nothing can go on by itself. It carries waiting jobs in, and sits out a lost link."""
-
-    def jobs(connection: Connection) -> list[Job]:
-        return [job for target in targets if target.connection is connection for job in target.jobs()]
 
     def must_stop() -> bool:
         return fail_fast and any(job.faulty for target in targets for job in target.jobs())
@@ -24,17 +21,18 @@ async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fai
         runs = {target.run for target in targets if target.connection is connection}
         async for snapshot in watch(connection, runs, halt=must_stop):
             progress()
-            if not snapshot.error and (must_stop() or not _can_go_on(connection, jobs(connection))):
+            if not snapshot.error and (
+                must_stop() or not _can_go_on(connection, dict(by_cluster(targets))[connection])
+            ):
                 return
 
-    connections = list({target.connection: None for target in targets})
-    followers = {asyncio.create_task(follow(connection)) for connection in connections}
+    followers = {asyncio.create_task(follow(connection)) for connection, _ in by_cluster(targets)}
     try:
         for follower in asyncio.as_completed(followers):
             await follower
             if must_stop():
-                for connection in connections:
-                    await control(connection, "cancel", [job for job in jobs(connection) if job.state in LIVE])
+                for connection, jobs in by_cluster(targets):
+                    await control(connection, "cancel", [job for job in jobs if job.state in LIVE])
                 return await wait(targets, progress)
     finally:
         for task in followers:

@@ -103,6 +103,19 @@ def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
     }
 
 
+@pytest.mark.parametrize(("version", "gated"), [("slurm-wlm 22.05.8\n", True), ("slurm-wlm 24.11.5\n", False)])
+@pytest.mark.parametrize("rows", [[], [{}]])
+def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_done(adapter, version, gated, rows):
+    """The versions are as the real `sinfo -V` printed them."""
+    sent = []
+    assert len(drive(adapter.queue(), reply(version + squeue(adapter, *rows)), sent=sent).jobs) == len(rows)
+    drive(adapter.queue(), reply(), sent=sent)
+    assert ["sinfo -V" in command.script for command in sent] == [True, False]
+    jobs = {"a": JobSpec(run="x"), "b": JobSpec(run="x", after=("a",))}
+    plan = first_plan(Workflow(name="x", jobs=jobs), Destination(adapter), "x-2345", 0)
+    assert ("hpctui_succeeded" in adapter.script(Run("/w", (plan,)), plan.attempts[1])) == gated
+
+
 def test_22_05_has_a_history_without_logs(adapter):
     adapter._mark = RECORDED_MARK
     jobs = drive(adapter.history(["134"]), recorded("slurm/sacct-22.05-no-log-fields"), recorded("slurm/sacct-22.05"))

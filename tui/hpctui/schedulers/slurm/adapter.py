@@ -31,11 +31,12 @@ _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol 
 _CERTAIN_REFUSAL = re.compile(
     r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
 )
+_RELEASE = re.compile(rb"\Aslurm\S* ([0-9]{1,4})\.([0-9]{1,2}).*")
 _ENDINGS = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
 
-def _command(script: str, stdin: str = "") -> Command:
-    return Command(_PLAIN + script, stdin=stdin.encode(), label=script)
+def _command(script: str, stdin: str = "", before: str = "") -> Command:
+    return Command(_PLAIN + before + script, stdin=stdin.encode(), label=script)
 
 
 class Slurm(Scheduler):
@@ -64,6 +65,7 @@ class Slurm(Scheduler):
         self._mark = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
         self._seen: dict[int, Job] = {}
         self._log_fields = ["StdOut", "StdErr"]
+        self._release: tuple[int, int] | None = None
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return request.problems(spec)
@@ -81,6 +83,10 @@ class Slurm(Scheduler):
         spec, lines = plan.spec(attempt), super().header(plan, attempt)
         own = self.own_script(plan, spec)
         return [*request.own_header(own, spec), *lines[len(own.header) :]] if own else lines
+
+    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+        """22.05 takes a parent that it has forgotten for one that succeeded; 24.11 refuses the child."""
+        return self._release is not None and self._release < (24, 11)
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
@@ -115,7 +121,10 @@ class Slurm(Scheduler):
 
     def queue(self, everyone: bool = False) -> Op[Listing]:
         fields = self._format(records.QUEUE_FIELDS)
-        reply = yield _command(f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}")
+        squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}"
+        reply = yield _command(squeue, before="" if self._release else "sinfo -V 2>/dev/null\n")
+        if not self._release and (release := _RELEASE.match(reply.stdout)):
+            self._release = int(release[1]), int(release[2])
         # An unchanged line gives the same object again, which spares parsing, memory and repainting.
         seen, self._seen, unreadable = self._seen, {}, 0
         for record in self._records(reply.checked().stdout, len(records.QUEUE_FIELDS)):
@@ -125,7 +134,7 @@ class Slurm(Scheduler):
             except (ValueError, OverflowError):
                 unreadable += 1
         if not self._seen:
-            garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
+            garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", _RELEASE.sub(b"", reply.stdout)).strip()
             if garbled or re.search(self.replies.doubtful, reply.complaint):
                 raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
         return Listing(list(self._seen.values()), unreadable)
@@ -222,7 +231,7 @@ class Slurm(Scheduler):
 
     def _fields(self, record: bytes) -> list[str]:
         fields = record.decode(errors="replace").split(self._mark)
-        fields[0] = fields[0].rpartition("\n")[2]  # after a `CLUSTER: name` line
+        fields[0] = fields[0].rpartition("\n")[2]  # after the version, or a `CLUSTER: name` line
         return fields
 
 

@@ -2,14 +2,11 @@
 name: derecho
 scheduler: pbs
 launcher: {name: mpiexec, tasks_per_node_flag: -ppn}
-list_hosts: cat "$PBS_NODEFILE"
 node: {cores: 128, memory: 256G}
 gpu_node: {cores: 64, memory: 512G, gpus: 4}
 queues:
   main: {max_time: 12h}
   develop: {max_time: 6h}
   preempt: {max_time: 100h}
-defaults:
-  pbs: {resources: select}
 # qstat answers from a cache of this age.
 min_poll: 10s

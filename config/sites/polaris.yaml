@@ -8,7 +8,6 @@ launcher:
   options: [--cpu-bind, depth]
 # Programs that share a node need a --cpu-bind list each, which hpctui does not write.
 whole_node_steps: true
-list_hosts: cat "$PBS_NODEFILE"
 node: {cores: 32, threads_per_core: 2, memory: 512G, gpus: 4}
 queues:
   debug: {max_nodes: 2, min_time: 5m, max_time: 1h}
@@ -24,6 +23,5 @@ queues:
       - {max_nodes: 99, max_time: 6h}
 defaults:
   pbs:
-    resources: select
     chunk: {system: polaris}
     directives: [-l place=scatter, "-l filesystems=home:eagle"]

@@ -1,12 +1,11 @@
 import re
-from typing import Literal
 
 import pytest
 
 from hpctui.files.sites import load_site, shipped_sites, site_file
 from hpctui.launchers.layout import fit
 from hpctui.launchers.limits import problems
-from hpctui.model.spec import JobSpec, NativeOptions, Step
+from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Duration, Gpus
 from hpctui.model.workflow import layered
 from hpctui.schedulers import registry
@@ -15,18 +14,8 @@ RETIRED = {"cori", "edison", "stampede", "summit"}
 IN_SERVICE = {"derecho", "expanse", "frontera", "frontier", "leonardo", "lumi", "lxplus", "perlmutter", "polaris"}
 
 
-class Native(NativeOptions, frozen=True):
-    """Stands in for the keys of a scheduler that is not registered."""
-
-    script_by: Literal["stdin", "path"] = "stdin"
-    whole_nodes: bool = False
-    resources: Literal["select", "nodes", "mpp"] = "select"
-    chunk: dict[str, str] = {}
-    time_attribute: str = ""
-
-
 def site(name):
-    return load_site(name, dict.fromkeys(("lsf", "pbs", "htcondor"), Native) | registry.NATIVES)
+    return load_site(name, registry.NATIVES)
 
 
 def app(**keys):

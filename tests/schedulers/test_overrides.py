@@ -58,3 +58,8 @@ def test_hold_false_that_a_directive_beats_gets_a_warning(render, scheduler):
 def test_other_keys_are_taken_back_too(render, scheduler, keys, script, gone):
     assert gone in render(scheduler, "time: 1h", f"{script}\n./work\n")[0]
     assert gone not in render(scheduler, keys, f"{script}\n./work\n")[0]
+
+
+def test_flags_that_are_joined_to_a_hold_are_not_lost_on_import(tmp_path):
+    (tmp_path / "job.sh").write_text("#SBATCH -HN2\n./work\n")
+    assert "-HN2" in hpctui("import", tmp_path / "job.sh").stdout

@@ -53,6 +53,18 @@ def test_endings(given, state, cause, code):
     assert (job.state, job.cause, job.exit_code) == (state, cause, code)
 
 
+def test_25_7_lists_jobs_that_share_a_cluster_under_distinct_ids():
+    adapter = HTCondor()
+    jobs = drive(adapter.queue(), recorded("htcondor/queue-25.7")).jobs
+    tasks = sorted((adapter.address(task), task.id, task.name, task.state) for job in jobs for task in job.each_task())
+    assert tasks == [
+        *((f"192.{process}", "192", "flow-abcd/a", State.PENDING) for process in range(3)),
+        ("192.3", "192.3", "flow-abcd/b", State.HELD),
+        ("192.4", "192.4", "flow-abcd/b", State.HELD),
+        ("192.5", "192.5", "flow-abcd/c", State.PENDING),
+    ]
+
+
 def test_a_bad_record_hides_no_other():
     listing = drive(HTCondor().queue(), reply(line(JobStatus=2) + "garbage\n" + line(JobStatus=None)))
     assert ([job.raw_id for job in listing.jobs], listing.unreadable) == (["150.0"], 2)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from hpctui.model.errors import Problem
+from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Imported
 
@@ -116,3 +117,13 @@ def count(key: str) -> Reader:
 
 def text(key: str) -> Reader:
     return lambda value: {key: value}
+
+
+def array(value: str) -> dict[str, Array]:
+    return {"array": Array.parse(value)}
+
+
+def hold(value: str) -> dict[str, bool]:
+    if value:  # further flags, as in -HN2
+        raise ValueError(value)
+    return {"hold": True}

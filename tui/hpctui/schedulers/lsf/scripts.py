@@ -11,7 +11,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.schedulers.base import Imported
 from hpctui.schedulers.lsf import request
-from hpctui.schedulers.native import Flag, Reader, standing, text
+from hpctui.schedulers.native import Flag, Reader, hold, standing, text
 
 Keys = dict[str, Any]
 
@@ -123,7 +123,7 @@ _READERS: dict[str, Reader] = {
     "-P": text("account"),
     "-u": text("email"),
     "-W": _time,
-    "-H": lambda _: {"hold": True},
+    "-H": hold,
     "-gpu": _gpus,
     "-nnodes": lambda value: {"nodes": int(_matched("[1-9][0-9]*", value)[0]), "whole_nodes": True},
 }

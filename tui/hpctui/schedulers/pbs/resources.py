@@ -111,26 +111,23 @@ def _mpp(spec: JobSpec, site: Site) -> dict[str, Any]:
 
 def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
     pro = isinstance(options, ProOptions)
+    chunk = options.chunk if isinstance(options, ProOptions) else {}
     if _gpus(spec) and options.resources != ("select" if pro else "nodes"):
         yield Problem(("gpus",), f"`resources: {options.resources}` cannot ask for GPUs; use the default form")
-    elif spec.gpus and spec.gpus.model and not (isinstance(options, ProOptions) and _names_model(spec.gpus, options)):
+    elif spec.gpus and spec.gpus.model and spec.gpus.model not in chunk.values():
         place = "`pbs: {chunk: {RESOURCE: MODEL}}`" if pro else "a `-l feature=` directive or a queue"
         message = f"each site names GPU models its own way, so only the number is asked for; choose one with {place}"
         yield Problem(("gpus",), message, warning=True)
     if spec.memory == 0:
         yield Problem(("memory",), "0 does not mean a whole node's memory here; it gets the default", warning=True)
-    if isinstance(options, ProOptions) and options.chunk:
+    if chunk:
         if options.resources != "select":
             yield Problem((scheduler, "chunk"), "this needs `resources: select`")
-        for name in (name for name in options.chunk if not re.match(_WORD, name)):
+        for name in (name for name in chunk if not re.match(_WORD, name)):
             yield Problem((scheduler, "chunk", name), "is no resource's name; use letters, digits, _, . and -")
         ours = _chunk(spec, _layout(spec, site)[1])
-        for name in sorted(options.chunk.keys() & ours.keys() - (set() if spec.cpus else {"ncpus"})):
+        for name in sorted(chunk.keys() & ours.keys() - (set() if spec.cpus else {"ncpus"})):
             yield Problem((scheduler, "chunk", name), f"this replaces the job's own {name}={ours[name]}", warning=True)
-
-
-def _names_model(gpus: Gpus, options: ProOptions) -> bool:
-    return gpus.model in options.chunk.values()
 
 
 def read(given: Mapping[str, str], *, torque: bool) -> tuple[dict[str, Any], dict[str, Any]]:

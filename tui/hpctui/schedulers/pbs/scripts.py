@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
-from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
 from hpctui.schedulers.base import Imported
-from hpctui.schedulers.native import Reader, read_script, standing, text
+from hpctui.schedulers.native import Reader, array, hold, read_script, standing, text
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
 from hpctui.schedulers.pbs.request import MAIL, PREFIX, SIZE, settings, value_of
@@ -66,10 +65,6 @@ def _mail(letters: str) -> dict[str, tuple[str, ...]]:
     return {"email_on": tuple(event for event in ("begin", "end", "fail") if MAIL[event] in letters)}
 
 
-def _array(value: str) -> dict[str, Array]:
-    return {"array": Array.parse(value)}
-
-
 _READERS: dict[str, Reader] = {
     "-N": text("name"),
     "-q": text("queue"),
@@ -77,8 +72,8 @@ _READERS: dict[str, Reader] = {
     "-M": text("email"),
     "-m": _mail,
     "-p": lambda value: {"priority": int(value)},
-    "-h": lambda _: {"hold": True},
-    "-J": _array,
-    "-t": _array,
+    "-h": hold,
+    "-J": array,
+    "-t": array,
     "-l walltime": lambda value: {"time": Duration.parse(f"{seconds(value)}s")},
 }

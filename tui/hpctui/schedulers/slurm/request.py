@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from hpctui.model.errors import Problem
-from hpctui.model.indices import Array
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
@@ -16,8 +15,10 @@ from hpctui.schedulers.native import (
     USE_WAIT,
     USE_WORKDIR,
     Reader,
+    array,
     count,
     flags,
+    hold,
     read_script,
     replaced,
     standing,
@@ -206,8 +207,8 @@ READERS: dict[str, Reader] = {
     "--ntasks-per-node": count("tasks_per_node"),
     "--cpus-per-task": count("cpus"),
     "--gres": _gres,
-    "--array": lambda value: {"array": Array.parse(value)},
+    "--array": array,
     "--chdir": _folder,
-    "--hold": lambda _: {"hold": True},
+    "--hold": hold,
 }
 READERS |= {short: READERS[long] for short, long in _LONG.items() if long in READERS}

@@ -109,6 +109,30 @@ def test_a_script_starts_in_the_current_folder_and_a_workflow_in_the_workdir(loc
     assert hpctui("logs", local.finish("script: job.sh")).stdout == f"{local.workdir}\n"
 
 
+def test_a_workflow_from_a_pipe_fetches_into_the_current_folder(local, tmp_path):
+    command = [sys.executable, "-m", "hpctui", "submit", "/dev/stdin", "--wait"]
+    done = subprocess.run(
+        command, input="{run: touch got, download: got}", capture_output=True, text=True, cwd=tmp_path
+    )
+    assert hpctui("fetch", done.stdout.strip()).stdout == f"{tmp_path}/got\n"
+
+
+def test_a_folder_whose_name_is_not_utf8_is_refused(local):
+    (local.folder / "caf\udce9").mkdir()
+    assert "name is not UTF-8" in hpctui("submit", local.write("run: x", "caf\udce9/flow.yaml"), code=2).stderr
+
+
+def test_tasks_that_never_ran_are_reported_together(slurm):
+    flow = slurm.write("jobs: {a: {array: 1-3, run: 'false'}, b: {array: 1-3, after_each: a, run: x}}")
+    said = hpctui("submit", flow, "--wait", code=1)
+    assert said.stderr.endswith(f"{said.stdout.strip()}/b[1-3] blocked: a failed\n")
+
+
+def test_tasks_with_ids_of_their_own_show_none_of_them(use_cluster):
+    run = use_cluster("htcondor").finish("{array: 1-2%2, run: 'true'}")
+    assert hpctui("status", run).stdout.splitlines()[1].split()[:3] == ["several", f"{run}/flow[1-2]", "done"]
+
+
 def test_hold_and_release_of_a_run_mean_the_jobs_that_have_not_started(local):
     run = local.submit("jobs: {a: {run: 'true'}, b: {run: sleep 600}, c: {run: x, after: b}}")
     local.reaches(run, {"a": "done", "b": "running"})

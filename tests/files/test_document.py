@@ -5,8 +5,9 @@ from copy import deepcopy
 import pytest
 import yaml
 
-from hpctui.files.document import Quoted, get_value, rename_key, set_value
-from hpctui.files.workflow import BadFile
+from hpctui.files.document import get_value, rename_key, set_value
+from hpctui.files.problems import BadFile
+from hpctui.files.writer import Quoted
 from hpctui.model.errors import BadInput
 from hpctui.model.units import Duration
 

@@ -1,7 +1,7 @@
 """What the commands print: data on stdout, and messages on stderr."""
 
 import sys
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import click
@@ -26,11 +26,12 @@ def print_json(value: object) -> None:
 def print_jobs(found: Sequence[Found]) -> None:
     rows = [("CLUSTER", "ID", "JOB", "STATE", "TIME", "WHERE, OR WHY")]
     for connection, jobs in found:
-        ids = Counter((token, state) for token, state, _ in {((job.run, job.token), job.state, job.id) for job in jobs})
+        ids = defaultdict(set)
+        for job in jobs:
+            ids[job.token, job.run, job.state].add(job.id)
         for job in merged(jobs):
-            several = (
-                job.run and job.size > 1 and ids[(job.run, job.token), job.state] > 1
-            )  # as the nodes of a DAG have
+            # Where a scheduler makes a job of each task, no one id stands for the row.
+            several = job.run and job.size > 1 and len(ids[job.token, job.run, job.state]) > 1
             address = "several" if several else connection.address(job)
             name = (f"{job.run}/" if job.run else "") + job.name + ("" if job.tasks is None else f"[{job.tasks}]")
             elapsed = job.elapsed(connection.now()) if job.size == 1 else None

@@ -96,7 +96,11 @@ def _notes(targets: Sequence[Target]) -> set[str]:
 
 
 def _report_failures(targets: Sequence[Target]) -> None:
-    bad = [(c, job) for c, jobs in by_cluster(targets) for job in jobs if job.faulty or job.state is State.UNKNOWN]
+    bad = []
+    for connection, jobs in by_cluster(targets):
+        jobs = [job for job in jobs if job.faulty or job.state is State.UNKNOWN]
+        logless = merged([job for job in jobs if not job.started])
+        bad += [(connection, job) for job in (*(job for job in jobs if job.started), *logless)]
     bad.sort(key=lambda pair: pair[1].state is State.BLOCKED)
     for connection, job in bad[:MAX_FAILURES_SHOWN]:
         log = connection.log_path(job, "err") if job.started else ""

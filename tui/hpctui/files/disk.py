@@ -9,11 +9,22 @@ from hpctui.model.text import printable
 
 MAX_CHARACTERS = 10_000_000
 TOO_LARGE = f"a file can be at most {MAX_CHARACTERS // 1_000_000} MB"
+_PIPES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def resolved(path: str | Path, folder: Path = Path()) -> Path:
     """A path as typed, with `~` expanded, and relative to `folder`."""
     return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def folder_of(path: Path) -> str:
+    """The folder that a workflow's paths are relative to. A pipe has none, so the current one stands in."""
+    folder = str(Path.cwd() if path.parent in _PIPES else path.absolute().parent)
+    try:
+        folder.encode()
+    except UnicodeEncodeError:
+        raise BadInput(printable(f"{folder}: this folder's name is not UTF-8 text; rename it")) from None
+    return folder
 
 
 def read_text(path: Path) -> str:

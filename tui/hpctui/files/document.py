@@ -10,17 +10,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from hpctui.files.disk import read_text, write_text
 from hpctui.files.keys import SPARE
 from hpctui.files.outline import Level, Route, changed, entry_value, lookup, meaning, place, value_of, widened
 from hpctui.files.problems import BadFile
 from hpctui.files.splice import Slot, Splice, line_end, line_start, spliced
 from hpctui.files.tree import Node, parse, tidy
-from hpctui.files.writer import Plain, Quoted, document, entry, inline, plain
+from hpctui.files.writer import Plain, document, entry, inline, plain
 from hpctui.model.errors import BadInput
 from hpctui.model.text import printable
-
-__all__ = ["Quoted", "get_value", "read_text", "rename_key", "set_value", "write_text"]
 
 _KEEPS = re.compile(r"(&\S+\s+)?[|>][0-9]?\+")
 

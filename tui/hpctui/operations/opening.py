@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hpctui.files.disk import read_text
+from hpctui.files.disk import folder_of, read_text
 from hpctui.files.document import get_value
 from hpctui.files.problems import BadFile, Source
 from hpctui.files.tree import tidy
@@ -39,7 +39,7 @@ def open_workflow(path: Path) -> WorkflowFile:
     workflow = Workflow(
         name=_name(native.name or path.stem),
         jobs={_name(native.name or path.name): JobSpec(script=path.name)},
-        folder=str(path.absolute().parent),
+        folder=folder_of(path),
         scripts={path.name: text},
     )
     return WorkflowFile(workflow, Source(str(path)), is_script=True)
@@ -79,7 +79,7 @@ def imported(text: str, path: Path) -> Workflow:
         spec, workdir = replace(spec, cwd=None), spec.cwd
     name = _name(native.name or path.stem)
     jobs = {name: replace(spec, setup=(*_own_index(scheduler, spec), *spec.setup))}
-    return Workflow(name=name, workdir=workdir, jobs=jobs, folder=str(path.absolute().parent))
+    return Workflow(name=name, workdir=workdir, jobs=jobs, folder=folder_of(path))
 
 
 def _read(text: str, path: Path) -> tuple[Scheduler | None, Imported]:

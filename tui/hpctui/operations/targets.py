@@ -100,7 +100,8 @@ async def resolve(workspace: Workspace, texts: Sequence[str]) -> list[Target]:
 
 def _queue_of(connection: Connection) -> object:
     """Equal for two names of one cluster, as when a host was used with -c before the settings named it."""
-    return connection.cluster.host, connection.scheduler.name, connection.cluster.setup
+    cluster = connection.cluster
+    return cluster.host, cluster.ssh_config, cluster.setup, connection.scheduler.name
 
 
 def _not_found(text: str, candidates: Sequence[Connection]) -> HpctuiError:

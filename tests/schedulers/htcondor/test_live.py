@@ -216,6 +216,20 @@ def test_a_dag_that_was_held_repeats_nothing(condor):
     assert condor.sh("cat ran") == "a\nb\nc\n"
 
 
+@pytest.mark.parametrize(("cancel", "code", "states"), [(True, 0, "done cancelled"), (False, 1, "failed blocked")])
+def test_a_held_dagman_leaves_once_no_task_is_held(condor, cancel, code, states):
+    run = condor.submit(f"jobs: {{a: {{run: '{WAIT}; exit {code}'}}, b: {{after: a, run: touch b}}}}")
+    condor.reaches(run, {"a": "running"})
+    hpctui("hold", f"{run}/b")
+    if cancel:
+        hpctui("cancel", f"{run}/b")
+    condor.sh("touch go")
+    hpctui("wait", run, code=1)
+    eventually(lambda: not listed(condor))
+    assert " ".join(condor.states(run).values()) == states
+    assert "b" not in condor.files()
+
+
 def test_a_bad_command_stops_the_whole_workflow_beforehand(condor):
     flow = "jobs: {a: {run: 'true'}, b: {after: a, run: 'true', htcondor: {requirements: ['Memory >']}}}"
     assert "Parse error" in hpctui("submit", condor.write(flow), code=2).stderr

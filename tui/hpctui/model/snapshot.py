@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from hpctui.model.job import ENDED, LIVE, Job
+from hpctui.model.job import ENDED, LIVE, Job, State
 from hpctui.model.run import Run
 from hpctui.model.spec import Kind
 
@@ -27,8 +27,14 @@ class RunView(Struct, frozen=True):
         return not self.jobs or any(job.state in LIVE for job in self.rows)
 
     @property
+    def stalled(self) -> list[Job]:
+        """Carriers that were held for tasks which have since been cancelled or blocked."""
+        claims = {self.run.attempts[job.token].claim for job in self.rows if job.state is State.HELD}
+        return [job for job in self.carriers if job.state is State.HELD and not job.cause and job.token not in claims]
+
+    @property
     def settled(self) -> bool:
-        return bool(self.jobs) and not self.strays and all(job.state in ENDED for job in self.rows)
+        return bool(self.jobs) and not (self.strays or self.stalled) and all(job.state in ENDED for job in self.rows)
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):

@@ -47,6 +47,8 @@ async def remove_strays(connection: Connection, view: RunView) -> None:
     strays = [job for job in view.strays if job.name not in spared or job.state is State.HELD or job.cause]
     if strays:
         await connection.drive(connection.scheduler.control("cancel", [connection.native(job) for job in strays]))
+    if view.stalled:  # removing it would take its running tasks along
+        await connection.drive(connection.scheduler.control("release", view.stalled))
 
 
 def _awaited(view: RunView) -> set[str]:

@@ -43,7 +43,9 @@ def another_machine(monkeypatch, tmp_path):
 
 def sbatch_as(body):
     """A `setup` line that stands between hpctui and the real sbatch, which is `real "$@"`. `first` holds once."""
-    return f"""real() {{ command env "$@"; }}
+    return f"""real() {{ command sbatch "$@"; }}
 first() {{ mkdir first 2>/dev/null; }}
-env() {{ {body}
+sbatch() {{
+[[ $* != *--test-only ]] || {{ real "$@"; return; }}
+{body}
 }}"""

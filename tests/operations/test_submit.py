@@ -162,7 +162,7 @@ def test_cancel_catches_a_job_that_was_on_its_way_in(use_cluster):
     run = cluster.submit(counted({"a": {"hold": True}}), code=3)
     # It lands just after the look at the queue that comes before the note.
     script = f"hpctui-runs/{run}/try1/scripts/a.sh"
-    land = f"cd '{cluster.workdir}'; [[ -e hpctui-runs/{run}/changed ]] && first && sbatch {script} >/dev/null"
+    land = f"cd '{cluster.workdir}'; [[ -e hpctui-runs/{run}/changed ]] && first && real {script} >/dev/null"
     cluster.configure(setup=[sbatch_as(":"), f'squeue() {{ ({land}); command squeue "$@"; }}'])
     assert hpctui("cancel", run).stdout == f"{run}/a: cancelled\n"
     assert cluster.sh("ls -d first") == "first\n"
@@ -218,3 +218,22 @@ def test_a_workdir_that_goes_away_and_comes_back_doubles_nothing(use_cluster):
     cluster.sh("mv away hpctui-runs")
     hpctui("wait", run)
     assert ran(cluster) == once("a", "b")
+
+
+def test_a_read_only_variable_of_the_profile_does_not_beat_the_script(use_cluster):
+    cluster = use_cluster("slurm", setup=["declare -rx SBATCH_PARTITION=nowhere SBATCH_JOB_NAME=theirs"])
+    queue = cluster.sh("sinfo -h -o %R").split()[0]
+    hpctui("submit", cluster.write(f"jobs: {{a: {{queue: {queue}, run: echo $SLURM_JOB_NAME > name}}}}"), "--wait")
+    assert cluster.sh("cat name") == "a\n"
+
+
+def test_a_directive_keeps_slurm_from_killing_blocked_jobs_and_hpctui_removes_them(slurm):
+    child = {"after": "a", "slurm": {"directives": ["--kill-on-invalid-dep=no"]}}
+    run = slurm.submit(counted({"a": {"run": f"{UNTIL_GO}; false"}, "b": child}))
+    assert "KillOInInvalidDependent=No" in slurm.sh(
+        "scontrol show job $(tail -n1 hpctui-runs/*/try1/claims/b | tr -dc 0-9)"
+    )
+    slurm.sh("touch go")
+    hpctui("wait", run, code=1)
+    assert slurm.states(run) == {"a": "failed", "b": "blocked"}
+    eventually(lambda: not queued(slurm, run))

@@ -20,7 +20,9 @@ fault_around() {
 
 chmod() { fault_around writing - chmod "$@"; }
 mv() { fault_around - written mv "$@"; }
-env() { fault_around claimed answered env "$@"; } # it starts sbatch
+sbatch() {
+    if [[ $* == *--test-only ]]; then command sbatch "$@"; else fault_around claimed answered sbatch "$@"; fi
+}
 condor_submit_dag() { fault_around claimed answered condor_submit_dag "$@"; }
 condor_submit() {
     if [[ $1 == -disable ]]; then command condor_submit "$@"; else fault_around claimed answered condor_submit "$@"; fi

@@ -201,7 +201,7 @@ def submitted(folder, text, code=0):
     for each in folders_of(plan):
         (folder / each).mkdir(parents=True)
     script = (
-        f"env() {{ printf %s {quote(text)}; return {code}; }}\n{batch(Slurm(), Run('', (plan,)), plan.attempts, {})}"
+        f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{batch(Slurm(), Run('', (plan,)), plan.attempts, {})}"
     )
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode
     path = folder / plan.folder / "claims/a"

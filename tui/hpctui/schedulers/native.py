@@ -1,5 +1,6 @@
 """Directives that users wrote, in their own scripts or under a scheduler's `directives`."""
 
+import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -18,6 +19,8 @@ USE_ARRAY = "use the `array` key, so that hpctui knows the tasks"
 USE_WORKDIR = "use the `workdir` or `cwd` key"
 USE_WAIT = "use `hpctui submit --wait`"
 
+_PLAIN = re.compile(r"[\w =:,./%-]*")
+
 
 class Flag(Struct, frozen=True):
     name: str
@@ -31,7 +34,7 @@ def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
     found = []
     for line in lines:
         try:
-            tokens = shlex.split(line, comments=True)
+            tokens = line.split() if _PLAIN.fullmatch(line) else shlex.split(line, comments=True)  # shlex is slow
         except ValueError:  # an open quote: the scheduler is the judge of that
             found.append(Flag("", "", line))
             continue

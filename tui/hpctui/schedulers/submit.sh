@@ -41,6 +41,8 @@ submit() {
     stop "${reply#*$'\n'}"
 }
 
+# without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a process for each job and pass over a site's function.
+without() (export -n $1; "${@:2}")
 says() { [[ $1 && $reply =~ $1 ]]; }
 stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 

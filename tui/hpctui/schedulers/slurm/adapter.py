@@ -90,10 +90,12 @@ class Slurm(Scheduler):
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
-        command = ["env", *(f"-u {variable}" for variable in request.overriding_variables(names)), _SBATCH]
+        command = ["without", quote(" ".join(request.overriding_variables(names))), _SBATCH]
         if parents:
             dependency = ",".join(f"{_DEPENDENCIES[parent.kind]}:{parent.id}" for parent in parents)
-            command += [quote_except(f"--dependency={dependency}"), "--kill-on-invalid-dep=yes"]
+            command.append(quote_except(f"--dependency={dependency}"))
+            if "--kill-on-invalid-dep" not in names:
+                command.append("--kill-on-invalid-dep=yes")
         return " ".join([*command, plan.script(attempt.token)])
 
     def array_limit(self) -> Op[int | None]:
@@ -104,7 +106,7 @@ class Slurm(Scheduler):
     def dry_run(self, script: str) -> Op[Forecast]:
         native = self.read(script)
         names = request.flag_names([line.removeprefix(request.PREFIX) for line in (native.header if native else ())])
-        unset = f"unset {words(request.overriding_variables(names))}"
+        unset = f"export -n {words(request.overriding_variables(names))}"
         reply = yield _command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
         inherited = tuple(sorted(reply.text.splitlines()))
         said = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()

@@ -6,11 +6,15 @@ import re
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual.events import Key
+from textual.keys import Keys, _character_to_key
+
 from hpctui.operations.workspace import Workspace
 from hpctui.ui.app import Dashboard
 from tests.support.waiting import until
 
 SNAPSHOTS = Path(__file__).parents[1] / "ui" / "snapshots"
+KEY_NAMES = {key.value for key in Keys}
 
 
 class Driver:
@@ -28,6 +32,13 @@ class Driver:
 
     async def type(self, text):
         await self.pilot.press(*("enter" if key == "\n" else key for key in text))
+
+    def burst(self, *keys):
+        """All at once, as a slow link delivers them. A word that is no key's name is typed."""
+        for key in keys:
+            for each in [key] if key in KEY_NAMES else key:
+                character = each if len(each) == 1 else None
+                self.app.post_message(Key(_character_to_key(each) if character else each, character))
 
     async def until(self, condition, timeout=90):
         def checked():

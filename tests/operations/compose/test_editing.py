@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from hpctui.files import document
 from hpctui.files.document import get_value
 from hpctui.files.schema import json_schema
 from hpctui.files.workflow import read_workflow
@@ -138,3 +139,34 @@ def test_unsaved_changes_come_back_only_over_the_text_that_they_were_made_to(tmp
     file.write_text("run: c\n")
     assert starting.from_file(file).text == "run: c\n"
     assert [kept.text for kept in kept_drafts().values()] == ["run: b\n"]
+
+
+_C = "c: {run: ls, afterany: [a, b]}"
+FANS = [
+    f"jobs:\n  a: {{run: ls}}\n  # one\n  b:\n    run: ls\n    after: a  # two\n\n  {_C}\nname: x\n",
+    "jobs:\n- {name: a, run: ls}\n# one\n- name: b\n  run: ls\n  after: a  # two\n"
+    "-\n  name: c\n  run: ls\n  afterany: [a, b]\n",
+    f"x-a: &a {{after: a}}  # one\njobs:\n  a: &r {{run: ls}}\n  b: {{<<: [*a, *r]}}  # two\n  {_C}\n",
+    f"x-a: &a [a]  # one\njobs:\n  a: {{run: ls}}\n  b: {{run: ls, after: *a}}  # two\n  {_C}\n",
+    f"# one\njobs: {{a: {{run: ls}}, b: {{run: ls, after: a}},\n  {_C}}}  # two\n",
+]
+
+
+@pytest.mark.parametrize("text", FANS)
+def test_a_fan_follows_its_parent(text):
+    renamed = editing.rename_job(text, "flow", "a", "z")
+    assert (jobs(renamed)["b"].after, jobs(renamed)["c"].after_any) == (("z",), ("z", "b"))
+    assert "# one" in renamed and "# two" in renamed
+    left = jobs(editing.delete_job(text, "flow", "a"))
+    assert [(name, job.run, job.after, job.after_any) for name, job in left.items()] == [
+        ("b", "ls", (), ()),
+        ("c", "ls", (), ("b",)),
+    ]
+
+
+def test_a_wide_fan_is_not_read_once_for_each_job(monkeypatch):
+    text = "jobs:\n  a: {run: ls}\n" + "".join(f"  j{n}:\n    run: ls\n    after: [a]\n" for n in range(300))
+    read, parse = [], document.parse
+    monkeypatch.setattr(document, "parse", lambda text, name: read.append(len(text)) or parse(text, name))
+    assert editing.rename_job(text, "flow", "a", "z") == text.replace("  a:", "  z:").replace("[a]", "[z]")
+    assert sum(read) < 20 * len(text)

@@ -1,13 +1,16 @@
 """Composing, as a user does it."""
 
 import asyncio
+import threading
 from pathlib import Path
 
 import pytest
-from textual.events import Key, Paste
+from textual.events import Paste
 
+from hpctui.files.document import set_value
 from hpctui.model.errors import Unreachable
 from hpctui.operations import submit
+from hpctui.operations.compose import starting
 from tests.support.dashboard import dashboard, outside
 from tests.support.staged import staged
 
@@ -35,13 +38,6 @@ def compose(text=FLOW, **options):
 
 def draft(screen):
     return screen.app.pane.desk.draft.text
-
-
-def burst(screen, *keys):
-    """All at once, as a slow link delivers them. A word that is no key's name is typed."""
-    for key in keys:
-        for each in [key] if key in ("enter", "down", "tab", "escape") or key.startswith("ctrl+") else key:
-            screen.app.post_message(Key(each, each if len(each) == 1 else None))
 
 
 async def go_to(screen, label):
@@ -84,7 +80,7 @@ async def test_the_script_follows_the_form_and_the_target(local):
 
 async def test_keys_that_come_at_once_keep_their_order(local):
     async with dashboard(pane="compose") as screen:
-        burst(screen, "n", "first", "enter", "exq", "ctrl+n", "second", "enter", "ls", "ctrl+s", "y")
+        screen.burst("n", "first", "enter", "exq", "ctrl+n", "second", "enter", "ls", "ctrl+s", "y")
         await screen.sees("Submit to test?")
         assert draft(screen) == "jobs:\n  first:\n    run: exq\n  second:\n    after: [first]\n    run: ls\n"
     assert not local.files()
@@ -92,9 +88,9 @@ async def test_keys_that_come_at_once_keep_their_order(local):
 
 async def test_jobs_are_renamed_duplicated_and_deleted_and_undo_takes_it_all_back(local):
     async with compose() as screen:
-        burst(screen, "r", "report")
+        screen.burst("r", "report")
         await screen.sees('there is a job "report" already')
-        burst(screen, "s", "escape", "jd", "again", "escape", "kkx")
+        screen.burst("s", "escape", "jd", "again", "escape", "kkx")
         await screen.sees("Deleted simulate")
         assert list(screen.app.pane.desk.parents.items()) == [
             ("reports", {}),
@@ -160,18 +156,18 @@ async def test_a_value_keeps_its_comment_and_saving_asks_before_one_is_lost(loca
 async def test_a_file_that_changed_on_disk_is_not_overwritten(local):
     async with compose("run: ls\n") as screen:
         Path("align.yaml").write_text("run: theirs\n")
-        burst(screen, "enter", "down", " -l", "escape", "s")
+        screen.burst("enter", "down", " -l", "escape", "s")
         await screen.sees("has changed on disk")
         await choose(screen, "another name")
         await screen.sees("Save as")
-        burst(screen, "mine", "enter")
+        screen.burst("mine", "enter")
         await screen.sees("Saved mine.yaml")
     assert (Path("align.yaml").read_text(), Path("mine.yaml").read_text()) == ("run: theirs\n", "run: ls -l\n")
 
 
 async def test_an_unsaved_draft_comes_back_and_is_kept_when_another_starts(local):
     async with dashboard(pane="compose") as screen:
-        burst(screen, "n", "mine", "enter", "echo kept")
+        screen.burst("n", "mine", "enter", "echo kept")
         await screen.sees("echo kept")
     async with dashboard(pane="compose") as screen:
         await screen.sees("echo kept", "unsaved")
@@ -200,7 +196,7 @@ async def test_starting_from_an_example_a_template_and_a_script(local):
         await screen.sees("descend 6 tasks")
         await screen.press("T")
         await screen.sees("Save as the template")
-        burst(screen, "usual", "enter")
+        screen.burst("usual", "enter")
         await screen.sees("Saved the template usual")
         await screen.press("o")
         await choose(screen, "job script")
@@ -231,9 +227,9 @@ async def test_it_submits_once_what_was_shown_and_asks_before_a_twin(local):
     async with compose("run: sleep 100\ntime: 2h\ncpus: 2\n") as screen:
         await screen.sees("hpctui_work")
         shown = screen.app.pane.desk.preview
-        burst(screen, "ctrl+s", "ctrl+s")
+        screen.burst("ctrl+s", "ctrl+s")
         await screen.sees("Submit to test?", "1 job, 1 task", "4 core-hours")
-        burst(screen, "yyy", "ctrl+s")
+        screen.burst("yyy", "ctrl+s")
         await screen.sees_row(shown.plan.run)
         assert local.sh("ls hpctui-runs").split() == [shown.plan.run]
         assert local.sh(f"cat {shown.plan.folder}/scripts/align.sh") == shown.files["scripts/align.sh"]
@@ -289,3 +285,59 @@ async def test_names_and_values_are_shown_as_text(local):
         await screen.press("ctrl+u", "escape", "v")
         await screen.sees("other files", "echo [/x] ␛]0;t")
         assert draft(screen) == 'jobs:\n  "[red]字":\n    run: "echo [/x] \\e]0;t"\n'
+
+
+async def test_a_file_opens_without_word_of_the_draft_that_it_replaces(local):
+    async with compose("run: ls\n") as screen:
+        screen.burst("enter", "down", " -l")
+        await screen.sees("unsaved")
+    async with dashboard(pane="compose", file=Path("align.yaml")) as screen:
+        await screen.sees("These are your unsaved changes to align.yaml", "ls -l")
+    async with compose("run: date\n") as screen:
+        await screen.sees("Your unsaved draft is kept", "hpctui_work")
+        assert "These are your" not in screen.text
+
+
+async def test_a_cluster_that_is_typed_replaces_one_that_was_picked(monkeypatch):
+    Path("align.yaml").write_text("run: ls\n")
+    async with staged(monkeypatch, clusters=("alpha", "beta"), pane="compose", file=Path("align.yaml")) as screen:
+        await screen.press("t")
+        await choose(screen, "PBS")
+        await screen.sees("PBS · only to look at")
+        screen.burst("g", "enter", "down", "beta", "escape", "j")
+        await screen.sees("On beta · Slurm")
+
+
+async def test_a_long_draft_is_changed_in_a_thread_and_keeps_the_last_key_before_a_quit(local, monkeypatch):
+    threads = []
+
+    def noted(*arguments):
+        threads.append(threading.current_thread())
+        return set_value(*arguments)
+
+    monkeypatch.setattr("hpctui.operations.compose.fields.set_value", noted)
+    async with compose("jobs:\n" + "".join(f"  j{n}:\n    run: ./work {n}\n" for n in range(400))) as screen:
+        screen.burst("enter", "down", " --fast")
+        await screen.until(lambda: "./work 0 --fast\n" in draft(screen))
+        assert threads and threading.main_thread() not in threads
+        monkeypatch.setattr("hpctui.ui.compose.form.PAUSE", 1000)
+        await screen.type("er")
+    screen.app.pane.desk._previewed()  # a preview may end while the dashboard closes
+    assert "./work 0 --faster\n" in starting.last_draft().text
+
+
+async def test_messages_name_the_keys_of_the_settings(monkeypatch):
+    Path("align.yaml").write_text(FLOW)
+    settings = "keys: {compose.undo: Z, down: J}"
+    async with staged(monkeypatch, settings=settings, pane="compose", file=Path("align.yaml")) as screen:
+        await screen.press("J", "x")
+        await screen.sees("Deleted simulate; Z brings it back")
+
+
+async def test_a_burst_that_crosses_panes_is_typed_into_the_new_job(local):
+    async with dashboard() as screen:
+        screen.burst("2", "4", "1", "n", "qx", "enter", "cy", "escape", "1", "3", "a", "sd", "enter", "u")
+        wanted = "jobs:\n  qx:\n    run: cy\n  sd:\n    after: [qx]\n    run: u\n"
+        await screen.until(
+            lambda: "compose" in screen.app.panes and screen.app.panes["compose"].desk.draft.text == wanted
+        )

@@ -3,11 +3,12 @@ import time
 
 import pytest
 
-from hpctui.model.job import Job, State
+from hpctui.model.job import Cause, Job, State
 from hpctui.model.spec import Kind
 from hpctui.ui.graph import chart
 from hpctui.ui.pane import Selection
 from tests.support.dashboard import dashboard, outside
+from tests.support.staged import job, publish, staged
 from tests.support.waiting import eventually
 from tests.ui.graph import shapes
 from tests.ui.graph.reading import read_edges
@@ -224,3 +225,22 @@ async def test_a_dag_from_plain_condor_submit_dag_grows_as_its_nodes_are_submitt
             await screen.sees(f" {first} ─", "✓ done")
     finally:
         condor.sh(f"condor_rm {dagman}; true")
+
+
+async def test_a_burst_of_keys_searches_and_then_acts_on_what_was_found(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        child = job("2", "church", "pending")
+        publish(screen, outside=[job("1", "first", "running"), child], edges={"2": ((Kind.OK, "1"),)})
+        await screen.sees_row("church")
+        screen.burst("2", "/chu", "enter", "c")
+        await screen.sees("Cancel 1 job?", "2 (church)")
+        assert not screen.app.workspace.connection("alpha").executed
+
+
+async def test_a_pending_job_that_never_starts_has_a_broken_frame(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        child = job("2", "child", "pending", cause=Cause.NEVER)
+        publish(screen, outside=[job("1", "first", "failed"), child], edges={"2": ((Kind.OK, "1"),)})
+        await screen.select("first")
+        await screen.press("2")
+        await screen.sees("┏━ first", "╭╌ child")

@@ -4,7 +4,6 @@ from contextvars import Context
 import pytest
 from textual import events
 
-from hpctui.model.errors import BadInput
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.queue.table import JobTable
 from tests.support.staged import NOW, job, publish, staged
@@ -127,28 +126,6 @@ async def test_read_only_says_why_a_key_does_nothing(monkeypatch):
             await screen.sees("started with --read-only")
 
 
-async def test_columns_keys_and_theme_come_from_the_settings(monkeypatch):
-    settings = "columns: [name, state, exit_code]\nkeys: {cancel: K, queue.filter: F}\ntheme: nord"
-    async with staged(monkeypatch, settings=settings) as screen:
-        publish(screen, outside=JOBS)
-        await screen.sees("EXIT", "K cancel", "F filter")
-        assert "PROGRESS" not in screen.text
-        assert screen.app.theme == "nord"
-        await screen.press("c", "K")
-        await screen.sees("Cancel 1 job?")
-        await screen.press("escape")
-        await screen.no_longer_sees("Cancel 1 job?")
-
-
-@pytest.mark.parametrize(
-    ("settings", "nearest"), [("columns: nam", "name"), ("keys: {cancle: k}", "cancel"), ("theme: nrod", "nord")]
-)
-async def test_a_mistyped_name_gets_the_nearest_right_one(monkeypatch, settings, nearest):
-    with pytest.raises(BadInput, match=f"the nearest are {nearest}"):
-        async with staged(monkeypatch, settings=settings):
-            pass
-
-
 async def test_help_palette_copying_and_the_mouse(monkeypatch):
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("7", "one", "pending", "3", stdout="o_%a.txt", workdir="/w"), *JOBS])
@@ -169,12 +146,13 @@ async def test_help_palette_copying_and_the_mouse(monkeypatch):
         await screen.sees("Cancel 1 job?", "(cherry)")
 
 
-async def test_keys_that_arrive_in_one_burst_take_effect_in_turn(monkeypatch):
+@pytest.mark.parametrize("others", [0, 30_000])
+async def test_keys_that_arrive_in_one_burst_take_effect_in_turn(monkeypatch, others):
     async with staged(monkeypatch) as screen:
-        publish(screen, outside=[*JOBS, job("4", "hula", "pending")])
+        ended = [job(str(n + 10), "old", "done") for n in range(others)]
+        publish(screen, outside=[*JOBS, job("4", "hula", "pending"), *ended])
         await screen.sees_row("hula")
-        for key, character in [("slash", "/"), *zip("hula", "hula", strict=True), ("enter", None), ("c", "c")]:
-            screen.app.post_message(events.Key(key, character))
+        screen.burst("/hula", "enter", "c")
         await screen.sees("Cancel 1 job?", "(hula)")
         assert not screen.app.workspace.connection("alpha").executed
 
@@ -185,3 +163,50 @@ async def test_a_poll_from_outside_the_app_is_shown_and_one_after_its_end_is_har
         await screen.sees("cherry", "from elsewhere")
     Context().run(publish, screen, outside=[], notices=("too late",))
     assert screen.app.clusters.snapshots["alpha"].outside == JOBS
+
+
+async def test_a_filtered_array_does_not_pass_for_the_whole(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("5", "many", "done", "1-3"), job("5", "many", "pending", "4-20"), *JOBS])
+        await screen.type("/state:done")
+        await screen.sees_row("many", "3 of 20 match")
+
+
+async def test_the_arrows_move_while_the_filter_is_typed(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=JOBS)
+        await screen.type("/state:f,p")
+        await screen.sees("esc clear")
+        await screen.press("down")
+        await screen.sees_row("apple", "▌")
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "limit", "shown"),
+    [(88, 600, " 1m / 10m "), (9, 600, " 9s / 10m "), (43_000, 84_600, " 11h / 23h30m "), (3700, 7200, " 1h1m / 2h ")],
+)
+async def test_a_time_limit_is_never_cut(monkeypatch, elapsed, limit, shown):
+    async with staged(monkeypatch, (80, 24)) as screen:
+        publish(screen, outside=[job("1", "long", "running", started=NOW - elapsed, time_limit=limit)])
+        await screen.sees_row("long", shown)
+
+
+async def test_an_array_that_opens_keeps_its_ids_and_comes_into_view(monkeypatch):
+    async with staged(monkeypatch, (80, 24)) as screen:
+        live = [job(str(n), "first", "running") for n in range(10, 19)]
+        publish(screen, outside=[*live, job("69", "many", "pending", "9-12")])
+        await screen.select("many")
+        await screen.press("enter")
+        await screen.sees_row("[12]", "69_12")
+
+
+async def test_a_click_on_a_view_shows_that_view(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=JOBS)
+        await screen.sees("─ Log  Details  Script")
+        y, line = next(each for each in enumerate(screen.text.split("\n")) if "─ Log  " in each[1])
+        for view, column in (("Script", 0), ("Log", 2), ("Details", 0), ("Details", 6)):
+            await screen.pilot.click(offset=(line.index(view) + column, y))
+            assert screen.app.inspector.view == view
+        await screen.press("j")
+        await screen.sees_row("banana", "▌")

@@ -1,7 +1,14 @@
 """The app's named actions. One table feeds the key bindings, the settings' `keys`, the help and the palette."""
 
+from collections.abc import Iterator
+from functools import cache
+
 from msgspec import Struct
 from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.keys import format_key
+
+from hpctui.model.settings import Settings
 
 
 class Action(Struct, frozen=True):
@@ -41,3 +48,34 @@ ACTIONS = {
 BINDINGS = [
     Binding(each.keys, each.call, each.description, id=name, priority=name == "view") for name, each in ACTIONS.items()
 ]
+MOVES = {
+    "down": "down,j",
+    "up": "up,k",
+    "page_down": "pagedown",
+    "page_up": "pageup",
+    "top": "home,g",
+    "bottom": "end,G",
+}
+
+
+def moves(*calls: str) -> list[Binding]:
+    """The keys that move in every list and page, for the first of `MOVES`."""
+    return [Binding(keys, call, id=name) for (name, keys), call in zip(MOVES.items(), calls, strict=False)]
+
+
+def named_bindings(node: type[DOMNode] = DOMNode) -> Iterator[Binding]:
+    """Those of all widgets that have been imported."""
+    yield from (each for each in node.BINDINGS if isinstance(each, Binding) and each.id)
+    for kind in node.__subclasses__():
+        yield from named_bindings(kind)
+
+
+def key_of(name: str, settings: Settings) -> str:
+    """The key that a message names for an action."""
+    key = (settings.keys.get(name) or _usual_keys(name)).split(",")[0].strip()
+    return key if "+" in key else format_key(key)
+
+
+@cache
+def _usual_keys(name: str) -> str:
+    return ACTIONS[name].keys if name in ACTIONS else next(each.key for each in named_bindings() if each.id == name)

@@ -53,7 +53,7 @@ class TopBar(Horizontal):
         parts = [Text("read-only", look.WARNING)] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
         text = Text("  ").join(parts)
-        text.truncate(max(12, self.size.width - 50), overflow="ellipsis")
+        text.truncate(max(12, self.app.size.width - 52), overflow="ellipsis")
         self._clusters.say(text)
 
 

@@ -1,6 +1,6 @@
 """What the keys that act on jobs do: ask, call the operation, and report."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,15 +15,16 @@ from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.operations import clean as cleaning
 from hpctui.operations.connection import Connection
-from hpctui.operations.control import Outcome, alter, control, merged, objection
+from hpctui.operations.control import Outcome, alter, control, current, merged, objection
 from hpctui.operations.diagnose import why
-from hpctui.operations.rerun import most, plan_rerun, rerun
+from hpctui.operations.rerun import Rerun, most, plan_rerun, rerun
 from hpctui.operations.stage import download
 from hpctui.operations.targets import label
 from hpctui.schedulers.base import Action
 from hpctui.ui import look
 from hpctui.ui.dialogs.clean import CleanDialog
 from hpctui.ui.dialogs.confirm import Confirm
+from hpctui.ui.dialogs.dialog import Waiting
 from hpctui.ui.dialogs.pages import Page
 from hpctui.ui.dialogs.request import RequestDialog
 from hpctui.ui.pane import Selection
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from hpctui.ui.app import Dashboard
 
 MAX_TOAST_LINES = 5
+LINE_WIDTH = 70
+"""Of a list in a dialog. A job's name is never cut, but its reason may be."""
 
 
 def _by_cluster(app: "Dashboard", selections: Sequence[Selection]) -> dict[Connection, list[Job]]:
@@ -49,7 +52,7 @@ def _lines(groups: Iterable[tuple[Connection, Sequence[Job]]], following: Collec
         Text.assemble(
             name + " " * max(2, width + 2 - cell_len(name)),
             *look.fitted([look.state_span(job.state)], 14),
-            ("comes after" if job in following else printable(why(job)), look.FAINT),
+            *look.fitted([("comes after" if job in following else why(job), look.FAINT)], LINE_WIDTH - width - 16),
         )
         for name, job in jobs
     ]
@@ -82,20 +85,32 @@ async def control_jobs(action: Action, app: "Dashboard", selections: list[Select
         Confirm(f"Cancel {_size(acting)}?", _lines(acting.items()))
     ):
         return None
-    outcomes = [(c, each) for c, each in objections if not c.snapshot.owns(each.job)]
-    for connection, jobs in acting.items():
+    others = [(c, each) for c, each in objections if not c.snapshot.owns(each.job)]
+    return _report(app, others + await _on_each(acting, lambda connection, jobs: control(connection, action, jobs)))
+
+
+async def _on_each(
+    groups: dict[Connection, list[Job]], act: Callable[[Connection, list[Job]], Awaitable[list[Outcome]]]
+) -> list[tuple[Connection, Outcome]]:
+    """One cluster's trouble must not hide what was done on another."""
+    outcomes: list[tuple[Connection, Outcome]] = []
+    for connection, jobs in groups.items():
         try:
-            outcomes += ((connection, each) for each in await control(connection, action, jobs))
-        except HpctuiError as error:  # one cluster's trouble must not hide what was done on another
+            outcomes += ((connection, each) for each in (await act(connection, jobs) if jobs else []))
+        except HpctuiError as error:
             outcomes += ((connection, Outcome(job, False, str(error))) for job in jobs)
-    return _report(app, outcomes)
+    return outcomes
 
 
 async def clean_jobs(app: "Dashboard", selections: list[Selection]) -> None:
-    found = [await cleaning.cleanable(connection, jobs) for connection, jobs in _by_cluster(app, selections).items()]
+    async def find() -> list[cleaning.Cleanable]:
+        return [await cleaning.cleanable(connection, jobs) for connection, jobs in _by_cluster(app, selections).items()]
+
+    title = selections[0].title if len(selections) == 1 else f"{len(selections)} marked rows"
+    if (found := await Waiting(f"Clean {title}", "Looking for its files…").during(app, find())) is None:
+        return
     if not any(each.files for each in found):
         raise Refused("there is nothing to clean: the scripts and logs are gone")
-    title = selections[0].title if len(selections) == 1 else f"{len(selections)} marked rows"
     if parts := await app.push_screen_wait(CleanDialog(title, found)):
         app.tell(f"Removed {plural(sum([await cleaning.clean(each, parts) for each in found]), 'file')}")
         app.inspector.reload()
@@ -107,7 +122,13 @@ async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
         key = (app.workspace.connection(selection.cluster), selection.run or selection.jobs[0].id)
         groups.setdefault(key, []).extend(selection.jobs)
     failing = {key: jobs for key, jobs in groups.items() if any(job.faulty for job in jobs)} or groups
-    plans = [await plan_rerun(connection, jobs) for (connection, _), jobs in failing.items()]
+
+    async def find() -> list[Rerun]:
+        # Each task once, although both a run and one of its jobs may be marked.
+        return [await plan_rerun(c, current(c.snapshot, jobs)) for (c, _), jobs in failing.items()]
+
+    if (plans := await Waiting("Rerun", "Finding out what has to run again…").during(app, find())) is None:
+        return
     following = [job for plan in plans for job in merged(plan.following)]
     lines = _lines(((plan.connection, merged(plan.failed) + merged(plan.following)) for plan in plans), following)
     size = sum(job.size for plan in plans for job in (*plan.failed, *plan.following))
@@ -129,18 +150,18 @@ async def alter_jobs(app: "Dashboard", selections: list[Selection]) -> None:
         connection: [job for job in jobs if job.state in (State.PENDING, State.HELD) and connection.snapshot.owns(job)]
         for connection, jobs in _by_cluster(app, selections).items()
     }
-    if not (first := next((job for jobs in groups.values() for job in jobs), None)):
+    if not (requests := [(job.time_limit, job.memory, job.queue) for jobs in groups.values() for job in jobs]):
         raise Refused("only your own pending or held jobs can be changed")
-    lines = _lines(groups.items())
-    now = JobSpec(
-        time=Duration(first.time_limit) if first.time_limit else None,
-        memory=Memory(first.memory) if first.memory else None,
-        queue=first.queue or None,
+    time, memory, queue = (values[0] if len(set(values)) == 1 else None for values in zip(*requests, strict=True))
+    shared = JobSpec(
+        time=Duration(time) if time else None, memory=Memory(memory) if memory else None, queue=queue or None
     )
-    dialog = RequestDialog(f"Alter {_size(groups)}?", lines, JobSpec(), ("time", "memory", "queue"), now)
+    dialog = RequestDialog(
+        f"Alter {_size(groups)}?", _lines(groups.items()), JobSpec(), ("time", "memory", "queue"), shared
+    )
     changes = await app.push_screen_wait(dialog)
     if changes and changes != JobSpec():
-        _report(app, [(c, each) for c, jobs in groups.items() if jobs for each in await alter(c, jobs, changes)])
+        _report(app, await _on_each(groups, lambda connection, jobs: alter(connection, jobs, changes)))
 
 
 async def fetch_runs(app: "Dashboard", selections: list[Selection]) -> None:

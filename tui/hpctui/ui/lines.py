@@ -1,17 +1,22 @@
-"""A list of any length with a cursor, drawn through the Line API."""
+"""What scrolls: a page, and a list of any length with a cursor."""
 
 from functools import lru_cache
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding
+from textual.containers import VerticalScroll
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from hpctui.ui import look
+from hpctui.ui.actions import moves
+
+
+class Scroll(VerticalScroll):
+    BINDINGS = [*moves("scroll_down", "scroll_up", "page_down", "page_up", "scroll_home", "scroll_end")]
 
 
 class LineList(ScrollView, can_focus=True):
@@ -23,14 +28,7 @@ class LineList(ScrollView, can_focus=True):
     LineList > .line-list--cursor { background: $primary 25%; }
     LineList:ansi > .line-list--cursor { text-style: bold; background: ansi_default; }
     """
-    BINDINGS = [
-        Binding("down,j", "move(1)", id="down"),
-        Binding("up,k", "move(-1)", id="up"),
-        Binding("pagedown", "page(1)", id="page_down"),
-        Binding("pageup", "page(-1)", id="page_up"),
-        Binding("home,g", "move(-1_000_000_000)", id="top"),
-        Binding("end,G", "move(1_000_000_000)", id="bottom"),
-    ]
+    BINDINGS = [*moves("move(1)", "move(-1)", "page(1)", "page(-1)", "move(-1_000_000_000)", "move(1_000_000_000)")]
 
     class Moved(Message):
         pass
@@ -86,6 +84,10 @@ class LineList(ScrollView, can_focus=True):
         if shift:
             self.call_after_refresh(self._keep_in_view, shift if self.scroll_offset.y else 0)
         self.repaint()
+
+    def reveal(self, lines: int) -> None:
+        """Scrolls so that as many as may be of these lines below the cursor show."""
+        self._keep_in_view(max(0, self.cursor + lines + 1 - self.size.height - self.scroll_offset.y))
 
     def _keep_in_view(self, shift: int = 0) -> None:
         top = max(self.cursor - self.size.height + 1, min(self.scroll_offset.y + shift, self.cursor))

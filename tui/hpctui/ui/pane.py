@@ -11,6 +11,7 @@ from textual.message import Message
 from hpctui.model.job import Job
 from hpctui.model.snapshot import Snapshot
 from hpctui.operations.workspace import Workspace
+from hpctui.ui.actions import key_of
 
 if TYPE_CHECKING:
     from hpctui.ui.app import Dashboard
@@ -58,6 +59,9 @@ class Pane(Vertical):
     @property
     def dashboard(self) -> "Dashboard":
         return cast("Dashboard", self.app)
+
+    def key(self, action: str) -> str:
+        return key_of(action, self.workspace.settings)
 
     def enter(self, selection: Selection | None) -> None:
         """It has been shown, and takes the focus. `selection` was under the cursor of the pane before."""

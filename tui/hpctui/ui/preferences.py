@@ -1,46 +1,67 @@
 """The settings that concern the screen: theme, keys and columns."""
 
-import difflib
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from textual.app import App
-from textual.binding import Binding
-from textual.dom import DOMNode
+from textual.keys import Keys, format_key
 
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Settings
+from hpctui.model.spelling import choose_from
+from hpctui.ui.actions import ACTIONS, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
+
+_PLACES = {"queue": True, "graph": True, "log": True, "compose": False, "nodes": False}
+"""Each prefix of an action's name, and whether the keys that act on jobs work there."""
+_MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
 
 
 def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[], Iterable[object]]) -> None:
     app.register_theme(THEME)
     app.ansi_theme_dark = PALETTE
     few_colours = app.console.color_system == "standard" or "NO_COLOR" in os.environ
-    app.theme = (
-        _known("theme", settings.theme, app.available_themes)
-        if settings.theme
-        else "ansi-dark"
-        if few_colours
-        else THEME.name
-    )
+    app.theme = _known("theme", settings.theme or ("ansi-dark" if few_colours else THEME.name), app.available_themes)
     for column in settings.columns:
         _known("columns", column, COLUMNS)
     if settings.keys:
         list(load_panes())
-        names = set(_binding_ids(DOMNode))
-        app.set_keymap({_known("keys", name, names): keys for name, keys in settings.keys.items()})
-
-
-def _binding_ids(node: type[DOMNode]) -> Iterator[str]:
-    yield from (each.id for each in node.BINDINGS if isinstance(each, Binding) and each.id)
-    for kind in node.__subclasses__():
-        yield from _binding_ids(kind)
+        _check_keys(settings.keys)
+        app.set_keymap(settings.keys)
 
 
 def _known(key: str, name: str, names: Collection[str]) -> str:
     if name not in names:
-        nearest = ", ".join(difflib.get_close_matches(name, names, 4, 0))
-        raise BadInput(f'settings: {key}: there is no "{name}"; the nearest are {nearest}')
+        raise BadInput(f'settings: {key}: there is no "{name}"; {choose_from(name, names)}')
     return name
+
+
+def _check_keys(given: Mapping[str, str]) -> None:
+    """Textual takes any word for a key, and of two actions with one key it silently drops one."""
+    usual = {each.id or "": _keys(each.key) for each in named_bindings()}
+    keys = usual | {_known("keys", name, usual): _keys(text) for name, text in given.items()}
+    for name, text in given.items():
+        for key in map(str.strip, text.split(",")):
+            if not _is_key(key):
+                raise BadInput(f'settings: keys.{name}: "{key}" is no key; write one like K, ctrl+k, f5 or comma')
+        for other in keys:
+            clashes = (keys[name] & keys[other]) - (usual[name] & usual[other])
+            if clashes and other != name and _places(name) & _places(other):
+                raise BadInput(f'settings: keys.{name}: {min(clashes)} is the key of "{other}"; give that another too')
+
+
+def _keys(text: str) -> set[str]:
+    """In one spelling: `slash` is `/`."""
+    return {format_key(key.strip()) for key in text.split(",")}
+
+
+def _is_key(key: str) -> bool:
+    *modifiers, last = [key] if len(key) == 1 else key.split("+")
+    return _MODIFIERS.issuperset(modifiers) and (len(format_key(last)) == 1 or last in {each.value for each in Keys})
+
+
+def _places(name: str) -> set[str]:
+    if "." in name:
+        return {name.partition(".")[0]}
+    return {place for place, has_jobs in _PLACES.items() if has_jobs or not (name in ACTIONS and ACTIONS[name].on_jobs)}

@@ -20,6 +20,9 @@ from hpctui.operations.compose.preview import (
 )
 from hpctui.operations.workspace import Workspace
 
+Edit = Callable[[str, str], str]
+"""It gets the text and the stem of its file."""
+
 
 class Desk:
     def __init__(self, workspace: Workspace, previewed: Callable[[], object], warn: Callable[[str], object]) -> None:
@@ -66,10 +69,23 @@ class Desk:
             self.chosen = None  # it names a cluster of its own
         self.changed()
 
-    def change(self, edit: Callable[[str, str], str], topic: object = None) -> None:
-        """`edit` gets the text and the stem of its file."""
+    def change(self, edit: Edit, topic: object = None) -> None:
+        named = self._default
         self.draft.change(lambda text: edit(text, self.draft.path_for(text).stem), topic)
         self.changed()
+        if self._default != named:
+            self.chosen = None  # the later word counts
+
+    async def rehearse(self, edit: Edit, topic: object) -> None:
+        """Does the work of a `change` in a thread, which leaves it only cached results to collect."""
+        draft, base = self.draft, self.draft.base(topic)
+
+        def work() -> None:
+            with suppress(BadInput):  # the change will tell of it
+                text = edit(base, draft.path_for(base).stem)
+                parents_of(text, draft.path_for(text).stem)
+
+        await asyncio.to_thread(work)
 
     def changed(self) -> None:
         text, self.stem = self.draft.text, self.draft.path.stem
@@ -106,6 +122,9 @@ class Desk:
             self.notice_clusters()
             self._stale.clear()
             draft, text, target = self.draft, self.draft.text, self.target
+            if (complaint := await asyncio.to_thread(_kept, draft)) and not self._warned:
+                self._warned = True
+                self._warn(complaint)
             try:
                 to = destination_of(self.workspace, target, self.offer)
                 seen = await asyncio.to_thread(preview, text, draft.path, to, self.run_ids)
@@ -114,9 +133,6 @@ class Desk:
             if draft is self.draft:
                 self.preview, self._seen, self._scheduler = seen, (text, target), to.scheduler.title if to else ""
                 self._previewed()
-            if (complaint := await asyncio.to_thread(_kept, draft)) and not self._warned:
-                self._warned = True
-                self._warn(complaint)
 
     def close(self) -> None:
         for task in self._tasks:

@@ -65,11 +65,16 @@ class Draft:
 
         So a value that is emptied on the way to its next one keeps its place and its comments.
         """
-        again = topic is not None and topic == self._topic
-        text = edit(self._past[-1] if again else self.text)
-        if text != self.text:
-            self._past = self._past if again else [*self._past[-MAX_UNDO:], self.text]
+        if (text := edit(self.base(topic))) != self.text:
+            self._past = self._past if self._continues(topic) else [*self._past[-MAX_UNDO:], self.text]
             self.text, self._topic, self._future = text, topic, []
+
+    def base(self, topic: object) -> str:
+        """The text to which the next change of this topic is made."""
+        return self._past[-1] if self._continues(topic) else self.text
+
+    def _continues(self, topic: object) -> bool:
+        return topic is not None and topic == self._topic
 
     def undo(self) -> bool:
         return self._step(self._past, self._future)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.files.document import get_value, set_value
+from hpctui.files.outline import lookup
 from hpctui.files.problems import BadFile
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import read_workflow
@@ -17,7 +18,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
 from hpctui.operations.backlog import destination
-from hpctui.operations.compose.editing import jobs_of
+from hpctui.operations.compose.editing import jobs_of, values_of
 from hpctui.operations.connection import Connection
 from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
 from hpctui.operations.render import rendered
@@ -79,7 +80,7 @@ def targets(workspace: Workspace) -> list[Target]:
 def default_target(workspace: Workspace, text: str) -> Target | None:
     """None where the user has to choose."""
     with suppress(BadInput):
-        named = get_value(text, ["cluster"])
+        named = lookup(values_of(text), ["cluster"])
         return Target(workspace.destination(named if isinstance(named, str) else None))
     return None
 

@@ -25,7 +25,7 @@ from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.dialogs.confirm import Confirm
-from hpctui.ui.dialogs.dialog import Dialog
+from hpctui.ui.dialogs.dialog import Dialog, Waiting
 from hpctui.ui.look import FAINT, PLAIN, fitted
 
 if TYPE_CHECKING:
@@ -100,7 +100,9 @@ async def choose_start(pane: "ComposePane") -> None:
             raise BadInput(f"there is no {typed}")
         pane.begin(await asyncio.to_thread(starting.from_file, resolved(typed)))
     elif chosen == "job" and selection:
-        pane.begin(await starting.from_jobs(pane.workspace.connection(selection.cluster), selection.jobs))
+        fetching = starting.from_jobs(pane.workspace.connection(selection.cluster), selection.jobs)
+        if draft := await Waiting(f"Like {selection.title}", "Fetching its script…").during(pane.app, fetching):
+            pane.begin(draft)
     elif callable(chosen):
         pane.begin(await asyncio.to_thread(chosen))
 
@@ -156,7 +158,7 @@ async def save_template(pane: "ComposePane") -> None:
         )
         if agreed:
             await asyncio.to_thread(write_text, file, draft.text)
-            pane.tell(f"Saved the template {file.stem}; o offers it")
+            pane.tell(f"Saved the template {file.stem}; {pane.key('compose.open')} offers it")
 
 
 async def edit_outside(pane: "ComposePane") -> None:

@@ -1,6 +1,7 @@
 """The form. Only the current row is a widget; the others are drawn, so that a hundred fields cost nothing."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from textwrap import wrap
 
 from msgspec.structs import replace
@@ -11,7 +12,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import Click
-from textual.timer import Timer
 from textual.widgets import Static
 
 from hpctui.model.errors import BadInput, Problem
@@ -22,18 +22,26 @@ from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING, Span, f
 
 LABEL_WIDTH = 11
 SHOWN_LINES = 4
-PAUSE = 0.4
+PAUSE = 0.2
 
 
 class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
-    def __init__(self, apply: Callable[[Row, str, object], None], pick_parents: Callable[[], object]) -> None:
-        """`apply` gets a row, its new text and a token of this visit to it. It raises BadInput to refuse."""
+    def __init__(
+        self,
+        apply: Callable[[Row, str, object], None],
+        rehearse: Callable[[Row, str, object], Awaitable[None]],
+        pick_parents: Callable[[], object],
+    ) -> None:
+        """`apply` gets a row, its new text and a token of this visit to it. It raises BadInput to refuse.
+
+        With `waits_for_pause`, that happens once the typing rests, and after `rehearse` has had the same.
+        """
         super().__init__()
         self.editor = Editor(self._edited, self._pressed)
         self.refusal = ""
         """Why the editor's text is not in the draft."""
         self.waits_for_pause = False
-        self._apply, self._pick_parents = apply, pick_parents
+        self._apply, self._rehearse, self._pick_parents = apply, rehearse, pick_parents
         self._above, self._label, self._note, self._below = Static(), Static(id="label"), Static(), Static()
         self._current = Vertical(Horizontal(self._label, self.editor), self._note, id="current")
         self._all: list[Row] = []
@@ -41,10 +49,14 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._unfolded: set[str] = set()
         self.row = Row(keys=(), label="")
         self._visit = object()
-        self._pending: Timer | None = None
+        self._pending = False
+        self._typed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield from (self._above, self._current, self._below)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._settle_in_pauses())
 
     def load(self, rows: list[Row], at: tuple[str, ...] | None = None, *, selected: bool = False) -> None:
         """The rows of another job, or of a text that changed elsewhere. Those with a value come out of their folds."""
@@ -82,26 +94,26 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def settle(self) -> bool:
         """Puts what was typed into the draft, and says whether that worked."""
         if self._pending:
-            self._pending.stop()
-            self._pending = None
-            self._commit()
+            self._pending, self.refusal = False, ""
+            try:
+                self._apply(self.row, self.editor.text, self._visit)
+            except BadInput as error:
+                self.refusal = str(error)
+                self._draw()
         return not self.refusal
 
     def _edited(self) -> None:
-        if not self.waits_for_pause:
-            return self._commit()
-        if self._pending:
-            self._pending.stop()
-        self._pending = self.set_timer(PAUSE, self.settle)
-        return None
+        self._pending = True
+        self._typed.set() if self.waits_for_pause else self.settle()
 
-    def _commit(self) -> None:
-        try:
-            self.refusal = ""
-            self._apply(self.row, self.editor.text, self._visit)
-        except BadInput as error:
-            self.refusal = str(error)
-            self._draw()
+    async def _settle_in_pauses(self) -> None:
+        while await self._typed.wait():
+            self._typed.clear()
+            await asyncio.sleep(PAUSE)
+            if self._pending and not self._typed.is_set():
+                await self._rehearse(self.row, self.editor.text, self._visit)
+            if not self._typed.is_set():
+                self.settle()
 
     def _pressed(self, key: str) -> bool:
         editor, row = self.editor, self.row
@@ -134,7 +146,6 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         if self.settle():
             rows = self.rows
             self._enter(rows[max(0, min(at, len(rows) - 1))])
-            self.screen.set_focus(self.editor, scroll_visible=False)
 
     def _enter(self, row: Row, *, selected: bool = False) -> None:
         self.row, self._visit, self.refusal = row, object(), ""
@@ -154,7 +165,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._draw()
 
     def _draw(self) -> None:
-        if not (rows := self.rows):
+        if not self.app.is_running or not (rows := self.rows):
             return
         at = next((at for at, row in enumerate(rows) if row.keys == self.row.keys), 0)
         row, editing = rows[at], self.screen.focused is self.editor
@@ -202,7 +213,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def on_click(self, event: Click) -> None:
         if (at := event.style.meta.get("row")) is not None:
             self._go(at)
-        self.screen.set_focus(self.editor, scroll_visible=False)
+        self.editor.focus(scroll_visible=False)
 
 
 def _label(row: Row) -> str:

@@ -1,14 +1,12 @@
 """The list of a draft's jobs, and its small graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 
 from rich.style import Style
 from rich.text import Text
 from textual.events import Click
 from textual.geometry import Region
 
-from hpctui.files.workflow import MAX_JOBS
 from hpctui.model.errors import Problem
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import plural, printable
@@ -32,26 +30,25 @@ class JobList(Sheet, can_focus=True):
     def list_jobs(
         self, names: Sequence[str], selected: str | None, seen: Workflow | None, found: list[Problem]
     ) -> None:
-        self._names, lines, width = [None, *names], [], max(1, self.size.width - 1)
+        self._names, width, focused = [None, *names], max(1, self.size.width - 1), self.screen.focused is self
         marks: dict[str | None, Span] = {}
         for problem in sorted(found, key=lambda problem: not problem.warning):
             owner = problem.path[1] if problem.path[:1] == ("jobs",) and len(problem.path) > 1 else None
             marks[owner] = ("! ", WARNING) if problem.warning else ("✗ ", ERROR)
-        for name in self._names:
+
+        def line(at: int) -> Text:
+            name = self._names[at]
             job = seen.jobs.get(name) if seen and name is not None else None
-            size = len(job.indices or ()) if job else 0
-            lines.append(_line(name, size, marks.get(name), name == selected, width))
-        if self.screen.focused is self:
-            at = self._names.index(selected)
-            lines[at] = Text(lines[at].plain, Style(reverse=True))
-        self.display_lines(lines, Region(0, self._names.index(selected), 1, 1))
+            text = _line(name, len(job.indices or ()) if job else 0, marks.get(name), name == selected, width)
+            return Text.assemble((text.plain, Style(reverse=True))) if name == selected and focused else text
+
+        self.display_list(len(self._names), line, self._names.index(selected))
 
     def on_click(self, event: Click) -> None:
         if (offset := event.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self._names):
             self._select(self._names[offset.y + self.scroll_offset.y])
 
 
-@lru_cache(maxsize=2 * MAX_JOBS)
 def _line(name: str | None, size: int, mark: Span | None, selected: bool, width: int) -> Text:
     about = "settings and defaults" if name is None else plural(size, "task") if size else ""
     title = f"{'▸' if selected else ' '} {'workflow' if name is None else name} "

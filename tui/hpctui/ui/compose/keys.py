@@ -2,6 +2,8 @@
 
 from textual.binding import Binding, BindingType
 
+from hpctui.ui.actions import moves
+
 _KEYS = {
     "submit": ("ctrl+s", "submit", "submit"),
     "add_after": ("a,ctrl+n", "add_after", "next job"),
@@ -20,14 +22,11 @@ _KEYS = {
     "save_as": ("S", "flow('save_as')", "save as"),
     "save_template": ("T", "flow('save_template')", "save as a template"),
     "editor": ("e", "flow('edit_outside')", "edit in $EDITOR"),
-    "down": ("down,j", "move(1)", "down"),
-    "up": ("up,k", "move(-1)", "up"),
-    "page_down": ("pagedown", "move(10)", "page down"),
-    "page_up": ("pageup", "move(-10)", "page up"),
-    "last": ("end,G", "move(100000)", "last job"),
-    "first": ("home,g", "move(-100000)", "workflow's settings"),
 }
-BINDINGS: list[BindingType] = [Binding(*each, id=f"compose.{name}") for name, each in _KEYS.items()]
+BINDINGS: list[BindingType] = [
+    *(Binding(*each, id=f"compose.{name}") for name, each in _KEYS.items()),
+    *moves("move(1)", "move(-1)", "move(10)", "move(-10)", "move(-100_000)", "move(100_000)"),
+]
 HINTS = tuple(
     f"compose.{name}" if name in _KEYS else name
     for name in "submit jobs new add_after parents target open save undo view duplicate delete editor".split()

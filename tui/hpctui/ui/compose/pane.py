@@ -1,8 +1,7 @@
 """The Compose pane: a draft's jobs and graph, the selected job's form, and the script that it makes."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +9,14 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
-from textual.widget import Widget
 
-from hpctui.files.document import get_value
-from hpctui.files.problems import BadFile
+from hpctui.files.outline import lookup
 from hpctui.files.writer import plain
-from hpctui.model.errors import BadInput, HpctuiError
+from hpctui.model.errors import BadInput
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import Kind
 from hpctui.operations.compose import editing, starting
-from hpctui.operations.compose.desk import Desk
+from hpctui.operations.compose.desk import Desk, Edit
 from hpctui.operations.compose.draft import Draft
 from hpctui.operations.workspace import Workspace
 from hpctui.ui.compose import documents, keys, submitting
@@ -33,7 +30,7 @@ from hpctui.ui.compose.viewer import Viewer
 from hpctui.ui.pane import Pane, Selection
 from hpctui.ui.style import stylesheet
 
-LARGE = 20_000
+LARGE = 8000
 """A longer text takes too long to change for that to happen with each key."""
 
 
@@ -53,9 +50,8 @@ class ComposePane(Pane):
         self.job: str | None = None
         self.under_cursor: Selection | None = None
         """What was selected in the pane before."""
-        self.form = Form(self._apply, self.action_parents)
-        self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script()
-        self._wanted: Widget | None = None
+        self.form = Form(self._apply, self._rehearse, self.action_parents)
+        self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script(self.key)
         self._busy = self._just_entered = self._entered = self._started = False
 
     def compose(self) -> ComposeResult:
@@ -67,14 +63,11 @@ class ComposePane(Pane):
         self.run_worker(self.desk.work(), group="desk")
 
     def on_unmount(self) -> None:
+        self.form.settle()
         self.desk.close()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
-
-    def on_descendant_blur(self) -> None:
-        if self.app.app_focus:
-            self.call_after_refresh(self._regain_focus)
 
     def on_descendant_focus(self) -> None:
         self._draw()
@@ -88,23 +81,11 @@ class ComposePane(Pane):
         self.under_cursor, self._just_entered, self._entered = selection, not self._entered, True
         if not self._started:
             self.begin(starting.last_draft() or Draft())
-        self._focus_on(self._list)
-        self.call_after_refresh(self._regain_focus)
+        self._list.focus()
         asyncio.get_running_loop().call_soon(setattr, self, "_just_entered", False)
 
     def leave(self) -> None:
         self._entered = False
-        self._focus_on(None)
-
-    def _focus_on(self, widget: Widget | None) -> None:
-        """At once, since the next key may be on its way."""
-        self._wanted = widget
-        self.screen.set_focus(widget)
-
-    def _regain_focus(self) -> None:
-        """The pane before may have asked for the focus and got it only now."""
-        if self._entered and self.screen.focused not in (self._list, self.form.editor):
-            self._focus_on(self._wanted)
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         self.desk.notice_clusters()
@@ -124,12 +105,18 @@ class ComposePane(Pane):
     def begin(self, draft: Draft) -> None:
         old = self.desk.draft
         if old.unsaved and old.text != draft.text:
-            self.tell("Your unsaved draft is kept; o opens it again")
-        elif draft.unsaved and draft.file and not old.unsaved:
-            self.tell(f"These are your unsaved changes to {draft.file.name}; u takes them back")
+            self.tell(f"Your unsaved draft is kept; {self.key('compose.open')} opens it again")
+        self.call_later(self._introduce, draft)
         self._started = True
         self.desk.begin(draft)
         self._select(next(iter(self.desk.jobs), None), ("name",))
+
+    def _introduce(self, draft: Draft) -> None:
+        """Not at once, since the draft that came back by itself may give way to a file or to a new job."""
+        if draft is self.desk.draft and draft.unsaved and draft.file:
+            self.tell(
+                f"These are your unsaved changes to {draft.file.name}; {self.key('compose.undo')} takes them back"
+            )
 
     def reload(self) -> None:
         self.desk.changed()
@@ -143,13 +130,16 @@ class ComposePane(Pane):
         return self.job is not None or action not in ("parents", "rename", "duplicate", "delete")
 
     def action_jobs(self) -> None:
+        self._leave_form()
+        self._list.focus()
+
+    def _leave_form(self) -> None:
         if not self.form.settle():
             self.tell(f"Not changed: {self.form.refusal}", "warning")
             self._select(self.job)
-        self._focus_on(self._list)
 
     def action_edit(self) -> None:
-        self._focus_on(self.form.editor)
+        self.form.editor.focus(scroll_visible=False)
 
     def action_move(self, by: int) -> None:
         names = [None, *self.desk.jobs]
@@ -177,7 +167,7 @@ class ComposePane(Pane):
         names, name = [None, *self.desk.jobs, None], self.job or ""
         at = names.index(name)
         if self.change(lambda text, stem: editing.delete_job(text, stem, name), names[at + 1] or names[at - 1]):
-            self.tell(f"Deleted {name}; u brings it back")
+            self.tell(f"Deleted {name}; {self.key('compose.undo')} brings it back")
 
     def action_parents(self) -> None:
         name = self.job or ""
@@ -206,35 +196,29 @@ class ComposePane(Pane):
         self.app.push_screen(Viewer(seen.files_of(self.job or "") | seen.files | {draft.path.name: draft.text}))
 
     def action_submit(self) -> None:
-        if self._ready() and (flow := submitting.begin(self)):
-            self._run(flow)
+        self._run(submitting.submit)
 
     def action_flow(self, name: str) -> None:
-        if self._ready():
-            self._run(getattr(documents, name)(self))
+        self._run(getattr(documents, name))
 
-    def _ready(self) -> bool:
-        if not self.form.settle():
-            self.tell(self.form.refusal, "error")
-        return not self.form.refusal and not self._busy
-
-    def _run(self, flow: Coroutine[Any, Any, None]) -> None:
+    def _run(self, flow: Callable[["ComposePane"], Awaitable[object]]) -> None:
         """One at a time, so that a key pressed twice does its work once."""
 
         async def run() -> None:
             try:
-                await flow
-            except HpctuiError as error:
-                self.tell(str(error), "error")
+                await flow(self)
             finally:
                 self._busy = False
 
-        self._busy = True
-        self.run_worker(run(), group="flow")
+        if not self.form.settle():
+            self.tell(self.form.refusal, "error")
+        elif not self._busy:
+            self._busy = True
+            self.dashboard.attempt(run())
 
     # The draft and the screen
 
-    def change(self, edit: Callable[[str, str], str], select: str | None) -> bool:
+    def change(self, edit: Edit, select: str | None) -> bool:
         if not self.form.settle():
             return False
         try:
@@ -246,15 +230,16 @@ class ComposePane(Pane):
         return True
 
     def _apply(self, row: Row, typed: str, visit: object) -> None:
+        self.desk.change(row.edit(self.job, typed), visit)
         if row.kind == "name":
-            self.desk.change(lambda text, stem: editing.rename_job(text, stem, row.text, typed.strip()), visit)
             self.job = typed.strip()
-        else:
-            self.desk.change(lambda text, stem: editing.set_field(text, stem, self.job, row.field, typed), visit)
         self._draw()
 
+    async def _rehearse(self, row: Row, typed: str, visit: object) -> None:
+        await self.desk.rehearse(row.edit(self.job, typed), visit)
+
     def _clicked(self, job: str | None) -> None:
-        self.form.settle()
+        self._leave_form()
         self._select(job)
 
     def _select(self, job: str | None, at: tuple[str, ...] | None = None) -> None:
@@ -264,9 +249,8 @@ class ComposePane(Pane):
         self._draw()
 
     def _rows(self) -> list[Row]:
-        desk, job, given = self.desk, self.job, None
-        with suppress(BadFile):
-            given = get_value(desk.draft.text, () if job is None else desk.jobs[job])
+        desk, job = self.desk, self.job
+        given = lookup(editing.values_of(desk.draft.text), () if job is None else desk.jobs[job])
         if job is None:
             own = [problem for problem in desk.preview.problems if problem.path and problem.path[0] != "jobs"]
             return with_problems(workflow_rows(given, desk.stem, desk.offer.choices), own)
@@ -277,7 +261,7 @@ class ComposePane(Pane):
 
     def _draw(self) -> None:
         desk, draft = self.desk, self.desk.draft
-        if not self._started or (self.job is not None and self.job not in desk.jobs):
+        if not self._started or not self.app.is_running or (self.job is not None and self.job not in desk.jobs):
             return
         file = draft.file.name if draft.file else "new workflow"
         entitle(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")

@@ -7,10 +7,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.events import Click
-from textual.geometry import Region
 
 from hpctui.model.spec import Kind
 from hpctui.operations.compose.editing import Parents, descendants
+from hpctui.ui.actions import moves
 from hpctui.ui.compose.jobs import SmallGraph
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.dialogs.dialog import Dialog
@@ -30,10 +30,7 @@ class PickParents(Dialog[Parents]):
     PickParents Sheet.graph { margin: 1 0 1 2; }
     """
     BINDINGS = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown", "move(8)"),
-        Binding("pageup", "move(-8)"),
+        *moves("move(1)", "move(-1)", "move(8)", "move(-8)", "move(-100_000)", "move(100_000)"),
         Binding("space", "flip"),
         Binding("right,l", "turn(1)"),
         Binding("left,h", "turn(-1)"),
@@ -82,8 +79,10 @@ class PickParents(Dialog[Parents]):
             self.dismiss(self._picked)
 
     def _draw(self) -> None:
-        lines = [self._line(name, at == self._at) for at, name in enumerate(self._names)]
-        self._list.display_lines(lines or [Text("There is no other job yet.", FAINT)], Region(0, self._at, 1, 1))
+        if self._names:
+            self._list.display_list(len(self._names), lambda at: self._line(self._names[at], at == self._at), self._at)
+        else:
+            self._list.display_lines([Text("There is no other job yet.", FAINT)])
         self._graph.draw({**self._parents, self._job: dict(self._picked)}, self._job)
 
     def _line(self, name: str, current: bool) -> Text:

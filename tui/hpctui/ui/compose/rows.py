@@ -11,7 +11,8 @@ from hpctui.files.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, Kind
 from hpctui.model.workflow import Workflow
-from hpctui.operations.compose.editing import Parents
+from hpctui.operations.compose.desk import Edit
+from hpctui.operations.compose.editing import Parents, rename_job, set_field
 from hpctui.operations.compose.fields import Field, job_fields, stray_fields, workflow_fields
 from hpctui.schedulers.registry import NATIVES
 
@@ -73,6 +74,11 @@ class Row(Struct, frozen=True, kw_only=True):
     @property
     def typed(self) -> bool:
         return self.kind in ("field", "name")
+
+    def edit(self, job: str | None, typed: str) -> Edit:
+        if self.kind == "name":
+            return lambda text, stem: rename_job(text, stem, self.text, typed.strip())
+        return lambda text, stem: set_field(text, stem, job, self.field, typed)
 
 
 def job_rows(name: str, job: Plain, whole: Plain, parents: Parents, choices: Mapping[str, Sequence[str]]) -> list[Row]:

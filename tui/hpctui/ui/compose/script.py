@@ -1,6 +1,6 @@
 """The selected job's files, highlighted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from rich.style import Style
@@ -20,9 +20,7 @@ from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 MAX_LINES = 1000
 MAX_COLUMNS = 2000
 
-_FIRST_KEYS = {"n": "adds a job", "o": "opens a file or an example", "t": "picks the cluster"}
-_PICK = Text("t picks another cluster, or a scheduler to look at.", FAINT)
-_MEND = Text("e opens the text in your editor.", FAINT)
+_FIRST_KEYS = {"new": "adds a job", "compose.open": "opens a file or an example", "compose.target": "picks the cluster"}
 _WORK = "hpctui_work() {"
 _PREFIXES = tuple(f"{adapter.dialect.prefix} " for adapter in SCHEDULERS.values() if adapter.dialect.prefix)
 _LEXERS = {"yaml": "yaml", "sub": "ini", "dag": "text", "json": "json"}
@@ -74,9 +72,15 @@ def _tally(problems: list[Problem]) -> Text:
 class Script(Sheet):
     """Where they don't fit, the tracking lines fold away. The line that changed last is kept in sight."""
 
-    _tally = Text()
-    _files: Mapping[str, str] = {}
-    _subject: object = None
+    def __init__(self, key_of: Callable[[str], str]) -> None:
+        super().__init__()
+        self._key_of, self._tally = key_of, Text()
+        self._files: Mapping[str, str] = {}
+        self._subject: object = None
+        self._seen: set[str] = set()
+
+    def _hint(self, action: str, does: str) -> Text:
+        return Text.assemble((f"{self._key_of(action)} ", ACCENT + STRONG), does)
 
     def follow(self, desk: Desk, job: str | None) -> None:
         seen, draft = desk.preview, desk.draft
@@ -84,19 +88,21 @@ class Script(Sheet):
         if (tally := _tally(seen.problems if desk.jobs else [])) != self._tally:
             self.border_subtitle = self._tally = tally
         if not desk.jobs and all(problem.path for problem in seen.problems):
-            self._say(*(Text.assemble((f"{key}  ", ACCENT + STRONG), does) for key, does in _FIRST_KEYS.items()))
+            self._say(*(self._hint(*each) for each in _FIRST_KEYS.items()))
         elif job is None and seen.workflow:
             self._show({draft.path.name: draft.text}, draft)
         elif job is not None and (files := seen.files_of(job)):
             self._show(files, (draft, list(desk.jobs).index(job), desk.target))
         elif seen.workflow and not seen.problems:
-            self._say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), _PICK)
+            pick = self._hint("compose.target", "picks another cluster, or a scheduler to look at")
+            self._say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), pick)
         else:
             width = max(10, self.size.width - 1)
-            self._say(*(problem_text(str(each), each.warning, width) for each in seen.problems[:50]), _MEND)
+            mend = self._hint("compose.editor", "opens the text in your editor")
+            self._say(*(problem_text(str(each), each.warning, width) for each in seen.problems[:50]), mend)
 
     def _show(self, files: Mapping[str, str], subject: object) -> None:
-        before = {line.plain for line in self.lines} if subject == self._subject else None
+        before = self._seen if subject == self._subject else None
         self._files, self._subject = files, subject
         lines = self._lines(fold=False)
         if len(lines) > self.size.height:
@@ -106,6 +112,7 @@ class Script(Sheet):
             at = next((at + 2 for at, line in enumerate(lines) if line.plain == _WORK), None)
         else:
             at = max((at for at, line in enumerate(lines) if line.plain not in before), default=None)
+        self._seen = {line.plain for line in lines}
         self.display_lines(lines, None if at is None else Region(0, at, 1, 1))
 
     def _say(self, *lines: Text) -> None:

@@ -1,11 +1,10 @@
 """From ctrl+s to a run: the check on the cluster, one summary, and the submission."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import Binding
 
 from hpctui.files.workflow import BadFile, read_workflow
@@ -19,78 +18,47 @@ from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.schedulers.registry import NATIVES
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
-from hpctui.ui.dialogs.dialog import Dialog, Lines
-from hpctui.ui.look import ACCENT, ERROR, FAINT, STRONG, WARNING
+from hpctui.ui.dialogs.dialog import Waiting
+from hpctui.ui.look import ERROR, FAINT, WARNING
 from hpctui.ui.pane import Submitted
 
 if TYPE_CHECKING:
     from hpctui.ui.compose.pane import ComposePane
 
 
-class Summary(Dialog[None]):
-    """It opens at once, so that no key meant for it is typed into the job. `y` counts only once it has asked."""
+class Summary(Waiting):
+    """`y` counts only once it has asked."""
 
     BINDINGS = [Binding("y", "confirm"), Binding("n", "dismiss")]
 
     def __init__(self, cluster: str) -> None:
-        super().__init__(f"Checking with {cluster}")
-        self.confirmed, self.closed, self.ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._lines, self._asking = Lines([Text("Nothing has been submitted yet.", FAINT)]), False
-
-    def body(self) -> ComposeResult:
-        yield self._lines
-
-    def on_mount(self) -> None:
-        self.ready.set()
-
-    def on_unmount(self) -> None:
-        self.closed.set()
+        super().__init__(f"Checking with {cluster}", "Nothing has been submitted yet.")
+        self.confirmed, self._asking = asyncio.Event(), False
 
     def say(self, title: str, lines: Sequence[Text], **keys: str) -> None:
         self._asking = "y" in keys
         if not self.closed.is_set():
-            box = self.query_one("#box")
-            box.border_title = Text(printable(title))
-            offered = (Text.assemble((key, ACCENT + STRONG), f" {does}") for key, does in keys.items())
-            box.border_subtitle = Text("   ").join(offered)
-            self._lines.show(lines)
+            self.entitle(title, keys)
+            self.lines.show(lines)
 
     def action_confirm(self) -> None:
         if self._asking and self.is_active:
             self.confirmed.set()
 
-    async def unless_closed(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """The work's result; or None, with the work cancelled, if the user backs out first."""
-        task, closing = asyncio.create_task(work), asyncio.create_task(self.closed.wait())
-        try:
-            await asyncio.wait([task, closing], return_when=asyncio.FIRST_COMPLETED)
-            return task.result() if task.done() else None
-        finally:
-            task.cancel()
-            closing.cancel()
 
-
-def begin(pane: "ComposePane") -> Coroutine[Any, Any, None] | None:
+async def submit(pane: "ComposePane") -> None:
     if pane.dashboard.read_only:
-        pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
-        return None
+        return pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
     if not pane.desk.draft.text.strip():
-        pane.tell("There is nothing to submit yet; n adds a job", "warning")
-        return None
-    if not (target := pane.desk.decided) or not target.is_cluster:
-        return _choose_first(pane)
-    dialog = Summary(target.name)
-    pane.app.push_screen(dialog)
-    return _submit(pane, dialog, target.name)
-
-
-async def _choose_first(pane: "ComposePane") -> None:
-    if await choose_target(pane, to_submit=True) and (flow := begin(pane)):
-        await flow
+        return pane.tell(f"There is nothing to submit yet; {pane.key('new')} adds a job", "warning")
+    if (pane.desk.decided and pane.desk.target.is_cluster) or await choose_target(pane, to_submit=True):
+        dialog = Summary(pane.desk.target.name)
+        await pane.app.push_screen(dialog)
+        await _submit(pane, dialog, pane.desk.target.name)
+    return None
 
 
 async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
-    await dialog.ready.wait()
     try:
         connection = pane.workspace.connection(cluster)
         if not (proposal := await dialog.unless_closed(_propose(pane, connection))):

@@ -9,7 +9,8 @@ from textual.geometry import Region
 from textual.screen import ModalScreen
 
 from hpctui.model.text import printable
-from hpctui.ui.compose.script import MAX_LINES, highlighted
+from hpctui.ui.actions import moves
+from hpctui.ui.compose.script import highlighted
 from hpctui.ui.compose.sheet import Sheet
 
 
@@ -21,12 +22,8 @@ class Viewer(ModalScreen[None]):
         Binding("escape,q,v", "dismiss", "back"),
         Binding("right,l,tab", "turn(1)", "next file"),
         Binding("left,h,shift+tab", "turn(-1)", "previous file"),
-        Binding("down,j", "down(1)", "down"),
-        Binding("up,k", "down(-1)", "up"),
-        Binding("pagedown,space", "down(20)", "page down"),
-        Binding("pageup", "down(-20)", "page up"),
-        Binding("end,G", f"down({MAX_LINES * 100})", "end"),
-        Binding("home,g", f"down({-MAX_LINES * 100})", "start"),
+        Binding("space", "down(20)"),
+        *moves("down(1)", "down(-1)", "down(20)", "down(-20)", "down(-1_000_000)", "down(1_000_000)"),
     ]
 
     def __init__(self, files: Mapping[str, str]) -> None:

@@ -5,17 +5,17 @@ from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import OptionList
 
 from hpctui.model.text import printable
+from hpctui.ui.actions import moves
 from hpctui.ui.dialogs.dialog import Dialog
 
 T = TypeVar("T")
 
 
 class _Options(OptionList):
-    BINDINGS = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
+    BINDINGS = [*moves("cursor_down", "cursor_up", "page_down", "page_up", "first", "last")]
 
 
 class Choose(Dialog[T]):

@@ -1,17 +1,19 @@
 """What all dialogs share: a titled box, its keys on the border, and esc."""
 
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
+from typing import Any, TypeVar
 
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from hpctui.model.text import printable, printable_lines
 from hpctui.ui import look
+from hpctui.ui.lines import Scroll
 from hpctui.ui.style import stylesheet
 
 T = TypeVar("T")
@@ -29,24 +31,63 @@ class Dialog(ModalScreen[T | None]):
 
     def __init__(self, title: str) -> None:
         super().__init__()
-        self.heading = title
+        self.heading, self._box = title, Vertical(id="box")
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="box") as box:
-            box.border_title = Text(printable(self.heading))
-            keys = {**self.KEYS, "esc": "back"}
-            box.border_subtitle = Text("   ").join(
-                Text.assemble((k, look.ACCENT + look.STRONG), f" {v}") for k, v in keys.items()
-            )
+        self.entitle(self.heading, {**self.KEYS, "esc": "back"})
+        with self._box:
             yield from self.body()
+
+    def entitle(self, title: str, keys: Mapping[str, str]) -> None:
+        self._box.border_title = Text(printable(title))
+        offered = (Text.assemble((key, look.ACCENT + look.STRONG), f" {does}") for key, does in keys.items())
+        self._box.border_subtitle = Text("   ").join(offered)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
 
-class Lines(VerticalScroll):
-    BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
+class Waiting(Dialog[None]):
+    """It opens at once, so that a question never comes up among keys that are typed for something else."""
 
+    def __init__(self, title: str, note: str) -> None:
+        super().__init__(title)
+        self.lines = Lines([Text(note, look.FAINT)])
+        self.closed = asyncio.Event()
+        self._over = False
+
+    def body(self) -> ComposeResult:
+        yield self.lines
+
+    def on_unmount(self) -> None:
+        self.closed.set()
+
+    def on_screen_resume(self) -> None:
+        if self._over and self.is_active:
+            self.dismiss()
+
+    async def unless_closed(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """The work's result; or None, with the work cancelled, if the user backs out first."""
+        task, closing = asyncio.create_task(work), asyncio.create_task(self.closed.wait())
+        try:
+            await asyncio.wait([task, closing], return_when=asyncio.FIRST_COMPLETED)
+            return task.result() if task.done() and self in self.app.screen_stack else None
+        finally:
+            task.cancel()
+            closing.cancel()
+
+    async def during(self, app: App[None], work: Coroutine[Any, Any, T]) -> T | None:
+        """Shown for as long as the work takes, or until a login's dialog above it has been answered."""
+        await app.push_screen(self)
+        try:
+            return await self.unless_closed(work)
+        finally:
+            self._over = True
+            if app.is_running and self in app.screen_stack[-1:]:
+                self.dismiss()
+
+
+class Lines(Scroll):
     def __init__(self, lines: Sequence[str | Text]) -> None:
         self._text = Static(self._joined(lines))
         super().__init__(self._text, id="lines")

@@ -1,5 +1,6 @@
 """Pages to read: the help, and the commands that were run."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 
@@ -49,9 +50,9 @@ def commands_page(connections: Iterable[Connection]) -> Page:
     lines = [
         Text.assemble(
             (printable(f"{time.strftime('%T', time.localtime(each.at))} {each.seconds:6.2f}s {name} "), look.FAINT),
-            *look.fitted([(each.text, look.PLAIN)], min(60, len(each.text))),
-            ("" if each.outcome == "ok" else printable(f"  {each.outcome}"), look.ERROR),
+            ("" if each.outcome == "ok" else printable(f"{each.outcome}  "), look.ERROR),
+            printable(re.sub(r"(?s)[\x00-\x1f].*", "…", each.text[:200])),  # a format's separators say nothing
         )
         for each, name in ran
     ]
-    return Page("Commands that hpctui ran, newest first", lines or ["None yet."])
+    return Page("Commands that hpctui ran, newest first", lines or ["None yet."]).add_class("unwrapped")

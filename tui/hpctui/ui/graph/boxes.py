@@ -18,7 +18,6 @@ _ROUND, _BROKEN, _HEAVY = tuple("╭╮╰╯─│├"), tuple("╭╮╰╯╌
 _FRAME_STYLES = {
     State.RUNNING: look.STATE_STYLES[State.RUNNING],
     State.FAILED: look.ERROR,
-    State.BLOCKED: look.ERROR,
     State.CANCELLED: look.WARNING,
     State.HELD: look.WARNING,
 }
@@ -26,11 +25,12 @@ _FRAME_STYLES = {
 
 def box(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> list[list[Span]]:
     """A job that will never run has a broken frame, and the selected one a heavy frame."""
-    never = face.state in (State.BLOCKED, State.SKIPPED)
+    stuck = face.stuck and face.state in (State.BLOCKED, State.PENDING, State.HELD)
+    never = stuck or face.state is State.SKIPPED
     top_left, top_right, bottom_left, bottom_right, across, side, exit_ = (
         _HEAVY if selected else _BROKEN if never else _ROUND
     )
-    frame = LIT if selected else _FRAME_STYLES.get(face.state or State.PENDING, look.FAINT)
+    frame = LIT if selected else look.ERROR if stuck else _FRAME_STYLES.get(face.state or State.PENDING, look.FAINT)
     name = title(node)
     name_style = CURSOR if selected else look.PLAIN if never else look.STRONG
     heading = "".join(text for text, _ in look.fitted([(name, name_style)], min(cell_len(name), width - 6)))

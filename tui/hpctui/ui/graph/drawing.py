@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from hpctui.model.job import BAD, State
+from hpctui.model.job import BAD
 from hpctui.model.spec import Kind
 from hpctui.ui import look
 from hpctui.ui.graph import boxes
@@ -90,7 +90,7 @@ class Drawing:
     def _marked(self, wire: Wire) -> list[tuple[Tone, set[str], range]]:
         """The stretches of a wire that stand out: the nodes at their ends, and the gutters between these."""
         if wire not in self._stretches:
-            blocked = [key for key in wire.targets if State.BLOCKED in self.face(key).counts]
+            blocked = [key for key in wire.targets if self.face(key).stuck]
             to_blame = blocked and wire.kind in (Kind.OK, Kind.EACH)
             causes = [key for key in wire.sources if BAD & self.face(key).counts.keys()] if to_blame else []
             ends = [(Tone.BLOCKED, causes, blocked)] if causes else []

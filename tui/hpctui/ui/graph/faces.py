@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from hpctui.model.job import Job, State, tally
+from hpctui.model.job import LIVE, Cause, Job, State, tally
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration
 from hpctui.ui import look
@@ -24,6 +24,8 @@ class Face:
     note: str = ""
     """Stands in for the state that such a node lacks."""
     time: str = ""
+    stuck: bool = False
+    """Some of it is blocked, or waits in the queue for what can never be."""
 
     @property
     def state(self) -> State | None:
@@ -51,7 +53,8 @@ def face_of(jobs: Sequence[Job], now: float) -> Face:
         return Face(note="not seen")
     spans = [(job.started, seconds) for job in jobs if job.started and (seconds := job.elapsed(now)) is not None]
     total = max(start + seconds for start, seconds in spans) - min(spans)[0] if spans else None
-    return Face(tally(jobs), time="" if total is None else Duration(total).brief)
+    stuck = any(job.state is State.BLOCKED or (job.cause is Cause.NEVER and job.state in LIVE) for job in jobs)
+    return Face(tally(jobs), time="" if total is None else Duration(total).brief, stuck=stuck)
 
 
 def planned_face(node: Node, limit: Duration | None) -> Face:

@@ -14,6 +14,7 @@ from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.operations.workspace import Workspace
 from hpctui.ui import look
+from hpctui.ui.actions import moves
 from hpctui.ui.bars import Line
 from hpctui.ui.graph import captions
 from hpctui.ui.graph.canvas import Canvas
@@ -30,7 +31,7 @@ from hpctui.ui.style import stylesheet
 AT_ONCE = 200
 """A chart with more nodes than this is laid out in a thread."""
 EMPTY = (
-    "No runs yet. Press n to compose one.\nJobs that wait for each other show here too, however they were submitted."
+    "No runs yet. Press {} to compose one.\nJobs that wait for each other show here too, however they were submitted."
 )
 
 
@@ -40,7 +41,8 @@ class GraphPane(Pane, can_focus=True):
     HELP = (
         "A box is a job or an array. Its arrows come from the jobs it waits for.\n"
         "Lines that only cross have no joint. A broken frame will never run.\n"
-        "▸ marks a folded fan: a key that acts on jobs acts on all that are in it."
+        "▸ marks a folded fan: a key that acts on jobs acts on all that are in it.\n"
+        "Up and down move in a column; home and end go to the first and the last."
     )
     HINTS = (
         "graph.next_match", "graph.leave_search", "graph.fold", "graph.older", "graph.search", "graph.compact",
@@ -49,20 +51,14 @@ class GraphPane(Pane, can_focus=True):
     BINDINGS = [
         Binding("left", "follow(False)", "to a parent", id="graph.parent"),
         Binding("right", "follow(True)", "to a child", id="graph.child"),
-        Binding("up,k", "step(-1)", "up", id="graph.up"),
-        Binding("down,j", "step(1)", "down", id="graph.down"),
-        Binding("pageup", "page(-1)", "a page up", id="graph.page_up"),
-        Binding("pagedown", "page(1)", "a page down", id="graph.page_down"),
-        Binding("g,home", "end(False)", "to the start", id="graph.start"),
-        Binding("G,end", "end(True)", "to the end", id="graph.end"),
+        *moves("step(1)", "step(-1)", "page(1)", "page(-1)", "end(False)", "end(True)"),
         Binding("shift+left", "pan(-1, 0)", "scroll left", id="graph.scroll_left"),
         Binding("shift+right", "pan(1, 0)", "scroll right", id="graph.scroll_right"),
         Binding("shift+up", "pan(0, -1)", "scroll up", id="graph.scroll_up"),
         Binding("shift+down", "pan(0, 1)", "scroll down", id="graph.scroll_down"),
         Binding("enter", "fold", "fold, unfold", id="graph.fold"),
         Binding("z", "compact", "compact", id="graph.compact"),
-        # With priority, the search line has the focus before the next key is routed, however fast that comes.
-        Binding("slash", "search", "search", id="graph.search", priority=True),
+        Binding("slash", "search", "search", id="graph.search"),
         Binding("right_square_bracket", "other(1)", "next run", id="graph.older"),
         Binding("left_square_bracket", "other(-1)", "previous run", id="graph.newer"),
     ]
@@ -203,7 +199,7 @@ class GraphPane(Pane, can_focus=True):
         tour = self.tour
         ready = bool(tour and self._lay_out(tour.chart))
         self.canvas.display, self._notice.display = ready, not ready
-        self._notice.say(Text(f"Laying out {len(tour.chart.shown):,} jobs…" if tour else EMPTY))
+        self._notice.say(Text(f"Laying out {len(tour.chart.shown):,} jobs…" if tour else EMPTY.format(self.key("new"))))
         self._about.say(_text(captions.about(tour.pipeline, tour.chart, tour.cursor) if tour else []))
         if tour and ready:
             faces = partial(_face, tour.pipeline, tour.chart, self._clock(tour.pipeline)[0])

@@ -39,11 +39,11 @@ class SearchLine(Horizontal):
         self._input.value = ""
         self._count.update("")
         self.display = True
-        self.screen.set_focus(self._input)  # at once: the next key may be `c`, which would ask to cancel a job
+        self._input.focus()
 
     def close(self) -> None:
         if self._input.has_focus:
-            self.screen.set_focus(self.home)
+            self.home.focus()
         self._began, self.display = None, False
 
     def on_input_changed(self) -> None:

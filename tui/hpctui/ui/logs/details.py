@@ -16,34 +16,36 @@ from hpctui.ui.queue.columns import moment
 
 
 def headline(job: Job, now: float) -> Text:
-    """The state and its cause, with what to do about it."""
+    """The state and its cause."""
     text = Text.assemble(look.state_span(job.state))
     if job.cause is Cause.NEVER:
         text.append(", and it never starts", look.ERROR)
     if reason := why(job):
-        text.append(printable(f": {reason}"))
+        repeats = reason.startswith(f"{job.state} by ") and job.cause is not Cause.NEVER
+        text.append(printable(reason.removeprefix(job.state) if repeats else f": {reason}"))
     if job.expected and job.expected > now:
         text.append(f"; expected to start at {moment(job.expected)}")
-    if job.state is State.FAILED:
-        text.append("   r reruns it", look.FAINT)
-    elif job.cause and job.state not in ENDED:
-        text.append("   a alters it", look.FAINT)
     return text
 
 
-def details(connection: Connection, job: Job, last_errors: list[Text]) -> Table:
+def remedy(job: Job) -> str:
+    """The action that may mend it. No change of its request helps a job whose parent failed."""
+    if job.state is State.FAILED:
+        return "rerun"
+    return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
+
+
+def details(connection: Connection, job: Job, state: Text, last_errors: list[Text]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style=look.FAINT, no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in _facts(connection, job, last_errors):
+    for label, value in [("State", state), ("Last errors", Text("\n").join(last_errors)), *_facts(connection, job)]:
         if value:
             table.add_row(label, value if isinstance(value, Text) else Text(printable(value)))
     return table
 
 
-def _facts(connection: Connection, job: Job, last_errors: list[Text]) -> Iterator[tuple[str, str | Text]]:
-    yield "State", headline(job, connection.now())
-    yield "Last errors", Text("\n").join(last_errors)
+def _facts(connection: Connection, job: Job) -> Iterator[tuple[str, str | Text]]:
     if job.state in ENDED and job.started is not None:
         yield "Used", _usage(job)
         request = better_request(job)

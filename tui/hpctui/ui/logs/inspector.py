@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
@@ -22,15 +23,21 @@ from hpctui.operations.diagnose import unexplained, with_causes
 from hpctui.operations.logs import read_log, script_of
 from hpctui.operations.workspace import Workspace
 from hpctui.ui import look
+from hpctui.ui.actions import key_of
 from hpctui.ui.bars import Line
 from hpctui.ui.fields import Field
-from hpctui.ui.logs.details import details, headline
+from hpctui.ui.lines import Scroll
+from hpctui.ui.logs.details import details, headline, remedy
 from hpctui.ui.logs.pager import Pager
 from hpctui.ui.logs.text import LogText
 from hpctui.ui.pane import Selection
 from hpctui.ui.style import stylesheet
 
+if TYPE_CHECKING:
+    from hpctui.ui.app import Dashboard
+
 VIEWS = ("Log", "Details", "Script")
+_TAB_GAP = "  "
 REST = 0.08
 """Seconds for which the cursor must rest on a job before anything is fetched."""
 LATE_FILES = 90
@@ -48,15 +55,6 @@ def task_to_show(jobs: Sequence[Job]) -> Job:
         ),
     )
     return next(job.each_task())
-
-
-class Sheet(VerticalScroll):
-    BINDINGS = [
-        Binding("j", "scroll_down"),
-        Binding("k", "scroll_up"),
-        Binding("g", "scroll_home"),
-        Binding("G", "scroll_end"),
-    ]
 
 
 class Inspector(Vertical):
@@ -85,8 +83,8 @@ class Inspector(Vertical):
         self.chosen_stream: Stream | None = None
         self.shown: tuple[Connection, Job] | None = None
         self.enlarged = False
-        self.headline, self.pager, self.page = Line(id="headline"), Pager(), Static()
-        self.sheet, self.field = Sheet(self.page, can_focus=False), Field(placeholder="search the log")
+        self.headline, self.pager, self.page = Line(id="headline"), Pager(workspace.settings), Static()
+        self.sheet, self.field = Scroll(self.page, can_focus=False), Field(placeholder="search the log")
         self._focus_before: Widget | None = None
         self._frame = (Text(), Text())
 
@@ -137,8 +135,15 @@ class Inspector(Vertical):
 
     def _say(self, connection: Connection, job: Job) -> None:
         self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
-        self.headline.say(headline(job, connection.now()))
+        self.headline.say(self._headline(connection, job))
         self._draw_frame()
+
+    def _headline(self, connection: Connection, job: Job) -> Text:
+        """With the key that mends it, if that can be used."""
+        text, action = headline(job, connection.now()), remedy(job)
+        if action and connection.snapshot.owns(job) and not cast("Dashboard", self.app).why_not(action):
+            text.append(f"   {key_of(action, self.workspace.settings)} {action}s it", look.FAINT)
+        return text
 
     async def _follow_log(self, connection: Connection, job: Job, keep: bool) -> None:
         if job.started is None and job.state is not State.UNKNOWN:
@@ -174,24 +179,28 @@ class Inspector(Vertical):
         return job
 
     async def _show_details(self, connection: Connection, job: Job) -> None:
-        self.page.update(details(connection, job, []))
         errors: list[Text] = []
+
+        def show(job: Job) -> None:
+            self.page.update(details(connection, job, self._headline(connection, job), errors))
+
+        show(job)
         if job.state is State.FAILED and (piece := await read_log(connection, job, "err", None, 4096)):
             text = LogText(piece)
             errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
             if unexplained(job):
                 [job] = await with_causes(connection, [job])
-            self.page.update(details(connection, job, errors))
+            show(job)
         if job.id and connection.known_scheduler:
             try:
                 more = await connection.drive(connection.scheduler.inspect(connection.native(job)), slow=True)
             except HpctuiError:  # without accounting, there is just less to show
                 return
             state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}
-            self.page.update(details(connection, replace(more, tasks=job.tasks, **state), errors))
+            show(replace(more, tasks=job.tasks, **state))
 
     def _draw_frame(self) -> None:
-        tabs = Text("  ").join(
+        tabs = Text(_TAB_GAP).join(
             Text(view, look.STRONG + look.ACCENT if view == self.view else look.FAINT) for view in VIEWS
         )
         job = self.shown[1] if self.shown else None
@@ -207,8 +216,10 @@ class Inspector(Vertical):
         self._draw_frame()
 
     def on_click(self, event: events.Click) -> None:
-        if event.screen_y == self.region.y:
-            self.next_view()
+        title, at = _TAB_GAP.join(VIEWS), event.screen_x - self.region.x - len("╭─ ")
+        if event.screen_y == self.region.y and 0 <= at < len(title):
+            self.view = VIEWS[title[:at].count(_TAB_GAP)]
+            self._show_view()
 
     def next_view(self) -> None:
         self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]

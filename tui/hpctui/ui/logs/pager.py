@@ -15,9 +15,11 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from hpctui.model.errors import HpctuiError
+from hpctui.model.settings import Settings
 from hpctui.model.text import printable
 from hpctui.operations.logs import Piece
 from hpctui.ui import look
+from hpctui.ui.actions import key_of, moves
 from hpctui.ui.logs.text import MAX_BYTES, LogText
 
 Read = Callable[[int | None, int], Awaitable[Piece | None]]
@@ -30,10 +32,8 @@ _FOUND = Style(reverse=True, bold=True)
 
 class Pager(Widget):
     BINDINGS = [
-        Binding("down,j", "scroll_rows(1)", id="down"),
-        Binding("up,k", "scroll_rows(-1)", id="up"),
-        Binding("pagedown,space", "scroll_pages(1)", id="page_down"),
-        Binding("pageup", "scroll_pages(-1)", id="page_up"),
+        *moves("scroll_rows(1)", "scroll_rows(-1)", "scroll_pages(1)", "scroll_pages(-1)"),
+        Binding("space", "scroll_pages(1)"),
         Binding("right", "pan(20)"),
         Binding("left", "pan(-20)"),
         Binding("g,home", "start", "start", id="log.start"),
@@ -46,8 +46,9 @@ class Pager(Widget):
     class Changed(Message):
         pass
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
+        self._settings = settings
         self.read: Read | None = None
         self.text: LogText | None = None
         self.note = self.needle = self._absent = ""
@@ -226,7 +227,8 @@ class Pager(Widget):
                 if not again and step < 0:
                     await self._earlier(MAX_BYTES // 2)
             more = self.text and step < 0 and self.text.start
-            self.notify("No match here; n looks further back" if more else "No further match", markup=False)
+            further = f"No match here; {key_of('log.earlier', self._settings)} looks further back"
+            self.notify(further if more else "No further match", markup=False)
             if more:
                 self.top, self._match = (0, 0), 0
 

@@ -48,7 +48,7 @@ def _name(cell: Cell) -> list[Span]:
     row = cell.row
     fold = {True: "▾ ", False: "▸ ", None: "  "}[row.open]
     spans = [("  " * row.depth + fold, look.FAINT), (row.name, look.STRONG if row.is_run else look.PLAIN)]
-    if row.is_task and row.job.size == 1 and (run := cell.connection.run_of(row.job)):
+    if row.swept and row.job.size == 1 and (run := cell.connection.run_of(row.job)):
         values = run.workflow.jobs[row.job.name].parameters(row.job.indices.first)
         spans += ((f" {name}={value}", look.FAINT) for name, value in values.items())
     return spans
@@ -59,7 +59,7 @@ def _id(cell: Cell) -> list[Span]:
     if not row.counts:
         return [(cell.connection.address(row.job), look.FAINT)]
     first, last = row.job, row.jobs[-1]
-    if not first.id or (row.is_run and last.name != first.name):
+    if not first.id or (row.is_run and (last.name != first.name or first.tasks is None)):
         return []
     several = any(job.id != first.id for job in row.jobs)  # it was split or rerun, or each task is a job of its own
     return [(f"{first.id}…" if several else first.id.removesuffix("[]") + "[]", look.FAINT)]
@@ -69,15 +69,21 @@ def _progress(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
     width = max(5, cell.width - 14)
     if row.counts:
-        ended = f" {look.ended_count(row.counts)}/{sum(row.counts.values())}"
-        return [*look.tasks_bar(row.counts, width), (ended, look.PLAIN)]
+        if (shown := sum(row.counts.values())) < row.whole:  # a bar would pass for that of the whole
+            return [(f"{shown} of {row.whole} match", look.FAINT)]
+        ended = f" {look.ended_count(row.counts)}/{shown}"
+        return [*look.tasks_bar(row.counts, max(0, min(width, cell.width - len(ended)))), (ended, look.PLAIN)]
     if (elapsed := job.elapsed(cell.now)) is None:
         return []
     if job.state in ENDED or not job.time_limit:
         return [(Duration(elapsed).brief, look.PLAIN)]
-    used = elapsed / job.time_limit
-    times = (f" {''.join(Duration(elapsed).parts[:2])}", look.PLAIN), (f" / {Duration(job.time_limit)}", look.FAINT)
-    return [*look.bar(used, width, look.WARNING if used > 0.9 else look.STATE_STYLES[State.RUNNING]), *times]
+    used, parts, limit = elapsed / job.time_limit, Duration(elapsed).parts, f" / {Duration(job.time_limit)}"
+    # A number that is cut reads as another, so the smaller unit gives way, and then the bar.
+    if width + len((spent := f" {''.join(parts[:2])}") + limit) > cell.width:
+        spent = f" {parts[0]}"
+    width = max(0, min(width, cell.width - len(spent + limit)))
+    style = look.WARNING if used > 0.9 else look.STATE_STYLES[State.RUNNING]
+    return [*look.bar(used, width, style), (spent, look.PLAIN), (limit, look.FAINT)]
 
 
 def _fraction(row: Row) -> float:
@@ -160,11 +166,16 @@ MEASURED = 1000
 """Rows from which the widths of names and ids are taken."""
 
 
+def _id_width(row: Row) -> int:
+    job = row.job
+    return len(job.id) + 2 * (job.tasks is not None) + (len(str(job.indices.first)) if row.is_task else 0)
+
+
 def layout(names: Sequence[str], rows: Sequence[Row], width: int) -> dict[str, int]:
     """The columns that fit, with their widths. Spare room goes to whole names, then to reasons and longer bars."""
     sample = rows[:MEASURED]
-    ids = max((len(row.job.id) + 2 * (row.job.tasks is not None) + 4 * row.is_task for row in sample), default=0)
-    name = max((2 * row.depth + 2 + cell_len(row.name) + 20 * row.is_task for row in sample), default=0)
+    ids = max((_id_width(row) for row in sample), default=0)
+    name = max((2 * row.depth + 2 + cell_len(row.name) + 20 * row.swept for row in sample), default=0)
     widths = {each: COLUMNS[each].width for each in names} | ({"id": max(6, min(ids, 20))} if "id" in names else {})
     while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
         del widths[min(reversed(widths), key=lambda each: COLUMNS[each].keep)]

@@ -34,18 +34,9 @@ class QueuePane(Pane):
     DEFAULT_CSS = stylesheet(__file__)
     SHOWS_JOBS = True
     HINTS = (
-        "new",
-        "cancel",
-        "rerun",
-        "clean",
-        "log",
-        "queue.filter",
-        "view",
-        "queue.open",
-        "queue.mark",
-        "queue.sort",
-        "quit",
-    )
+        "new", "cancel", "rerun", "clean", "log", "queue.filter", "view", "queue.open", "queue.mark", "queue.sort",
+        "quit", "queue.back",
+    )  # fmt: skip
     HELP = """
 Your jobs on all clusters. Runs and arrays fold into one row. Move with the arrows, j, k, g, G and the page keys.
 The filter takes words, and terms such as state:failed,blocked queue:gpu cluster:x user:bob run:align id:12 node:n4.
@@ -54,6 +45,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         Binding("enter", "toggle_open", "expand", id="queue.open"),
         Binding("right", "set_open(True)"),
         Binding("left", "set_open(False)"),
+        Binding("down", "move(1)"),  # while the filter is being typed
+        Binding("up", "move(-1)"),
         Binding("space", "mark", "mark", id="queue.mark"),
         Binding("asterisk", "mark_all", "mark all that is shown", id="queue.mark_all"),
         Binding("slash", "filter", "filter", id="queue.filter"),
@@ -76,6 +69,9 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._outdated = asyncio.Event()
         self._rebuild = False
         """More than the order is outdated."""
+        self._next_rows = asyncio.Event()
+        self._asked_rows: asyncio.Event | None = None
+        """Set once the rows are those that the user's last key asked for."""
         self._frame = (Text(), Text())
 
     def compose(self) -> ComposeResult:
@@ -95,7 +91,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         ):
             self._draw()
         else:
-            self._look()
+            self._rebuild = True
+            self._outdated.set()
 
     def tick(self) -> None:
         self.table.tick()
@@ -110,18 +107,29 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _look(self, **changes: Any) -> None:
         self.view, self._rebuild = replace(self.view, **changes), True
+        self._reorder()
+
+    def _reorder(self) -> None:
+        self._asked_rows = self._next_rows
         self._outdated.set()
+
+    async def on_key(self) -> None:
+        """A key that was typed ahead must not act on the rows from before a filter, a sort or a fold."""
+        if self._asked_rows and not self.field.has_focus:
+            await self._asked_rows.wait()
 
     async def _keep_building(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
             large = sum(len(each.outside) for each in self.snapshots.values()) > LARGE
             rebuild, self._rebuild = self._rebuild, False
+            wanted, self.wanted = self.wanted, None
+            shown, self._next_rows = self._next_rows, asyncio.Event()
             self.built, rows = await asyncio.to_thread(self._build, rebuild) if large else self._build(rebuild)
-            self.table.show(rows, self.wanted or (self.table.row.key if self.table.row else None))
-            self.wanted = None
+            self.table.show(rows, wanted or (self.table.row.key if self.table.row else None), with_inside=bool(wanted))
             self._draw()
             self.on_line_list_moved()
+            shown.set()
 
     def _build(self, anew: bool) -> tuple[Table, list[Row]]:
         table = build(self.snapshots, self.view) if anew else self.built
@@ -172,23 +180,29 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _hint(self) -> str:
         if self.view.query:
-            return "Nothing matches. esc clears the filter."
+            return f"Nothing matches. {self.key('queue.back')} clears the filter."
         if any(each.error for each in self.snapshots.values()):
-            return "The jobs are not known: see above. ctrl+r tries again."
+            return f"The jobs are not known: see above. {self.key('refresh')} tries again."
         if any(each.taken is None for each in self.snapshots.values()):
             return "Asking the scheduler…"
-        return "No jobs. n composes one, and H loads older history."
+        return f"No jobs. {self.key('new')} composes one, and {self.key('queue.history')} loads older history."
 
     def on_resize(self) -> None:
         self._draw()
 
     def on_line_list_moved(self) -> None:
         if self.display:
-            self.post_message(Highlighted(_selection(self.table.row) if self.table.row else None))
+            self.app.post_message(Highlighted(_selection(self.table.row) if self.table.row else None))
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self.table and event.chain == 2:
             self.action_toggle_open()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "filter" or not self.field.has_focus
+
+    def action_move(self, lines: int) -> None:
+        self.table.action_move(lines)
 
     def action_toggle_open(self) -> None:
         if row := self.table.row:
@@ -241,7 +255,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         def sort(name: str | None) -> None:
             if name is not None:
                 self.descending, self.sorted_by = name == self.sorted_by and not self.descending, name
-                self._outdated.set()
+                self._reorder()
 
         names = dict.fromkeys([*self.table.widths, *columns.COLUMNS])
         options = {name: name.replace("_", " ") + " (again to reverse)" * (name == self.sorted_by) for name in names}

@@ -33,6 +33,10 @@ class Row(Struct, gc=False):
     is_task: bool = False
     open: bool | None = None
     """None for a row that cannot be opened."""
+    whole: int = 0
+    """The number of all its tasks, where a filter may have left some out."""
+    swept: bool = False
+    """It is a task, with parameters."""
 
     @property
     def jobs(self) -> Sequence[Job]:
@@ -89,7 +93,7 @@ def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
                 if jobs := matching(view.query, name, run.rows):
                     runs[name, run_id] = run
                     tops.append(_run_row(name, run, jobs, view))
-            tops += _outside_rows(name, matching(view.query, name, snapshot.outside), view)
+            tops += _outside_rows(name, snapshot.outside, view)
     tops.sort(key=_usual_order)
 
     counts = Counter([row.job.state for row in tops if not row.counts])
@@ -110,20 +114,24 @@ def _usual_order(row: Row) -> int:
 
 def _run_row(cluster: str, run: RunView, jobs: Sequence[Job], view: View) -> Row:
     if len(run.jobs) == 1:
-        row = _job_row(cluster, jobs, view)
+        row = _job_row(cluster, jobs, run.rows, view)
         row.is_run = True
         row.open = None if row.open is None else view.opened.get(row.key, False)
         return row
-    row = Row(cluster, jobs[0], jobs, tally(jobs), is_run=True)
+    row = Row(cluster, jobs[0], jobs, tally(jobs), is_run=True, whole=_whole(run.rows, view))
     eventful = any(job.state in LIVE or job.state in BAD for job in run.rows)
     row.open = view.opened.setdefault(row.key, eventful and len(run.jobs) <= MAX_OPEN_JOBS) or bool(view.query)
     return row
 
 
-def _job_row(cluster: str, jobs: Sequence[Job], view: View, depth: int = 0) -> Row:
+def _whole(jobs: Sequence[Job], view: View) -> int:
+    return sum(job.size for job in jobs) if view.query else 0
+
+
+def _job_row(cluster: str, jobs: Sequence[Job], unfiltered: Sequence[Job], view: View, depth: int = 0) -> Row:
     if jobs[0].tasks is None:
         return Row(cluster, jobs[0], depth=depth)
-    row = Row(cluster, jobs[0], jobs, tally(jobs), depth)
+    row = Row(cluster, jobs[0], jobs, tally(jobs), depth, whole=_whole(unfiltered, view))
     row.open = view.opened.get(row.key, False)
     return row
 
@@ -133,23 +141,25 @@ def _outside_rows(cluster: str, jobs: Sequence[Job], view: View) -> list[Row]:
     for job in jobs:
         if job.tasks is not None:
             arrays.setdefault(job.id, []).append(job)
-    plain = [Row(cluster, job) for job in jobs if job.tasks is None]
-    return plain + [
-        _job_row(cluster, sorted(tasks, key=lambda job: job.indices.first), view) for tasks in arrays.values()
-    ]
+    rows = [Row(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]
+    for tasks in arrays.values():
+        if found := matching(view.query, cluster, tasks):
+            rows.append(_job_row(cluster, sorted(found, key=lambda job: job.indices.first), tasks, view))
+    return rows
 
 
 def _inside(parent: Row, run: RunView | None, view: View) -> Iterator[Row]:
     if not (parent.is_run and run and len(run.jobs) > 1):
         tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
+        swept = bool(run and run.run.workflow.jobs[parent.job.name].sweep)
         for task in sorted(tasks, key=lambda task: task.indices.first):
             counts = tally([task]) if task.size > 1 else None
-            yield Row(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True)
+            yield Row(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, swept=swept)
         return
     by_name: dict[str, list[Job]] = {}
     for job in parent.jobs:
         by_name.setdefault(job.name, []).append(job)
-    for jobs in by_name.values():
-        yield (row := _job_row(parent.cluster, jobs, view, 1))
+    for name, jobs in by_name.items():
+        yield (row := _job_row(parent.cluster, jobs, run.jobs[name], view, 1))
         if row.open:
             yield from _inside(row, run, view)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import takewhile
 
 from hpctui.model.job import LIVE, QUEUED
 from hpctui.operations.workspace import Workspace
@@ -55,7 +56,7 @@ class JobTable(LineList):
         if any(job.expected or (job.started is not None and job.state in QUEUED) for job in jobs):
             self.repaint()
 
-    def show(self, rows: Sequence[Row], wanted: Key | None) -> None:
+    def show(self, rows: Sequence[Row], wanted: Key | None, *, with_inside: bool) -> None:
         """Puts the cursor on the row with that key or, if it is gone, leaves it where it is."""
         self.rows, cursor = rows, self.cursor
         if self.to_top:
@@ -64,3 +65,6 @@ class JobTable(LineList):
             near = (at for at, row in enumerate(rows) if wanted[1] in (row.job.id, row.job.run))
             cursor = next((at for at in near if rows[at].key == wanted), cursor)
         self.set_length(len(rows), cursor)
+        if with_inside and (row := self.row):
+            below = rows[self.cursor + 1 : self.cursor + self.size.height]
+            self.call_after_refresh(self.reveal, len(list(takewhile(lambda each: each.depth > row.depth, below))))

@@ -1,0 +1,89 @@
+"""What the keys that act on jobs ask, and when."""
+
+import asyncio
+
+import pytest
+
+from hpctui.model.errors import Unreachable
+from hpctui.model.job import Cause
+from hpctui.model.spec import Kind
+from hpctui.operations.control import Outcome
+from hpctui.ui import intents
+from tests.support.staged import job, publish, staged
+
+
+@pytest.mark.parametrize(
+    ("key", "slow", "waiting"),
+    [("x", "cleaning.cleanable", "Looking for its files"), ("r", "plan_rerun", "Finding out")],
+)
+async def test_a_question_never_comes_up_among_other_keys(monkeypatch, key, slow, waiting):
+    calls = []
+
+    async def never(*_):
+        calls.append("began")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            calls.append("ended")
+
+    monkeypatch.setattr(f"hpctui.ui.intents.{slow}", never)
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("2", "apple", "failed")])
+        await screen.sees_row("apple")
+        screen.burst(key, key, "/my")
+        await screen.sees(waiting)
+        screen.burst("escape")
+        await screen.until(lambda: calls == ["began", "ended"] and len(screen.app.screen_stack) == 1)
+        assert not screen.app.pane.view.query
+
+
+async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
+    async def plan(connection, jobs):
+        return intents.Rerun(connection, jobs)
+
+    monkeypatch.setattr(intents, "plan_rerun", plan)
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("5", "many", "failed", "1-3")])
+        await screen.sees_row("many")
+        screen.burst("enter", "  ")
+        await screen.sees("2 marked")
+        await screen.press("r")
+        await screen.sees("Rerun 3 jobs?")
+
+
+async def test_altering_shows_only_what_all_share_and_reports_on_every_cluster(monkeypatch):
+    async def alter(connection, jobs, changes):
+        if connection.name == "alpha":
+            raise Unreachable("the link is down")
+        return [Outcome(each, True, f"changed to {changes.time}") for each in jobs]
+
+    monkeypatch.setattr(intents, "alter", alter)
+    async with staged(monkeypatch, clusters=("alpha", "beta")) as screen:
+        publish(screen, outside=[job("2", "one", "pending", time_limit=600, memory=2048)])
+        publish(screen, "beta", outside=[job("1", "two", "pending", time_limit=60, memory=2048)])
+        await screen.sees("2 pending")
+        await screen.press("*", "a")
+        await screen.sees("time     as before", "memory   2G")
+        await screen.type("5m\n")
+        await screen.sees("(one): the link is down", "(two): changed to 5m")
+
+
+@pytest.mark.parametrize(
+    ("fields", "read_only", "headline"),
+    [
+        ({"state": "failed", "exit_code": 3}, False, "✗ failed: exit code 3   r reruns it"),
+        ({"state": "failed", "exit_code": 3}, True, "✗ failed: exit code 3"),
+        ({"state": "failed", "exit_code": 3, "user": "bob"}, False, "✗ failed: exit code 3"),
+        ({"state": "held", "reason": "held by you"}, False, "‖ held by you"),
+        ({"state": "pending", "cause": Cause.NEVER, "reason": "big"}, False, "never starts: big   a alters it"),
+        (
+            {"state": "pending", "cause": Cause.NEVER, "reason": "7 failed", "after": ((Kind.OK, "7"),)},
+            False,
+            "never starts: 7 failed",
+        ),
+    ],
+)
+async def test_only_a_key_that_can_help_is_offered(monkeypatch, fields, read_only, headline):
+    async with staged(monkeypatch, read_only=read_only) as screen:
+        publish(screen, outside=[job("2", "apple", **fields)])
+        await screen.sees(f"{headline}{' ' * 20}")

@@ -1,0 +1,56 @@
+import pytest
+
+from hpctui.model.errors import BadInput
+from tests.support.staged import job, publish, staged
+
+JOBS = [job("1", "cherry", "running"), job("2", "apple", "failed", exit_code=3)]
+
+
+async def test_columns_keys_and_theme_come_from_the_settings(monkeypatch):
+    settings = "columns: [name, state, exit_code]\nkeys: {cancel: K, queue.filter: F}\ntheme: nord"
+    async with staged(monkeypatch, settings=settings) as screen:
+        publish(screen, outside=JOBS)
+        await screen.sees("EXIT", "K cancel", "F filter")
+        assert "PROGRESS" not in screen.text
+        assert screen.app.theme == "nord"
+        await screen.press("c", "K")
+        await screen.sees("Cancel 1 job?")
+        await screen.press("escape")
+        await screen.no_longer_sees("Cancel 1 job?")
+
+
+@pytest.mark.parametrize(
+    ("settings", "nearest"), [("columns: nam", "name"), ("keys: {cancle: k}", "cancel"), ("theme: nrod", "nord")]
+)
+async def test_a_mistyped_name_gets_the_nearest_right_one(monkeypatch, settings, nearest):
+    with pytest.raises(BadInput, match=f'did you mean "{nearest}"'):
+        async with staged(monkeypatch, settings=settings):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("rerun: j", 'j is the key of "down"'),
+        ("queue.filter: c", 'c is the key of "cancel"'),
+        ("cancel: /", "/ is the key of"),
+        ("quit: d", 'd is the key of "compose.duplicate"'),
+        ("hold: K, cancel: K", 'K is the key of "cancel"'),
+        ("cancel: ctrl-k", '"ctrl-k" is no key'),
+        ("cancel: Ctrl+k", "is no key"),
+        ("cancel: 'K,'", '"" is no key'),
+    ],
+)
+async def test_a_key_that_could_not_work_is_refused(monkeypatch, keys, message):
+    with pytest.raises(BadInput, match=message):
+        async with staged(monkeypatch, settings=f"keys: {{{keys}}}"):
+            pass
+
+
+async def test_keys_can_be_swapped_or_shared_between_panes_and_hints_name_them(monkeypatch):
+    keys = "rerun: 'c,f5', cancel: r, hold: d, new: +, queue.history: ctrl+k, queue.filter: 'slash,F', fetch: comma"
+    async with staged(monkeypatch, settings=f"keys: {{{keys}}}") as screen:
+        publish(screen)
+        await screen.sees("No jobs. + composes one, and ctrl+k loads")
+        publish(screen, outside=JOBS[1:])
+        await screen.sees("c reruns it")

@@ -1,6 +1,7 @@
 """One workflow file means the same on every scheduler that can run here."""
 
 import json
+import re
 
 import pytest
 
@@ -94,6 +95,21 @@ def test_exit_codes(cluster):
         "exec": 0,
     }
     assert cluster.files() & {"went-on", "trapped"} == {"trapped"}
+
+
+def test_broken_shell_text_is_warned_of_and_never_passes_for_done(cluster):
+    jobs = {
+        "brace": {"run": "touch skipped\n}\nexit 0"},
+        "lines": {"each": ["echo it's one", "echo it's two", "touch 'third' # of three"]},
+        "patterns": {"run": "shopt -s extglob\ncase a in !(b)) touch matched ;; esac"},
+    }
+    said = hpctui("submit", cluster.write(json.dumps({"jobs": jobs})), "--wait", "--json", code=1)
+    states = [(job["name"], job["state"]) for job in json.loads(said.stdout)["jobs"]]
+    assert states == [("brace", "failed"), *[("lines", "failed")] * 2, ("lines", "done"), ("patterns", "done")]
+    warned = re.findall(r"warning: jobs.(\S+): bash cannot read this.*: line (\d)", said.stderr)
+    assert warned == [("brace.run", "2"), ("lines.each.0", "1")]
+    assert "error messages" not in said.stderr
+    assert cluster.files() >= {"third", "matched"}
 
 
 def test_case_21_awkward_text_arrives_byte_for_byte(cluster):

@@ -18,6 +18,7 @@ from hpctui.operations.connection import Connection
 from hpctui.operations.planning import first_plan, new_run_id, problems
 from hpctui.operations.poll import adopt, drop, poll
 from hpctui.operations.stage import upload
+from hpctui.operations.syntax import syntax_warnings
 
 MAX_DRY_RUNS = 8
 
@@ -63,6 +64,7 @@ async def propose(connection: Connection, workflow: Workflow, run_id: str | None
     plan = await asyncio.to_thread(first_plan, workflow, to, run_id, connection.now())
     found = await asyncio.to_thread(problems, plan, connection.scheduler)
     forecasts = await _dry_runs(connection, plan) if all(problem.warning for problem in found) else {}
+    found += await connection.drive(syntax_warnings(plan.workflow))
     for name, forecast in forecasts.items():
         if forecast.remark:
             message = f"{connection.scheduler.title} says: {forecast.remark}"
@@ -141,4 +143,4 @@ def remarks(connection: Connection, view: RunView) -> list[str]:
     claims = {attempt.claim for attempt in view.run.plans[-1].attempts}
     accepted = (receipts[claim] for claim in sorted(claims & receipts.keys()) if receipts[claim].id)
     lines = (line for receipt in accepted for line in receipt.reply.splitlines() if receipt.id not in line)
-    return list(dict.fromkeys(line for line in lines if "warn" in line.lower() or "error" in line.lower()))
+    return list(dict.fromkeys(line for line in lines if "warn" in line.lower() or "error:" in line.lower()))

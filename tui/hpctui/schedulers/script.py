@@ -1,7 +1,7 @@
 """The job script that all schedulers share: directives, tracking, and the user's work."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 
 from msgspec import Struct
@@ -57,7 +57,7 @@ def job_script(
     if plan.spec(attempt).script and attempt.tasks and (attempt.renumbered or len(attempt.tasks) == 1):
         # A user's own script reads the scheduler's variable, which here holds another number, or none.
         lines += (f"export {name}=$HPCTUI_INDEX" for name in re.findall(r"^\$([A-Z_]+)$", dialect.slot))
-    return "\n".join([*lines, "", "hpctui_work() {", *work_lines(plan, attempt), "}", "hpctui_run hpctui_work", ""])
+    return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), "hpctui_run hpctui_work", ""])
 
 
 def _index_lines(attempt: Attempt, slot: str) -> list[str]:
@@ -70,6 +70,13 @@ def _index_lines(attempt: Attempt, slot: str) -> list[str]:
     if attempt.packed:
         return [f"hpctui_indices=({braces(attempt.tasks)})", f"export HPCTUI_INDEX=${{hpctui_indices[{number}]}}"]
     return [f"export HPCTUI_INDEX=$(({number}))" if attempt.shift else f"export HPCTUI_INDEX={slot}"]
+
+
+def work_function(work: Iterable[str]) -> list[str]:
+    """The `if` makes a stray } a syntax error; it would otherwise end the function, and skip the work before it."""
+    body = ["hpctui_work() { if true; then", *work, "fi; }"]
+    # Bash reads a function whole, before any `shopt` in it has run.
+    return ["shopt -s extglob", *body] if any("extglob" in line for line in body) else body
 
 
 def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
@@ -95,7 +102,8 @@ def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
 def _program(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
     if spec.each:
         yield "case $HPCTUI_INDEX in"
-        yield from (f"{index}) {spec.each[index - 1].strip()}\n;;" for index in attempt.indices)
+        # Quoted, or a quote left open in one line would swallow the next task's.
+        yield from (f"{index}) eval -- {quote(spec.each[index - 1].strip())} ;;" for index in attempt.indices)
         yield "esac"
     elif spec.script:
         program = words(interpreter(plan.workflow.scripts[spec.script]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.schedulers.htcondor.options import options_of
-from hpctui.schedulers.script import Dialect, work_lines
+from hpctui.schedulers.script import Dialect, work_function, work_lines
 
 DIALECT = Dialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
@@ -36,7 +36,7 @@ def executable(plan: Plan, attempt: Attempt) -> str:
         if "input" in options.commands:  # bash gives a background process no stdin
             lines, work = [*lines, "exec 3<&0"], ["exec <&3 3<&-", *work]
     run = _with_outputs(options.transfer_output) if options.transfers else ['hpctui_run hpctui_work "$@"']
-    return "\n".join([*lines, "", "hpctui_work() {", *work, "}", *run, ""])
+    return "\n".join([*lines, "", *work_function(work), *run, ""])
 
 
 def _with_outputs(paths: Sequence[str] | None) -> list[str]:

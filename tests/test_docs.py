@@ -9,8 +9,8 @@ import yaml
 from hpctui.cli.main import main
 from hpctui.files.settings import load_settings
 from hpctui.files.sites import load_site
-from hpctui.files.workflow import load_workflow
 from hpctui.model.site import Site
+from hpctui.operations.opening import open_workflow
 from hpctui.schedulers.registry import NATIVES
 from hpctui.ui.actions import ACTIONS
 from hpctui.ui.queue.columns import COLUMNS
@@ -37,7 +37,7 @@ def test_every_yaml_example_loads(text, tmp_path):
     elif "scheduler" in keys:
         assert load_site(str(path), NATIVES) != Site()
     else:
-        assert load_workflow(path, NATIVES).workflow.jobs
+        assert open_workflow(path).workflow.jobs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,12 +8,13 @@ import pytest
 
 from hpctui.files.jobs import job_paths, nest_single_job
 from hpctui.files.keys import ALIASES
-from hpctui.files.workflow import BadFile, dump_workflow, load_workflow, read_workflow
+from hpctui.files.workflow import BadFile, dump_workflow, read_workflow
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.scalar import from_json, to_json
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.workflow import Workflow
+from hpctui.operations.opening import open_workflow
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "workflow-file.md").read_text()
 CLEAN = """\
@@ -289,20 +290,20 @@ def test_a_later_problem_finds_its_line(natives, text, path, line):
     assert file.explain([Problem(tuple(path.split(".")), "too much")]) == f"align.yaml:{line}: {path}: too much"
 
 
-def test_a_script_is_read_beside_the_file(tmp_path, natives):
+def test_a_script_is_read_beside_the_file(tmp_path):
     (tmp_path / "job.sh").write_bytes(b"\xef\xbb\xbf#!/bin/bash\r\necho hi \r\n")
     (tmp_path / "fit.yaml").write_text("script: job.sh")
-    workflow = load_workflow(tmp_path / "fit.yaml", natives).workflow
+    workflow = open_workflow(tmp_path / "fit.yaml").workflow
     assert (workflow.name, workflow.folder) == ("fit", str(tmp_path))
     assert workflow.scripts == {"job.sh": "#!/bin/bash\necho hi \n"}
 
 
-def test_a_file_that_is_not_text(tmp_path, natives):
+def test_a_file_that_is_not_text(tmp_path):
     (tmp_path / "fit.yaml").write_text("run: größe", encoding="latin-1")
     with pytest.raises(BadInput, match="save it as UTF-8"):
-        load_workflow(tmp_path / "fit.yaml", natives)
+        open_workflow(tmp_path / "fit.yaml")
     with pytest.raises(BadInput, match="Is a directory"):
-        load_workflow(tmp_path, natives)
+        open_workflow(tmp_path)
 
 
 PAST_A_LIMIT = {

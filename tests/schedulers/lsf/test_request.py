@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from hpctui.files.sites import load_site
-from hpctui.files.workflow import load_workflow
 from hpctui.model.run import Run
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
+from hpctui.operations.opening import open_workflow
 from hpctui.operations.planning import Destination, first_plan, problems
 from hpctui.operations.render import rendered
 from hpctui.schedulers.lsf.adapter import Lsf
@@ -53,14 +53,14 @@ def planned(tmp_path):
     def plan(text, site=ANYWHERE, script=""):
         (tmp_path / "own.lsf").write_text(script)
         (tmp_path / "flow.yaml").write_text(textwrap.dedent(text))
-        return plan_of(load_workflow(tmp_path / "flow.yaml", NATIVES).workflow, site)
+        return plan_of(open_workflow(tmp_path / "flow.yaml").workflow, site)
 
     return plan
 
 
 @pytest.mark.parametrize(("name", "site"), [("pipeline", None), ("summit", "summit")])
 def test_golden_files(name, site):
-    workflow = load_workflow(GOLDEN / f"{name}.yaml", NATIVES).workflow
+    workflow = open_workflow(GOLDEN / f"{name}.yaml").workflow
     plan = plan_of(workflow, load_site(site, NATIVES) if site else ANYWHERE)
     files = rendered(plan, Lsf(), "/scratch/alice")
     submissions = files["submit.sh"].partition("patient=yes\n\n")[2]

@@ -20,7 +20,7 @@ from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 
-__all__ = ["BadFile", "WorkflowFile", "dump_workflow", "load_workflow", "read_workflow"]
+__all__ = ["BadFile", "WorkflowFile", "dump_workflow", "read_workflow"]
 
 MAX_JOBS = 10_000
 
@@ -33,10 +33,6 @@ class WorkflowFile(Struct, frozen=True):
     def explain(self, problems: Iterable[Problem]) -> str:
         """A line for each problem, that says where in the file it is."""
         return self.source.explain(problems)
-
-
-def load_workflow(path: Path, natives: Natives) -> WorkflowFile:
-    return read_workflow(read_text(path), path, natives)
 
 
 def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:

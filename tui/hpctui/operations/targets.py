@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -13,7 +14,6 @@ from hpctui.model.snapshot import RunView
 from hpctui.model.spelling import choose_from, nearest
 from hpctui.operations import folder
 from hpctui.operations.connection import Connection, NoScheduler
-from hpctui.operations.control import current
 from hpctui.operations.history import load_outside
 from hpctui.operations.poll import adopt, poll
 from hpctui.operations.report import Found
@@ -54,11 +54,16 @@ class Target(Struct, frozen=True):
 
 
 def by_cluster(targets: Sequence[Target]) -> list[Found]:
-    """Each task once, even if several targets name it."""
-    return [
-        (each, current(each.snapshot, [job for t in targets if t.connection is each for job in t.jobs()]))
-        for each in dict.fromkeys(target.connection for target in targets)
-    ]
+    """In the order of the targets, and each task once, even if several name it."""
+    found: dict[Connection, list[Job]] = {target.connection: [] for target in targets}
+    seen: dict[object, IndexSet] = defaultdict(IndexSet)
+    for target in targets:
+        for job in target.jobs():
+            key = (target.connection, job.run, job.token, job.id, job.submitted)
+            if tasks := job.indices - seen[key]:
+                seen[key] |= tasks
+                found[target.connection].append(job.only(tasks))
+    return list(found.items())
 
 
 def label(connection: Connection, job: Job) -> str:

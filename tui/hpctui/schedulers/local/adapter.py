@@ -79,13 +79,14 @@ def _job(
     started: int | None, ended: int | None, code: int | None, why: str | None,
 ) -> Job:  # fmt: skip
     failure = why if state == "failed" else None
+    awaited = "a free CPU, or for its turn in the array" if "throttle" in request else "a free CPU"
     return Job(
         str(id),
         request["name"],
         State(state),
         IndexSet.parse(slots) if "array" in request else None,
         native_state=state,
-        reason={"pending": "waits for a free CPU", "held": "held by you"}.get(
+        reason={"pending": f"waits for {awaited}", "held": "held by you"}.get(
             state, "" if why == "time" else failure or ""
         ),
         cause=Cause.TIME if failure == "time" else None,

@@ -96,14 +96,13 @@ def _check(connection: Connection, view: RunView, again: Sequence[Job], tasks: d
 
 
 async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
-    if not connection.snapshot.owns(failed[0]):
-        raise Refused(f"{label(connection, failed[0])} belongs to {failed[0].user}")
+    first = failed[0]
+    if not connection.snapshot.owns(first):
+        raise Refused(f"{label(connection, first)} belongs to {first.user}")
     for run, view in connection.snapshot.runs.items():
-        for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(failed[0])):
-            first = failed[0]
-            if not (
-                failed := [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
-            ):
+        for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(first)):
+            failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
+            if not failed:
                 raise Refused(f"{label(connection, first)} was submitted again already, as {run}; rerun that")
     script = await connection.drive(connection.scheduler.kept_script(failed[0]), slow=True)
     explained = await with_causes(connection, [job for job in failed if unexplained(job)])

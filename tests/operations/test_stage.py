@@ -51,10 +51,10 @@ def test_files_go_there_and_back_whole_with_their_run_bit_and_only_once(slurm, p
     assert not [name for name in slurm.files() if name.endswith(".part") or name == "pwned"]
 
 
-def test_a_file_that_changes_on_its_way_up_leaves_the_old_one_and_no_part(local, pieces, monkeypatch):
-    (source := local.folder / "data").write_bytes(bytes(30_000))
+def test_a_file_that_changes_on_its_way_up_leaves_the_old_one_and_no_part(local, monkeypatch):
+    (source := local.folder / "data").write_bytes(bytes(2 * stage.PIECE))
     local.sh("echo old > data")
-    monkeypatch.setattr(stage._Meter, "add", lambda *_: source.write_bytes(b"x" * 30_000))
+    monkeypatch.setattr(stage._Meter, "add", lambda *_: source.write_bytes(b"x" * 2 * stage.PIECE))
     said = hpctui("submit", local.write(counted({"a": {}}, upload=["data"])), code=1).stderr
     assert "changed while it was being uploaded" in said
     assert (local.files(), local.sh("cat data")) == ({"data"}, "old\n")

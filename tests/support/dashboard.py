@@ -27,6 +27,16 @@ class Driver:
         strips = self.app.screen._compositor.render_strips()
         return "\n".join(strip.text.rstrip() for strip in strips)
 
+    @property
+    def segments(self):
+        """What the terminal gets: each piece of text with its style."""
+        return [segment for strip in self.app.screen._compositor.render_strips() for segment in strip]
+
+    def stands_out(self, start):
+        """Whether text that begins so is marked by more than its colour."""
+        marked = (each.text for each in self.segments if each.style and (each.style.reverse or each.style.underline))
+        return any(text.strip().startswith(start) for text in marked)
+
     async def press(self, *keys):
         await self.pilot.press(*keys)
 

@@ -9,6 +9,7 @@ from hpctui.model.job import Cause
 from hpctui.model.spec import Kind
 from hpctui.operations.control import Outcome
 from hpctui.ui import intents
+from hpctui.ui.dialogs.confirm import Confirm
 from tests.support.staged import job, publish, staged
 
 
@@ -48,7 +49,9 @@ async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
         screen.burst("enter", "  ")
         await screen.sees("2 marked")
         await screen.press("r")
-        await screen.sees("Rerun 3 jobs?")
+        await screen.sees("Rerun 3 jobs?", "y yes")
+        await screen.press("tab")
+        await screen.sees("enter yes")
 
 
 async def test_altering_shows_only_what_all_share_and_reports_on_every_cluster(monkeypatch):
@@ -87,3 +90,23 @@ async def test_only_a_key_that_can_help_is_offered(monkeypatch, fields, read_onl
     async with staged(monkeypatch, read_only=read_only) as screen:
         publish(screen, outside=[job("2", "apple", **fields)])
         await screen.sees(f"{headline}{' ' * 20}")
+
+
+async def test_a_wait_that_ends_below_a_logins_question_is_gone_after_it(monkeypatch):
+    asked = asyncio.Event()
+
+    async def refuse(*_):
+        await asked.wait()
+        raise Unreachable("the link is down")
+
+    monkeypatch.setattr(intents, "plan_rerun", refuse)
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("2", "apple", "failed")])
+        await screen.sees_row("apple")
+        await screen.press("r")
+        await screen.sees("Finding out")
+        await screen.app.push_screen(Confirm("Trust beta?", []))
+        asked.set()
+        await screen.sees("the link is down", "Trust beta?")
+        await screen.press("n")
+        await screen.until(lambda: len(screen.app.screen_stack) == 1)

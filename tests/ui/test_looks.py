@@ -121,11 +121,16 @@ async def test_the_nodes(monkeypatch, size):
         await look(screen, "nodes")
 
 
-async def test_without_colour_the_cursor_and_the_states_still_show(monkeypatch, tmp_path):
+@pytest.mark.parametrize("settings", ["", "theme: nord"])
+async def test_without_colour_the_text_the_cursors_and_the_states_still_show(monkeypatch, tmp_path, settings):
     monkeypatch.setenv("NO_COLOR", "1")
-    async with staged(monkeypatch, (80, 24), ("alpha", "beta")) as screen:
+    async with staged(monkeypatch, (80, 24), ("alpha", "beta"), settings) as screen:
         stage(screen, tmp_path)
         await screen.select("train")
         await screen.sees("epoch 41")
-        assert screen.app.theme == "ansi-dark"
         await screen.matches("queue")
+        styles = [each.style for each in screen.segments if each.style]
+        assert {colour.name for style in styles for colour in (style.color, style.bgcolor) if colour} == {"default"}
+        for keys, cursor in ((["/ab", "left"], "b"), (["escape", "sj"], "state"), (["escape", "ctrl+p"], "Alter")):
+            screen.burst(*keys)
+            await screen.until(lambda cursor=cursor: screen.stands_out(cursor), timeout=20)

@@ -322,7 +322,8 @@ async def test_a_long_draft_is_changed_in_a_thread_and_keeps_the_last_key_before
         assert threads and threading.main_thread() not in threads
         monkeypatch.setattr("hpctui.ui.compose.form.PAUSE", 1000)
         await screen.type("er")
-    screen.app.pane.desk._previewed()  # a preview may end while the dashboard closes
+    with screen.app._context():
+        screen.app.pane.desk._previewed()  # a preview may end while the dashboard closes
     assert "./work 0 --faster\n" in starting.last_draft().text
 
 

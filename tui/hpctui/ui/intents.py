@@ -23,7 +23,7 @@ from hpctui.operations.targets import label
 from hpctui.schedulers.base import Action
 from hpctui.ui import look
 from hpctui.ui.dialogs.clean import CleanDialog
-from hpctui.ui.dialogs.confirm import Confirm
+from hpctui.ui.dialogs.confirm import Confirm, under_way
 from hpctui.ui.dialogs.dialog import Waiting
 from hpctui.ui.dialogs.pages import Page
 from hpctui.ui.dialogs.request import RequestDialog
@@ -85,6 +85,7 @@ async def control_jobs(action: Action, app: "Dashboard", selections: list[Select
         Confirm(f"Cancel {_size(acting)}?", _lines(acting.items()))
     ):
         return None
+    under_way(f"{action.title()} {_size(acting)}")
     others = [(c, each) for c, each in objections if not c.snapshot.owns(each.job)]
     return _report(app, others + await _on_each(acting, lambda connection, jobs: control(connection, action, jobs)))
 
@@ -112,6 +113,7 @@ async def clean_jobs(app: "Dashboard", selections: list[Selection]) -> None:
     if not any(each.files for each in found):
         raise Refused("there is nothing to clean: the scripts and logs are gone")
     if parts := await app.push_screen_wait(CleanDialog(title, found)):
+        under_way(f"Clean {title}")
         app.tell(f"Removed {plural(sum([await cleaning.clean(each, parts) for each in found]), 'file')}")
         app.inspector.reload()
 
@@ -136,6 +138,7 @@ async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
     dialog = RequestDialog(f"Rerun {plural(size, 'job')}?", lines, suggested, ("memory", "time"))
     if (changes := await app.push_screen_wait(dialog)) is None:
         return
+    under_way(f"Rerun {plural(size, 'job')}")
     for plan in plans:
         # What was proposed for one job's lack is not given to other marked jobs.
         unasked = {
@@ -161,6 +164,7 @@ async def alter_jobs(app: "Dashboard", selections: list[Selection]) -> None:
     )
     changes = await app.push_screen_wait(dialog)
     if changes and changes != JobSpec():
+        under_way(f"Alter {_size(groups)}")
         _report(app, await _on_each(groups, lambda connection, jobs: alter(connection, jobs, changes)))
 
 
@@ -174,6 +178,7 @@ async def fetch_runs(app: "Dashboard", selections: list[Selection]) -> None:
         app.tell(text)
 
     for cluster, run in runs:
+        under_way(f"Fetch the results of {run}")
         connection = app.workspace.connection(cluster)
         await download(connection, connection.snapshot.runs[run].run, progress)
 

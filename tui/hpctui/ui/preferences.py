@@ -1,9 +1,9 @@
 """The settings that concern the screen: theme, keys and columns."""
 
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from textual.app import App
+from textual.filter import Monochrome, NoColor
 from textual.keys import Keys, format_key
 
 from hpctui.model.errors import BadInput
@@ -21,8 +21,11 @@ _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
 def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[], Iterable[object]]) -> None:
     app.register_theme(THEME)
     app.ansi_theme_dark = PALETTE
-    few_colours = app.console.color_system == "standard" or "NO_COLOR" in os.environ
-    app.theme = _known("theme", settings.theme or ("ansi-dark" if few_colours else THEME.name), app.available_themes)
+    # Textual chose greys before it knew the theme, and they make the terminal's own colours black on black.
+    app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]
+    few_colours = app.console.color_system == "standard" or app.no_color
+    theme = _known("theme", settings.theme or ("ansi-dark" if few_colours else THEME.name), app.available_themes)
+    app.theme = "ansi-dark" if app.no_color else theme  # the others mark the cursor by colour alone
     for column in settings.columns:
         _known("columns", column, COLUMNS)
     if settings.keys:

@@ -11,6 +11,9 @@ _UNTYPABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\
 
 
 class Editor(TextArea):
+    DEFAULT_CSS = (
+        "Editor:ansi > .text-area--selection { color: ansi_default; background: ansi_default; text-style: reverse; }"
+    )
     choices: Sequence[str] = ()
     multiline = False
 

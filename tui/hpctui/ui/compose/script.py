@@ -57,10 +57,12 @@ def highlighted(path: str, text: str) -> list[Text]:
 
 def _tracking(lines: list[Text]) -> range:
     """The lines between the directives and the user's work."""
-    texts = [line.plain for line in lines]
-    if _WORK not in texts or "" not in texts[: texts.index(_WORK)]:
-        return range(0)
-    return range(texts.index("") + 1, texts.index(_WORK) - 1)
+    above = [line.plain for line in lines[: _work(lines) or 0]]
+    return range(above.index("") + 1, len(above) - 1) if "" in above else range(0)
+
+
+def _work(lines: list[Text]) -> int | None:
+    return next((at for at, line in enumerate(lines) if line.plain.startswith(_WORK)), None)
 
 
 def _tally(problems: list[Problem]) -> Text:
@@ -109,7 +111,7 @@ class Script(Sheet):
             lines = self._lines(fold=True)
         if before is None:
             self.scroll_to(0, 0, animate=False, immediate=True)
-            at = next((at + 2 for at, line in enumerate(lines) if line.plain == _WORK), None)
+            at = None if (work := _work(lines)) is None else work + 2
         else:
             at = max((at for at, line in enumerate(lines) if line.plain not in before), default=None)
         self._seen = {line.plain for line in lines}

@@ -18,6 +18,7 @@ from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.schedulers.registry import NATIVES
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
+from hpctui.ui.dialogs.confirm import under_way
 from hpctui.ui.dialogs.dialog import Waiting
 from hpctui.ui.look import ERROR, FAINT, WARNING
 from hpctui.ui.pane import Submitted
@@ -88,6 +89,7 @@ async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, pr
     def progress(text: str) -> None:
         dialog.say(f"Submitting {proposal.plan.run}", [Text(printable(text))], esc="hide; it goes on")
 
+    under_way(f"Submit {proposal.plan.run}")
     progress(f"Sending it to {connection.name}")
     try:
         view = await submission.submit(connection, proposal, progress)

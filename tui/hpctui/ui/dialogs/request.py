@@ -23,13 +23,13 @@ class RequestDialog(Dialog[JobSpec]):
     """The result has the keys that were filled in. With `now`, what the jobs have, it opens in the first field."""
 
     BINDINGS = [Binding("y", "confirm")]
+    KEYS = {"y": "yes", "tab": "edit"}
 
     def __init__(
         self, title: str, lines: Sequence[Text], proposed: JobSpec, keys: Sequence[str], now: JobSpec | None = None
     ) -> None:
         super().__init__(title)
         self.lines, self.proposed, self.keys, self.now = lines, proposed, keys, now
-        self.KEYS = {"enter": "yes", "tab": "next field"} if now else {"y": "yes", "tab": "edit"}
 
     def body(self) -> ComposeResult:
         yield Lines(self.lines)
@@ -44,6 +44,11 @@ class RequestDialog(Dialog[JobSpec]):
     def on_mount(self) -> None:
         if self.now:
             self.query(Input).first().focus()
+
+    def on_descendant_focus(self) -> None:
+        """In a field, `y` is text."""
+        keys = {"enter": "yes", "tab": "next field"} if isinstance(self.focused, Input) else self.KEYS
+        self.entitle(self.heading, {**keys, "esc": "back"})
 
     def on_input_submitted(self) -> None:
         self.action_confirm()

@@ -25,6 +25,18 @@ def status(*ids):
     return json.loads(hpctui("status", *ids, "--json").stdout)
 
 
+def test_held_tasks_are_told_from_the_pending_ones_that_squeue_joins_them_with(sbatch):
+    array = sbatch("--array=1-5", "--begin=now+1hour")
+
+    def states():
+        return [job["state"] for job in status(array)]
+
+    hpctui("hold", f"{array}_1", f"{array}_4")
+    assert states() == ["held", "pending", "pending", "held", "pending"]
+    hpctui("release", f"{array}_4")
+    assert states() == ["held", *["pending"] * 4]
+
+
 def test_case_1_and_2_delimiters_and_line_breaks_in_fields(slurm, sbatch):
     names = ["before", "sort|uniq", "first\n999|x|RUNNING", "$\na\x1fb", "after"]
     slurm.sh("mkdir 'a|b'")

@@ -17,6 +17,7 @@ from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, S
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import Dialect
 from hpctui.schedulers.slurm import records, request
+from hpctui.schedulers.slurm.states import MIXED
 
 # A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
 # If it sends sbatch's jobs to another cluster, the other commands must follow them.
@@ -139,7 +140,16 @@ class Slurm(Scheduler):
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", _RELEASE.sub(b"", reply.stdout)).strip()
             if garbled or re.search(self.replies.doubtful, reply.complaint):
                 raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
-        return Listing(list(self._seen.values()), unreadable)
+        return Listing((yield from self._unmixed(list(self._seen.values()))), unreadable)
+
+    def _unmixed(self, jobs: list[Job]) -> Op[list[Job]]:
+        """Asks task by task where one record stands for tasks in several states."""
+        if not (ids := {job.id for job in jobs if job.reason == MIXED}):
+            return jobs
+        fields = self._format(["ArrayJobID", "ArrayTaskID", "Reason"])
+        reply = yield _command(f"squeue --all -h -r -t pending -j {','.join(sorted(ids))} -O {fields}")
+        rows = [self._fields(record) for record in self._records(reply.stdout, 3)]
+        return [part for job in jobs for part in (records.by_reason(job, rows) if job.reason == MIXED else [job])]
 
     def history(self, ids: Sequence[str]) -> Op[list[Job]]:
         jobs = []

@@ -6,7 +6,8 @@ Slurm prints names and paths raw, with any byte in them, so fields are separated
 import posixpath
 import re
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import structs
@@ -49,6 +50,21 @@ def queued_job(fields: list[str]) -> Job:
         _shared(user), _shared(queue), _shared(account), _shared(hosts), nodes, cpus, gpus, memory, _limit(limit),
         throttle, None, None, _parents(after), _shared(workdir), _shared(script), _shared(stdout), _shared(stderr),
     )  # fmt: skip
+
+
+def by_reason(job: Job, rows: Iterable[list[str]]) -> Iterator[Job]:
+    """Splits a pending array by rows of id, index and reason. Tasks that have no row stay as they are."""
+    groups = defaultdict(list)
+    for row in rows:
+        if len(row) == 3 and row[0] == job.id and row[1].isdecimal():
+            groups[meaning(job.native_state, row[2])].append(int(row[1]))
+    left = job.indices
+    for (state, cause, reason), indices in groups.items():
+        if tasks := left & IndexSet.of(indices):
+            left -= tasks
+            yield structs.replace(job.only(tasks), state=state, cause=cause, reason=reason)
+    if left:
+        yield job.only(left)
 
 
 def past_job(fields: list[str]) -> Job:

@@ -25,6 +25,7 @@ _CAUSES = {
     "SPECIAL_EXIT": Cause.FAULT,
     "RESV_DEL_HOLD": Cause.FAULT,
 }
+MIXED = "some of these tasks are held, or can never start"
 _P, _H = State.PENDING, State.HELD
 _REASONS: list[tuple[str, State, Cause | None, str]] = [
     ("None", _P, None, ""),
@@ -68,6 +69,12 @@ def meaning(native: str, reason: str) -> tuple[State, Cause | None, str]:
         return state, None, f"Slurm reports {native}"
     if state is not State.PENDING:
         return state, _CAUSES.get(word), f"by user {who}" if who else ""
+    # squeue joins an array's pending tasks into one record, and their reasons with commas.
+    first, *others = map(_pending, re.split(r",(?=[A-Za-z])", reason))
+    return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED)
+
+
+def _pending(reason: str) -> tuple[State, Cause | None, str]:
     for pattern, state, cause, words in _REASONS:
         if re.fullmatch(pattern, reason):
             return state, cause, words.format(reason)

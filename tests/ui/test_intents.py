@@ -110,3 +110,27 @@ async def test_a_wait_that_ends_below_a_logins_question_is_gone_after_it(monkeyp
         await screen.sees("the link is down", "Trust beta?")
         await screen.press("n")
         await screen.until(lambda: len(screen.app.screen_stack) == 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "work"),
+    [
+        (["cyq"], "Cancel 1 job"),
+        (["hq"], "Hold 1 job"),
+        (["a5m", "enter", "q"], "Alter 1 job"),
+    ],
+)
+async def test_quitting_asks_before_it_cuts_an_action_short(monkeypatch, keys, work):
+    async def never(*_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(intents, "control", never)
+    monkeypatch.setattr(intents, "alter", never)
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("2", "apple", "pending")])
+        await screen.sees_row("apple")
+        screen.burst(*keys)
+        await screen.sees("Quit before this is done?", work)
+        assert screen.app.return_code is None
+        screen.burst("ctrl+q")
+        await screen.until(lambda: screen.app.return_code == 0)

@@ -4,13 +4,13 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from hpctui.model.job import State
+from hpctui.model.job import Job, State
 from hpctui.model.spec import Kind
 from hpctui.ui import look
 from hpctui.ui.graph.boxes import LIT
 from hpctui.ui.graph.dag import Node
 from hpctui.ui.graph.drawing import Drawing, legend
-from hpctui.ui.graph.faces import Face, box_width, label_width
+from hpctui.ui.graph.faces import Face, box_width, face_of, label_width
 from hpctui.ui.graph.layout import lay_out
 from tests.ui.graph import shapes
 from tests.ui.graph.reading import read_edges
@@ -19,7 +19,7 @@ from tests.ui.graph.shapes import edges_of, graph, random_graph
 
 def drawing(dag, selected=None, compact=False, states=None):
     layout = lay_out(dag, label_width if compact else box_width, compact=compact)
-    return Drawing(layout, lambda key: Face({(states or {}).get(key, State.PENDING): 1}), selected)
+    return Drawing(layout, lambda key: face_of([Job("1", key, (states or {}).get(key, State.PENDING))], 0), selected)
 
 
 def plain(lines):

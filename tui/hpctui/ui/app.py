@@ -22,6 +22,7 @@ from hpctui.schedulers.base import Action
 from hpctui.ui import actions, intents
 from hpctui.ui.bars import KeyBar, TopBar, Trouble
 from hpctui.ui.clusters import Clusters
+from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
 from hpctui.ui.dialogs.pages import commands_page, help_page
 from hpctui.ui.logs.inspector import Inspector
@@ -130,15 +131,13 @@ class Dashboard(App[None]):
         return not on_jobs or bool(self.pane and self.pane.SHOWS_JOBS)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        yield SystemCommand(
-            "Theme", "Change the colours; `theme:` in the settings keeps them", self.action_change_theme
-        )
-        for node, binding, *_ in {each.binding.id: each for each in screen.active_bindings.values()}.values():
+        yield SystemCommand("Theme; `theme:` in the settings keeps it", "", self.action_change_theme)
+        by_first_key = {each.binding.id: each for each in reversed(screen.active_bindings.values())}
+        for node, binding, *_ in by_first_key.values():
             if binding.id and binding.description and binding.id != "palette":
                 title = binding.description[0].upper() + binding.description[1:]
-                yield SystemCommand(
-                    title, self.get_key_display(binding), partial(self.run_action, binding.action, node)
-                )
+                line = f"{title:<58}{self.get_key_display(binding):>10}"
+                yield SystemCommand(line, "", partial(self.run_action, binding.action, node))
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(
@@ -223,6 +222,9 @@ class Dashboard(App[None]):
             self.tell(f"Sent to the terminal's clipboard: {text}")
         else:
             self.tell(f"there is no {what} to copy", "warning")
+
+    async def action_quit(self) -> None:
+        self.attempt(quit_or_ask(self))
 
     def action_refresh(self) -> None:
         self.clusters.refresh()

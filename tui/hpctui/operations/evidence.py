@@ -72,10 +72,11 @@ class Evidence(Struct, frozen=True, kw_only=True):
         """Each task once."""
         rows: list[Job] = []
         for source in self._withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
-            found = [job.only(tasks) for job in source if (tasks := job.indices & wanted)]
+            if not (found := [job.only(tasks) for job in source if (tasks := job.indices & wanted)]):
+                continue
             covered = IndexSet.union(job.indices for job in found)
             rows += found if len(covered) == sum(job.size for job in found) else _once(found)
-            if found and not (wanted := wanted - covered):
+            if not (wanted := wanted - covered):
                 break
         return sorted(rows, key=lambda job: job.indices.first)
 

@@ -125,7 +125,9 @@ class Slurm(Scheduler):
     def queue(self, everyone: bool = False) -> Op[Listing]:
         fields = self._format(records.QUEUE_FIELDS)
         squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}"
-        reply = yield _command(squeue, before="" if self._release else "sinfo -V 2>/dev/null\n")
+        # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
+        before = "export TZ=UTC0\n" + ("" if self._release else "sinfo -V 2>/dev/null\n")
+        reply = yield _command(squeue, before=before)
         if not self._release and (release := _RELEASE.match(reply.stdout)):
             self._release = int(release[1]), int(release[2])
         # An unchanged line gives the same object again, which spares parsing, memory and repainting.

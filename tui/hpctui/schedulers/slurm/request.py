@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from hpctui.model.errors import Problem
@@ -68,6 +69,7 @@ def flag_names(directives: list[str] | tuple[str, ...]) -> set[str]:
     return {_in_full(flag.name) for flag in flags(directives)}
 
 
+@lru_cache(256)
 def _in_full(name: str) -> str:
     """sbatch takes any start of a long flag, such as `--arr`, and refuses one that is ambiguous."""
     starting = (long for long in _LONG.values() if name.startswith("--") and long.startswith(name))

@@ -1,7 +1,13 @@
 # Derecho, NCAR. From NCAR's HPC documentation, May 2026.
 name: derecho
 scheduler: pbs
-launcher: {name: mpiexec, tasks_per_node_flag: -ppn}
+launcher:
+  name: mpiexec
+  tasks_per_node_flag: -ppn
+  cpus_flag: -d
+  options: [--cpu-bind, depth]
+# Programs that share a node need a --cpu-bind list each, which hpctui does not write.
+whole_node_steps: true
 node: {cores: 128, memory: 256G}
 gpu_node: {cores: 64, memory: 512G, gpus: 4}
 queues:

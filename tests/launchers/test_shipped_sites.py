@@ -81,6 +81,6 @@ def test_steps_are_packed_the_sites_way(run, name, lines):
     assert set(run(JobSpec(steps=(Step(("a",), tasks=40), Step(("b",), tasks=8))), site(name)).lines) == set(lines)
 
 
-def test_polaris_gets_its_own_mpiexec_flags(run):
-    lines = run(app(tasks=8, cpus=16), site("polaris")).lines
-    assert lines == ["mpiexec -n 8 --ppn 4 --depth 16 --cpu-bind depth app"]
+@pytest.mark.parametrize(("name", "flags"), [("polaris", "--ppn 4 --depth 16"), ("derecho", "-ppn 8 -d 16")])
+def test_a_sites_mpiexec_gives_each_task_its_cores(run, name, flags):
+    assert run(app(tasks=8, cpus=16), site(name)).lines == [f"mpiexec -n 8 {flags} --cpu-bind depth app"]

@@ -97,6 +97,15 @@ def test_steps_on_nodes_of_their_own_get_enough_slots(planned):
     assert header_of(plan)[2:] == ["-n 12", '-R "span[ptile=4]"']
 
 
+def test_steps_without_a_node_count_share_one_host(planned):
+    plan = planned("steps: [{command: [a], tasks: 8}, {command: [b], tasks: 1}]")
+    assert header_of(plan)[2:] == ["-n 9", '-R "span[hosts=1]"']
+
+
+def test_hydra_is_told_the_tasks_per_node_and_needs_no_warning(planned):
+    assert problems(planned("{command: [work], nodes: 2, tasks: 4, cpus: 2, launcher: mpiexec.hydra}"), Lsf()) == []
+
+
 @pytest.mark.parametrize(("flag", "lines"), [("-G", ["-G p1"]), ("none", [])])
 def test_the_sites_account_flag(planned, flag, lines):
     assert header_of(planned("{run: work, account: p1}", Site(account_flag=flag)))[2:] == lines
@@ -117,6 +126,7 @@ def test_arrays_get_indices_that_lsf_takes(planned, array, name):
         ("run: work, priority: 3", "priority", True),
         ("run: work, memory: 1G, lsf: {directives: [-M 8000]}", "memory", True),
         ("command: [work], nodes: 2, tasks: 4, cpus: 2", "launcher", True),
+        ("command: [work], tasks: 4, cpus: 2, launcher: mpiexec.hydra", "launcher", True),
         ("run: work, memory: 0", "memory", False),
         ("""run: work, account: 'a"b'""", "account", False),
         ("run: work, logs: 100%J", "logs", False),

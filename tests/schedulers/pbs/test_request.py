@@ -70,12 +70,15 @@ STEPS = "steps: [{command: [a], tasks: 32}, {command: [b], tasks: 1}]"
         ("pbs", "nodes: 2, tasks: 8, memory: 1G, pbs: {resources: nodes}", ["-l nodes=2:ppn=4", "-l mem=2gb"]),
         ("pbs", "email: a@b.c, email_on: []", ["-M a@b.c", "-m n"]),
         ("torque", "tasks: 64", ["-l procs=64"]),
+        ("torque", "nodes: 2, tasks: 8, memory: 4G", ["-l nodes=2:ppn=4", "-l pmem=1gb"]),
+        ("torque", "nodes: 2, tasks: 2, cpus: 4, memory: 4G", ["-l nodes=2:ppn=4", "-l mem=8gb"]),
         ("torque", "cpus: 4, memory: 4G, qos: high", ["-l nodes=1:ppn=4", "-l mem=4gb", "-l qos=high"]),
         ("torque", "tasks: 48, cpus: 2, torque: {resources: mpp}", ["-l mppwidth=48", "-l mppdepth=2"]),
         ("cray-pbs", "tasks: 50, tasks_per_node: 24", ["-l mppwidth=50", "-l mppnppn=24"]),
         ("cray-pbs", "nodes: 3", ["-l mppwidth=3", "-l mppnppn=1"]),
         ("cray-pbs", STEPS, ["-l mppwidth=64", "-l mppnppn=32"]),
-        ("derecho", STEPS, ["-l select=1:ncpus=33:mpiprocs=33"]),
+        ("pbs", STEPS, ["-l select=1:ncpus=33:mpiprocs=33"]),
+        ("derecho", STEPS, ["-l select=2:ncpus=32:mpiprocs=32", "-l place=scatter"]),
         (
             "polaris",
             STEPS,
@@ -125,6 +128,21 @@ def test_the_sites_account_flag(render, tmp_path, flag, expected):
 def test_what_cannot_be_honoured_is_said(render, scheduler, keys, code, message):
     text = f"jobs: {{a: {{run: x, array: 1-2}}, b: {{run: x, {keys}}}}}"
     assert message in render(text, "--scheduler", scheduler, code=code).stderr
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "keys", "warned"),
+    [
+        ("torque", "nodes: 2", True),
+        ("pbs", "nodes: 2, pbs: {resources: nodes}", True),
+        ("pbs", "nodes: 2", False),
+        ("torque", "", False),
+        ("torque", "nodes: 2, launcher: mpiexec.hydra", False),
+    ],
+)
+def test_ppn_counts_cpus_so_threaded_tasks_would_crowd_the_first_node(render, scheduler, keys, warned):
+    said = render(f"{{command: [x], tasks: 4, cpus: 4, {keys}}}", "--scheduler", scheduler).stderr
+    assert ("crowds the first nodes; set tasks_per_node_flag" in said) == warned
 
 
 SCRIPTS = [

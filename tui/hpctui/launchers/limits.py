@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hpctui.launchers import jsrun
 from hpctui.launchers.launch import program
 from hpctui.launchers.layout import MPI_LAUNCHERS, fit, launcher_of, step_nodes, tasks_per_node
+from hpctui.launchers.starters import per_node_flag
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, Site
@@ -25,6 +26,16 @@ def problems(spec: JobSpec, site: Site) -> list[Problem]:
         *_queue(spec, site),
         *_site(spec, site),
     ]
+
+
+def crowding(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """For a scheduler that tells MPI of a slot for each CPU, rather than for each task."""
+    launcher = launcher_of(spec, site)
+    spread = spec.command and (spec.nodes or spec.tasks or 1) > 1 and (spec.cpus or 1) > 1
+    if spread and launcher.name in MPI_LAUNCHERS and not (spec.nodes and per_node_flag(launcher)):
+        remedy = "tasks_per_node_flag" if spec.nodes else "nodes"
+        message = f"{launcher.name} puts a task on every slot, and so crowds the first nodes; set {remedy}"
+        yield _warning("launcher", message)
 
 
 def _warning(key: str, message: str) -> Problem:

@@ -52,6 +52,10 @@ def for_step(launcher: Launcher, spec: JobSpec, tasks: int, offset: int, nodes: 
     return [launcher.name, *flags, *launcher.options]
 
 
+def per_node_flag(launcher: Launcher) -> str | None:
+    return launcher.tasks_per_node_flag or _PER_NODE_FLAGS.get(launcher.name)
+
+
 def _srun_share(spec: JobSpec, tasks: int) -> list[str]:
     """A step that claimed all of a node's cores, memory or GPUs, as it does by default, would make the others wait."""
     # With --mem=0 it may use all of the job's memory, and claims none.
@@ -75,7 +79,7 @@ def _srun(**options: int | str | None) -> list[str]:
 def _counts(launcher: Launcher, tasks: int, per_node: int | None, cpus: int | None) -> list[str]:
     pairs = (
         ("-np" if launcher.name == "mpirun" else "-n", tasks),
-        (launcher.tasks_per_node_flag or _PER_NODE_FLAGS.get(launcher.name), per_node and min(per_node, tasks)),
+        (per_node_flag(launcher), per_node and min(per_node, tasks)),
         (launcher.cpus_flag or _CPUS_FLAGS.get(launcher.name), cpus),
     )
     return [word for flag, count in pairs if flag and count for word in (flag, str(count))]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of
+from hpctui.launchers.limits import crowding
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
@@ -51,10 +51,6 @@ def _texts(spec: JobSpec) -> Iterator[Problem]:
 def _resources(spec: JobSpec, site: Site) -> Iterator[Problem]:
     if spec.memory == 0:
         yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
-    launcher = launcher_of(spec, site)
-    spread = spec.command and (spec.nodes or 1) > 1 and (spec.cpus or 1) > 1
-    if spread and launcher.name in MPI_LAUNCHERS and not launcher.tasks_per_node_flag:
-        message = f"{launcher.name} puts a task on every slot, and so crowds the first nodes; set tasks_per_node_flag"
-        yield Problem(("launcher",), message, warning=True)
+    yield from crowding(spec, site)
     if options(spec).whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
         yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

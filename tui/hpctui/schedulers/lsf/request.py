@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from hpctui.launchers.layout import step_nodes, tasks_per_node
+from hpctui.launchers.layout import step_nodes
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Line, NativeOptions
 from hpctui.schedulers import native
@@ -101,10 +101,12 @@ def by_topic(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
 def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
     """LSF counts slots, which land on any hosts unless a span says otherwise."""
     cpus, tasks = spec.cpus or 1, spec.tasks or (spec.tasks_per_node or 1) * (spec.nodes or 1)
-    nodes = spec.nodes or (math.ceil(tasks / spec.tasks_per_node) if spec.tasks_per_node else 1 if tasks == 1 else None)
-    if nodes:
+    # Steps can only be given their places on a known number of hosts.
+    room = spec.tasks_per_node or (tasks if tasks == 1 or spec.steps else None)
+    if nodes := spec.nodes or (room and math.ceil(tasks / room)):
         steps = zip(spec.steps, step_nodes(spec, site), strict=False)
-        per_node = max([tasks_per_node(spec) or 1, *(math.ceil(step.tasks / count) for step, count in steps)]) * cpus
+        even = spec.tasks_per_node or math.ceil(tasks / nodes)
+        per_node = max([even, *(math.ceil(step.tasks / count) for step, count in steps)]) * cpus
         slots, span = nodes * per_node, "hosts=1" if nodes == 1 else f"ptile={per_node}"
     else:
         slots, span = tasks * cpus, f"block={cpus}" if cpus > 1 else ""

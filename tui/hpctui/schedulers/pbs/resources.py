@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from hpctui.launchers.layout import step_nodes
+from hpctui.launchers.limits import crowding
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, NativeOptions
@@ -90,7 +91,8 @@ def _nodes(spec: JobSpec, site: Site, options: Options) -> dict[str, Any]:
     cores = (tasks or 1) * (spec.cpus or 1)
     each = f":ppn={cores}" * bool(tasks or spec.cpus) + f":gpus={_gpus(spec)}" * bool(_gpus(spec))
     values: dict[str, Any] = {"nodes": (each or spec.nodes) and f"{nodes}{each}"}
-    if spec.memory and torque and nodes > 1:  # its `mem` is for one node only
+    # Torque enforces `mem` on one node only. `pmem` is reserved for each CPU, but is also the limit of each process.
+    if spec.memory and torque and nodes > 1 and (spec.cpus or 1) == 1:
         return values | {"pmem": size(math.ceil(spec.memory / cores))}
     return values | {"mem": spec.memory and size(spec.memory * nodes)}
 
@@ -118,6 +120,8 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
         place = "`pbs: {chunk: {RESOURCE: MODEL}}`" if pro else "a `-l feature=` directive or a queue"
         message = f"each site names GPU models its own way, so only the number is asked for; choose one with {place}"
         yield Problem(("gpus",), message, warning=True)
+    if options.resources == "nodes" and _layout(spec, site)[0] > 1:
+        yield from crowding(spec, site)
     if spec.memory == 0:
         yield Problem(("memory",), "0 does not mean a whole node's memory here; it gets the default", warning=True)
     if chunk:

@@ -138,11 +138,22 @@ def test_a_job_held_behind_a_deleted_parent_ends_the_wait_and_can_be_run_again(p
     deleted = pbs.recorded_as("a", "final-qdel-queued")
     pbs.lists(deleted | pbs.recorded_as("b", "dep-afterany-parent-deleted"))
     hpctui("wait", run, "--timeout", "60", code=1)
-    assert "cancel this job, then rerun it" in pbs.jobs(run)["b"]["reason"]
+    assert "cancel and rerun it" in pbs.jobs(run)["b"]["reason"]
     hpctui("cancel", f"{run}/b")
     pbs.lists(deleted | pbs.recorded_as("b", "final-qdel-held"))
     hpctui("rerun", f"{run}/b")
     assert (pbs.depend("b.try2"), pbs.execute("b.try2")) == ("", 0)
+
+
+def test_such_a_job_is_released_by_stating_its_dependency_again(pbs):
+    pbs.accepts(a="50", b="64")
+    run = pbs.submit("jobs: {a: {run: x}, b: {after_any: [a], run: 'true'}}")
+    deleted = pbs.recorded_as("a", "final-qdel-queued")
+    pbs.lists(deleted | pbs.recorded_as("b", "dep-afterany-parent-deleted"))
+    pbs.answer("qalter", reply("", "qalter: Unauthorized Request  64.pbs01\n", 159))  # invented
+    assert "Unauthorized Request" in hpctui("release", f"{run}/b", code=1).output
+    assert [call.argv for call in pbs.calls("qalter")] == [["qalter", "-W", "depend=afterany:50.pbs01", "64.pbs01"]]
+    assert (pbs.calls("qrls"), pbs.execute("b")) == ([], 0)
 
 
 def test_torque_is_never_asked_to_wait_for_an_array_and_a_plain_job(torque):

@@ -2,8 +2,8 @@ import pytest
 
 from hpctui.model.errors import Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
-from hpctui.model.spec import JobSpec
+from hpctui.model.job import Cause, Job, State
+from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.units import Duration, Memory
 from hpctui.schedulers.pbs.pro import Pbs
 from hpctui.schedulers.pbs.torque import Torque
@@ -80,12 +80,41 @@ def test_torque_can_and_the_order_is_kept():
     assert sent == ["qhold 9.pbs01", "qhold -t 1-2,4 '7[].pbs01'", "qhold 3.pbs01"]
 
 
+def stranded(*after):
+    return Job("64", "x", State.HELD, raw_id="64.pbs01", cause=Cause.NEVER, after=after)
+
+
+def test_a_job_behind_a_deleted_parent_has_its_dependency_stated_again():
+    jobs = [job("34"), stranded((Kind.ANY, "32"))]
+    said, sent = run(Pbs().control("release", jobs), as_dsv("final-qdel-queued"), exact("qalter-queued"), reply())
+    assert (said, sent) == (["", ""], ["qalter -W depend=afterany:32.pbs01 64.pbs01", "qrls 34.pbs01"])
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "after", "answers"),
+    [
+        (Pbs, [(Kind.ANY, "32")], [exact("history-off-x")]),
+        (Pbs, [(Kind.ANY, "32"), (Kind.ANY, "9")], [as_dsv("final-qdel-queued", "qstat-purged")]),
+        (Pbs, [(Kind.OK, "32")], []),
+        (Torque, [(Kind.ANY, "32")], []),
+    ],
+)
+def test_but_not_if_that_would_drop_it_or_run_it_wrongly(scheduler, after, answers):
+    said, sent = run(scheduler().control("release", [stranded(*after)]), *answers)
+    assert (said, sent) == ([f"{scheduler.title} cannot release it; cancel it, then rerun it"], [])
+
+
+@pytest.mark.parametrize(("resource", "changed"), [("pmem", "pmem=512mb"), ("mem", "mem=4gb")])
+def test_torque_has_memory_changed_in_the_form_that_the_job_has(resource, changed):
+    wide = Job("7", "x", State.PENDING, nodes=2, cpus=8)
+    listed = xml({"7.head": torque_job("Q", **{f"Resource_List.{resource}": "1mb"})})
+    assert run(Torque().alter(wide, JobSpec(memory=Memory(2048))), listed, reply())[1] == [f"qalter -l {changed} 7"]
+
+
 def test_alter():
     changes = JobSpec(time=Duration(1800), memory=Memory(2048), queue="small")
     _, sent = run(Pbs().alter(job("31"), changes), as_dsv("state-R"), exact("qalter-queued"), exact("qmove-held"))
     assert sent == ["qalter -l walltime=00:30:00,select=1:ncpus=2:mem=2gb 31.pbs01", "qmove small 31.pbs01"]
-    wide = Job("7", "x", State.PENDING, nodes=2, cpus=8)
-    assert run(Torque().alter(wide, JobSpec(memory=Memory(2048))), reply())[1] == ["qalter -l pmem=512mb 7"]
     with pytest.raises(Refused, match="Unauthorized"):
         drive(Pbs().alter(job("31"), JobSpec(time=Duration(7200))), exact("qalter-running-raise-walltime"))
     with pytest.raises(Refused, match="all the waiting tasks"):

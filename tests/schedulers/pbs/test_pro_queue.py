@@ -157,7 +157,7 @@ def test_a_job_behind_a_parent_that_was_deleted_before_it_ran_is_flagged():
     again = reply(held.text, case("qstat-finished-without-x")["stderr"], 35)
     [job] = drive(Pbs().queue(), reply("64.pbs01\n"), held, again).jobs
     assert (job.state, job.cause, job.faulty) == (State.HELD, Cause.NEVER, True)
-    assert "held for 50" in job.reason and "cancel this job, then rerun it" in job.reason
+    assert "held for 50" in job.reason and "release it, or cancel and rerun it" in job.reason
 
 
 @pytest.mark.parametrize("second", [("state-R", "state-H-depend"), ("down-qstat",), ("empty-json",)])

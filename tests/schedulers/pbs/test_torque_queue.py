@@ -84,6 +84,12 @@ def test_states(job, state, cause, code):
     assert (found.state, found.cause, found.exit_code) == (state, cause, code)
 
 
+def test_a_throttled_task_is_not_stranded_by_a_dependency_that_was_met():
+    task = torque_job("H", Hold_Types="a", job_array_id=2, depend="afteranyarray:6[].head@head")
+    [job] = queue(xml({"7[2].head": task})).values()
+    assert (job.state, job.cause, job.reason) == ("pending", None, "the array runs as many tasks as it may")
+
+
 def test_waiting_tasks_are_one_row_and_keep_their_own_logs():
     def task(index, state):
         paths = {"Output_Path": f"login:/w/fit.o7-{index}", "Job_Name": f"fit-{index}"}

@@ -50,6 +50,11 @@ class Commands(Scheduler):
     def with_memory(self, job: Job, memory: int) -> Op[str]:
         """The value of `-l` that gives the job this much memory on each node."""
 
+    def free(self, job: Job) -> Op[None]:
+        """Releases a job whose parents left without doing so, which qrls cannot."""
+        yield from ()
+        raise Refused(f"{self.title} cannot release it; cancel it, then rerun it")
+
     def array_limit(self) -> Op[int | None]:
         server = (yield command("qstat -B -f")).checked().text
         return min(map(int, re.findall(r"max_(?:job_)?array_size = ([0-9]+)", server)), default=0) or None
@@ -100,16 +105,18 @@ class Commands(Scheduler):
         objections: dict[str, str] = {}
         calls: list[tuple[list[str], list[str]]] = []
         for job in {job.id: job for job in jobs}.values():
-            if job.id in partial:
-                try:
+            try:
+                if job.id in partial:
                     calls += [([job.id], self.select(action, job, partial[job.id])), ([], [])]
-                except Refused as error:
-                    objections[job.id] = str(error)
-                continue
-            if not calls or len(calls[-1][0]) == _AT_ONCE:
-                calls.append(([], []))
-            calls[-1][0].append(job.id)
-            calls[-1][1].append(records.full_id(job))
+                elif action == "release" and job.cause is Cause.NEVER:
+                    yield from self.free(job)
+                else:
+                    if not calls or len(calls[-1][0]) == _AT_ONCE:
+                        calls.append(([], []))
+                    calls[-1][0].append(job.id)
+                    calls[-1][1].append(records.full_id(job))
+            except Refused as error:
+                objections[job.id] = str(error)
         for ids, arguments in calls:
             if ids:
                 objections |= _objections(ids, (yield command(f"{_ACTIONS[action]} {words(arguments)}")))
@@ -140,8 +147,12 @@ class Commands(Scheduler):
             values.append((yield from self.with_memory(job, changes.memory)))
         calls = [["qalter", "-l", ",".join(values)]] if values else []
         for call in calls + ([["qmove", changes.queue]] if changes.queue else []):
-            if objection := _objections([job.id], (yield command(words([*call, records.full_id(job)])))):
-                raise Refused(objection[job.id])
+            yield from tell(call, job)
+
+
+def tell(call: Sequence[str], job: Job) -> Op[None]:
+    if objection := _objections([job.id], (yield command(words([*call, records.full_id(job)])))):
+        raise Refused(objection[job.id])
 
 
 def _stranded(jobs: Sequence[Job]) -> list[Job]:
@@ -152,7 +163,7 @@ def _stranded(jobs: Sequence[Job]) -> list[Job]:
 
 def _never(job: Job) -> Job:
     parents = ", ".join(parent for _, parent in job.after)
-    reason = f"still held for {parents}, which left the queue without releasing it; cancel this job, then rerun it"
+    reason = f"still held for {parents}, which left the queue without releasing it; release it, or cancel and rerun it"
     return replace(job, state=State.HELD, cause=Cause.NEVER, reason=reason)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hpctui.model.capacity import Node
 from hpctui.model.errors import Refused, Unsettled
@@ -10,11 +11,11 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import Job
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import Op, Reply, words
-from hpctui.model.spec import JobSpec
+from hpctui.model.spec import JobSpec, Kind
 from hpctui.schedulers.base import Action, Listing
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
-from hpctui.schedulers.pbs.commands import Commands, answered, command
+from hpctui.schedulers.pbs.commands import Commands, answered, command, tell
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.nodes import pro_node
 from hpctui.schedulers.pbs.resources import ProOptions
@@ -76,6 +77,17 @@ class Pbs(Writing, Commands):
         if action != "cancel":
             raise Refused(f"PBS can only {action} all the waiting tasks of an array together")
         return [records.full_id(array, part) for part in str(tasks).split(",")]
+
+    def free(self, job: Job) -> Op[None]:
+        """A dependency that is stated again is judged again: met by a job in the history, and fatal for any other."""
+        parents = {parent for _, parent in job.after}
+        ended = set()
+        if all(kind is Kind.ANY for kind, _ in job.after):  # afterok would take a deleted job for a success
+            with suppress(Unsettled):
+                ended = {records.full_id(each) for each in (yield from self.history(sorted(parents)))}
+        if len(ended) < len(parents):
+            return (yield from super().free(job))
+        yield from tell(["qalter", "-W", ":".join(["depend=afterany", *sorted(ended)])], job)
 
     def with_memory(self, job: Job, memory: int) -> Op[str]:
         record = next(iter((yield from self.look_up([records.full_id(job)]))), {})

@@ -75,7 +75,7 @@ def _hold(job: Attributes, waits: bool) -> Meaning:
         return Meaning(State.HELD, "held by its owner")
     if "o" in holds:
         return Meaning(State.HELD, "held by an operator")
-    if waits:
+    if waits and "s" in holds:  # Torque may go on listing a dependency on an array after it is met
         return Meaning(State.PENDING, WAITS)
     if "s" not in holds and "job_array_id" in job:  # how Torque keeps to an array's slot limit
         return Meaning(State.PENDING, "the array runs as many tasks as it may")

@@ -88,10 +88,10 @@ class Torque(Writing, Commands):
         return ["-t", str(tasks), records.full_id(array)]
 
     def with_memory(self, job: Job, memory: int) -> Op[str]:
-        yield from ()
-        if (nodes := job.nodes or 1) == 1:
-            return f"mem={size(memory)}"
-        return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
+        nodes = job.nodes or 1
+        if any("Resource_List.pmem" in record for record in (yield from self.look_up([records.full_id(job)]))):
+            return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
+        return f"mem={size(memory * nodes)}"
 
 
 @per_workflow

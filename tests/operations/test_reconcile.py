@@ -1,6 +1,8 @@
 """How a state is decided. The queue's and the history's rows are invented."""
 
 import random
+import subprocess
+from importlib import resources
 
 import pytest
 from msgspec.structs import replace
@@ -84,6 +86,35 @@ def test_a_later_start_beats_an_old_end_in_accounting_or_in_memory(story, seen_f
         assert story.poll(60, history=[old]) == ("failed", "blocked")
     story.record(200, 210)
     assert story.poll(900, history=[old]) == ("done", "waiting")
+
+
+@pytest.mark.parametrize("submitted, state", [(T, "done"), (T + 10, "cancelled")])
+def test_a_job_that_requeued_itself_and_was_cancelled_while_it_waited_is_not_done(story, submitted, state):
+    story.record(1, 10)
+    assert story.poll(20, [story.row(State.CANCELLED, submitted=submitted, ended=T + 11)])[0] == state
+
+
+@pytest.mark.parametrize(
+    "names, good",
+    [
+        (["exit.0.10.11"], True),
+        (["exit.143.10.11", "exit.0.20.21"], True),
+        (["started.10", "exit.0.10.11"], True),
+        (["exit.0.10.11", "exit.3.20.21"], False),
+        (["exit.0.10.11", "started.20"], False),
+        ([], False),
+    ],
+)
+@pytest.mark.parametrize("indices", ["1", "1 10"])
+def test_a_gate_goes_by_a_tasks_last_start(tmp_path, names, good, indices):
+    plan = tmp_path / "try1"
+    (plan / "tasks/a").mkdir(parents=True)
+    (plan / "track.sh").write_text(resources.files("hpctui.schedulers").joinpath("track.sh").read_text())
+    for name in ["10.exit.0.30.31", *(f"1.{name}" for name in names)]:
+        (plan / f"tasks/a/{name}.77").touch()
+    script = f"source ./track.sh; hpctui_succeeded try1/tasks/a {indices}"
+    gate = subprocess.run(["bash", "-c", script], cwd=plan, capture_output=True, text=True)
+    assert (gate.returncode == 0, gate.stderr) == (good, "")
 
 
 def test_case_13_one_empty_reply_changes_no_state(story):

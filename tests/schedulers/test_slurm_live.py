@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.operations.stories import another_machine, counted, once, ran
 from tests.support.cluster import hpctui
 from tests.support.waiting import eventually
 
@@ -35,6 +36,69 @@ def test_held_tasks_are_told_from_the_pending_ones_that_squeue_joins_them_with(s
     assert states() == ["held", "pending", "pending", "held", "pending"]
     hpctui("release", f"{array}_4")
     assert states() == ["held", *["pending"] * 4]
+
+
+FORGETS_THE_DONE = 'squeue() { command squeue "$@" -t PD,R,CG,CA; }'
+
+
+def cancel_the_rest_by_index(slurm, array):
+    """Lets task 0 of 0-2 finish. Slurm then lists what is left of the array as a cancelled job with no tasks."""
+    slurm.sh(f"scontrol release {array}_0")
+    eventually(lambda: "COMPLETED" in slurm.sh(f"sacct -nX -j {array}_0 -o state"))
+    slurm.sh(f"scancel {array}_[1-2]")
+    assert slurm.sh(f"squeue -h -t CA -j {array} -o %K") == "N/A\n"
+    slurm.configure(setup=[FORGETS_THE_DONE])
+
+
+def test_the_cancelled_rest_of_an_array_does_not_speak_for_tasks_that_are_done(slurm):
+    run = slurm.submit(counted({"a": {"array": "0-2", "hold": True}}))
+    cancel_the_rest_by_index(slurm, slurm.jobs(run)["a[0]"]["id"].partition("_")[0])
+    assert (slurm.states(run), ran(slurm)) == ({"a[0]": "done", "a[1]": "cancelled", "a[2]": "cancelled"}, once("a0"))
+
+
+def test_the_cancelled_rest_of_an_outside_array_is_no_job_of_its_own(slurm, sbatch):
+    array = sbatch("-H", "--array=0-2")
+    cancel_the_rest_by_index(slurm, array)
+    expected = {"wrap[0]": "done", "wrap[1]": "cancelled", "wrap[2]": "cancelled"}
+    eventually(lambda: slurm.states(array) == expected, explain=lambda: slurm.states(array))
+
+
+def test_a_heterogeneous_job_is_led_by_its_first_component(slurm):
+    script = slurm.write("#!/bin/sh\n#SBATCH -H -n1 --mem=50\n#SBATCH hetjob\n#SBATCH -n2 --mem=50\ntrue\n", "het.sh")
+    run = hpctui("submit", script).stdout.strip()
+    [job] = slurm.jobs(run).values()
+    first = slurm.sh(f"scontrol show job {job['id']}").partition("\n\n")[0]
+    assert first.startswith(f"JobId={job['id']} HetJobId={job['id']} ") and f"StdOut={job['stdout']}" in first
+    hpctui("cancel", run)
+    assert slurm.sh(f"squeue -h -j {job['id']} -t PD") == ""
+
+
+def test_an_outside_job_is_rerun_in_the_folder_that_it_ran_in(slurm):
+    job = slurm.sh("mkdir sub; printf '#!/bin/sh\\n#SBATCH -D sub\\npwd\\n' | sbatch --parsable -H").strip()
+    slurm.sh(f"scancel {job}")
+    run = hpctui("rerun", job, "--wait").stdout.strip()
+    assert hpctui("logs", run).stdout == f"{slurm.workdir}/sub\n"
+
+
+def test_a_job_of_a_run_is_not_rerun_as_one_from_outside(slurm, monkeypatch, tmp_path):
+    run = slurm.submit("{run: 'true', hold: true}")
+    [job] = slurm.jobs(run).values()
+    hpctui("cancel", run)
+    another_machine(monkeypatch, tmp_path)
+    assert f"is a job of the run {run}; rerun that" in hpctui("rerun", job["id"], code=1).stderr
+
+
+def test_a_log_that_was_written_again_after_its_job_is_not_cleaned(slurm, sbatch):
+    def offered(job):
+        return hpctui("clean", "--dry-run", job).stdout.split("\n")[:-1]
+
+    first, later = (sbatch("-H", "-o", "out.txt") for _ in range(2))
+    end = slurm.sh(f"scancel {first}; touch out.txt; date +%s").strip()
+    eventually(lambda: int(slurm.sh("date +%s")) > int(end))
+    slurm.sh(f"scancel {later}")
+    assert (offered(first), offered(later)) == ([], [f"{slurm.workdir}/out.txt"])
+    slurm.sh("touch -d '1 hour' out.txt")
+    assert offered(later) == []
 
 
 def test_case_1_and_2_delimiters_and_line_breaks_in_fields(slurm, sbatch):

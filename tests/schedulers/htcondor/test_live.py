@@ -174,6 +174,31 @@ def test_case_24_condor_rm_of_a_task_stops_no_other(condor):
     assert states == {"fit.a[1]": "cancelled", "fit+a[1]": "blocked"}
 
 
+def test_condor_rm_of_dagman_cancels_the_tasks_that_it_had_not_queued(condor):
+    run = condor.submit("jobs: {a: {hold: true, run: 'true'}, b: {after_any: a, array: 1-2, run: 'true'}}")
+    condor.reaches(run, {"a": "held"})
+    condor.sh(f"""condor_rm -constraint 'JobUniverse == 7 && JobBatchName == "{run}"'""")
+    condor.reaches(run, dict.fromkeys(["a", "b[1]", "b[2]"], "cancelled"))
+
+
+def test_processes_that_are_yet_to_be_made_are_listed_and_acted_on(condor):
+    commands = "executable = /bin/true\nrequirements = false\nmax_materialize = 2\nqueue 5"
+    number = condor.sh(f"condor_submit -terse - <<'END'\n{commands}\nEND").partition(".")[0]
+    eventually(lambda: len(condor.sh(f"condor_q {number} -af ProcId").split()) == 2)
+
+    def factory():
+        return condor.sh(f"condor_q -factory {number} -af 'JobMaterializePaused ?: 0'").split()
+
+    assert list(condor.states(number).values()) == ["pending"] * 5
+    hpctui("cancel", f"{number}.4", code=1)
+    hpctui("hold", number)
+    assert (list(condor.states(number).values()), factory()) == (["held"] * 5, ["1"])
+    hpctui("release", number)
+    assert factory() == ["0"]
+    hpctui("cancel", number)
+    eventually(lambda: not factory())
+
+
 def test_cancel_removes_dagman_and_clean_its_files(condor):
     run = condor.submit(f"jobs: {{a: {{run: '{WAIT}'}}, b: {{after: a, run: 'true'}}}}")
     condor.reaches(run, {"a": "running"})

@@ -1,8 +1,9 @@
 """Removing the scripts and logs of jobs that have ended. Only files that we can name are ever removed."""
 
+import math
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from hpctui.operations.connection import Connection
 from hpctui.operations.control import current
 from hpctui.operations.folder import long_command
 from hpctui.operations.poll import drop, poll
+from hpctui.operations.reconcile import CLOCK_SLACK
 from hpctui.operations.targets import label
 
 Part = Literal["scripts", "stdout", "stderr"]
@@ -39,9 +41,12 @@ class Cleanable(Struct, frozen=True):
 async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool = False) -> Cleanable:
     _check(connection, [*jobs, *_latest(connection, jobs)], force)
     named: dict[str, set[Part]] = defaultdict(set)
+    ends: dict[str, float] = {}
     for task in (each for job in jobs if not job.run for each in job.each_task()):
         for part, stream in _STREAMS.items():
-            named[connection.log_path(task, stream)].add(part)
+            path = connection.log_path(task, stream)
+            named[path].add(part)
+            ends[path] = max(ends.get(path, 0), task.ended or math.inf)
     runs = [connection.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
     for run in runs:
         for path, part in _logs(run, [job for job in jobs if job.run == run.id]):
@@ -56,7 +61,8 @@ async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool 
         if folder in scripts and _owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
             named[path].add("scripts")
     files = {path: frozenset(named[path]) for path in existing if path in named}
-    return Cleanable(connection, jobs, {p: files[p] for p in sorted(files.keys() - _in_use(connection, jobs))}, force)
+    spared = _in_use(connection, jobs) | await _rewritten(connection, {p: ends[p] for p in files if p in ends})
+    return Cleanable(connection, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
 
 async def clean(found: Cleanable, parts: Collection[Part]) -> int:
@@ -151,11 +157,22 @@ def _unneeded_scripts(run: Run, jobs: Sequence[Job]) -> set[str]:
 
 
 def _in_use(connection: Connection, jobs: Sequence[Job]) -> set[str]:
-    """Outside jobs may share a log, as with `-o out.txt`; one that a live job writes to stays."""
+    """Outside jobs may share a log, as with `-o out.txt`; one that a live or later job writes to stays."""
     if all(job.run for job in jobs):
         return set()
-    live = (job for job in connection.snapshot.all_jobs() if job.state in LIVE)
-    return {connection.log_path(job, stream) for job in live for stream in _STREAMS.values()}
+    last = max(job.ended or math.inf for job in jobs)
+    others = (job for job in connection.snapshot.all_jobs() if job.state in LIVE or (job.ended or 0) > last)
+    return {connection.log_path(job, stream) for job in others for stream in _STREAMS.values()}
+
+
+async def _rewritten(connection: Connection, ends: Mapping[str, float]) -> set[str]:
+    """The files that were written well after their job's end, and so hold something else."""
+    if not (paths := list(ends)):
+        return set()
+    lines = [f"stat --printf '%Y %n\\0' -- {words(paths[at : at + 100])}" for at in range(0, len(paths), 100)]
+    reply = await connection.run(long_command(lines, "date the files to clean"), slow=True)
+    written = (entry.partition(" ") for entry in reply.text.split("\0")[:-1])
+    return {path for time, _, path in written if int(time) > ends.get(path, 0) + CLOCK_SLACK}
 
 
 def _enter(folder: str, runs: Sequence[Run]) -> str:

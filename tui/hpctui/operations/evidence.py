@@ -48,9 +48,9 @@ def missing(job: Job, clock: Clock) -> Job:
 
 
 def _once(jobs: Iterable[Job]) -> Iterator[Job]:
-    """Of several rows for a task, the latest."""
+    """Of several rows for a task, the latest; of a job's components, the first, which leads the others."""
     seen = IndexSet()
-    for job in sorted(jobs, key=lambda job: -(job.started or 0)):
+    for job in sorted(jobs, key=lambda job: (-(job.started or 0), len(job.id), job.id)):
         if tasks := job.indices - seen:
             seen |= tasks
             yield job.only(tasks)
@@ -65,6 +65,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     queue: Sequence[Job]
     history: Sequence[Job]
     carrier: Job | None
+    carrier_removed: bool
     last: Sequence[Job]
     clock: Clock
 
@@ -141,10 +142,11 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     def _judged(self, jobs: Iterable[Job]) -> Iterator[Job]:
         """The scheduler knows why a task ended, and the task's own record knows its exit code best."""
-        for job in filterfalse(self._outdated, jobs):
+        for job in filterfalse(self._outdated, self._narrowed(jobs)):
             record = self.started.get(job.indices.first) if job.size == 1 else None
             if record and record.code is not None and record.started >= (job.started or 0) - 60:
-                if record.code == 0 and job.state is State.CANCELLED:  # it had finished its work
+                requeued = not job.started and (job.submitted or 0) > record.started
+                if record.code == 0 and job.state is State.CANCELLED and not requeued:  # it had finished its work
                     job = replace(job, state=State.DONE, reason="")
                 elif record.code != 0 and job.state is State.DONE:
                     job = replace(job, state=State.FAILED)
@@ -152,6 +154,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
             elif not record and job.state is not State.DONE and not job.indices - self.cancelled:
                 job = replace(job, state=State.CANCELLED, exit_code=None, reason="", cause=None)
             yield settling(job, self.clock.now)
+
+    def _narrowed(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        """The row of an array's cancelled rest may name no tasks. It says nothing of those that have run."""
+        for job in jobs:
+            if job.size == 1 or job.state is not State.CANCELLED or job.started:
+                yield job
+            elif tasks := job.indices - IndexSet.of(self.started):
+                yield job.only(tasks)
 
     def _recorded(self, index: int, record: TaskRecord) -> Job:
         row = replace(self._row(State.RUNNING, IndexSet.of([index]), id=record.id), started=record.started)
@@ -166,6 +176,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
         if self.carrier:
             yield (missing(job, self.clock) for job in self.last if job.id and job.native_state and job.state in QUEUED)
             yield [self._row(State.HELD if self.carrier.state is State.HELD else State.PENDING, every)]
+        if self.carrier_removed:
+            queued = IndexSet.union(job.indices for job in self.last if job.id not in ("", self.id))
+            if tasks := every - queued - IndexSet.of(self.started):
+                yield [self._row(State.CANCELLED, tasks, "removed with its DAG")]
         if self.id:
             yield (missing(job, self.clock) for job in self.last if job.state in QUEUED or job.last_seen)
             sent = receipt.sent if receipt else 1

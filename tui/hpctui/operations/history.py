@@ -9,7 +9,7 @@ from hpctui.model.errors import Unreachable, Unsettled
 from hpctui.model.job import Job
 from hpctui.operations.connection import Connection
 from hpctui.operations.poll import recall
-from hpctui.operations.reconcile import CLOCK_SLACK, vanished
+from hpctui.operations.reconcile import CLOCK_SLACK, may_be_husk, vanished, without_husks
 
 
 async def load_history(connection: Connection, days: int) -> None:
@@ -21,7 +21,7 @@ async def load_history(connection: Connection, days: int) -> None:
 async def load_outside(connection: Connection, job_id: str) -> None:
     """Adds the job's tasks that have left the queue."""
     listed = [job for job in connection.snapshot.outside if job.id == job_id]
-    if listed and listed[0].tasks is None:
+    if listed and listed[0].tasks is None and not may_be_husk(listed[0]):
         return
     try:
         past = await connection.drive(connection.scheduler.history([job_id]))
@@ -39,5 +39,5 @@ async def _add_ended(connection: Connection, past: Sequence[Job]) -> None:
         snapshot = connection.snapshot
         own = {job.id for view in snapshot.runs.values() for job in view.rows}
         unique = {(job.id, job.tasks): job for job in past if job.id not in own}
-        added = vanished(list(unique.values()), snapshot.outside)
-        connection.publish(replace(snapshot, outside=[*snapshot.outside, *added]))
+        known = without_husks(snapshot.outside, past)
+        connection.publish(replace(snapshot, outside=[*known, *vanished(list(unique.values()), known)]))

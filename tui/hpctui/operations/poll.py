@@ -19,7 +19,7 @@ from hpctui.operations import folder
 from hpctui.operations.connection import Connection
 from hpctui.operations.diagnose import diagnosed
 from hpctui.operations.evidence import Clock
-from hpctui.operations.reconcile import reconcile_outside, reconcile_run, vanished
+from hpctui.operations.reconcile import reconcile_outside, reconcile_run, vanished, without_husks
 from hpctui.operations.records import Records
 from hpctui.operations.workspace import RECENT
 from hpctui.store.index import Damaged, StoreError
@@ -159,8 +159,9 @@ class _Poll:
         """The queue's rows that belong to no run, and our own such jobs that have left it."""
         connection, last = self.connection, self.connection.snapshot
         taken = {id(job) for run, jobs in ours.items() if run in self.views for job in jobs}
-        queue = [job for job in connection.queue if id(job) not in taken] if taken else connection.queue
-        return queue, [job for job in vanished(last.outside, connection.queue) if last.owns(job)]
+        listed = without_husks(connection.queue, last.outside)
+        queue = [job for job in listed if id(job) not in taken] if taken else listed
+        return queue, [job for job in vanished(last.outside, listed) if last.owns(job)]
 
     async def history(
         self, views: Mapping[str, RunView], gone: Sequence[Job], unseen: set[str], clock: Clock

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ def reconcile_run(
     before = _grouped(last.rows if last else (), lambda job: job.token)
     claims = {attempt.claim for attempt in run.attempts.values()} - run.attempts.keys()
     carriers = {claim: job for claim in claims for job in queued[claim] if job.state in LIVE}
+    removed = {claim for claim in claims for job in past[claim] if job.state is State.CANCELLED}
 
     jobs: dict[str, tuple[Job, ...]] = {}
     strays: list[Job] = []
@@ -42,7 +44,8 @@ def reconcile_run(
         for attempt, wanted in pieces:
             evidence = Evidence(
                 run=run, attempt=attempt, records=records, queue=queued[attempt.token], history=past[attempt.token],
-                carrier=carriers.get(attempt.claim), last=before[attempt.token], clock=clock,
+                carrier=carriers.get(attempt.claim), carrier_removed=attempt.claim in removed,
+                last=before[attempt.token], clock=clock,
             )  # fmt: skip
             if attempt.claim == attempt.token and (same_id := past[f"#{evidence.id}"]):
                 evidence = replace(evidence, history=[job for job in same_id if _is_attempt(job, evidence)])
@@ -110,6 +113,19 @@ def _grouped(jobs: Iterable[Job], key: Callable[[Job], str]) -> dict[str, list[J
     for job in jobs:
         groups[key(job)].append(job)
     return groups
+
+
+def may_be_husk(job: Job) -> bool:
+    """An array whose pending tasks were cancelled by their indices may be left as a job with no tasks."""
+    return job.state is State.CANCELLED and job.tasks is None and job.started is None
+
+
+def without_husks(jobs: list[Job], others: Iterable[Job]) -> list[Job]:
+    """Leaves out those that are known to be arrays, from these rows or the others."""
+    if not (ids := {job.id for job in jobs if may_be_husk(job)}):
+        return jobs
+    arrays = {(job.id, job.submitted) for job in chain(jobs, others) if job.id in ids and job.tasks}
+    return [job for job in jobs if not (may_be_husk(job) and (job.id, job.submitted) in arrays)]
 
 
 def vanished(last: Sequence[Job], queue: Sequence[Job]) -> list[Job]:

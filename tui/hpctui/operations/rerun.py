@@ -1,5 +1,6 @@
 """Submitting again what failed, and what comes after it."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from hpctui.model.errors import Refused
 from hpctui.model.indices import ONLY_TASK, Array, IndexSet
 from hpctui.model.job import BAD, ENDED, Cause, Job, State
-from hpctui.model.run import Run
+from hpctui.model.run import RUNS, Run
 from hpctui.model.snapshot import RunView
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import printable
@@ -22,6 +23,8 @@ from hpctui.operations.planning import next_plan, problems
 from hpctui.operations.poll import poll
 from hpctui.operations.submit import propose, start, submit
 from hpctui.operations.targets import label
+
+_TRACKED = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
 
 
 class Rerun(Struct, frozen=True):
@@ -105,6 +108,8 @@ async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
             if not failed:
                 raise Refused(f"{label(connection, first)} was submitted again already, as {run}; rerun that")
     script = await connection.drive(connection.scheduler.kept_script(failed[0]), slow=True)
+    if tracked := _TRACKED.search(script):  # the run may have repeated it, and would not know of this repeat
+        raise Refused(f"{label(connection, first)} is a job of the run {tracked[1]}; rerun that")
     explained = await with_causes(connection, [job for job in failed if unexplained(job)])
     return Rerun(connection, [*explained, *(job for job in failed if not unexplained(job))], script=script)
 
@@ -157,6 +162,7 @@ async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
     request = JobSpec(
         script=_kept_name(first),
         array=Array(f"{tasks}%{first.throttle}" if first.throttle else tasks) if tasks else None,
+        cwd="." if in_script.cwd else None,  # the job's workdir is that folder already
         queue=first.queue or None,
         account=first.account or None,
         time=Duration(first.time_limit) if first.time_limit else None,

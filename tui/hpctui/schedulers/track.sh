@@ -11,14 +11,22 @@ hpctui_decline() {
     exit 1
 }
 
-# hpctui_succeeded FOLDER INDEX...: all these tasks of an attempt exited with 0.
+# hpctui_succeeded FOLDER INDEX...: all these tasks of an attempt exited with 0, the last time that they started.
 hpctui_succeeded() {
-    local record index good=()
-    for record in "$hpctui_plan/../$1"/*.exit.0.*; do
-        index=${record##*/}
-        [[ -e $record ]] && good[${index%%.*}]=1
+    local record index start good=() last=() only=
+    (($# == 2)) && only=$2.
+    for record in "$hpctui_plan/../$1/$only"*; do
+        record=${record##*/} index=${record%%.*}
+        case $record in
+        *.started.*) start=${record#*.*.} ;;
+        *.exit.*) start=${record#*.*.*.} ;;
+        *) continue ;;
+        esac
+        start=${start%%.*}
+        ((start > last[index])) && last[index]=$start
+        [[ $record == $index.exit.0.* ]] && ((start > good[index])) && good[index]=$start
     done
-    for index in "${@:2}"; do [[ ${good[index]} ]] || return 1; done
+    for index in "${@:2}"; do ((good[index] && good[index] == last[index])) || return 1; done
 }
 
 # hpctui_twin_succeeded FOLDER INDEX...: the task with our own index did, if it is among these.

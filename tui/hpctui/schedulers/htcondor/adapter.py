@@ -56,6 +56,7 @@ class HTCondor(Scheduler):
     def __init__(self) -> None:
         self._dag_nodes: dict[tuple[int, str], str] = {}
         """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
+        self._unmade: dict[str, Job] = {}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return checks.problems(spec, site)
@@ -112,7 +113,8 @@ class HTCondor(Scheduler):
             raise Unsettled(f"condor_q's reply cannot be read: {reply.complaint}")
         parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
         jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
-        return Listing(jobs, unreadable)
+        self._unmade = {job.id: job for job in ads.unmade(found)}
+        return Listing([*jobs, *self._unmade.values()], unreadable)
 
     def _parents(self, nodes: Sequence[JobAd]) -> Op[dict[str, tuple[tuple[Kind, str], ...]]]:
         """A node names its parents, which have left the queue by then. Those that we never saw are looked up once."""
@@ -182,11 +184,14 @@ class HTCondor(Scheduler):
         groups: dict[str, list[Job]] = defaultdict(list)
         for job in jobs:
             groups[constraints.identity(job)].append(job)
+        # The cluster's own ad stands for all processes that are yet to be made, and never for fewer.
+        factories = {constraints.identity(job) for job in jobs if job == self._unmade.get(job.id)}
         selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]
         objections: dict[str, str] = {}
         for at in range(0, len(selections), 100):
             some = dict(selections[at : at + 100])
             constraint = f"({applies}) && ({' || '.join(some.values())})"
+            constraint += "".join(f" || ({each} && ProcId =?= undefined)" for each in some if each in factories)
             reply = yield Command('eval "$(cat)"', stdin=words([program, "-constraint", constraint]).encode(),
                                   label=f"{program} -constraint {constraint}")  # fmt: skip
             # The reply repeats the constraint, which holds the names of users' runs and jobs.

@@ -22,6 +22,10 @@ from hpctui.schedulers.htcondor import states
 
 TIME_LIMITS = ("HpctuiTimeLimit", "MaxRuntime", "AllowedExecuteDuration", "AllowedJobDuration")
 SCHEDULER_UNIVERSE = 7
+UNMADE = "Unmaterialized"
+_TO_COME = State.PENDING, "is queued once there is room in its cluster"
+_FACTORY = {None: _TO_COME, 0: _TO_COME, 1: (State.HELD, "its cluster is held")}
+"""By JobMaterializePaused. With any other value, no more processes come."""
 
 
 class Ad(Struct, gc=False):
@@ -42,8 +46,9 @@ class Ad(Struct, gc=False):
         ads, unreadable = [], 0
         for line in filter(None, output.split(b"\n")):
             try:
-                ads.append(cls(*[read(value) for read, value in zip(readers, line.split(b"\t"), strict=True)]))
-            except ValueError:
+                values = line.split(b"\t")
+                ads.append(cls(*[read(value) for read, value in zip(readers[: len(values)], values, strict=True)]))
+            except (ValueError, TypeError):
                 unreadable += 1
         return ads, unreadable
 
@@ -103,6 +108,8 @@ class JobAd(Ad):
     HpctuiScript: str
     Out: str
     Err: str
+    JobMaterializeNextProcId: int | None = None
+    JobMaterializePaused: int | None = None
 
 
 class SlotAd(Ad):
@@ -192,6 +199,19 @@ def jobs(ads: Iterable[JobAd]) -> list[Job]:
         first = max(group, key=lambda row: row.reason)  # only the one that was tried says why it found no machine
         tasks = IndexSet.union(row.indices for row in group)
         rows.append(structs.replace(first, tasks=tasks, raw_id="", stdout="", stderr="") if group[1:] else first)
+    return rows
+
+
+def unmade(ads: Iterable[JobAd]) -> list[Job]:
+    """The processes that a cluster with `max_materialize` or `max_idle` has yet to queue."""
+    rows = []
+    for ad in {ad.ClusterId: ad for ad in ads if ad.JobMaterializeNextProcId and not ad.HpctuiScript}.values():
+        first, total = ad.JobMaterializeNextProcId or 0, ad.TotalSubmitProcs or 0
+        if first < total and ad.JobMaterializePaused in _FACTORY:
+            state, reason = _FACTORY[ad.JobMaterializePaused]
+            idle = job(structs.replace(ad, JobStatus=1, MemoryUsage=None, Out="", Err=""))
+            tasks = IndexSet([(first, total - 1)])
+            rows.append(structs.replace(idle, state=state, tasks=tasks, raw_id="", native_state=UNMADE, reason=reason))
     return rows
 
 

@@ -32,6 +32,7 @@ _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol 
 _CERTAIN_REFUSAL = re.compile(
     r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
 )
+_NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
 _RELEASE = re.compile(rb"\Aslurm\S* ([0-9]{1,4})\.([0-9]{1,2}).*")
 _ENDINGS = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
@@ -83,7 +84,12 @@ class Slurm(Scheduler):
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         spec, lines = plan.spec(attempt), super().header(plan, attempt)
         own = self.own_script(plan, spec)
-        return [*request.own_header(own, spec), *lines[len(own.header) :]] if own else lines
+        if not own:
+            return lines
+        # Ours belong to a heterogeneous job's first component, in which the script runs.
+        theirs = list(request.own_header(own, spec))
+        end = next((at for at, line in enumerate(theirs) if _NEXT_COMPONENT.match(line)), len(theirs))
+        return [*theirs[:end], *lines[len(own.header) :], *theirs[end:]]
 
     def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
         """22.05 takes a parent that it has forgotten for one that succeeded; 24.11 refuses the child."""

@@ -10,9 +10,9 @@ from hpctui.cli.main import main
 from hpctui.files.settings import load_settings
 from hpctui.files.sites import load_site
 from hpctui.model.site import Site
-from hpctui.operations.opening import open_workflow
+from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.registry import NATIVES
-from hpctui.ui.actions import ACTIONS
+from hpctui.ui.keymap import ACTIONS
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.queue.pane import QueuePane
 

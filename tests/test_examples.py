@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpctui.operations.compose.starting import examples
+from hpctui.compose.starting import examples
 from hpctui.schedulers.registry import SCHEDULERS
 from tests.support.cluster import hpctui
 

@@ -7,11 +7,11 @@ import tracemalloc
 
 import pytest
 
-from hpctui.operations.opening import open_workflow
-from hpctui.operations.poll import poll
+from hpctui.api.client import Workspace
 from hpctui.operations.submit import propose, submit
-from hpctui.operations.workspace import Workspace
+from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.tracking.poll import poll
 from hpctui.ui.queue import pane
 from hpctui.ui.queue.table import JobTable
 from tests.schedulers.test_slurm_replies import squeue
@@ -105,6 +105,11 @@ async def test_sorting_makes_no_new_rows(monkeypatch):
 def test_the_queue_opens_without_the_other_panes_or_ssh():
     script = "import sys, hpctui.cli.main, hpctui.ui.app, hpctui.ui.queue.pane; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    later = {"asyncssh", "textual.widgets._text_area", *(f"hpctui.ui.{name}" for name in ("compose", "graph", "nodes"))}
+    later = {
+        "asyncssh",
+        "hpctui.drawing.layout",
+        "textual.widgets._text_area",
+        *(f"hpctui.ui.{name}" for name in ("compose", "graph", "nodes")),
+    }
     assert "textual" in loaded
     assert not later.intersection(loaded)

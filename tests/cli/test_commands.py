@@ -239,7 +239,7 @@ def test_an_unexpected_error_goes_to_a_file(monkeypatch):
 
 def test_status_on_this_machine_imports_neither_textual_nor_asyncssh():
     imported = process("-X", "importtime", "-m", "hpctui", "status", "-c", "local").stderr
-    assert "hpctui.operations.poll" in imported
+    assert "hpctui.tracking.poll" in imported
     assert not {"textual", "rich", "asyncssh"} & {line.split("|")[-1].strip() for line in imported.splitlines()}
 
 

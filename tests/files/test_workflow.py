@@ -14,7 +14,7 @@ from hpctui.model.launcher import Launcher
 from hpctui.model.scalar import from_json, to_json
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.workflow import Workflow
-from hpctui.operations.opening import open_workflow
+from hpctui.planning.opening import open_workflow
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "workflow-file.md").read_text()
 CLEAN = """\

@@ -4,11 +4,11 @@ import pytest
 
 from hpctui.launchers import jsrun
 from hpctui.launchers.layout import fit, step_nodes
-from hpctui.launchers.limits import problems
 from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, QueueLimits, Site
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Gpus, Memory
+from hpctui.planning.limits import problems
 
 SITE = Site(
     launcher=Launcher("srun"),

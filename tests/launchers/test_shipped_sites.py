@@ -4,10 +4,10 @@ import pytest
 
 from hpctui.files.sites import load_site, shipped_sites, site_file
 from hpctui.launchers.layout import fit
-from hpctui.launchers.limits import problems
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Duration, Gpus
 from hpctui.model.workflow import layered
+from hpctui.planning.limits import problems
 from hpctui.schedulers import registry
 
 RETIRED = {"cori", "edison", "stampede", "summit"}

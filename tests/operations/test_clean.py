@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from hpctui.api.client import Workspace
+from hpctui.api.targets import resolve
 from hpctui.model.errors import Refused
 from hpctui.operations.clean import PARTS, clean, cleanable
 from hpctui.operations.control import control
-from hpctui.operations.poll import poll
-from hpctui.operations.targets import resolve
-from hpctui.operations.workspace import Workspace
-from tests.operations.stories import UNTIL_GO, counted
+from hpctui.tracking.poll import poll
 from tests.support.cluster import hpctui
+from tests.support.stories import UNTIL_GO, counted
 from tests.support.waiting import eventually
 
 

@@ -8,12 +8,12 @@ from functools import partial
 
 import pytest
 
+from hpctui.api.client import Workspace
 from hpctui.model.errors import Refused
 from hpctui.operations import submit
-from hpctui.operations.opening import open_workflow
-from hpctui.operations.workspace import Workspace
-from tests.operations.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as
+from hpctui.planning.opening import open_workflow
 from tests.support.cluster import hpctui
+from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as
 from tests.support.waiting import eventually
 
 TIMED_OUT = "echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation'; return 1"

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from tests.operations.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, another_machine, counted, impatient, once, ran
 from tests.support.cluster import hpctui
+from tests.support.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, another_machine, counted, impatient, once, ran
 from tests.support.waiting import eventually
 
 

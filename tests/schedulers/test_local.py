@@ -4,8 +4,8 @@ import os
 import signal
 from pathlib import Path
 
-from tests.operations.stories import UNTIL_GO, counted, impatient, once, ran
 from tests.support.cluster import hpctui
+from tests.support.stories import UNTIL_GO, counted, impatient, once, ran
 from tests.support.waiting import eventually
 
 NOTE_DAEMON = "echo $PPID > daemon"

@@ -7,7 +7,7 @@ from hpctui.model.run import Run
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.operations.planning import Destination, first_plan
+from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.registry import SCHEDULERS
 
 

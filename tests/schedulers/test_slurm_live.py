@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from tests.operations.stories import another_machine, counted, once, ran
 from tests.support.cluster import hpctui
+from tests.support.stories import another_machine, counted, once, ran
 from tests.support.waiting import eventually
 
 

@@ -15,9 +15,9 @@ from hpctui.model.run import Run
 from hpctui.model.shell import Reply, quote
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.workflow import Workflow
-from hpctui.operations.folder import folders_of
-from hpctui.operations.planning import Destination, first_plan
-from hpctui.operations.records import Receipt
+from hpctui.planning.plans import Destination, first_plan
+from hpctui.runfolder.records import Receipt
+from hpctui.runfolder.writing import folders_of
 from hpctui.schedulers.batch import LATER, batch
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm

@@ -15,7 +15,8 @@ from hpctui.model.run import Run
 from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS, JobSpec, Kind
 from hpctui.model.workflow import Workflow
-from hpctui.operations.planning import Destination, first_plan, problems
+from hpctui.planning.checks import problems
+from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 from hpctui.schedulers.slurm.adapter import Slurm
 

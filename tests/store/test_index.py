@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from hpctui.operations.workspace import Workspace
-from tests.operations.stories import counted, once, ran
+from hpctui.api.client import Workspace
 from tests.support.cluster import hpctui
+from tests.support.stories import counted, once, ran
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.events import Key
 from textual.keys import Keys, _character_to_key
 
-from hpctui.operations.workspace import Workspace
+from hpctui.api.client import Workspace
 from hpctui.ui.app import Dashboard
 from tests.support.waiting import until
 

@@ -11,7 +11,7 @@ from hpctui.model.run import Run
 from hpctui.model.snapshot import RunView
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.operations.planning import Destination, first_plan
+from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.slurm.adapter import Slurm
 from tests.support.staged import NOW, job, publish, staged
 

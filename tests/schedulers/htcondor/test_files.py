@@ -7,7 +7,8 @@ import pytest
 from hpctui.files.workflow import read_workflow
 from hpctui.model.run import Run
 from hpctui.model.spec import JobSpec
-from hpctui.operations.planning import Destination, first_plan, problems
+from hpctui.planning.checks import problems
+from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.registry import NATIVES
 from tests.support.cluster import hpctui

@@ -9,9 +9,10 @@ from hpctui.files.sites import load_site
 from hpctui.model.run import Run
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
-from hpctui.operations.opening import open_workflow
-from hpctui.operations.planning import Destination, first_plan, problems
-from hpctui.operations.render import rendered
+from hpctui.planning.checks import problems
+from hpctui.planning.opening import open_workflow
+from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.render import rendered
 from hpctui.schedulers.lsf.adapter import Lsf
 from hpctui.schedulers.registry import NATIVES
 from tests.support.replay import matches_golden

@@ -1,6 +1,6 @@
 import pytest
 
-from hpctui.operations.compose import preview
+from hpctui.compose import preview
 
 
 @pytest.fixture(autouse=True)

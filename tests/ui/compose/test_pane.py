@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from textual.events import Paste
 
+from hpctui.compose import starting
 from hpctui.files.document import set_value
 from hpctui.model.errors import Unreachable
 from hpctui.operations import submit
-from hpctui.operations.compose import starting
 from tests.support.dashboard import dashboard, outside
 from tests.support.staged import staged
 
@@ -315,7 +315,7 @@ async def test_a_long_draft_is_changed_in_a_thread_and_keeps_the_last_key_before
         threads.append(threading.current_thread())
         return set_value(*arguments)
 
-    monkeypatch.setattr("hpctui.operations.compose.fields.set_value", noted)
+    monkeypatch.setattr("hpctui.compose.fields.set_value", noted)
     async with compose("jobs:\n" + "".join(f"  j{n}:\n    run: ./work {n}\n" for n in range(400))) as screen:
         screen.burst("enter", "down", " --fast")
         await screen.until(lambda: "./work 0 --fast\n" in draft(screen))

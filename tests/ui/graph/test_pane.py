@@ -7,12 +7,12 @@ from hpctui.model.job import Cause, Job, State
 from hpctui.model.spec import Kind
 from hpctui.ui.graph import chart
 from hpctui.ui.pane import Selection
+from tests.drawing import shapes
+from tests.drawing.reading import read_edges
+from tests.drawing.shapes import graph
 from tests.support.dashboard import dashboard, outside
 from tests.support.staged import job, publish, staged
 from tests.support.waiting import eventually
-from tests.ui.graph import shapes
-from tests.ui.graph.reading import read_edges
-from tests.ui.graph.shapes import graph
 from tests.ui.graph.snapshots import run_view, snapshot
 
 DIAMOND = graph(prepare=[], left=["prepare"], right=["prepare"], report=["left", "right"])

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 import click
 
+from hpctui.api.client import Workspace
+from hpctui.api.targets import Target, by_cluster, label, resolve
 from hpctui.cli.options import parsed, targets_argument, with_workspace
 from hpctui.cli.output import say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Refused
-from hpctui.model.job import ENDED, State
+from hpctui.model.job import ENDED, Action, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.operations import clean as cleaning
 from hpctui.operations import rerun as repair
 from hpctui.operations.control import Outcome, control, merged
-from hpctui.operations.stage import download
-from hpctui.operations.targets import Target, by_cluster, label, resolve
-from hpctui.operations.workspace import Workspace
-from hpctui.schedulers.base import Action
+from hpctui.operations.transfer import download
 
 
 def _achieved(outcomes: Sequence[Outcome], action: Action) -> bool:

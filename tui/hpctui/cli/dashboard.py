@@ -14,18 +14,18 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from hpctui.api.client import Workspace
 from hpctui.cli.options import Options, cluster_options
 from hpctui.cli.output import say
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.settings import Cluster
-from hpctui.operations.connection import Connection
 from hpctui.operations.control import control
-from hpctui.operations.opening import open_workflow
-from hpctui.operations.poll import poll
 from hpctui.operations.submit import propose, submit
-from hpctui.operations.workspace import Workspace
+from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.registry import EMBEDDED
+from hpctui.tracking.poll import poll
+from hpctui.tracking.session import Connection
 
 
 def open_dashboard(options: Options, **arguments: Any) -> int:

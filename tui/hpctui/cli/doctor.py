@@ -4,12 +4,12 @@ import shutil
 
 import click
 
+from hpctui.api.client import Workspace
 from hpctui.cli.options import with_workspace
 from hpctui.files.settings import config_path
 from hpctui.model.errors import BadInput, HpctuiError
 from hpctui.model.text import plural, printable
 from hpctui.operations.doctor import Check, examine
-from hpctui.operations.workspace import Workspace
 
 
 def _print(check: Check) -> int:

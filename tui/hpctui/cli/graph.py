@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from hpctui.api.client import Workspace
+from hpctui.api.targets import resolve
 from hpctui.cli.options import with_workspace
 from hpctui.model.errors import BadInput, Refused
-from hpctui.operations.opening import WORKFLOW_SUFFIXES, open_workflow
-from hpctui.operations.targets import resolve
-from hpctui.operations.workspace import Workspace
+from hpctui.planning.opening import WORKFLOW_SUFFIXES, open_workflow
 
 
 @click.command()
@@ -21,8 +21,8 @@ async def graph(workspace: Workspace, target: str, form: str) -> None:
     Example: hpctui graph align.yaml --format dot | dot -Tsvg > align.svg
     """
     # Drawing needs Rich, which the other commands should not wait for.
-    from hpctui.ui.graph.export import pipeline_as, workflow_as
-    from hpctui.ui.graph.pipelines import pipeline_of
+    from hpctui.drawing.export import pipeline_as, workflow_as
+    from hpctui.drawing.pipelines import pipeline_of
 
     if not target:
         raise BadInput("name a workflow file, a run or a job")

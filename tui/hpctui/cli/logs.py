@@ -5,18 +5,18 @@ import sys
 
 import click
 
+from hpctui.api.client import Workspace
+from hpctui.api.report import tasks_of
+from hpctui.api.targets import Target, label, resolve
 from hpctui.cli.options import with_workspace
 from hpctui.cli.output import say
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.job import LIVE, Job
 from hpctui.model.run import Stream
 from hpctui.model.text import plural, printable
-from hpctui.operations.connection import Connection
 from hpctui.operations.logs import read_log
-from hpctui.operations.report import tasks_of
-from hpctui.operations.targets import Target, label, resolve
-from hpctui.operations.watch import watch
-from hpctui.operations.workspace import Workspace
+from hpctui.tracking.session import Connection
+from hpctui.tracking.watch import watch
 
 PIECE = 1 << 20
 

@@ -7,10 +7,10 @@ import click
 
 from hpctui import __version__
 from hpctui.cli import actions, dashboard, doctor, graph, reports, workflows
+from hpctui.cli.crash import log_crash
 from hpctui.cli.options import Options, cluster_options
 from hpctui.cli.output import say
 from hpctui.model.errors import HpctuiError
-from hpctui.operations.crash import log_crash
 
 
 class _Commands(click.Group):

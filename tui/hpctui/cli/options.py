@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
+from hpctui.api.client import Workspace
 from hpctui.cli.terminal import terminal_prompter
 from hpctui.model.scalar import Scalar
-from hpctui.operations.workspace import Workspace
 
 
 @dataclass

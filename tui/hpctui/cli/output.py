@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import click
 import msgspec
 
+from hpctui.api.report import Found
 from hpctui.model.job import State
 from hpctui.model.text import printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations.control import merged
-from hpctui.operations.diagnose import why
-from hpctui.operations.report import Found
+from hpctui.state.diagnosis import why
 
 
 def say(message: str) -> None:

@@ -3,16 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
+from hpctui.api.client import Workspace
+from hpctui.api.notify import notifying
+from hpctui.api.targets import Target, by_cluster, label
 from hpctui.cli.output import say
-from hpctui.model.job import LIVE, Cause, Job, State, tally
+from hpctui.model.job import LIVE, Cause, Job, State, counts_line, tally
 from hpctui.model.text import plural
 from hpctui.operations.control import merged
-from hpctui.operations.diagnose import why
-from hpctui.operations.events import notifying
-from hpctui.operations.report import counts_line
-from hpctui.operations.targets import Target, by_cluster, label
 from hpctui.operations.wait import wait
-from hpctui.operations.workspace import Workspace
+from hpctui.state.diagnosis import why
 
 MAX_FAILURES_SHOWN = 20
 

@@ -4,19 +4,19 @@ import asyncio
 
 import click
 
+from hpctui.api.client import Workspace
+from hpctui.api.report import json_jobs
+from hpctui.api.targets import by_cluster, resolve, with_schedulers
 from hpctui.cli.logs import logs
 from hpctui.cli.options import targets_argument, with_workspace
 from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
 from hpctui.model.errors import Unsettled
-from hpctui.model.job import ENDED, Job, tally
+from hpctui.model.job import ENDED, Job, counts_line, tally
 from hpctui.model.units import Duration
-from hpctui.operations.connection import Connection
-from hpctui.operations.history import load_history
-from hpctui.operations.poll import poll
-from hpctui.operations.report import counts_line, json_jobs
-from hpctui.operations.targets import by_cluster, resolve, with_schedulers
-from hpctui.operations.workspace import Workspace
+from hpctui.tracking.history import load_history
+from hpctui.tracking.poll import poll
+from hpctui.tracking.session import Connection
 
 HISTORY_DAYS = 7
 

@@ -8,6 +8,9 @@ from typing import Literal
 import click
 from msgspec.structs import replace
 
+from hpctui.api.client import Workspace
+from hpctui.api.report import json_jobs
+from hpctui.api.targets import Target
 from hpctui.cli.options import Options, cluster_options, file_argument, with_workspace
 from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, settled_in
@@ -18,15 +21,14 @@ from hpctui.model.errors import BadInput, Problem, Unsettled
 from hpctui.model.settings import Cluster
 from hpctui.model.site import Site
 from hpctui.operations import submit as submission
-from hpctui.operations.backlog import destination
-from hpctui.operations.opening import for_cluster, import_script, open_workflow
-from hpctui.operations.planning import Destination, first_plan, new_run_id, problems
-from hpctui.operations.poll import poll
-from hpctui.operations.render import rendered, save
-from hpctui.operations.report import json_jobs
-from hpctui.operations.targets import Target
-from hpctui.operations.workspace import Workspace
+from hpctui.operations.render import save
+from hpctui.planning.checks import problems
+from hpctui.planning.opening import for_cluster, import_script, open_workflow
+from hpctui.planning.plans import Destination, first_plan, new_run_id
+from hpctui.planning.render import rendered
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.tracking.dispatch import destination
+from hpctui.tracking.poll import poll
 
 
 def _check(source: WorkflowFile, found: list[Problem]) -> None:

@@ -2,9 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 from hpctui.launchers import starters
 from hpctui.launchers.layout import MPI_LAUNCHERS, fit, launcher_of, step_nodes, tasks_per_node
+from hpctui.launchers.starters import per_node_flag
+from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.shell import quote_except
 from hpctui.model.site import Site
@@ -88,3 +91,13 @@ def _host_files(spec: JobSpec, site: Site) -> list[str]:
 def _line(words: list[str], spec: JobSpec) -> str:
     line = " ".join(quote_except(word, ["HPCTUI_INDEX", *spec.sweep]) for word in words)
     return f"\\{line}" if _NOT_A_PROGRAM.match(line) else line
+
+
+def crowding(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """For a scheduler that tells MPI of a slot for each CPU, rather than for each task."""
+    launcher = launcher_of(spec, site)
+    spread = spec.command and (spec.nodes or spec.tasks or 1) > 1 and (spec.cpus or 1) > 1
+    if spread and launcher.name in MPI_LAUNCHERS and not (spec.nodes and per_node_flag(launcher)):
+        remedy = "tasks_per_node_flag" if spec.nodes else "nodes"
+        message = f"{launcher.name} puts a task on every slot, and so crowds the first nodes; set {remedy}"
+        yield Problem(("launcher",), message, warning=True)

@@ -1,13 +1,16 @@
 """A job as it was last seen."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct, structs
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.spec import Kind
+
+Action = Literal["cancel", "hold", "release"]
 
 
 class State(StrEnum):
@@ -145,3 +148,7 @@ def tally(jobs: Iterable[Job]) -> dict[State, int]:
     for job in jobs:
         counts[job.state] += job.size
     return {state: counts[state] for state in State if state in counts}
+
+
+def counts_line(counts: Mapping[State, int]) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items())

@@ -88,3 +88,8 @@ def quote_path(path: str) -> str:
 def braces(indices: IndexSet) -> str:
     """Words that bash expands to the indices: `{1..9} 20`."""
     return " ".join(str(low) if low == high else f"{{{low}..{high}}}" for low, high in indices.ranges)
+
+
+def long_command(lines: Iterable[str], label: str, timeout: float = 120) -> Command:
+    """Sends its text as data, which is faster, and in braces, so that half of it never runs."""
+    return Command('eval "$(cat)"', timeout, "\n".join(["{ :", *lines, "}"]).encode(), label)

@@ -8,18 +8,17 @@ from typing import Literal
 
 from msgspec import Struct
 
+from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import LIVE, Job, State
 from hpctui.model.run import Run, Stream
-from hpctui.model.shell import quote, words
-from hpctui.operations.backlog import remove_strays
-from hpctui.operations.connection import Connection
+from hpctui.model.shell import long_command, quote, words
 from hpctui.operations.control import current
-from hpctui.operations.folder import long_command
-from hpctui.operations.poll import drop, poll
-from hpctui.operations.reconcile import CLOCK_SLACK
-from hpctui.operations.targets import label
+from hpctui.state.reconcile import CLOCK_SLACK
+from hpctui.tracking.dispatch import remove_strays
+from hpctui.tracking.poll import drop, poll
+from hpctui.tracking.session import Connection
 
 Part = Literal["scripts", "stdout", "stderr"]
 PARTS: tuple[Part, ...] = ("scripts", "stdout", "stderr")

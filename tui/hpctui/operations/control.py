@@ -8,15 +8,14 @@ from msgspec import Struct
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, LIVE, QUEUED, Job, State
+from hpctui.model.job import ENDED, LIVE, QUEUED, Action, Job, State
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
-from hpctui.operations import folder
-from hpctui.operations.backlog import remove_strays
-from hpctui.operations.connection import Connection
-from hpctui.operations.diagnose import why
-from hpctui.operations.poll import poll
-from hpctui.schedulers.base import Action
+from hpctui.runfolder.writing import note_cancelled
+from hpctui.state.diagnosis import why
+from hpctui.tracking.dispatch import remove_strays
+from hpctui.tracking.poll import poll
+from hpctui.tracking.session import Connection
 
 APPLIES = {"cancel": LIVE | {State.UNKNOWN}, "hold": {State.PENDING}, "release": {State.HELD}}
 _DONE = {"cancel": "cancelled", "hold": "held", "release": "released"}
@@ -129,7 +128,7 @@ def merged(jobs: Sequence[Job]) -> list[Job]:
 async def _note_cancelled(connection: Connection, jobs: Sequence[Job]) -> None:
     for run_id in {job.run for job in jobs if job.run}:
         own = [job for job in jobs if job.run == run_id]
-        reply = await connection.drive(folder.note_cancelled(connection.snapshot.runs[run_id].run, merged(own)))
+        reply = await connection.drive(note_cancelled(connection.snapshot.runs[run_id].run, merged(own)))
         if reply.code and not any(job.id for job in own):  # else the scheduler can still stop them
             raise Refused(f"{run_id} cannot be cancelled, because its folder cannot be written: {reply.complaint}")
 

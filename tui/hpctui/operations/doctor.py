@@ -8,7 +8,7 @@ from hpctui.model.errors import HpctuiError, LoginFailed, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.shell import Command, quote_path
 from hpctui.model.text import plural
-from hpctui.operations.connection import Connection
+from hpctui.tracking.session import Connection
 
 
 class Check(Struct, frozen=True):

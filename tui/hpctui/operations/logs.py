@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from hpctui.model.job import Job, State
 from hpctui.model.run import Run, Stream
 from hpctui.model.shell import Command, quote
-from hpctui.operations.connection import Connection
 from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.tracking.session import Connection
 
 
 class Piece(Struct, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import ONLY_TASK, Array, IndexSet
 from hpctui.model.job import BAD, ENDED, Cause, Job, State
@@ -15,14 +16,15 @@ from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.workflow import Workflow, layered
-from hpctui.operations.backlog import destination, remove_strays
-from hpctui.operations.connection import Connection
 from hpctui.operations.control import current
-from hpctui.operations.diagnose import better_request, unexplained, with_causes
-from hpctui.operations.planning import next_plan, problems
-from hpctui.operations.poll import poll
 from hpctui.operations.submit import propose, start, submit
-from hpctui.operations.targets import label
+from hpctui.planning.checks import problems
+from hpctui.planning.plans import next_plan
+from hpctui.state.diagnosis import better_request, unexplained
+from hpctui.tracking.causes import with_causes
+from hpctui.tracking.dispatch import destination, remove_strays
+from hpctui.tracking.poll import poll
+from hpctui.tracking.session import Connection
 
 _TRACKED = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
 

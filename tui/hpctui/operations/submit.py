@@ -12,13 +12,15 @@ from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, Run
 from hpctui.model.snapshot import RunView
 from hpctui.model.workflow import Workflow
-from hpctui.operations import folder
-from hpctui.operations.backlog import commit, destination, send_waiting
-from hpctui.operations.connection import Connection
-from hpctui.operations.planning import first_plan, new_run_id, problems
-from hpctui.operations.poll import adopt, drop, poll
-from hpctui.operations.stage import upload
-from hpctui.operations.syntax import syntax_warnings
+from hpctui.operations.transfer import upload
+from hpctui.planning.checks import problems
+from hpctui.planning.plans import first_plan, new_run_id
+from hpctui.planning.syntax import syntax_warnings
+from hpctui.runfolder.workdirs import find_workdir
+from hpctui.runfolder.writing import Overtaken, Unwritable
+from hpctui.tracking.dispatch import commit, destination, send_waiting
+from hpctui.tracking.poll import adopt, drop, poll
+from hpctui.tracking.session import Connection
 
 MAX_DRY_RUNS = 8
 
@@ -103,7 +105,7 @@ async def submit(connection: Connection, proposal: Proposal, progress: Callable[
         raise Refused("\n".join(map(str, proposal.errors)))
     if await _taken(connection, proposal.plan.run):
         raise Refused(f"nothing was submitted, because there is a run {proposal.plan.run} already")
-    workdir = await connection.drive(folder.find_workdir(proposal.workdir, create=True))
+    workdir = await connection.drive(find_workdir(proposal.workdir, create=True))
     if unsafe := set(workdir) & set(connection.scheduler.unsafe_in_paths + "\n"):
         scheduler = connection.scheduler.title
         raise Refused(f"{scheduler} misreads {min(unsafe)!r} in a path; choose another workdir than {workdir}")
@@ -112,7 +114,7 @@ async def submit(connection: Connection, proposal: Proposal, progress: Callable[
     await asyncio.to_thread(connection.store.save, connection.name, RunView(run))
     try:
         return await start(connection, run)
-    except (folder.Unwritable, folder.Overtaken):
+    except (Unwritable, Overtaken):
         await drop(connection, run.id)
         raise
     except asyncio.CancelledError:  # ctrl+c; the dashboard would carry on a run that the user knows nothing of
@@ -128,7 +130,7 @@ async def start(connection: Connection, run: Run) -> RunView:
             await adopt(connection, RunView(run))
         await poll(connection, [run.id], ask_queue=False)
         await send_waiting(connection, run.id)
-    except (folder.Unwritable, folder.Overtaken):
+    except (Unwritable, Overtaken):
         raise
     except HpctuiError as error:
         raise Interrupted(run.id, error) from error

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from hpctui.model.job import LIVE, Job, State
-from hpctui.model.snapshot import RunView
-from hpctui.operations.connection import Connection
+from hpctui.api.targets import Target, by_cluster
+from hpctui.model.job import LIVE, Job
 from hpctui.operations.control import control
-from hpctui.operations.targets import Target, by_cluster
-from hpctui.operations.watch import watch
+from hpctui.state.dependency_state import stuck_jobs
+from hpctui.tracking.session import Connection
+from hpctui.tracking.watch import watch
 
 
 async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fail_fast: bool = False) -> None:
@@ -40,20 +40,5 @@ async def wait(targets: Sequence[Target], progress: Callable[[], object], *, fai
 
 
 def _can_go_on(connection: Connection, jobs: Sequence[Job]) -> bool:
-    stuck = {run: _stuck(connection.snapshot.runs[run]) for run in {job.run for job in jobs if job.run}}
+    stuck = {run: stuck_jobs(connection.snapshot.runs[run]) for run in {job.run for job in jobs if job.run}}
     return any(job.state in LIVE and not job.faulty and job.name not in stuck.get(job.run, ()) for job in jobs)
-
-
-def _stuck(view: RunView) -> set[str]:
-    """Jobs that need the user: held for a fault, kept back for a parent whose outcome is unknown, or behind those."""
-    stuck: set[str] = set()
-    for name, rows in view.jobs.items():
-        parents = {parent for _, parent in view.run.workflow.jobs[name].parents}
-        unknown = any(job.state is State.UNKNOWN for parent in parents for job in view.jobs[parent])
-        live = [job for job in rows if job.state in LIVE]
-        if live and all(
-            job.faulty or (parents & stuck and job.started is None) or (unknown and job.state is State.WAITING)
-            for job in live
-        ):
-            stuck.add(name)
-    return stuck

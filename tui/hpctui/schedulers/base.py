@@ -2,22 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from msgspec import Struct
 
 from hpctui.model.capacity import Forecast, Node
 from hpctui.model.errors import Problem, Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Cause, Job
+from hpctui.model.job import Action, Cause, Job
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, Run, Stream
 from hpctui.model.shell import Command, Op
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind, NativeOptions
 from hpctui.schedulers.script import Dialect, job_script, support_files
-
-Action = Literal["cancel", "hold", "release"]
 
 
 class Replies(Struct, frozen=True):

@@ -1,13 +1,13 @@
 """The shell text that submits many jobs in one go, passing the parents' ids along."""
 
 from collections.abc import Mapping, Sequence
-from importlib import resources
 
 from msgspec import structs
 
 from hpctui.model.run import Attempt, Run
 from hpctui.model.shell import quote
 from hpctui.model.spec import Kind
+from hpctui.runfolder.shell import submit_functions
 from hpctui.schedulers.base import Parent, Scheduler
 from hpctui.schedulers.dependencies import waits
 
@@ -23,7 +23,7 @@ def batch(
     `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
     Unless `patient`, a submit limit that stops the very first counts as a refusal.
     """
-    lines = [resources.files(__package__).joinpath("submit.sh").read_text("utf-8").rstrip()]
+    lines = [submit_functions().rstrip()]
     lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())
     lines += [f"patient={'yes' if patient else ''}", ""]
     variables: dict[str, str] = {}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import resources
 
 from msgspec import Struct
 
@@ -10,6 +9,7 @@ from hpctui.launchers.launch import launch
 from hpctui.model.run import Attempt, Plan, Run
 from hpctui.model.shell import braces, quote, quote_except, words
 from hpctui.model.spec import JobSpec
+from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate
 
 
@@ -36,7 +36,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
 
 def support_files(plan: Plan) -> dict[str, str]:
     """What the plan's scripts read: the tracking functions, and users' own scripts, unchanged."""
-    files = {f"{plan.folder}/track.sh": resources.files(__package__).joinpath("track.sh").read_text("utf-8")}
+    files = {f"{plan.folder}/track.sh": tracking_functions()}
     for attempt in plan.attempts:
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]

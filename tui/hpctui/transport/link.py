@@ -8,7 +8,7 @@ from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.settings import Cluster
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import local
-from hpctui.transport.connection import Connection
+from hpctui.transport.login import Connection
 from hpctui.transport.prompts import Interview, Prompter
 from hpctui.transport.shell import Shell
 

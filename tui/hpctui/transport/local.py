@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.shell import quote
-from hpctui.transport.connection import LOGIN_SHELL
+from hpctui.transport.login import LOGIN_SHELL
 from hpctui.transport.process import Subprocess
 
 

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
 from hpctui.transport.askpass import Asking
-from hpctui.transport.connection import LOGIN_SHELL, LOGIN_TIMEOUT
-from hpctui.transport.destination import Destination, resolve, ssh_command
+from hpctui.transport.host_config import Destination, resolve, ssh_command
+from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from hpctui.model.errors import LoginFailed
 from hpctui.model.text import printable, printable_lines
-from hpctui.transport.connection import LOGIN_TIMEOUT
+from hpctui.transport.login import LOGIN_TIMEOUT
 
 
 class Question(Struct, frozen=True):

@@ -10,7 +10,7 @@ from importlib.resources import files
 from hpctui.model.errors import BadInput, Unreachable, Unsettled
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
-from hpctui.transport.connection import Channel, Reader
+from hpctui.transport.login import Channel, Reader
 from hpctui.transport.process import last_words
 
 REPLY_LIMIT = 128 << 20

@@ -14,12 +14,12 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
+from hpctui.api.client import Workspace
 from hpctui.model.errors import HpctuiError
+from hpctui.model.job import Action
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable_lines
-from hpctui.operations.workspace import Workspace
-from hpctui.schedulers.base import Action
-from hpctui.ui import actions, intents
+from hpctui.ui import job_actions, keymap
 from hpctui.ui.bars import KeyBar, TopBar, Trouble
 from hpctui.ui.clusters import Clusters
 from hpctui.ui.dialogs.confirm import quit_or_ask
@@ -46,7 +46,7 @@ def pane_class(name: str) -> type[Pane]:
 class Dashboard(App[None]):
     TITLE = "hpctui"
     CSS = stylesheet(__file__)
-    BINDINGS = [*actions.BINDINGS]
+    BINDINGS = [*keymap.BINDINGS]
     AUTO_FOCUS = None
 
     def __init__(
@@ -119,13 +119,13 @@ class Dashboard(App[None]):
         return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
 
     def why_not(self, name: str) -> str:
-        if self.read_only and name in actions.ACTIONS and actions.ACTIONS[name].writes:
+        if self.read_only and name in keymap.ACTIONS and keymap.ACTIONS[name].writes:
             return "hpctui was started with --read-only"
         scheduler = self.workspace.connection(self.selection.cluster).known_scheduler if self.selection else None
         return scheduler.cannot.get(name, "") if scheduler and name != "nodes" else ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in actions.ACTIONS.values())
+        on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in keymap.ACTIONS.values())
         if action == "next_view" and len(self.screen_stack) > 1:  # its key has priority, also over a dialog's
             return False
         return not on_jobs or bool(self.pane and self.pane.SHOWS_JOBS)
@@ -195,10 +195,10 @@ class Dashboard(App[None]):
         cast("ComposePane", self.pane).new_job()
 
     def action_control(self, action: Action) -> None:
-        self._act(action, partial(intents.control_jobs, action))
+        self._act(action, partial(job_actions.control_jobs, action))
 
     def action_on_jobs(self, name: str) -> None:
-        self._act(name, intents.BY_NAME[name])
+        self._act(name, job_actions.BY_NAME[name])
 
     def _act(self, name: str, intent: Callable[["Dashboard", list[Selection]], Coroutine[Any, Any, None]]) -> None:
         selections = [each for each in self.pane.selections() if each.jobs] if self.pane else []

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, GOOD, STRONG, WARNING
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.model.units import Duration
-from hpctui.ui import look
 
 
 class Line(Static):
@@ -50,7 +50,7 @@ class TopBar(Horizontal):
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         """Where there is no room for all clusters, those in trouble come first."""
-        parts = [Text("read-only", look.WARNING)] * self._read_only
+        parts = [Text("read-only", WARNING)] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
         text = Text("  ").join(parts)
         text.truncate(max(12, self.app.size.width - 52), overflow="ellipsis")
@@ -60,18 +60,18 @@ class TopBar(Horizontal):
 def _status(snapshot: Snapshot) -> Text:
     name = printable(snapshot.cluster)
     if snapshot.taken is None:
-        return Text(f"○ {name} offline", look.ERROR) if snapshot.error else Text(f"○ {name} connecting", look.FAINT)
+        return Text(f"○ {name} offline", ERROR) if snapshot.error else Text(f"○ {name} connecting", FAINT)
     seconds = max(0, int(time.time() + snapshot.skew - snapshot.taken))
     age = Duration(seconds - seconds % 5).parts[0] if seconds >= 5 else "now"
     if snapshot.error:
-        return Text(f"○ {name} stale {age}", look.ERROR)
-    return Text.assemble(("● ", look.GOOD), name, (f" {age:>3}", look.FAINT))
+        return Text(f"○ {name} stale {age}", ERROR)
+    return Text.assemble(("● ", GOOD), name, (f" {age:>3}", FAINT))
 
 
 class Trouble(Line):
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        errors = [(each.cluster, each.error, look.ERROR) for each in snapshots.values() if each.error]
-        notices = [(each.cluster, notice, look.WARNING) for each in snapshots.values() for notice in each.notices]
+        errors = [(each.cluster, each.error, ERROR) for each in snapshots.values() if each.error]
+        notices = [(each.cluster, notice, WARNING) for each in snapshots.values() for notice in each.notices]
         lines = [
             Text(printable(f"! {name}: {' '.join(text.split())}"), style) for name, text, style in errors + notices
         ]
@@ -83,9 +83,7 @@ class KeyBar(Line):
     def show(self, hints: Iterable[tuple[str, str, bool]]) -> None:
         """Each hint is a key, what it does, and whether it can be used. The last one is never left out."""
         *optional, last = (
-            Text.assemble(
-                (key, look.ACCENT + look.STRONG if usable else look.FAINT), (f" {does}", "" if usable else look.FAINT)
-            )
+            Text.assemble((key, ACCENT + STRONG if usable else FAINT), (f" {does}", "" if usable else FAINT))
             for key, does, usable in hints
         )
         while optional and sum(part.cell_len + 3 for part in optional) + last.cell_len > self.app.size.width - 2:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from textual.worker import Worker
 
+from hpctui.api.client import HERE, Workspace
+from hpctui.api.notify import run_notify
 from hpctui.files.settings import config_path
 from hpctui.model.errors import HpctuiError, LoginFailed
 from hpctui.model.snapshot import Snapshot
-from hpctui.operations.connection import Connection, NoScheduler
-from hpctui.operations.events import Event, events, run_notify
-from hpctui.operations.poll import recall
-from hpctui.operations.watch import watch
-from hpctui.operations.workspace import HERE, Workspace
 from hpctui.schedulers.registry import EMBEDDED
+from hpctui.state.events import Event, events
+from hpctui.tracking.poll import recall
+from hpctui.tracking.session import Connection, NoScheduler
+from hpctui.tracking.watch import watch
 from hpctui.transport.hosts import configured_hosts
 from hpctui.ui.dialogs.choose import Choose
 

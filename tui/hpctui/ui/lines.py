@@ -11,8 +11,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from hpctui.ui import look
-from hpctui.ui.actions import moves
+from hpctui.drawing.spans import ACCENT, FAINT, PLAIN, Span, fitted
+from hpctui.ui.keymap import moves
 
 
 class Scroll(VerticalScroll):
@@ -37,30 +37,28 @@ class LineList(ScrollView, can_focus=True):
         super().__init__()
         self.cursor = 0
         self.length = 0
-        self._sent: dict[int, list[look.Span]] = {}
-        self._base = look.PLAIN
+        self._sent: dict[int, list[Span]] = {}
+        self._base = PLAIN
 
     @property
     def line_width(self) -> int:
         """What is left beside the cursor's mark."""
         return max(1, self.scrollable_content_region.width - 1)
 
-    def spans(self, index: int) -> list[look.Span]:
+    def spans(self, index: int) -> list[Span]:
         raise NotImplementedError
 
     def empty(self) -> str:
         return ""
 
-    def _line(self, index: int) -> list[look.Span]:
+    def _line(self, index: int) -> list[Span]:
         if index >= self.length:
-            return look.fitted(
-                [(f"  {self.empty()}" if index == 1 and not self.length else "", look.FAINT)], self.line_width + 1
-            )
-        spans = look.fitted(self.spans(index), self.line_width)
+            return fitted([(f"  {self.empty()}" if index == 1 and not self.length else "", FAINT)], self.line_width + 1)
+        spans = fitted(self.spans(index), self.line_width)
         if index != self.cursor:
-            return [(" ", look.PLAIN), *spans]
+            return [(" ", PLAIN), *spans]
         cursor = self.get_component_rich_style("line-list--cursor")
-        return [("▌", cursor + look.ACCENT), *((text, cursor + style) for text, style in spans)]
+        return [("▌", cursor + ACCENT), *((text, cursor + style) for text, style in spans)]
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base = self.rich_style  # it is worked out from all ancestors each time
@@ -110,6 +108,6 @@ class LineList(ScrollView, can_focus=True):
 
 
 @lru_cache(256)
-def _strip(spans: tuple[look.Span, ...], base: Style) -> Strip:
+def _strip(spans: tuple[Span, ...], base: Style) -> Strip:
     """Scrolling draws the same lines again. Each segment costs some 40 bytes of colour codes, so they are joined."""
     return Strip(Segment(text, base + style) for text, style in spans if text).simplify()

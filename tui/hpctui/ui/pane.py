@@ -8,10 +8,10 @@ from msgspec import Struct
 from textual.containers import Vertical
 from textual.message import Message
 
+from hpctui.api.client import Workspace
 from hpctui.model.job import Job
 from hpctui.model.snapshot import Snapshot
-from hpctui.operations.workspace import Workspace
-from hpctui.ui.actions import key_of
+from hpctui.ui.keymap import key_of
 
 if TYPE_CHECKING:
     from hpctui.ui.app import Dashboard

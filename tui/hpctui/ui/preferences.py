@@ -9,7 +9,7 @@ from textual.keys import Keys, format_key
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Settings
 from hpctui.model.spelling import choose_from
-from hpctui.ui.actions import ACTIONS, named_bindings
+from hpctui.ui.keymap import ACTIONS, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
 

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from hpctui.model.capacity import Forecast, Node
 from hpctui.model.errors import Problem, Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.job import ENDED, Action, Cause, Job, State
 from hpctui.model.run import Attempt, Plan, Run, Stream
 from hpctui.model.shell import Command, Op, Reply, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
-from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from hpctui.schedulers.htcondor.executable import DIALECT, executable

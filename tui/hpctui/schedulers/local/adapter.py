@@ -11,12 +11,12 @@ from typing import Any
 from hpctui.model.capacity import Node
 from hpctui.model.errors import Problem
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Cause, Job, State
+from hpctui.model.job import Action, Cause, Job, State
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import Command, Op, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
-from hpctui.schedulers.base import Action, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.script import Dialect
 
 _RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runner.py"))])

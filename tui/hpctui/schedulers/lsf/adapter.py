@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from hpctui.model.capacity import Node
 from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Job
+from hpctui.model.job import ENDED, Action, Job
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Command, Op, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
-from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited
 from hpctui.schedulers.lsf import checks, conditions, forms, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import Queries, command

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hpctui.launchers.limits import crowding
+from hpctui.launchers.launch import crowding
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from hpctui.model.errors import Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
+from hpctui.model.job import Action, Job, State
 from hpctui.model.shell import Op, words
-from hpctui.schedulers.base import Action
 from hpctui.schedulers.lsf.queries import Queries, command
 
 _COMMANDS = {"cancel": "bkill", "hold": "bstop", "release": "bresume"}

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, QUEUED, Cause, Job, State
+from hpctui.model.job import ENDED, QUEUED, Action, Cause, Job, State
 from hpctui.model.run import Stream
 from hpctui.model.shell import Command, Op, Reply, words
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.base import Action, Listing, Scheduler
+from hpctui.schedulers.base import Listing, Scheduler
 from hpctui.schedulers.pbs import records
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.states import WAITS

@@ -8,11 +8,11 @@ from contextlib import suppress
 from hpctui.model.capacity import Node
 from hpctui.model.errors import Refused, Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job
+from hpctui.model.job import Action, Job
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import Op, Reply, words
 from hpctui.model.spec import JobSpec, Kind
-from hpctui.schedulers.base import Action, Listing
+from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
 from hpctui.schedulers.pbs.commands import Commands, answered, command, tell

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from hpctui.launchers.launch import crowding
 from hpctui.launchers.layout import step_nodes
-from hpctui.launchers.limits import crowding
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, NativeOptions

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from hpctui.model.capacity import Node
 from hpctui.model.errors import Unsettled
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Job
+from hpctui.model.job import ENDED, Action, Job
 from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Op, Reply, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.schedulers.base import Action, Listing
+from hpctui.schedulers.base import Listing
 from hpctui.schedulers.dependencies import per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size

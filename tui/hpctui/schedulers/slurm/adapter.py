@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from hpctui.model.capacity import Forecast, Node
 from hpctui.model.errors import Problem, Refused, Unsettled
-from hpctui.model.job import ENDED, Cause, Job
+from hpctui.model.job import ENDED, Action, Cause, Job
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Command, Op, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, Kind
-from hpctui.schedulers.base import Action, Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import Dialect
 from hpctui.schedulers.slurm import records, request

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from hpctui.model.errors import LoginFailed
 from hpctui.model.shell import words
-from hpctui.transport.destination import Destination
+from hpctui.transport.host_config import Destination
 from hpctui.transport.process import capture
 from hpctui.transport.prompts import Interview
 

@@ -16,8 +16,8 @@ from hpctui.transport.askpass import Asking
 from hpctui.transport.builtin.host_keys import HostKeys
 from hpctui.transport.builtin.sessions import Sessions, hang_up
 from hpctui.transport.builtin.user_keys import UserKeys
-from hpctui.transport.connection import LOGIN_TIMEOUT
-from hpctui.transport.destination import Destination, route
+from hpctui.transport.host_config import Destination, route
+from hpctui.transport.login import LOGIN_TIMEOUT
 from hpctui.transport.prompts import Interview
 
 CONNECT_TIMEOUT = 20

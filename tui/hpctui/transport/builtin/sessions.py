@@ -7,8 +7,8 @@ import asyncssh
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.text import printable
-from hpctui.transport.connection import LOGIN_SHELL, LOGIN_TIMEOUT
-from hpctui.transport.destination import Destination
+from hpctui.transport.host_config import Destination
+from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 
 
 class _Session(asyncssh.SSHClientSession[bytes]):

@@ -11,7 +11,7 @@ import asyncssh
 from asyncssh import SSHCertificate, SSHKey, SSHKeyPair
 
 from hpctui.model.errors import LoginFailed
-from hpctui.transport.destination import Destination
+from hpctui.transport.host_config import Destination
 from hpctui.transport.prompts import Interview
 
 PASSPHRASE_TRIES = 3

@@ -13,20 +13,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
+from hpctui.compose import starting
+from hpctui.compose.draft import Draft, WouldOverwrite, kept_drafts
+from hpctui.compose.editing import jobs_of
+from hpctui.compose.preview import Target, targets
+from hpctui.drawing.spans import FAINT, PLAIN, fitted
 from hpctui.files.disk import read_text, resolved, write_text
 from hpctui.model.errors import BadInput
 from hpctui.model.text import plural, printable, slug
-from hpctui.operations.compose import starting
-from hpctui.operations.compose.draft import Draft, WouldOverwrite, kept_drafts
-from hpctui.operations.compose.editing import jobs_of
-from hpctui.operations.compose.preview import Target, targets
-from hpctui.operations.opening import WORKFLOW_SUFFIXES
+from hpctui.planning.opening import WORKFLOW_SUFFIXES
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.dialogs.confirm import Confirm
 from hpctui.ui.dialogs.dialog import Dialog, Waiting
-from hpctui.ui.look import FAINT, PLAIN, fitted
 
 if TYPE_CHECKING:
     from hpctui.ui.compose.pane import ComposePane

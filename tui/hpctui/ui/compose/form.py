@@ -14,11 +14,11 @@ from textual.content import Content
 from textual.events import Click
 from textual.widgets import Static
 
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.text import printable
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.compose.rows import Row
-from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
 
 LABEL_WIDTH = 11
 SHOWN_LINES = 4

@@ -7,14 +7,14 @@ from rich.text import Text
 from textual.events import Click
 from textual.geometry import Region
 
+from hpctui.compose.editing import Parents, descendants
+from hpctui.drawing.picture import picture
+from hpctui.drawing.spans import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
 from hpctui.model.errors import Problem
 from hpctui.model.spec import JobSpec, Kind
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
-from hpctui.operations.compose.editing import Parents, descendants
 from hpctui.ui.compose.sheet import Sheet
-from hpctui.ui.graph.picture import picture
-from hpctui.ui.look import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
 
 MAX_DRAWN = 200
 

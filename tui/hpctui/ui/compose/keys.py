@@ -2,7 +2,7 @@
 
 from textual.binding import Binding, BindingType
 
-from hpctui.ui.actions import moves
+from hpctui.ui.keymap import moves
 
 _KEYS = {
     "submit": ("ctrl+s", "submit", "submit"),

@@ -10,15 +10,15 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
 
+from hpctui.api.client import Workspace
+from hpctui.compose import editing, starting
+from hpctui.compose.draft import Draft
+from hpctui.compose.session import Desk, Edit
 from hpctui.files.outline import lookup
 from hpctui.files.writer import plain
 from hpctui.model.errors import BadInput
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import Kind
-from hpctui.operations.compose import editing, starting
-from hpctui.operations.compose.desk import Desk, Edit
-from hpctui.operations.compose.draft import Draft
-from hpctui.operations.workspace import Workspace
 from hpctui.ui.compose import documents, keys, submitting
 from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph

@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.events import Click
 
+from hpctui.compose.editing import Parents, descendants
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, fitted
 from hpctui.model.spec import Kind
-from hpctui.operations.compose.editing import Parents, descendants
-from hpctui.ui.actions import moves
 from hpctui.ui.compose.jobs import SmallGraph
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.dialogs.dialog import Dialog
-from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, fitted
+from hpctui.ui.keymap import moves
 
 _WHEN = {
     Kind.OK: "once it has succeeded",

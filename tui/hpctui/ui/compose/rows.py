@@ -6,14 +6,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hpctui.compose.editing import Parents, rename_job, set_field
+from hpctui.compose.fields import Field, job_fields, stray_fields, workflow_fields
+from hpctui.compose.session import Edit
 from hpctui.files.outline import lookup
 from hpctui.files.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, Kind
 from hpctui.model.workflow import Workflow
-from hpctui.operations.compose.desk import Edit
-from hpctui.operations.compose.editing import Parents, rename_job, set_field
-from hpctui.operations.compose.fields import Field, job_fields, stray_fields, workflow_fields
 from hpctui.schedulers.registry import NATIVES
 
 KINDS = {Kind.OK: "succeeded", Kind.ANY: "ended", Kind.FAILED: "failed", Kind.EACH: "task by task"}

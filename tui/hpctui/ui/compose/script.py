@@ -8,14 +8,14 @@ from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 from textual.geometry import Region
 
+from hpctui.compose.session import Desk
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 from hpctui.model.errors import Problem
 from hpctui.model.run import RUNS
 from hpctui.model.text import plural, printable, printable_lines
-from hpctui.operations.compose.desk import Desk
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.compose.sheet import Sheet, entitle
-from hpctui.ui.look import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 
 MAX_LINES = 1000
 MAX_COLUMNS = 2000

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.binding import Binding
 
+from hpctui.compose.summary import totals
+from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
 from hpctui.model.errors import HpctuiError, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations import submit as submission
-from hpctui.operations.compose.summary import totals
-from hpctui.operations.connection import Connection
 from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.schedulers.registry import NATIVES
+from hpctui.tracking.session import Connection
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.dialogs.confirm import under_way
 from hpctui.ui.dialogs.dialog import Waiting
-from hpctui.ui.look import ERROR, FAINT, WARNING
 from hpctui.ui.pane import Submitted
 
 if TYPE_CHECKING:

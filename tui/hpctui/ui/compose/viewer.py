@@ -9,9 +9,9 @@ from textual.geometry import Region
 from textual.screen import ModalScreen
 
 from hpctui.model.text import printable
-from hpctui.ui.actions import moves
 from hpctui.ui.compose.script import highlighted
 from hpctui.ui.compose.sheet import Sheet
+from hpctui.ui.keymap import moves
 
 
 class Viewer(ModalScreen[None]):

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.widgets import OptionList
 
 from hpctui.model.text import printable
-from hpctui.ui.actions import moves
 from hpctui.ui.dialogs.dialog import Dialog
+from hpctui.ui.keymap import moves
 
 T = TypeVar("T")
 

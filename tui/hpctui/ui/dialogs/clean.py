@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
+from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.text import plural, printable
 from hpctui.operations.clean import PARTS, Cleanable, Part
-from hpctui.ui import look
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 
 _KEYS: dict[Part, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
@@ -34,17 +34,17 @@ class CleanDialog(Dialog[list[Part]]):
         lines, shown = [], ""
         for folder, name in (posixpath.split(path) for each in self.found for path in each.paths(self.chosen)):
             if folder != shown:
-                lines.append(Text(printable(f"{(shown := folder)}/"), look.FAINT))
+                lines.append(Text(printable(f"{(shown := folder)}/"), FAINT))
             lines.append(Text(printable(f"  {name}")))
         return lines
 
     def _choices(self) -> Text:
         boxes = (
-            Text.assemble((_KEYS[part], look.ACCENT + look.STRONG), f" [{'x' if part in self.chosen else ' '}] {part}")
+            Text.assemble((_KEYS[part], ACCENT + STRONG), f" [{'x' if part in self.chosen else ' '}] {part}")
             for part in self.offered
         )
         count = sum(len(each.paths(self.chosen)) for each in self.found)
-        return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", look.FAINT)])
+        return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
 
     def action_flip(self, part: Part) -> None:
         self.chosen = [each for each in self.offered if (each in self.chosen) != (each == part)]

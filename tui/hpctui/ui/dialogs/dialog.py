@@ -11,8 +11,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.text import printable, printable_lines
-from hpctui.ui import look
 from hpctui.ui.lines import Scroll
 from hpctui.ui.style import stylesheet
 
@@ -40,7 +40,7 @@ class Dialog(ModalScreen[T | None]):
 
     def entitle(self, title: str, keys: Mapping[str, str]) -> None:
         self._box.border_title = Text(printable(title))
-        offered = (Text.assemble((key, look.ACCENT + look.STRONG), f" {does}") for key, does in keys.items())
+        offered = (Text.assemble((key, ACCENT + STRONG), f" {does}") for key, does in keys.items())
         self._box.border_subtitle = Text("   ").join(offered)
 
     def body(self) -> ComposeResult:
@@ -52,7 +52,7 @@ class Waiting(Dialog[None]):
 
     def __init__(self, title: str, note: str) -> None:
         super().__init__(title)
-        self.lines = Lines([Text(note, look.FAINT)])
+        self.lines = Lines([Text(note, FAINT)])
         self.closed = asyncio.Event()
         self._over = False
 
@@ -98,5 +98,5 @@ class Lines(Scroll):
     @staticmethod
     def _joined(lines: Sequence[str | Text]) -> Text:
         shown = [line if isinstance(line, Text) else Text(printable_lines(line)) for line in lines[:MAX_LINES]]
-        more = [Text(f"and {len(lines) - MAX_LINES:,} more", look.FAINT)] * (len(lines) > MAX_LINES)
+        more = [Text(f"and {len(lines) - MAX_LINES:,} more", FAINT)] * (len(lines) > MAX_LINES)
         return Text("\n").join(shown + more)

@@ -8,12 +8,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STATE_STYLES, STRONG
 from hpctui.model.job import State
 from hpctui.model.text import printable
-from hpctui.operations.connection import Connection
-from hpctui.ui import look
-from hpctui.ui.actions import ACTIONS
+from hpctui.tracking.session import Connection
 from hpctui.ui.dialogs.dialog import Dialog, Lines
+from hpctui.ui.keymap import ACTIONS
 
 
 class Page(Dialog[None]):
@@ -37,20 +37,20 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
     here, on_jobs, everywhere = groups.values()
     for key, does, name in sorted(keys, key=lambda each: list(ACTIONS).index(each[2]) if each[2] in ACTIONS else 0):
         group = here if name not in ACTIONS else on_jobs if ACTIONS[name].on_jobs else everywhere
-        group.append(Text.assemble((f"{key:>9}", look.ACCENT + look.STRONG), f"  {does:<34}", (name, look.FAINT)))
+        group.append(Text.assemble((f"{key:>9}", ACCENT + STRONG), f"  {does:<34}", (name, FAINT)))
     lines: list[str | Text] = [about.strip()]
     for title, group in groups.items():
-        lines += ["", Text(title, look.STRONG), *group] if group else []
-    states = Text("  ").join(Text(f"{state.glyph}\u00a0{state}", look.STATE_STYLES[state]) for state in State)
-    return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", look.FAINT)])
+        lines += ["", Text(title, STRONG), *group] if group else []
+    states = Text("  ").join(Text(f"{state.glyph}\u00a0{state}", STATE_STYLES[state]) for state in State)
+    return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", FAINT)])
 
 
 def commands_page(connections: Iterable[Connection]) -> Page:
     ran = sorted(((each, c.name) for c in connections for each in c.executed), key=lambda pair: -pair[0].at)
     lines = [
         Text.assemble(
-            (printable(f"{time.strftime('%T', time.localtime(each.at))} {each.seconds:6.2f}s {name} "), look.FAINT),
-            ("" if each.outcome == "ok" else printable(f"{each.outcome}  "), look.ERROR),
+            (printable(f"{time.strftime('%T', time.localtime(each.at))} {each.seconds:6.2f}s {name} "), FAINT),
+            ("" if each.outcome == "ok" else printable(f"{each.outcome}  "), ERROR),
             printable(re.sub(r"(?s)[\x00-\x1f].*", "…", each.text[:200])),  # a format's separators say nothing
         )
         for each, name in ran

@@ -9,10 +9,10 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Static
 
+from hpctui.drawing.spans import ERROR, FAINT
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Memory
-from hpctui.ui import look
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 from hpctui.ui.fields import Field
 
@@ -38,7 +38,7 @@ class RequestDialog(Dialog[JobSpec]):
             with Horizontal(classes="field"):
                 yield Label(key)
                 yield Field(str(value or ""), placeholder=printable(str(had or "as before")), name=key)
-                yield Static(Text("  twice what was too little" if value else "", look.FAINT))
+                yield Static(Text("  twice what was too little" if value else "", FAINT))
         yield Static(classes="remark")
 
     def on_mount(self) -> None:
@@ -60,7 +60,7 @@ class RequestDialog(Dialog[JobSpec]):
                 if field.name and field.value.strip():
                     values[field.name] = _PARSERS[field.name](field.value.strip())
             except ValueError as error:
-                self.query_one(".remark", Static).update(Text(printable(f"{field.name}: {error}"), look.ERROR))
+                self.query_one(".remark", Static).update(Text(printable(f"{field.name}: {error}"), ERROR))
                 field.focus()
                 return
         if self.is_active:

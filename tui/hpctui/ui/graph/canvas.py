@@ -9,8 +9,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from hpctui.ui.graph.drawing import Drawing
-from hpctui.ui.look import Span
+from hpctui.drawing.diagram import Drawing
+from hpctui.drawing.spans import Span
 
 AHEAD = Offset(24, 3)
 """What is kept in view around the cursor, as far as there is room."""

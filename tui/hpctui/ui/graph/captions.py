@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
+from hpctui.drawing.pipelines import Pipeline
+from hpctui.drawing.spans import ERROR, FAINT, PLAIN, STATE_STYLES, STRONG, WARNING, Span, state_span
 from hpctui.model.job import Job, State, tally
 from hpctui.model.spec import Kind
 from hpctui.model.text import plural
 from hpctui.model.units import Duration
-from hpctui.operations.diagnose import why
-from hpctui.ui import look
+from hpctui.state.diagnosis import why
 from hpctui.ui.graph.chart import Chart
-from hpctui.ui.graph.pipelines import Pipeline
-from hpctui.ui.look import Span
 
 NAMED = 3
 """Parents of one kind that are listed by name."""
 
 _AFTER = {Kind.OK: "after", Kind.ANY: "after any end of", Kind.FAILED: "after failure of", Kind.EACH: "after each of"}
 _URGENCY = {state: at for at, state in enumerate(dict.fromkeys([State.FAILED, *State]))}
-_GAP: Span = ("  ", look.PLAIN)
+_GAP: Span = ("  ", PLAIN)
 
 
 def most_telling(jobs: Sequence[Job]) -> Job | None:
@@ -29,9 +28,9 @@ def most_telling(jobs: Sequence[Job]) -> Job | None:
 
 def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int) -> list[Span]:
     """With as many of the counts as there is room for."""
-    spans = [(pipeline.title, look.STRONG), (where, look.PLAIN)]
+    spans = [(pipeline.title, STRONG), (where, PLAIN)]
     if stale_for is not None:
-        spans += [_GAP, (f"as of {Duration(max(1, int(stale_for))).parts[0]} ago", look.WARNING)]
+        spans += [_GAP, (f"as of {Duration(max(1, int(stale_for))).parts[0]} ago", WARNING)]
     counts = _counts(pipeline.jobs_of(pipeline.jobs))
     while counts and sum(cell_len(text) for text, _ in spans + counts) > width:
         del counts[-2:]
@@ -40,19 +39,19 @@ def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int)
 
 def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
     node, jobs = chart.shown[key], pipeline.jobs_of(chart.members(key))
-    spans = [(node.name, look.STRONG)]
+    spans = [(node.name, STRONG)]
     job = most_telling(jobs)
     if job:
-        spans += [_GAP, look.state_span(job.state)] if node.tasks is None else _counts(jobs)
+        spans += [_GAP, state_span(job.state)] if node.tasks is None else _counts(jobs)
     if node.members:
-        spans += [_GAP, (f"{plural(len(node.members), 'job')}, folded", look.PLAIN)]
+        spans += [_GAP, (f"{plural(len(node.members), 'job')}, folded", PLAIN)]
     detail = job and (why(job) or (job.hosts if job.state is State.RUNNING and len(jobs) == 1 else ""))
     if job and detail:
-        spans += [_GAP, (detail, look.ERROR if job.faulty else look.PLAIN)]
+        spans += [_GAP, (detail, ERROR if job.faulty else PLAIN)]
     for kind, phrase in _AFTER.items():
         if names := [chart.shown[parent].name for how, parent in node.parents if how is kind]:
             more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-            spans += [_GAP, (f"{phrase} {', '.join(names[:NAMED])}{more}", look.FAINT)]
+            spans += [_GAP, (f"{phrase} {', '.join(names[:NAMED])}{more}", FAINT)]
     return spans
 
 
@@ -60,5 +59,5 @@ def _counts(jobs: Sequence[Job]) -> list[Span]:
     return [
         span
         for state, count in tally(jobs).items()
-        for span in (_GAP, (f"{state.glyph} {count:,} {state}", look.STATE_STYLES[state]))
+        for span in (_GAP, (f"{state.glyph} {count:,} {state}", STATE_STYLES[state]))
     ]

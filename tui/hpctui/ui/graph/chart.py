@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hpctui.ui.graph.dag import Dag, Link, Node, children_of, fans, folded
-from hpctui.ui.graph.faces import box_width, label_width
-from hpctui.ui.graph.layout import Layout, lay_out
+from hpctui.drawing.dag import Dag, Link, Node, children_of, fans, folded
+from hpctui.drawing.layout import Layout, lay_out
+from hpctui.drawing.node_text import box_width, label_width
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,21 +10,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from hpctui.api.client import Workspace
+from hpctui.drawing.diagram import Drawing, legend
+from hpctui.drawing.node_text import Face, face_of
+from hpctui.drawing.pipelines import Pipeline, pipeline_of
+from hpctui.drawing.spans import PLAIN, Span
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
-from hpctui.operations.workspace import Workspace
-from hpctui.ui import look
-from hpctui.ui.actions import moves
 from hpctui.ui.bars import Line
 from hpctui.ui.graph import captions
 from hpctui.ui.graph.canvas import Canvas
 from hpctui.ui.graph.chart import Chart
-from hpctui.ui.graph.drawing import Drawing, legend
-from hpctui.ui.graph.faces import Face, face_of
-from hpctui.ui.graph.pipelines import Pipeline, pipeline_of
+from hpctui.ui.graph.cursor import Tour, newest_first
 from hpctui.ui.graph.search import SearchLine
-from hpctui.ui.graph.tour import Tour, newest_first
-from hpctui.ui.look import Span
+from hpctui.ui.keymap import moves
 from hpctui.ui.pane import Highlighted, Pane, Selection
 from hpctui.ui.style import stylesheet
 
@@ -212,7 +211,7 @@ class GraphPane(Pane, can_focus=True):
 
     def _title(self) -> list[Span]:
         if not self.tour:
-            return [("Graph", look.PLAIN)]
+            return [("Graph", PLAIN)]
         pipeline = self.tour.pipeline
         where = f" on {pipeline.cluster}" * (len(self.snapshots) > 1)
         where += f" ({self._place + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)

@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 from hpctui.ui.fields import Field
 from hpctui.ui.graph.chart import Chart
-from hpctui.ui.graph.tour import Tour
+from hpctui.ui.graph.cursor import Tour
 
 
 class SearchLine(Horizontal):

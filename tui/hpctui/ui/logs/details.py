@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, bar, state_span
 from hpctui.model.job import ENDED, Cause, Job, State
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
-from hpctui.operations.connection import Connection
-from hpctui.operations.diagnose import better_request, why
-from hpctui.ui import look
+from hpctui.state.diagnosis import better_request, why
+from hpctui.tracking.session import Connection
 from hpctui.ui.queue.columns import moment
 
 
 def headline(job: Job, now: float) -> Text:
     """The state and its cause."""
-    text = Text.assemble(look.state_span(job.state))
+    text = Text.assemble(state_span(job.state))
     if job.cause is Cause.NEVER:
-        text.append(", and it never starts", look.ERROR)
+        text.append(", and it never starts", ERROR)
     if reason := why(job):
         repeats = reason.startswith(f"{job.state} by ") and job.cause is not Cause.NEVER
         text.append(printable(reason.removeprefix(job.state) if repeats else f": {reason}"))
@@ -37,7 +37,7 @@ def remedy(job: Job) -> str:
 
 def details(connection: Connection, job: Job, state: Text, last_errors: list[Text]) -> Table:
     table = Table.grid(padding=(0, 2))
-    table.add_column(style=look.FAINT, no_wrap=True)
+    table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")
     for label, value in [("State", state), ("Last errors", Text("\n").join(last_errors)), *_facts(connection, job)]:
         if value:
@@ -99,7 +99,7 @@ def _usage(job: Job) -> Text:
         busy = job.cpu_used / elapsed
         measures.append(("CPU", f"{busy:.1f}", job.cpu_used, job.cpus * elapsed, job.cpus))
     return Text("\n").join(
-        Text.assemble(f"{name:<7}", *look.bar(used / limit, 10, look.ACCENT), f" {shown} of {asked}")
+        Text.assemble(f"{name:<7}", *bar(used / limit, 10, ACCENT), f" {shown} of {asked}")
         if limit
         else Text(f"{name:<7}{shown}")
         for name, shown, used, limit, asked in measures

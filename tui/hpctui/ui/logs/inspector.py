@@ -14,18 +14,19 @@ from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from hpctui.api.client import Workspace
+from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.errors import HpctuiError
 from hpctui.model.job import ENDED, LIVE, Job, State
 from hpctui.model.run import Stream
 from hpctui.model.text import printable, printable_lines
-from hpctui.operations.connection import Connection
-from hpctui.operations.diagnose import unexplained, with_causes
 from hpctui.operations.logs import read_log, script_of
-from hpctui.operations.workspace import Workspace
-from hpctui.ui import look
-from hpctui.ui.actions import key_of
+from hpctui.state.diagnosis import unexplained
+from hpctui.tracking.causes import with_causes
+from hpctui.tracking.session import Connection
 from hpctui.ui.bars import Line
 from hpctui.ui.fields import Field
+from hpctui.ui.keymap import key_of
 from hpctui.ui.lines import Scroll
 from hpctui.ui.logs.details import details, headline, remedy
 from hpctui.ui.logs.pager import Pager
@@ -130,7 +131,7 @@ class Inspector(Vertical):
                 self.page.update("")
                 self.page.update(_script(await script_of(connection, job)))
         except HpctuiError as error:
-            self.page.update(Text(printable_lines(str(error)), look.FAINT))
+            self.page.update(Text(printable_lines(str(error)), FAINT))
         return None
 
     def _say(self, connection: Connection, job: Job) -> None:
@@ -142,7 +143,7 @@ class Inspector(Vertical):
         """With the key that mends it, if that can be used."""
         text, action = headline(job, connection.now()), remedy(job)
         if action and connection.snapshot.owns(job) and not cast("Dashboard", self.app).why_not(action):
-            text.append(f"   {key_of(action, self.workspace.settings)} {action}s it", look.FAINT)
+            text.append(f"   {key_of(action, self.workspace.settings)} {action}s it", FAINT)
         return text
 
     async def _follow_log(self, connection: Connection, job: Job, keep: bool) -> None:
@@ -200,9 +201,7 @@ class Inspector(Vertical):
             show(replace(more, tasks=job.tasks, **state))
 
     def _draw_frame(self) -> None:
-        tabs = Text(_TAB_GAP).join(
-            Text(view, look.STRONG + look.ACCENT if view == self.view else look.FAINT) for view in VIEWS
-        )
+        tabs = Text(_TAB_GAP).join(Text(view, STRONG + ACCENT if view == self.view else FAINT) for view in VIEWS)
         job = self.shown[1] if self.shown else None
         notes = [job.name + ("" if job.tasks is None else f"[{job.tasks}]")] if job else []
         if job and self.view == "Log" and self.pager.read:
@@ -279,6 +278,6 @@ def _task(connection: Connection, job: Job) -> tuple[object, ...]:
 
 def _script(text: str) -> Text:
     script = Text(printable_lines(text[:200_000]))
-    script.highlight_regex(r"(?m)^\s*#.*", look.FAINT)
+    script.highlight_regex(r"(?m)^\s*#.*", FAINT)
     script.highlight_regex(r"(?m)^#[A-Z]+ .*", "not dim blue")
     return script

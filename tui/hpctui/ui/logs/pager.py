@@ -14,12 +14,12 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from hpctui.drawing.spans import FAINT
 from hpctui.model.errors import HpctuiError
 from hpctui.model.settings import Settings
 from hpctui.model.text import printable
 from hpctui.operations.logs import Piece
-from hpctui.ui import look
-from hpctui.ui.actions import key_of, moves
+from hpctui.ui.keymap import key_of, moves
 from hpctui.ui.logs.text import MAX_BYTES, LogText
 
 Read = Callable[[int | None, int], Awaitable[Piece | None]]
@@ -149,7 +149,7 @@ class Pager(Widget):
                 line += 1
             rows = rows[skip:]
         elif note := "The log is empty." if self.text is not None else self.note:
-            lines = Text(printable(note), look.FAINT).wrap(self.app.console, max(1, self.size.width))
+            lines = Text(printable(note), FAINT).wrap(self.app.console, max(1, self.size.width))
             rows = [Strip(Text.assemble(line).render(self.app.console)) for line in lines]
         before, self._rows = self._rows, rows
         for y in range(self.size.height):

@@ -8,14 +8,14 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from hpctui.api.client import Workspace
+from hpctui.drawing.spans import FAINT, GOOD, PLAIN, STRONG, Span, bar, fitted
 from hpctui.model.capacity import Node
 from hpctui.model.errors import HpctuiError, Refused
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import plural
 from hpctui.model.units import Memory
-from hpctui.operations.connection import Connection
-from hpctui.operations.workspace import Workspace
-from hpctui.ui import look
+from hpctui.tracking.session import Connection
 from hpctui.ui.bars import Line
 from hpctui.ui.lines import LineList
 from hpctui.ui.pane import Pane, Selection
@@ -43,18 +43,18 @@ class NodeList(LineList):
         name = min(28, (self.line_width - 3 * resource) * 3 // 5 + 1)
         return name, resource, self.line_width - name - 3 * resource
 
-    def spans(self, index: int) -> list[look.Span]:
+    def spans(self, index: int) -> list[Span]:
         entry, (name, resource, note) = self.entries[index], self.widths()
         fold = "  " * entry.depth + ("" if not entry.depth else "  " if not entry.key else "▾ " if entry.open else "▸ ")
-        spans = look.fitted([(f" {fold}", look.FAINT), (entry.name, look.PLAIN if entry.depth else look.STRONG)], name)
+        spans = fitted([(f" {fold}", FAINT), (entry.name, PLAIN if entry.depth else STRONG)], name)
         if not entry.nodes:
-            return [*spans, (entry.note, look.FAINT)]
+            return [*spans, (entry.note, FAINT)]
         for field in ("cpus", "memory", "gpus"):
             free, total = (sum(getattr(node, key) for node in entry.nodes) for key in (f"free_{field}", field))
             shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
-            meter = [*look.bar(free / total, max(3, resource - 13), look.GOOD), (shown, look.PLAIN)] if total else []
-            spans += look.fitted(meter, resource)
-        return spans + look.fitted([(entry.note, look.FAINT)], note)
+            meter = [*bar(free / total, max(3, resource - 13), GOOD), (shown, PLAIN)] if total else []
+            spans += fitted(meter, resource)
+        return spans + fitted([(entry.note, FAINT)], note)
 
 
 def _memory(mib: int) -> str:
@@ -124,7 +124,7 @@ class NodesPane(Pane):
     def _draw(self) -> None:
         name, resource, _ = self.list.widths()
         titles = "".join(title.ljust(resource) for title in ("FREE CPUS", "FREE MEMORY", "FREE GPUS"))
-        self.header.say(Text(" " + " QUEUE, NODE".ljust(name) + titles + "STATE", look.FAINT))
+        self.header.say(Text(" " + " QUEUE, NODE".ljust(name) + titles + "STATE", FAINT))
         self.list.entries = list(self._entries())
         self.list.set_length(len(self.list.entries), self.list.cursor)
 

@@ -9,13 +9,24 @@ from typing import Any
 from msgspec import Struct
 from rich.cells import cell_len
 
+from hpctui.drawing.spans import (
+    ERROR,
+    FAINT,
+    PLAIN,
+    STATE_STYLES,
+    STRONG,
+    WARNING,
+    Span,
+    bar,
+    ended_count,
+    state_span,
+    tasks_bar,
+)
 from hpctui.model.job import ENDED, Cause, Job, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory
-from hpctui.operations.connection import Connection
-from hpctui.operations.diagnose import why
-from hpctui.ui import look
-from hpctui.ui.look import Span
+from hpctui.state.diagnosis import why
+from hpctui.tracking.session import Connection
 from hpctui.ui.queue.rows import Row
 
 GAP = 2
@@ -47,22 +58,22 @@ def moment(epoch: int | None) -> str:
 def _name(cell: Cell) -> list[Span]:
     row = cell.row
     fold = {True: "▾ ", False: "▸ ", None: "  "}[row.open]
-    spans = [("  " * row.depth + fold, look.FAINT), (row.name, look.STRONG if row.is_run else look.PLAIN)]
+    spans = [("  " * row.depth + fold, FAINT), (row.name, STRONG if row.is_run else PLAIN)]
     if row.swept and row.job.size == 1 and (run := cell.connection.run_of(row.job)):
         values = run.workflow.jobs[row.job.name].parameters(row.job.indices.first)
-        spans += ((f" {name}={value}", look.FAINT) for name, value in values.items())
+        spans += ((f" {name}={value}", FAINT) for name, value in values.items())
     return spans
 
 
 def _id(cell: Cell) -> list[Span]:
     row = cell.row
     if not row.counts:
-        return [(cell.connection.address(row.job), look.FAINT)]
+        return [(cell.connection.address(row.job), FAINT)]
     first, last = row.job, row.jobs[-1]
     if not first.id or (row.is_run and (last.name != first.name or first.tasks is None)):
         return []
     several = any(job.id != first.id for job in row.jobs)  # it was split or rerun, or each task is a job of its own
-    return [(f"{first.id}…" if several else first.id.removesuffix("[]") + "[]", look.FAINT)]
+    return [(f"{first.id}…" if several else first.id.removesuffix("[]") + "[]", FAINT)]
 
 
 def _progress(cell: Cell) -> list[Span]:
@@ -70,25 +81,25 @@ def _progress(cell: Cell) -> list[Span]:
     width = max(5, cell.width - 14)
     if row.counts:
         if (shown := sum(row.counts.values())) < row.whole:  # a bar would pass for that of the whole
-            return [(f"{shown} of {row.whole} match", look.FAINT)]
-        ended = f" {look.ended_count(row.counts)}/{shown}"
-        return [*look.tasks_bar(row.counts, max(0, min(width, cell.width - len(ended)))), (ended, look.PLAIN)]
+            return [(f"{shown} of {row.whole} match", FAINT)]
+        ended = f" {ended_count(row.counts)}/{shown}"
+        return [*tasks_bar(row.counts, max(0, min(width, cell.width - len(ended)))), (ended, PLAIN)]
     if (elapsed := job.elapsed(cell.now)) is None:
         return []
     if job.state in ENDED or not job.time_limit:
-        return [(Duration(elapsed).brief, look.PLAIN)]
+        return [(Duration(elapsed).brief, PLAIN)]
     used, parts, limit = elapsed / job.time_limit, Duration(elapsed).parts, f" / {Duration(job.time_limit)}"
     # A number that is cut reads as another, so the smaller unit gives way, and then the bar.
     if width + len((spent := f" {''.join(parts[:2])}") + limit) > cell.width:
         spent = f" {parts[0]}"
     width = max(0, min(width, cell.width - len(spent + limit)))
-    style = look.WARNING if used > 0.9 else look.STATE_STYLES[State.RUNNING]
-    return [*look.bar(used, width, style), (spent, look.PLAIN), (limit, look.FAINT)]
+    style = WARNING if used > 0.9 else STATE_STYLES[State.RUNNING]
+    return [*bar(used, width, style), (spent, PLAIN), (limit, FAINT)]
 
 
 def _fraction(row: Row) -> float:
     if row.counts:
-        return look.ended_count(row.counts) / sum(row.counts.values())
+        return ended_count(row.counts) / sum(row.counts.values())
     return 1 if row.job.state in ENDED else (row.job.elapsed(time.time()) or 0) / (row.job.time_limit or 1e9)
 
 
@@ -103,34 +114,32 @@ def _where(cell: Cell) -> list[Span]:
         if each.state is State.FAILED:
             failures[each.cause or re.sub("^exit code", "exited with", why(each)) or each.state] += each.size
     if failures:
-        return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), look.ERROR)]
-    return [
-        (", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), look.FAINT)
-    ]
+        return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), ERROR)]
+    return [(", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), FAINT)]
 
 
 def _account(job: Job, now: float) -> list[Span]:
     if job.cause is Cause.NEVER:
-        return [(f"! never starts: {job.reason}", look.ERROR)]
+        return [(f"! never starts: {job.reason}", ERROR)]
     if job.expected and job.expected > now + 30:
-        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", look.PLAIN), (why(job), look.FAINT)]
+        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", PLAIN), (why(job), FAINT)]
     if text := why(job):
-        return [(text, look.ERROR if job.state is State.FAILED or job.cause else look.FAINT)]
+        return [(text, ERROR if job.state is State.FAILED or job.cause else FAINT)]
     gpus = f", {plural(job.gpus, 'GPU')}" if job.gpus else ""
-    return [(job.hosts + gpus, look.FAINT)] if job.state is State.RUNNING else []
+    return [(job.hosts + gpus, FAINT)] if job.state is State.RUNNING else []
 
 
 def _text(title: str, width: int, field: str, keep: int = 1) -> Column:
     def text(row: Row) -> str:
         return str(getattr(row.job, field))
 
-    return Column(title, width, lambda cell: [(text(cell.row), look.PLAIN)], text, keep)
+    return Column(title, width, lambda cell: [(text(cell.row), PLAIN)], text, keep)
 
 
 def _number(title: str, width: int, field: str, shown: Callable[[int], str] = str) -> Column:
     def spans(cell: Cell) -> list[Span]:
         value = getattr(cell.row.job, field)
-        return [] if value is None or (cell.row.counts and field != "submitted") else [(shown(value), look.PLAIN)]
+        return [] if value is None or (cell.row.counts and field != "submitted") else [(shown(value), PLAIN)]
 
     return Column(title, width, spans, lambda row: getattr(row.job, field) or 0)
 
@@ -143,12 +152,10 @@ _STATE_ORDER = {state: at for at, state in enumerate(State)}
 COLUMNS = {
     "name": Column("NAME", 16, _name, lambda row: row.name.lower(), keep=9),
     "id": Column("ID", 10, _id, _id_order, keep=4),
-    "cluster": Column(
-        "CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, look.PLAIN)], lambda r: r.cluster, 3
-    ),
+    "cluster": Column("CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, PLAIN)], lambda r: r.cluster, 3),
     "user": _text("USER", 8, "user", keep=6),
     "queue": _text("QUEUE", 8, "queue", keep=2),
-    "state": Column("STATE", 11, lambda c: [look.state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
+    "state": Column("STATE", 11, lambda c: [state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
     "progress": Column("PROGRESS", 16, _progress, _fraction, keep=5),
     "where": Column("WHERE, OR WHY", 18, _where, lambda row: why(row.job) or row.job.hosts, keep=7),
     "account": _text("ACCOUNT", 10, "account"),

@@ -11,11 +11,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
+from hpctui.api.client import Workspace
+from hpctui.drawing.spans import FAINT, STATE_STYLES, STRONG, WARNING, fitted
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
-from hpctui.operations.history import load_history
-from hpctui.operations.workspace import Workspace
-from hpctui.ui import look
+from hpctui.tracking.history import load_history
 from hpctui.ui.bars import Line
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.fields import Field
@@ -143,11 +143,11 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.table.widths = columns.layout(names, self.table.rows, max(20, self.size.width - 3))
         arrow = " ↓" if self.descending else " ↑"
         titles = (
-            look.fitted(
+            fitted(
                 [
                     (
                         "  " * (name == "name") + columns.COLUMNS[name].title + arrow * (name == self.sorted_by),
-                        look.FAINT,
+                        FAINT,
                     )
                 ],
                 width + columns.GAP,
@@ -163,10 +163,9 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _title(self) -> Text:
         counts = [
-            Text(f"{state.glyph} {count:,} {state}", look.STATE_STYLES[state])
-            for state, count in self.built.counts.items()
+            Text(f"{state.glyph} {count:,} {state}", STATE_STYLES[state]) for state, count in self.built.counts.items()
         ]
-        return Text("  ").join([Text("Jobs", look.STRONG), *counts])
+        return Text("  ").join([Text("Jobs", STRONG), *counts])
 
     def _subtitle(self) -> Text:
         notes = [
@@ -176,7 +175,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             "everyone's" if self.everyone else "",
             f"with {self.days} d of history" if self.days else "",
         ]
-        return Text(printable(" · ".join(filter(None, notes))), look.WARNING)
+        return Text(printable(" · ".join(filter(None, notes))), WARNING)
 
     def _hint(self) -> str:
         if self.view.query:

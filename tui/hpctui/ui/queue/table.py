@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from itertools import takewhile
 
+from hpctui.api.client import Workspace
+from hpctui.drawing.spans import FAINT, PLAIN, WARNING, Span, fitted
 from hpctui.model.job import LIVE, QUEUED
-from hpctui.operations.workspace import Workspace
-from hpctui.ui import look
 from hpctui.ui.lines import LineList
 from hpctui.ui.queue.columns import COLUMNS, GAP, Cell
 from hpctui.ui.queue.rows import Key, Row
@@ -35,19 +35,19 @@ class JobTable(LineList):
     def empty(self) -> str:
         return self.hint
 
-    def spans(self, index: int) -> list[look.Span]:
+    def spans(self, index: int) -> list[Span]:
         row = self.rows[index]
         connection = self.workspace.connection(row.cluster)
         snapshot = connection.snapshot
         stale = bool(snapshot.error) or snapshot.taken is None
         now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
-        spans = [("●", look.WARNING) if self.marks and row.key in self.marks else (" ", look.PLAIN)]
+        spans = [("●", WARNING) if self.marks and row.key in self.marks else (" ", PLAIN)]
         for name, width in self.widths.items():
             cell = COLUMNS[name].spans(Cell(row, connection, now, width))
             if name == "where" and stale and row.state in LIVE:
-                cell = [("as last seen", look.PLAIN)]
-            spans += [*look.fitted(cell, width), (" " * GAP, look.PLAIN)]
-        return [(text, look.FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
+                cell = [("as last seen", PLAIN)]
+            spans += [*fitted(cell, width), (" " * GAP, PLAIN)]
+        return [(text, FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
 
     def tick(self) -> None:
         """Only the time that a job has run, or has still to wait, changes by itself."""

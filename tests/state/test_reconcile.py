@@ -1,0 +1,192 @@
+"""How a state is decided. The queue's and the history's rows are invented."""
+
+import random
+import subprocess
+from importlib import resources
+
+import pytest
+from msgspec.structs import replace
+
+from hpctui.model.indices import Array, IndexSet
+from hpctui.model.job import Cause, Job, State
+from hpctui.model.run import Run
+from hpctui.model.spec import JobSpec
+from hpctui.model.workflow import Workflow
+from hpctui.planning.plans import Destination, first_plan
+from hpctui.runfolder.records import Receipt, Records
+from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.state.attempt_state import Clock
+from hpctui.state.dependency_state import stuck_jobs
+from hpctui.state.reconcile import reconcile_outside, reconcile_run
+
+T = 1_800_000_000
+
+
+class Story:
+    """A run of `a` and its child `b`, polled step by step. `a` was accepted as job 77."""
+
+    def __init__(self, **a):
+        jobs = {"a": JobSpec(run="true", **a), "b": JobSpec(run="true", after=("a",))}
+        self.run = Run("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
+        self.paths = {"plan.json", "tasks/a", "tasks/b", "claims/a"}
+        self.receipts = {"a": Receipt(T, "accepted", "77")}
+        self.view = self.now = None
+
+    def row(self, state, **fields):
+        script = self.run.path(self.run.plans[0].script("a"))
+        return Job("77", "a", state, **{"native_state": state.upper(), "submitted": T, "script": script} | fields)
+
+    def poll(self, seconds, queue=(), history=()):
+        records = replace(Records.parse([f"try1/{path}" for path in self.paths]), receipts=self.receipts)
+        self.view = reconcile_run(self.run, records, queue, history, self.view, Clock(T + seconds, self.now, 90))
+        self.now, self.a, self.b = T + seconds, self.view.jobs["a"][0], self.view.jobs["b"][0]
+        return self.a.state, self.b.state
+
+    def record(self, started, ended=None, code=0):
+        end = f"exit.{code}.{T + started}.{T + ended}" if ended else f"started.{T + started}"
+        self.paths.add(f"tasks/a/0.{end}.77")
+
+
+@pytest.fixture
+def story():
+    return Story()
+
+
+def test_case_9_last_years_job_with_the_same_id_is_not_ours(story):
+    old = Job("77", "a", State.DONE, native_state="COMPLETED", submitted=T - 3 * 10**7, workdir="/w")
+    assert story.poll(1, history=[old]) == ("pending", "waiting")
+    assert story.poll(30, [story.row(State.PENDING)], [old]) == ("pending", "waiting")
+    gone = Job("77", "plain", State.RUNNING, submitted=T)
+    assert [job.state for job in reconcile_outside([], [gone], [old], Clock(T + 30, T, 90))] == ["running"]
+
+
+@pytest.mark.parametrize("cause", [Cause.PREEMPTED, Cause.NODE])
+def test_case_12_a_requeued_job_never_shows_as_failed_and_its_child_waits(story, cause):
+    story.record(1, 10, 143)
+    assert story.poll(5, [story.row(State.RUNNING, started=T + 1)]) == ("running", "waiting")
+    assert story.poll(11, [story.row(State.FAILED, cause=cause, started=T + 1, ended=T + 10)]) == ("pending", "waiting")
+    assert story.poll(20, [story.row(State.PENDING)]) == ("pending", "waiting")
+    story.record(200, 210)
+    assert story.poll(211, [story.row(State.DONE, started=T + 200, ended=T + 210)]) == ("done", "waiting")
+    assert story.a.exit_code == 0
+
+
+def test_case_12_a_preempted_job_that_never_returns_ends_as_preempted(story):
+    queue = [story.row(State.FAILED, cause=Cause.PREEMPTED, started=T + 1, ended=T + 10)]
+    assert story.poll(11, queue) == ("pending", "waiting")
+    assert story.poll(60, queue) == ("failed", "blocked")
+    assert story.a.cause is Cause.PREEMPTED
+
+
+@pytest.mark.parametrize("seen_failed", [False, True])
+def test_a_later_start_beats_an_old_end_in_accounting_or_in_memory(story, seen_failed):
+    old = story.row(State.FAILED, cause=Cause.NODE, started=T + 1, ended=T + 10, script="")
+    story.record(1)
+    if seen_failed:
+        assert story.poll(60, history=[old]) == ("failed", "blocked")
+    story.record(200, 210)
+    assert story.poll(900, history=[old]) == ("done", "waiting")
+
+
+@pytest.mark.parametrize("submitted, state", [(T, "done"), (T + 10, "cancelled")])
+def test_a_job_that_requeued_itself_and_was_cancelled_while_it_waited_is_not_done(story, submitted, state):
+    story.record(1, 10)
+    assert story.poll(20, [story.row(State.CANCELLED, submitted=submitted, ended=T + 11)])[0] == state
+
+
+@pytest.mark.parametrize(
+    "names, good",
+    [
+        (["exit.0.10.11"], True),
+        (["exit.143.10.11", "exit.0.20.21"], True),
+        (["started.10", "exit.0.10.11"], True),
+        (["exit.0.10.11", "exit.3.20.21"], False),
+        (["exit.0.10.11", "started.20"], False),
+        ([], False),
+    ],
+)
+@pytest.mark.parametrize("indices", ["1", "1 10"])
+def test_a_gate_goes_by_a_tasks_last_start(tmp_path, names, good, indices):
+    plan = tmp_path / "try1"
+    (plan / "tasks/a").mkdir(parents=True)
+    (plan / "track.sh").write_text(resources.files("hpctui.runfolder").joinpath("track.sh").read_text())
+    for name in ["10.exit.0.30.31", *(f"1.{name}" for name in names)]:
+        (plan / f"tasks/a/{name}.77").touch()
+    script = f"source ./track.sh; hpctui_succeeded try1/tasks/a {indices}"
+    gate = subprocess.run(["bash", "-c", script], cwd=plan, capture_output=True, text=True)
+    assert (gate.returncode == 0, gate.stderr) == (good, "")
+
+
+def test_case_13_one_empty_reply_changes_no_state(story):
+    running = [story.row(State.RUNNING, started=T + 1)]
+    story.record(1)
+    assert [story.poll(5, running), story.poll(35), story.poll(65, running)] == [("running", "waiting")] * 3
+    assert story.a.last_seen is None
+
+
+def test_case_16_a_record_that_comes_late_is_waited_for_and_is_never_a_failure(story):
+    story.poll(5, [story.row(State.RUNNING, started=T + 1)])
+    assert story.poll(10) == ("running", "waiting")
+    assert "waiting for a record" in story.a.reason
+    story.record(1, 8)
+    assert story.poll(50) == ("done", "waiting")
+
+
+def test_case_16_the_schedulers_word_needs_no_record(story):
+    assert story.poll(10, [story.row(State.DONE, started=T + 1, ended=T + 8)]) == ("done", "waiting")
+
+
+def test_case_10_with_no_record_at_all_the_outcome_is_unknown_and_wait_gives_up(story):
+    story.poll(5, [story.row(State.RUNNING, started=T + 1)])
+    assert (story.poll(30), stuck_jobs(story.view)) == (("running", "waiting"), set())
+    assert (story.poll(120), stuck_jobs(story.view)) == (("unknown", "waiting"), {"b"})
+    assert "not known how a ended" in story.b.reason
+
+
+@pytest.mark.parametrize("landed", [State.PENDING, State.RUNNING, State.FAILED])
+def test_a_revoked_job_that_lands_late_says_nothing_about_the_work(story, landed):
+    story.receipts["a"] = Receipt(T, "doubtful")
+    assert story.poll(5) == ("unconfirmed", "waiting")
+    story.paths = story.paths - {"tasks/a"} | {"revoked/a"}
+    assert story.poll(60, [story.row(landed)]) == ("waiting", "waiting")
+    assert len(story.view.strays) == (landed is State.PENDING)
+
+
+@pytest.mark.parametrize("half", [{"revoked/a"}, {"tasks/a"}])
+def test_half_a_revocation_is_none(story, half):
+    story.receipts["a"] = Receipt(T, "doubtful")
+    story.paths ^= half
+    assert story.poll(60) == ("unconfirmed", "waiting")
+
+
+def test_an_exit_record_beats_a_cancellation_that_came_too_late(story):
+    story.receipts["a"] = Receipt(T, "")
+    story.paths.add("cancelled/a.0-0")
+    assert story.poll(5) == ("cancelled", "blocked")
+    story.record(4, 6)
+    assert story.poll(10) == ("done", "waiting")
+
+
+def test_a_folder_that_was_never_written_is_told_from_one_that_went_away(story):
+    story.paths, story.receipts = set(), {}
+    assert story.poll(5) == ("unconfirmed", "unconfirmed")
+    assert (*story.poll(200), story.a.cause) == ("failed", "blocked", Cause.REFUSED)
+    story.paths = {"plan.json", "tasks/a", "tasks/b"}
+    assert story.poll(210) == ("waiting", "waiting")
+    story.paths = set()
+    assert story.poll(220) == ("unknown", "unknown")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_task_has_exactly_one_row_whatever_the_sources_say(seed):
+    chance, story = random.Random(seed), Story(array=Array("1-12"))
+    states = [State.PENDING, State.RUNNING, State.DONE, State.FAILED, State.CANCELLED]
+
+    def rows(states):
+        tasks = (IndexSet.of(chance.sample(range(15), chance.randint(1, 5))) for _ in range(chance.randint(0, 4)))
+        return [story.row(chance.choice(states), tasks=each) for each in tasks]
+
+    for step in range(1, 10):
+        story.paths.add(f"tasks/a/{chance.randint(1, 12)}.exit.{chance.randint(0, 1)}.{T + step}.{T + step}.77")
+        story.poll(40 * step, rows(states), rows(states[2:]))
+        assert sorted(index for job in story.view.jobs["a"] for index in job.indices) == list(range(1, 13))

@@ -1,0 +1,52 @@
+"""What the tests of operations share."""
+
+import json
+from collections import Counter
+
+from hpctui.state import attempt_state
+from hpctui.tracking import dispatch
+
+UNTIL_GO = "until [ -e go ]; do sleep 0.2; done"
+LIVE_ONLY = 'squeue() { command squeue "$@" -t PD,R,S,CF,CG; }'
+"""A `setup` line: the real squeue, as where the controller forgets a job as soon as it has ended."""
+NO_ACCOUNTING = "sacct() { echo 'Slurm accounting storage is disabled' >&2; return 1; }"
+
+
+def impatient(monkeypatch):
+    """Cuts short the times for which hpctui waits before it acts."""
+    monkeypatch.setattr(dispatch, "PATIENCE", 2)
+    monkeypatch.setattr(dispatch, "HEAD_START", 0)
+    monkeypatch.setattr(attempt_state, "WRITING", 2)
+
+
+def counted(jobs, **keys):
+    """A workflow whose tasks each append their name to `ran`, before whatever they were given to run."""
+    line = "echo {}${{HPCTUI_INDEX-}} >> ran\n{}"
+    jobs = {name: job | {"run": line.format(name, job.get("run", ""))} for name, job in jobs.items()}
+    return json.dumps({"jobs": jobs} | keys)
+
+
+def ran(cluster):
+    return Counter(cluster.sh("cat ran 2>/dev/null; true").split())
+
+
+def once(*names):
+    return Counter(names)
+
+
+def another_machine(monkeypatch, tmp_path):
+    """The same settings, with a store that knows nothing, in another current folder."""
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere" / "state"))
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    return tmp_path / "elsewhere"
+
+
+def sbatch_as(body):
+    """A `setup` line that stands between hpctui and the real sbatch, which is `real "$@"`. `first` holds once."""
+    return f"""real() {{ command sbatch "$@"; }}
+first() {{ mkdir first 2>/dev/null; }}
+sbatch() {{
+[[ $* != *--test-only ]] || {{ real "$@"; return; }}
+{body}
+}}"""

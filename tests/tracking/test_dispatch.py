@@ -1,0 +1,94 @@
+"""Submit limits and array limits. The node is this module's own, as limits are per user."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.cluster import hpctui
+from tests.support.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, counted, impatient, once, ran
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("limits")
+
+PARENTS = {"a": "", "b": "a", "c": "a", "d": "a", "e": "bc", "f": "cd", "g": "", "h": "efg", "i": "h", "j": "ai"}
+TEN = {
+    name: {"after": list(parents), "run": f"cat /dev/null {' '.join(parents)}; squeue --me -hr | wc -l > {name}"}
+    for name, parents in PARENTS.items()
+}
+CAPPED = {"qos": "capped"}
+
+
+@pytest.fixture(scope="module")
+def node(own_testbed):
+    own_testbed.root("sed -i s/^MaxArraySize=.*/MaxArraySize=4/ /etc/slurm/slurm.conf; scontrol reconfigure")
+    eventually(lambda: "= 4\n" in own_testbed.ssh("scontrol show config | grep MaxArraySize", check=False))
+    return own_testbed
+
+
+@pytest.fixture
+def cluster(use_cluster, node, monkeypatch):
+    impatient(monkeypatch)
+    eventually(lambda: not node.ssh("squeue -h"))
+    return use_cluster("slurm", node)
+
+
+def test_ten_jobs_complete_under_a_qos_that_takes_three(cluster):
+    said = hpctui("submit", cluster.write(counted(TEN, defaults=CAPPED)), "--wait")
+    assert "kept here until there is room" in said.stderr
+    assert said.stderr.splitlines()[-1] == "10 done"
+    assert ran(cluster) == once(*PARENTS)
+
+
+def test_two_processes_carry_ten_jobs_in_under_max_jobs_and_double_none(cluster):
+    cluster.configure(max_jobs=3)
+    run = cluster.submit(counted(TEN), code=3)
+    waits = [subprocess.Popen([sys.executable, "-m", "hpctui", "wait", run, "--timeout", "180"]) for _ in range(2)]
+    assert [each.wait() for each in waits] == [0, 0]
+    assert ran(cluster) == once(*PARENTS)
+    assert max(map(int, cluster.sh("cat ?").split())) <= 3
+    assert len(cluster.sh(f"squeue -h -t all -o %o | grep /{run}/").splitlines()) == 10
+
+
+def test_case_20_a_dag_at_the_limit_says_what_went_in_and_can_be_taken_back(cluster):
+    outside = cluster.sh("sbatch --parsable -H -q capped --wrap true").strip()
+    jobs = {f"j{n}": {"hold": True} for n in range(6)}
+    said = hpctui("submit", cluster.write(counted(jobs, defaults=CAPPED)), code=3)
+    run = said.stdout.strip()
+    assert "2 submitted, 4 not yet" in said.stderr
+    assert json.loads(hpctui("status", run, "--summary", "--json").stdout) == {"held": 2, "waiting": 4}
+    hpctui("cancel", run)
+    hpctui("wait", run, code=1)
+    assert cluster.sh(f"squeue -h -o %i; scancel {outside}").split() == [outside]
+    assert ran(cluster) == once()
+
+
+def test_an_array_at_the_limit_waits_for_room_unless_it_could_never_fit(cluster):
+    run = cluster.submit(counted({"a": {"array": "1-2"}, "b": {"array": "1-2"}}, defaults=CAPPED), code=3)
+    hpctui("wait", run)
+    assert ran(cluster) == once("a1", "a2", "b1", "b2")
+    said = hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), code=1)
+    assert "QOSMaxSubmitJobPerUserLimit" in said.stderr
+    assert "with max_jobs in the settings, an array is split" in said.stderr
+
+
+def test_case_20_an_array_over_max_array_size_is_split_keeps_its_throttle_and_shows_as_one(cluster):
+    alone = "mkdir busy; echo $HPCTUI_INDEX; rmdir busy"
+    jobs = {"a": {"array": "3-8%1", "run": alone}, "b": {"array": "3-8", "after_each": "a"}, "c": {"after": "b"}}
+    run = cluster.finish(counted(jobs))
+    assert ran(cluster) == once("c", *(f"{job}{n}" for job in "ab" for n in range(3, 9)))
+    assert [name for name in cluster.sh("cat ran").split() if "a" in name] == [f"a{n}" for n in range(3, 9)]
+    assert hpctui("status", f"{run}/a", "--summary").stdout == "6 done\n"
+    assert hpctui("logs", f"{run}/a[8]").stdout == "8\n"
+
+
+def test_case_23_parents_that_ended_and_were_purged_are_judged_by_their_records(cluster):
+    cluster.configure(max_jobs=2, setup=[LIVE_ONLY, NO_ACCOUNTING])
+    jobs = {"good": {"run": UNTIL_GO}, "bad": {"run": f"{UNTIL_GO}; exit 3"}}
+    jobs |= {"child": {"after": "good"}, "orphan": {"after": "bad"}, "rescue": {"after_failed": "bad"}}
+    run = cluster.submit(counted(jobs), code=3)
+    cluster.sh('touch go; while [ "$(squeue -h)" ]; do sleep 0.2; done')
+    assert "orphan blocked: bad failed" in hpctui("wait", run, code=1).stderr
+    assert ran(cluster) == once("good", "bad", "child", "rescue")
+    assert cluster.sh(f"ls hpctui-runs/{run}/try1/claims").split() == ["bad", "child", "good", "rescue"]

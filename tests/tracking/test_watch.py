@@ -1,0 +1,23 @@
+from hpctui.api.client import Workspace
+from hpctui.tracking import watch
+
+
+async def test_polls_back_off_to_the_setting_and_never_beat_the_sites_shortest(local, tmp_path, monkeypatch):
+    async def pauses(**settings):
+        local.configure(poll="30s", **settings)
+        workspace, asked = Workspace(), []
+
+        async def pause(connection, seconds, floor, hints):
+            asked.append((seconds, floor))
+
+        monkeypatch.setattr(watch, "_pause", pause)
+        async for _ in watch.watch(workspace.connection("test")):
+            if len(asked) == 8:
+                break
+        await workspace.close()
+        return asked
+
+    usual = await pauses()
+    assert usual[0][0] < usual[-1][0] == 30
+    (tmp_path / "site.yaml").write_text("min_poll: 1m")
+    assert set(await pauses(site=str(tmp_path / "site.yaml"))) == {(60, 60)}

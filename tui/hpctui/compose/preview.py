@@ -1,0 +1,148 @@
+"""What a draft would submit, and all that is wrong with it. Nothing here needs a connection."""
+
+import time
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.api.client import HERE, Workspace
+from hpctui.compose.editing import jobs_of, values_of
+from hpctui.files.document import get_value, set_value
+from hpctui.files.outline import lookup
+from hpctui.files.problems import BadFile
+from hpctui.files.sites import load_site
+from hpctui.files.workflow import read_workflow
+from hpctui.model.errors import BadInput, HpctuiError, Problem
+from hpctui.model.run import Plan
+from hpctui.model.site import Site
+from hpctui.model.spec import WORK_KEYS
+from hpctui.model.workflow import Workflow
+from hpctui.planning.checks import problems
+from hpctui.planning.plans import Destination, first_plan, new_run_id
+from hpctui.planning.render import rendered
+from hpctui.schedulers.registry import EMBEDDED, NATIVES, SCHEDULERS
+from hpctui.tracking.dispatch import destination
+from hpctui.tracking.session import Connection
+
+NO_WORK = "# nothing to run yet"
+_MAX_MENDED = 12
+_PROGRAMS = {".sh": 1, ".own": 2}
+
+
+class Target(Struct, frozen=True):
+    """A cluster; or only a scheduler, whose files can be looked at but not submitted."""
+
+    name: str
+    is_cluster: bool = True
+
+
+class Offer(Struct, frozen=True):
+    """What a cluster has told us about itself."""
+
+    array_limit: int | None = None
+    choices: dict[str, list[str]] = {}
+
+
+class Preview(Struct, frozen=True):
+    problems: list[Problem] = []
+    workflow: Workflow | None = None
+    """Without the values that are faulty, so that the rest can still be shown."""
+    plan: Plan | None = None
+    files: dict[str, str] = {}
+
+    def files_of(self, job: str) -> dict[str, str]:
+        """Those of its first part, with the request before the script that it starts."""
+        attempt = next((each for each in self.plan.attempts if each.job == job), None) if self.plan else None
+        if not attempt:
+            return {}
+        paths = [PurePosixPath(path) for path in self.files if path.startswith("scripts/")]
+        own = [path for path in paths if path.stem == attempt.token]
+        if all(path.suffix in _PROGRAMS for path in own):  # its request may be in a file of the whole plan
+            own += (path for path in paths if path.stem == attempt.claim and path.suffix not in _PROGRAMS)
+        return {
+            str(path): self.files[str(path)] for path in sorted(own, key=lambda each: _PROGRAMS.get(each.suffix, 0))
+        }
+
+
+class RunIds(dict[str, str]):
+    """The id that a workflow of each name will get, so that the preview is what runs."""
+
+    def __missing__(self, name: str) -> str:
+        return self.setdefault(name, new_run_id(name))
+
+
+def targets(workspace: Workspace) -> list[Target]:
+    clusters = dict.fromkeys([*workspace.names(), *(workspace.settings.clusters or [HERE]), EMBEDDED])
+    return [*map(Target, clusters), *(Target(name, is_cluster=False) for name in SCHEDULERS if name != EMBEDDED)]
+
+
+def default_target(workspace: Workspace, text: str) -> Target | None:
+    """None where the user has to choose."""
+    with suppress(BadInput):
+        named = lookup(values_of(text), ["cluster"])
+        return Target(workspace.destination(named if isinstance(named, str) else None))
+    return None
+
+
+def destination_of(workspace: Workspace, target: Target, offer: Offer) -> Destination | None:
+    """None until the cluster's scheduler is known. It never connects: a name may be only half typed."""
+    if not target.is_cluster:
+        return Destination(SCHEDULERS[target.name]())
+    cluster, connection = workspace.cluster(target.name), workspace.connections.get(target.name)
+    site = connection.site if connection else load_site(cluster.site, NATIVES) if cluster.site else Site()
+    known = connection.known_scheduler if connection else None
+    name = known.name if known else cluster.scheduler or site.scheduler
+    return Destination(SCHEDULERS[name](), site, cluster, offer.array_limit) if name else None
+
+
+async def offer_of(connection: Connection) -> Offer:
+    limit = (await destination(connection, arrays=True)).array_limit
+    choices = await connection.drive(connection.scheduler.choices(), slow=True)
+    listed = {connection.site.queue_key: list(connection.site.queues)}
+    return Offer(limit, listed | {key: values for key, values in choices.items() if values})
+
+
+def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Preview:
+    workflow, found = _mended(text, path) if text.strip() else (None, [])
+    if not workflow or not to:
+        return Preview(found, workflow)
+    try:
+        plan = first_plan(workflow, to, ids[workflow.name], time.time())
+        seen = Preview([*found, *dict.fromkeys(problems(plan, to.scheduler))], workflow, plan)
+    except HpctuiError as error:
+        return Preview([*found, Problem((), str(error))], workflow)
+    try:
+        return replace(seen, files=rendered(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."))
+    except HpctuiError as error:
+        return replace(seen, problems=[*seen.problems, Problem((), str(error))])
+
+
+def _mended(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
+    """The text's problems, and the workflow that is left without the keys that have them."""
+    found: list[Problem] = []
+    for _ in range(3):
+        try:
+            return read_workflow(text, path, NATIVES).workflow, found
+        except BadFile as error:
+            found = found or [_placed(problem, error) for problem in error.problems]
+            if len(error.problems) > _MAX_MENDED:
+                break
+            with suppress(BadInput):
+                for problem in error.problems:
+                    text = _without(text, path.stem, problem.path)
+    return None, found
+
+
+def _placed(problem: Problem, error: BadFile) -> Problem:
+    return problem if problem.path else replace(problem, message=f"line {error.source.line(())}: {problem.message}")
+
+
+def _without(text: str, stem: str, keys: tuple[str, ...]) -> str:
+    job = jobs_of(text, stem).get(keys[1]) if len(keys) > 1 and keys[0] == "jobs" else None
+    if job is None:
+        return set_value(text, keys[: 2 if keys[0] == "defaults" else 1], None) if keys else text
+    if len(keys) > 2:
+        return set_value(text, [*job, keys[2]], None)
+    return text if any(get_value(text, [*job, key]) for key in WORK_KEYS) else set_value(text, [*job, "run"], NO_WORK)

@@ -1,0 +1,148 @@
+"""The draft that is being written, where it is meant to run, and its preview, which follows it in the background."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from hpctui.api.client import Workspace
+from hpctui.compose.draft import Draft
+from hpctui.compose.editing import jobs_of, parents_of
+from hpctui.compose.preview import (
+    Offer,
+    Preview,
+    RunIds,
+    Target,
+    default_target,
+    destination_of,
+    offer_of,
+    preview,
+    targets,
+)
+from hpctui.model.errors import BadInput, HpctuiError, Problem
+
+Edit = Callable[[str, str], str]
+"""It gets the text and the stem of its file."""
+
+
+class Desk:
+    def __init__(self, workspace: Workspace, previewed: Callable[[], object], warn: Callable[[str], object]) -> None:
+        self.workspace, self._previewed, self._warn = workspace, previewed, warn
+        self.draft, self.preview, self.run_ids = Draft(), Preview(), RunIds()
+        self.chosen: Target | None = None
+        self._offers: dict[str, Offer] = {}
+        self._stale, self._scheduler, self._warned = asyncio.Event(), "", False
+        self._seen: object = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.changed()
+
+    @property
+    def decided(self) -> Target | None:
+        return self.chosen or self._default
+
+    @property
+    def target(self) -> Target:
+        return self.decided or targets(self.workspace)[0]
+
+    @property
+    def target_title(self) -> str:
+        if not self.target.is_cluster:
+            return f"{self._scheduler} · only to look at"
+        return " · ".join(filter(None, [f"On {self.target.name}", self._scheduler]))
+
+    @property
+    def offer(self) -> Offer:
+        return self._offers.get(self.target.name, Offer()) if self.target.is_cluster else Offer()
+
+    @property
+    def current(self) -> bool:
+        """Whether the preview is of the draft as it is now."""
+        return self._seen == (self.draft.text, self.target)
+
+    def begin(self, draft: Draft) -> None:
+        self.draft.aside = True
+        if self.draft.text == draft.text and self.draft.file == draft.file:
+            self.draft.saved = self.draft.text  # the new draft has taken over its copy
+        if complaint := _kept(self.draft):
+            self._warn(complaint)
+        self.draft, self.preview, self._seen = draft, Preview(), None
+        if self.chosen and default_target(self.workspace, draft.text) != default_target(self.workspace, ""):
+            self.chosen = None  # it names a cluster of its own
+        self.changed()
+
+    def change(self, edit: Edit, topic: object = None) -> None:
+        named = self._default
+        self.draft.change(lambda text: edit(text, self.draft.path_for(text).stem), topic)
+        self.changed()
+        if self._default != named:
+            self.chosen = None  # the later word counts
+
+    async def rehearse(self, edit: Edit, topic: object) -> None:
+        """Does the work of a `change` in a thread, which leaves it only cached results to collect."""
+        draft, base = self.draft, self.draft.base(topic)
+
+        def work() -> None:
+            with suppress(BadInput):  # the change will tell of it
+                text = edit(base, draft.path_for(base).stem)
+                parents_of(text, draft.path_for(text).stem)
+
+        await asyncio.to_thread(work)
+
+    def changed(self) -> None:
+        text, self.stem = self.draft.text, self.draft.path.stem
+        self.jobs, self.parents = jobs_of(text, self.stem), parents_of(text, self.stem)
+        self._default = default_target(self.workspace, text)
+        self._stale.set()
+
+    def choose(self, target: Target) -> None:
+        self.chosen = target
+        if target.is_cluster:
+            self._ask(target.name)
+        self._stale.set()
+
+    def notice_clusters(self) -> None:
+        """The target may have answered for the first time."""
+        connection = self.workspace.connections.get(self.target.name)
+        if self.target.is_cluster and connection and connection.snapshot.user and not connection.snapshot.error:
+            self._ask(connection.name)
+
+    def _ask(self, name: str) -> None:
+        async def ask() -> None:
+            with suppress(HpctuiError):  # completions are a comfort, and submitting tells of what is wrong
+                self._offers[name] = await offer_of(self.workspace.connection(name))
+            self._stale.set()
+
+        if name not in self._offers:
+            self._offers[name] = Offer()
+            self._tasks.add(asyncio.create_task(ask()))
+            self._stale.set()
+
+    async def work(self) -> None:
+        """Runs until it is cancelled."""
+        while await self._stale.wait():
+            self.notice_clusters()
+            self._stale.clear()
+            draft, text, target = self.draft, self.draft.text, self.target
+            if (complaint := await asyncio.to_thread(_kept, draft)) and not self._warned:
+                self._warned = True
+                self._warn(complaint)
+            try:
+                to = destination_of(self.workspace, target, self.offer)
+                seen = await asyncio.to_thread(preview, text, draft.path, to, self.run_ids)
+            except BadInput as error:
+                to, seen = None, Preview([Problem(("cluster",), str(error))])
+            if draft is self.draft:
+                self.preview, self._seen, self._scheduler = seen, (text, target), to.scheduler.title if to else ""
+                self._previewed()
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        _kept(self.draft)
+
+
+def _kept(draft: Draft) -> str:
+    try:
+        draft.keep()
+    except BadInput as error:
+        return f"The draft will be lost unless you save it: {error}"
+    return ""

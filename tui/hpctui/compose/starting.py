@@ -1,0 +1,112 @@
+"""Where a draft starts: a file, an example, a template, an earlier draft, or a job on a cluster."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hpctui.compose.draft import Draft, kept_drafts
+from hpctui.files.disk import read_text
+from hpctui.files.settings import config_path
+from hpctui.files.workflow import dump_workflow
+from hpctui.model.errors import BadInput
+from hpctui.model.job import Job
+from hpctui.model.run import Run
+from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.text import slug
+from hpctui.model.units import Duration
+from hpctui.model.workflow import Workflow, layered
+from hpctui.planning.opening import SHELL_SUFFIXES, imported, is_script
+from hpctui.tracking.session import Connection
+
+
+def last_draft() -> Draft | None:
+    """The one that was being written when a dashboard last closed."""
+    return next((Draft.resume(copy, kept) for copy, kept in kept_drafts().items() if not kept.aside), None)
+
+
+def from_file(path: Path) -> Draft:
+    """With the unsaved changes that were made to this very text. A script is converted, and its file left alone."""
+    text = read_text(path) if os.path.lexists(path) else ""
+    if text and is_script(text, path):
+        return _of(imported(text, path))
+    for copy, kept in kept_drafts().items():
+        if (kept.file, kept.saved) == (str(path.absolute()), text):
+            return Draft.resume(copy, kept)
+    return Draft(text, path)
+
+
+def from_template(path: Path) -> Draft:
+    return Draft(read_text(path))
+
+
+def gist(path: Path) -> str:
+    """The first sentence of the comment at its top."""
+    with suppress(BadInput):
+        if (line := read_text(path).partition("\n")[0]).startswith("#"):
+            return line.lstrip("# ").partition(". ")[0].rstrip(".")
+    return ""
+
+
+def examples() -> list[Path]:
+    return sorted(Path(str(resources.files("hpctui") / "presets" / "examples")).glob("*.yaml"))
+
+
+def template_folder(config: Path | None) -> Path:
+    return config_path(config).parent / "templates"
+
+
+def templates(config: Path | None) -> list[Path]:
+    return sorted(template_folder(config).glob("*.yaml"))
+
+
+def files_like(typed: str) -> list[str]:
+    """The folders, workflows and scripts whose paths start with what was typed."""
+    folder, start = typed[: typed.rfind("/") + 1], typed.rpartition("/")[2]
+    suffixes, found = (".yaml", ".yml", ".sub", *SHELL_SUFFIXES), []
+    with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
+        for each in entries:
+            wanted = each.name.startswith(start) and (start or not each.name.startswith("."))
+            if wanted and (each.is_dir() or each.name.endswith(suffixes)):
+                found.append(folder + each.name + "/" * each.is_dir())
+    return sorted(found, key=lambda path: (path.endswith("/"), path))
+
+
+async def from_jobs(connection: Connection, jobs: Sequence[Job]) -> Draft:
+    """Some jobs of a run, or a job that was submitted without hpctui."""
+    job = jobs[0]
+    if run := connection.run_of(job):
+        names = {run.attempts[each.token].job for each in jobs}
+        return _of(replace(_part(run, names, connection.cluster.defaults), cluster=connection.name))
+    workflow = imported(await connection.drive(connection.scheduler.kept_script(job)), Path(slug(job.name)))
+    # Options on the submit command's line beat the script's, and only the scheduler's record has them.
+    time = Duration(job.time_limit) if job.time_limit else None
+    asked = JobSpec(queue=job.queue or None, account=job.account or None, time=time)
+    specs = {name: layered(spec, asked) for name, spec in workflow.jobs.items()}
+    return _of(replace(workflow, jobs=specs, cluster=connection.name, workdir=job.workdir or workflow.workdir))
+
+
+def _part(run: Run, names: set[str], defaults: JobSpec) -> Workflow:
+    """Without what the site and the cluster will add again."""
+    workflow, jobs = run.workflow, {}
+    base = layered(run.plans[-1].site.defaults, defaults)
+    for name in filter(names.__contains__, workflow.jobs):
+        job = workflow.jobs[name]
+        if job.script:
+            (own,) = imported(workflow.scripts[job.script], Path(job.script)).jobs.values()
+            job = replace(job, script=None, run=own.run, command=own.command, cwd=job.cwd)
+        setup = job.setup[len(base.setup) :] if job.setup[: len(base.setup)] == base.setup else job.setup
+        parents = {kind.value: tuple(filter(names.__contains__, getattr(job, kind))) for kind in Kind}
+        job = job.without(base)
+        native = {
+            name: kept for name, keys in job.native.items() if (kept := {k: v for k, v in keys.items() if v != []})
+        }
+        jobs[name] = replace(job, setup=setup, native=native, **parents)
+    return replace(workflow, jobs=jobs, workdir=workflow.workdir or run.workdir)
+
+
+def _of(workflow: Workflow) -> Draft:
+    return Draft(dump_workflow(workflow), folder=Path(workflow.folder) if workflow.folder else None)

@@ -1,0 +1,139 @@
+"""The characters of wires. Lines that join have a joint; where they only cross, the vertical one runs on unbroken."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from hpctui.drawing.grid import Net, Port
+from hpctui.model.spec import Kind
+
+_JOINTS = " ╴╸╷┐┑╻┒┓╶─╾┌┬┭┎┰┱╺╼━┍┮┯┏┲┳╵┘┙│┤┥╽┧┪└┴┵├┼┽┟╁╅┕┶┷┝┾┿┢╆╈╹┚┛╿┦┩┃┨┫┖┸┹┞╀╃┠╂╉┗┺┻┡╄╇┣╊╋"
+"""By the weights of the arms up, right, down and left, as digits in base 3: none, light or heavy."""
+_DOUBLE = " ═║╗══╔╦║╝║╣╚╩╠╬"
+"""The same in base 2."""
+
+
+class Pen(NamedTuple):
+    across: str
+    down: str
+    """Both light, then heavy."""
+    head: str
+    meaning: str
+
+
+PENS = {
+    Kind.OK: Pen("─━", "│┃", "▶", "after success"),
+    Kind.ANY: Pen("╌╍", "╎╏", "▷", "after any end"),
+    Kind.FAILED: Pen("┄┅", "┆┇", "✗▶", "after failure"),
+    Kind.EACH: Pen("══", "║║", "▶", "task by task"),
+}
+
+
+class Tone(IntEnum):
+    """Where parts of a wire overlap, the higher shows."""
+
+    PLAIN = 0
+    BLOCKED = 1
+    LIT = 2
+
+
+class Part(NamedTuple):
+    """The ways from some of a net's left ports to some of its right ones."""
+
+    tone: Tone
+    left: Sequence[Port]
+    right: Sequence[Port]
+
+
+class _Trunk(NamedTuple):
+    """A vertical line at `x`, and the rows in which it has arms."""
+
+    x: int
+    left: list[int]
+    right: list[int]
+
+    @property
+    def rows(self) -> range:
+        return range(min(*self.left, *self.right), max(*self.left, *self.right) + 1)
+
+
+def _trunks(net: Net, part: Part) -> list[_Trunk]:
+    left, right = [port.row for port in part.left], [port.row for port in part.right]
+    if not net.detour:
+        return [_Trunk(1 + 2 * net.track, left, right)]
+    row, second = net.detour
+    return [_Trunk(1 + 2 * net.track, left, [row]), _Trunk(1 + 2 * second, [row], right)]
+
+
+class Gutter:
+    """Some rows of the space right of a column. `parts` has, for each net, the whole of it and then higher tones."""
+
+    def __init__(self, width: int, rows: range, parts: dict[Net, list[Part]]) -> None:
+        self.width, self.rows = width, rows
+        self.cells = [" "] * (self.width * len(rows))
+        self.tones = bytearray(len(self.cells))
+        trunks = {net: [_trunks(net, part) for part in each] for net, each in parts.items()}
+        for net, each in parts.items():
+            for part, own in zip(each, trunks[net], strict=True):
+                self._arms(net, part, own)
+        for net, each in parts.items():
+            for same in zip(*trunks[net], strict=True):
+                if len(same[0].rows) > 1:
+                    self._trunk(net.wire.kind, dict(zip((part.tone for part in each), same, strict=True)))
+
+    def lines(self) -> Iterator[tuple[int, str, bytearray]]:
+        for at, y in enumerate(self.rows):
+            cut = slice(at * self.width, (at + 1) * self.width)
+            yield y, "".join(self.cells[cut]), self.tones[cut]
+
+    def _arms(self, net: Net, part: Part, trunks: list[_Trunk]) -> None:
+        pen = PENS[net.wire.kind]
+        line, start, end = pen.across[part.tone is Tone.LIT], trunks[0].x, trunks[-1].x
+        for port in part.left:
+            self._write(0, port.row, line * start, part.tone)
+        if net.detour:
+            self._write(start, net.detour[0], line * (end - start), part.tone)
+        for port in part.right:
+            head = "" if port.slot.key is None else pen.head
+            self._write(end, port.row, head.rjust(self.width - end, line), part.tone)
+
+    def _trunk(self, kind: Kind, trunks: dict[Tone, _Trunk]) -> None:
+        for tone, trunk in trunks.items():
+            span = trunk.rows
+            if rows := range(max(span.start, self.rows.start), min(span.stop, self.rows.stop)):
+                cut = slice(self._at(trunk.x, rows[0]), self._at(trunk.x, rows[-1]) + 1, self.width)
+                self.cells[cut] = PENS[kind].down[tone is Tone.LIT] * len(rows)
+                self.tones[cut] = bytes([tone]) * len(rows)
+        whole = trunks[Tone.PLAIN]
+        light, heavy = _joints(whole), _joints(trunks[Tone.LIT]) if Tone.LIT in trunks else {}
+        lit = trunks[Tone.LIT].rows if heavy else range(0)
+        for row, arms in light.items():
+            if row in self.rows:
+                if kind is Kind.EACH:
+                    joint = _DOUBLE[_number(arms, 2)]
+                else:
+                    bold = heavy.get(row, (row in lit, False, row in lit, False))
+                    joint = _JOINTS[_number(arms, 3) + _number(bold, 3)]
+                self.cells[self._at(whole.x, row)] = joint
+
+    def _write(self, x: int, y: int, text: str, tone: Tone) -> None:
+        if y in self.rows:
+            at = self._at(x, y)
+            self.cells[at : at + len(text)] = text
+            self.tones[at : at + len(text)] = bytes([tone]) * len(text)
+
+    def _at(self, x: int, y: int) -> int:
+        return (y - self.rows.start) * self.width + x
+
+
+_Arms = tuple[bool, bool, bool, bool]
+
+
+def _joints(trunk: _Trunk) -> dict[int, _Arms]:
+    rows, left, right = trunk.rows, set(trunk.left), set(trunk.right)
+    return {row: (row > rows[0], row in right, row < rows[-1], row in left) for row in left | right}
+
+
+def _number(arms: _Arms, base: int) -> int:
+    up, right, down, left = arms
+    return ((up * base + right) * base + down) * base + left

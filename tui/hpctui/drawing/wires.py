@@ -1,0 +1,54 @@
+"""Which edges may share a line.
+
+A wire joins every one of its sources to every one of its targets, and touches no other wire. So whatever way the
+eye takes along a line, it finds only edges that exist.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from hpctui.drawing.dag import Dag
+from hpctui.model.spec import Kind
+
+
+@dataclass(slots=True, eq=False)
+class Wire:
+    kind: Kind
+    sources: list[str]
+    targets: list[str]
+    tag: str = ""
+    """Set if it is drawn in pieces, which all carry this."""
+
+
+def wires_of(dag: Dag) -> list[Wire]:
+    """Each edge is in exactly one of them."""
+    return [wire for kind in Kind for wire in _of_kind(dag, kind)]
+
+
+def _of_kind(dag: Dag, kind: Kind) -> list[Wire]:
+    children, parents = defaultdict(list), defaultdict(list)
+    for key, node in dag.items():
+        for parent in (parent for how, parent in node.parents if how is kind):
+            children[parent].append(key)
+            parents[key].append(parent)
+    # A candidate takes all that is left of the edges out of some nodes, or of those into some. The largest go first.
+    candidates = [(True, sources, children[sources[0]]) for sources in _alike(children)]
+    candidates += [(False, parents[targets[0]], targets) for targets in _alike(parents)]
+    candidates.sort(key=lambda each: -len(each[1]) * len(each[2]))
+    wires, sent, fed = [], set[str](), set[str]()
+    for outward, sources, targets in candidates:
+        wire = Wire(kind, [key for key in sources if key not in sent], [key for key in targets if key not in fed])
+        if wire.sources and wire.targets:
+            wires.append(wire)
+        if outward:
+            sent.update(sources)
+        else:
+            fed.update(targets)
+    return wires
+
+
+def _alike(neighbours: dict[str, list[str]]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for key, others in neighbours.items():
+        groups[frozenset(others)].append(key)
+    return list(groups.values())

@@ -1,0 +1,107 @@
+"""From a workflow to a plan and the files that it submits. Nothing here needs a connection."""
+
+import itertools
+import secrets
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.launchers.layout import fit
+from hpctui.model.indices import IndexSet
+from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.settings import Cluster
+from hpctui.model.site import Site
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import slug
+from hpctui.model.workflow import Workflow, layered
+from hpctui.schedulers.base import Scheduler
+
+
+class Destination(Struct, frozen=True):
+    """Where a workflow is to run."""
+
+    scheduler: Scheduler
+    site: Site = Site()
+    cluster: Cluster = Cluster()
+    array_limit: int | None = None
+
+
+def new_run_id(name: str) -> str:
+    return f"{slug(name)[:40]}-{''.join(secrets.choice('23456789abcdefghjkmnpqrstuvwxyz') for _ in range(4))}"
+
+
+def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> Plan:
+    launcher, list_hosts = to.site.launcher or to.scheduler.launcher, to.site.list_hosts or to.scheduler.list_hosts
+    site = replace(to.site, launcher=launcher, list_hosts=list_hosts)
+    jobs = {name: _with_script(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
+    workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
+    workflow = replace(workflow, jobs={name: fit(job, site) for name, job in workflow.jobs.items()})
+    plan = Plan(
+        run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=site, workflow=workflow,
+        max_jobs=to.cluster.max_jobs, attempts=(),
+    )  # fmt: skip
+    return _with_attempts(plan, {name: job.indices for name, job in workflow.jobs.items()}, to)
+
+
+def next_plan(run: Run, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
+    """Another try at some tasks of some jobs."""
+    last = run.plans[-1]
+    plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, max_jobs=to.cluster.max_jobs)
+    return _with_attempts(plan, {name: workflow.jobs[name].indices and each for name, each in tasks.items()}, to)
+
+
+def _with_script(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
+    """A native script's directives beat the defaults, and the job's own keys beat them."""
+    native = scheduler.read(workflow.scripts[job.script]) if job.script else None
+    return layered(native.spec, job) if native else job
+
+
+def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destination) -> Plan:
+    suffix = f".try{plan.number}" if plan.number > 1 else ""
+    stems = _stems(plan.workflow)
+    attempts = []
+    for name in filter(tasks.__contains__, plan.workflow.order()):
+        indices = tasks[name]
+        parts = list(_parts(indices, to)) if indices else [None]
+        for at, part in enumerate(parts, 1):
+            token = stems[name] + suffix + (f".part{at}" if len(parts) > 1 else "")
+            attempt = Attempt(
+                token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.whole_plans else token, part
+            )
+            attempts.append(_numbered(attempt, to))
+    return replace(plan, attempts=tuple(attempts))
+
+
+def _stems(workflow: Workflow) -> dict[str, str]:
+    """A distinct file name for each job, also where the file system ignores case."""
+    stems: dict[str, str] = {}
+    taken = set()
+    for name in workflow.jobs:
+        candidates = itertools.chain([slug(name)], (f"{slug(name)}_{n}" for n in itertools.count(2)))
+        stems[name] = next(stem for stem in candidates if stem.lower() not in taken)
+        taken.add(stems[name].lower())
+    return stems
+
+
+def _parts(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
+    """An array that is over a limit is split."""
+    limits = [to.array_limit, to.site.max_array, None if to.scheduler.whole_plans else to.cluster.max_jobs]
+    size = min(filter(None, [*limits, len(tasks)]))
+    if size == len(tasks):
+        yield tasks
+        return
+    indices = iter(tasks)
+    while part := IndexSet.of(itertools.islice(indices, size)):
+        yield part
+
+
+def _numbered(attempt: Attempt, to: Destination) -> Attempt:
+    """Tasks keep their indices where the scheduler accepts them."""
+    first, tasks = to.scheduler.first_slot, attempt.tasks
+    limit = to.array_limit or to.site.max_array
+    if tasks is None or (to.scheduler.takes(tasks) and (limit is None or tasks.last < first + limit)):
+        return attempt
+    if len(tasks.ranges) == 1:
+        return replace(attempt, shift=first - tasks.first)
+    return replace(attempt, shift=first, packed=True)

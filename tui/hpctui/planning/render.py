@@ -1,0 +1,31 @@
+"""Every file of a submission, to read or to submit without hpctui."""
+
+from hpctui.model.run import RUNS, Plan, Run
+from hpctui.model.shell import quote_path
+from hpctui.runfolder.writing import folders_of, make_folders
+from hpctui.schedulers.base import Scheduler
+from hpctui.schedulers.batch import batch
+
+
+def rendered(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, str]:
+    """By path in the plan's folder; submit.sh puts the others in place and submits them."""
+    run = Run(workdir, (plan,))
+    files = {path.removeprefix(f"{plan.folder}/"): text for path, text in scheduler.files(run).items()}
+    scripts_first = dict(sorted(files.items(), key=lambda item: "/" not in item[0]))
+    copied = " ".join(f'"$saved/{name}"' for name in sorted({"plan.json", *(path.split("/")[0] for path in files)}))
+    preparation = [
+        "#!/bin/bash",
+        f"# Submits {plan.run}. Run it on the cluster, with the other files beside it.",
+        "set -eu",
+        'saved=$(cd "$(dirname "$0")" && pwd)',
+        f"mkdir -p -- {quote_path(workdir)}",
+        f"cd -- {quote_path(workdir)}",
+        f"mkdir -p {RUNS}/{plan.run}",
+        f"mkdir {plan.folder} || {{ echo '{plan.run} was submitted already; render it again' >&2; exit 1; }}",
+        *make_folders(folders_of(plan)),
+        f"cp -R {copied} {plan.folder}",
+        f"chmod +x {plan.folder}/scripts/*.sh",
+        "set +eu",
+        "",
+    ]
+    return scripts_first | {"submit.sh": "\n".join([*preparation, batch(scheduler, run, plan.attempts, {})])}

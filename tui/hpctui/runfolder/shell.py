@@ -1,0 +1,15 @@
+"""The shell functions with which jobs and submissions write their records."""
+
+from importlib import resources
+
+_FILES = resources.files(__package__)
+
+
+def tracking_functions() -> str:
+    """The text of track.sh, which every job sources."""
+    return _FILES.joinpath("track.sh").read_text("utf-8")
+
+
+def submit_functions() -> str:
+    """The text of submit.sh, with which every submission batch begins."""
+    return _FILES.joinpath("submit.sh").read_text("utf-8")

@@ -1,0 +1,34 @@
+"""Finding workdirs on the cluster, and the runs in them."""
+
+import re
+
+from hpctui.model.errors import Refused
+from hpctui.model.run import RUNS
+from hpctui.model.shell import Command, Op, quote_path
+
+_WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
+"""On the cluster: each workdir that has had a run, so that another machine can find a run by its id."""
+LIST_WORKDIR = f"""list={_WORKDIRS}
+while IFS= read -r folder; do [[ $folder == "$PWD" ]] && exit; done <"$list"
+mkdir -p "${{list%/*}}" && pwd >>"$list"
+"""
+
+
+def find_workdir(workdir: str, *, create: bool) -> Op[str]:
+    """Its absolute path. An unset variable in it is an error, rather than a surprising folder."""
+    make = 'mkdir -p -- "$folder" && ' if create else ""
+    script = f'set -u; folder={quote_path(workdir)}; {make}CDPATH= cd -- "$folder" && pwd -P'
+    reply = yield Command(script, label=f"find {workdir}")
+    if reply.code:
+        raise Refused(f"the workdir {workdir} cannot be used: {re.sub('.*line [0-9]+: ', '', reply.complaint)}")
+    return reply.text.removesuffix("\n")
+
+
+def find_run(run: str, workdir: str) -> Op[str | None]:
+    """The workdir that holds a run: this one, the current folder, or any that was used before."""
+    script = f"""set -u
+look() {{ [[ -e $1/{RUNS}/{run}/try1/plan.json ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
+(look {quote_path(workdir)}) && exit
+look .
+while IFS= read -r folder; do look "$folder"; done <{_WORKDIRS}"""
+    return (yield Command(script, label=f"look for {run}")).text.removesuffix("\n") or None

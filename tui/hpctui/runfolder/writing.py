@@ -1,0 +1,107 @@
+"""Writing a run's folder on the cluster. docs/reliability.md describes its layout."""
+
+import posixpath
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from hpctui.model.errors import Refused
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import Job
+from hpctui.model.run import RUNS, Attempt, Plan, Run
+from hpctui.model.scalar import to_json
+from hpctui.model.shell import Command, Op, Reply, long_command, quote, words
+from hpctui.runfolder.workdirs import LIST_WORKDIR
+
+
+class Overtaken(Refused):
+    """Another process added a plan first."""
+
+
+class Unwritable(Refused):
+    """No plan was added."""
+
+
+def folders_of(plan: Plan) -> list[str]:
+    """Those that must exist before the plan is submitted, relative to the workdir."""
+    own = [f"{plan.folder}/{name}" for name in ("scripts", "claims", "cancelled", "revoked")]
+    tasks = [f"{plan.folder}/tasks/{attempt.token}" for attempt in plan.attempts]
+    logs = {posixpath.dirname(plan.log(each, 0, "out")) for each in plan.attempts if plan.spec(each).keeps_logs}
+    return [*own, *tasks, *sorted(logs)]
+
+
+def make_folders(folders: Sequence[str]) -> list[str]:
+    return [f"mkdir -p -- {words(folders[at : at + 200])}" for at in range(0, len(folders), 200)]
+
+
+def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
+    """Adds the last plan's folder in one rename, which fails if another process has added a plan of that number."""
+    plan = run.plans[-1]
+    home = f"{RUNS}/{run.id}"
+    stage = f"{home}/.stage-{secrets.token_hex(4)}"
+
+    def staged(path: str) -> str:
+        return stage + path.removeprefix(home) if path.startswith(f"{plan.folder}/") else path
+
+    files = {**files, f"{plan.folder}/plan.json": to_json(plan).decode()}
+    reply = yield long_command(
+        [
+            f"cd {quote(run.workdir)} || exit",
+            f"({LIST_WORKDIR}) 2>/dev/null",
+            f"trap 'rm -rf {stage}' EXIT",
+            *(f"{line} || exit" for line in make_folders([staged(folder) for folder in folders_of(plan)])),
+            *(f"printf %s {quote(text)} >{staged(path)} || exit" for path, text in files.items()),
+            f"chmod +x {stage}/*/scripts/*.sh && mv {stage}/try{plan.number} {home}/ ||",
+            f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
+            # The scheduler may yet bring an old attempt back, as after a node failure.
+            *(note for attempt, tasks in _replaced(run) for note in _cancel_notes(run, attempt, tasks)),
+            "exit 0",
+        ],
+        f"write {plan.folder}",
+    )
+    if reply.code == 17:
+        raise Overtaken(f"nothing was submitted, because another hpctui has written {plan.folder}; look at it first")
+    if reply.code:
+        raise Unwritable(f"nothing was submitted, because {run.folder} cannot be written: {reply.complaint}")
+
+
+def _replaced(run: Run) -> Iterator[tuple[Attempt, IndexSet]]:
+    """The tasks that the last plan takes over, by the attempt that had them."""
+    earlier = Run(run.workdir, run.plans[:-1]).latest if len(run.plans) > 1 else {}
+    for attempt in run.plans[-1].attempts:
+        yield from ((old, tasks & attempt.indices) for old, tasks in earlier.get(attempt.job, ()))
+
+
+def send(run: Run, batch: str, size: int) -> Op[Reply]:
+    """Runs the batch in a process group of its own, so that it outlives the connection."""
+    script = f"""cd {quote(run.workdir)} || exit
+batch=$(cat)
+said=$(set -m; (eval "$batch") </dev/null 2>&1 >/dev/null & wait $!)
+code=$?
+echo "$said" >&2
+exit $code"""
+    return (yield Command(script, 90 + size, f"{{\n{batch}}}".encode(), f"submit {run.id}"))
+
+
+def note_cancelled(run: Run, jobs: Iterable[Job]) -> Op[Reply]:
+    """Tells a cancelled task from a blocked one, and stops it from doing any work should it start after all."""
+    lines = [f"{note} || exit" for job in jobs for note in _cancel_notes(run, run.attempts[job.token], job.indices)]
+    changed = f"echo $$ $RANDOM cancelled >{RUNS}/{run.id}/changed"
+    return (yield long_command([f"cd {quote(run.workdir)} || exit", *lines, changed], f"note cancelled in {run.id}"))
+
+
+def _cancel_notes(run: Run, attempt: Attempt, tasks: IndexSet) -> list[str]:
+    return [f": >{run.plan(attempt).folder}/cancelled/{attempt.token}.{low}-{high}" for low, high in tasks.ranges]
+
+
+def revoke(run: Run, tokens: Collection[str]) -> Op[None]:
+    """Races each attempt's start: removing its task folder works only while no task has put a record there.
+
+    Children go first, so that none can start because its parent was revoked. What was accepted meanwhile stays.
+    """
+    lines = [
+        f": >{folder}/revoked/{token} && ! accepted {folder}/claims/{token} && rmdir {folder}/tasks/{token}"
+        for token, attempt in reversed(run.attempts.items())
+        if token in tokens and (folder := run.plan(attempt).folder)
+    ]
+    accepted = """accepted() { [[ -e $1 && $(<"$1") == *$'\\nhpctui: accepted '* ]]; }"""
+    yield long_command([f"cd {quote(run.workdir)} || exit", accepted, *lines], f"revoke in {run.id}")

@@ -1,0 +1,41 @@
+"""Why a job failed."""
+
+import math
+import signal
+
+from hpctui.model.job import Cause, Job, State
+from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration, Memory
+
+
+def why(job: Job) -> str:
+    """The shortest true account of a job's state; empty where the state says it all."""
+    if job.state is not State.FAILED:
+        return job.reason
+    if job.cause:
+        return f"{job.cause}: {job.reason}" if job.cause is Cause.REFUSED else job.cause
+    if job.exit_code and job.exit_code - 128 in set(signal.Signals):
+        return f"killed by {signal.Signals(job.exit_code - 128).name} (exit code {job.exit_code})"
+    known = {126: " (not executable)", 127: " (command not found)"}
+    return f"exit code {job.exit_code}{known.get(job.exit_code, '')}" if job.exit_code else job.reason
+
+
+def unexplained(job: Job) -> bool:
+    return job.state is State.FAILED and not job.cause and job.started is not None and job.size == 1
+
+
+def better_request(job: Job) -> JobSpec:
+    """Twice what was too little or, for a job that ended well, what it used and half as much again."""
+    if job.cause is Cause.MEMORY and job.memory:
+        return JobSpec(memory=Memory(2 * job.memory))
+    if job.cause is Cause.TIME and job.time_limit:
+        return JobSpec(time=Duration(2 * job.time_limit))
+    if job.state is not State.DONE:
+        return JobSpec()
+    time = Duration(_rounded_up(1.5 * (job.elapsed(0) or 0), 300))
+    memory = Memory(_rounded_up(1.5 * job.memory_used, 256)) if job.memory_used and (job.nodes or 1) == 1 else None
+    return JobSpec(time=time, memory=memory)
+
+
+def _rounded_up(amount: float, step: int) -> int:
+    return max(1, math.ceil(amount / step)) * step

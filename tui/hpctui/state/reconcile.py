@@ -1,0 +1,157 @@
+"""Pure functions from the last snapshot, the queue, the history and the records to the next snapshot."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+
+from msgspec.structs import replace
+
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import BAD, ENDED, LIVE, Job, State
+from hpctui.model.run import Run, parse_script_path
+from hpctui.model.snapshot import RunView
+from hpctui.runfolder.records import Records
+from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, missing, settling
+from hpctui.state.dependency_state import Verdict, verdict
+
+CLOCK_SLACK = 120
+"""Seconds by which the login node's clock may be ahead of the scheduler's."""
+MAX_ENDED = 20_000
+"""Outside jobs that are kept after they have left the queue."""
+
+
+def reconcile_run(
+    run: Run, records: Records, queue: Sequence[Job], history: Sequence[Job], last: RunView | None, clock: Clock
+) -> RunView:
+    """`queue` holds the run's own rows; `history` may hold any."""
+    queued = _grouped(queue, _token)
+    past = _grouped(history, lambda job: _token(job, run.id) or f"#{job.id}")
+    before = _grouped(last.rows if last else (), lambda job: job.token)
+    claims = {attempt.claim for attempt in run.attempts.values()} - run.attempts.keys()
+    carriers = {claim: job for claim in claims for job in queued[claim] if job.state in LIVE}
+    removed = {claim for claim in claims for job in past[claim] if job.state is State.CANCELLED}
+
+    jobs: dict[str, tuple[Job, ...]] = {}
+    strays: list[Job] = []
+    optional: set[str] = set()
+    for name, pieces in run.latest.items():
+        spec = run.workflow.jobs[name]
+        doomed = verdict(spec, jobs)
+        awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
+        if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
+            optional.add(name)
+        rows: list[Job] = []
+        for attempt, wanted in pieces:
+            evidence = Evidence(
+                run=run, attempt=attempt, records=records, queue=queued[attempt.token], history=past[attempt.token],
+                carrier=carriers.get(attempt.claim), carrier_removed=attempt.claim in removed,
+                last=before[attempt.token], clock=clock,
+            )  # fmt: skip
+            if attempt.claim == attempt.token and (same_id := past[f"#{evidence.id}"]):
+                evidence = replace(evidence, history=[job for job in same_id if _is_attempt(job, evidence)])
+            idle = wanted - IndexSet.of(evidence.started)
+            for row in evidence.rows(wanted):
+                rows += _judged(row, doomed, idle - evidence.cancelled)
+            if not records.withdrawn(attempt):
+                unwanted = evidence.cancelled | (doomed.tasks if doomed else IndexSet())
+                strays += _strays(evidence, idle & unwanted)
+            if awaited and name in optional:
+                rows = [_undecided(row, idle - evidence.cancelled, clock) for row in rows]
+        unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]
+        rows = [_explained(row, awaited, unknown) for row in rows] if awaited or unknown else rows
+        jobs[name] = tuple(sorted(rows, key=lambda job: job.indices.first))
+    current = {attempt.token for pieces in run.latest.values() for attempt, _ in pieces}
+    for token in queued.keys() & run.attempts.keys():
+        if token not in current or records.withdrawn(run.attempts[token]):
+            strays += (replace(job, run=run.id) for job in queued[token] if job.state in (State.PENDING, State.HELD))
+    return RunView(
+        run, jobs, tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items()), tuple(strays)
+    )
+
+
+def _explained(row: Job, awaited: Sequence[str], unknown: Sequence[str]) -> Job:
+    if unknown and row.state is State.WAITING:
+        return replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")
+    if awaited and row.state is State.PENDING and not row.cause:
+        return replace(row, reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
+    return row
+
+
+def _judged(row: Job, doomed: Verdict | None, idle: IndexSet) -> list[Job]:
+    """However the scheduler disposed of tasks that never began their work, the parents say why."""
+    if not doomed or row.state is State.DONE or not (tasks := row.indices & doomed.tasks & idle):
+        return [row]
+    judged = replace(row.only(tasks), state=doomed.state, reason=doomed.reason, cause=None, exit_code=None)
+    judged = replace(judged, started=None, last_seen=None, hosts="")
+    return [judged, row.only(rest)] if (rest := row.indices - tasks) else [judged]
+
+
+def _undecided(row: Job, idle: IndexSet, clock: Clock) -> Job:
+    """A scheduler may drop a job that is not needed before its parent shows as ended. That is no failure."""
+    just_dropped = row.state in BAD - {State.BLOCKED} and clock.now - (row.ended or 0) < REQUEUE_GRACE
+    return replace(row, state=State.PENDING, ended=None) if just_dropped and not row.indices - idle else row
+
+
+def _strays(evidence: Evidence, unwanted: IndexSet) -> list[Job]:
+    waiting = (evidence.ours(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
+    return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
+
+
+def _is_attempt(job: Job, evidence: Evidence) -> bool:
+    """Ids are reused, so a record with ours may be another job's."""
+    created = evidence.run.plan(evidence.attempt).created
+    return (job.submitted or created) >= created - CLOCK_SLACK and job.workdir in ("", evidence.run.workdir)
+
+
+def _token(job: Job, run: str | None = None) -> str:
+    found = parse_script_path(job.script)
+    return found[2] if found and run in (None, found[1]) else ""
+
+
+def _grouped(jobs: Iterable[Job], key: Callable[[Job], str]) -> dict[str, list[Job]]:
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[key(job)].append(job)
+    return groups
+
+
+def may_be_husk(job: Job) -> bool:
+    """An array whose pending tasks were cancelled by their indices may be left as a job with no tasks."""
+    return job.state is State.CANCELLED and job.tasks is None and job.started is None
+
+
+def without_husks(jobs: list[Job], others: Iterable[Job]) -> list[Job]:
+    """Leaves out those that are known to be arrays, from these rows or the others."""
+    if not (ids := {job.id for job in jobs if may_be_husk(job)}):
+        return jobs
+    arrays = {(job.id, job.submitted) for job in chain(jobs, others) if job.id in ids and job.tasks}
+    return [job for job in jobs if not (may_be_husk(job) and (job.id, job.submitted) in arrays)]
+
+
+def vanished(last: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
+    """The tasks of `last` that the queue no longer lists."""
+    same = set(map(id, queue))
+    changed = [job for job in last if id(job) not in same]
+    ids = {job.id for job in changed}
+    listed = _grouped((job for job in queue if job.id in ids), lambda job: job.id) if ids else {}
+    covered = {job_id: IndexSet.union(job.indices for job in jobs) for job_id, jobs in listed.items()}
+    return [job.only(tasks) for job in changed if (tasks := job.indices - covered.get(job.id, IndexSet()))]
+
+
+def reconcile_outside(queue: Sequence[Job], gone: Sequence[Job], history: Sequence[Job], clock: Clock) -> list[Job]:
+    """Jobs that left the queue stay, with their outcome if the history has it."""
+    past = _grouped(history, lambda job: job.id)
+    rows = []
+    for job in gone:
+        if job.state in ENDED:
+            rows.append(job)
+            continue
+        left = job.indices
+        for record in sorted(past[job.id], key=lambda record: record.size):
+            if (record.submitted or 0) >= (job.submitted or 0) - CLOCK_SLACK and (tasks := record.indices & left):
+                paths = {key: getattr(record, key) or getattr(job, key) for key in ("script", "stdout", "stderr")}
+                rows.append(settling(replace(record.only(tasks), **paths), clock.now))
+                left -= tasks
+        if left:
+            rows.append(missing(job.only(left), clock))
+    return [*(settling(job, clock.now) if job.cause else job for job in queue), *rows[:MAX_ENDED]]

@@ -1,0 +1,157 @@
+"""One cluster in use: its link, its scheduler, and what is known of its jobs."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.model.errors import BadInput, HpctuiError
+from hpctui.model.job import Job
+from hpctui.model.run import Run, Stream
+from hpctui.model.settings import Cluster
+from hpctui.model.shell import Command, Op, Reply
+from hpctui.model.site import Site
+from hpctui.model.snapshot import Snapshot
+from hpctui.runfolder.records import Records
+from hpctui.schedulers.base import Scheduler
+from hpctui.schedulers.registry import EMBEDDED, SCHEDULERS
+from hpctui.store.index import Store
+from hpctui.transport.link import Link
+from hpctui.transport.prompts import Prompter
+
+T = TypeVar("T")
+
+
+class NoScheduler(BadInput):
+    """None was named, and `found` does not hold exactly one."""
+
+    def __init__(self, message: str, found: list[str]) -> None:
+        super().__init__(message)
+        self.found = found
+
+
+class Executed(Struct, frozen=True):
+    at: float
+    seconds: float
+    text: str
+    outcome: str
+
+
+class Connection:
+    def __init__(self, name: str, cluster: Cluster, site: Site, store: Store, prompter: Prompter | None) -> None:
+        self.name, self.cluster, self.site, self.store = name, cluster, site, store
+        self.link = Link(cluster, prompter)
+        self.executed: deque[Executed] = deque(maxlen=200)
+        named = cluster.scheduler or site.scheduler
+        self._scheduler = SCHEDULERS[named]() if named else None
+
+        self.snapshot = Snapshot(cluster=name)
+        self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
+        self.everyone = False
+        self.queue: list[Job] = []
+        """The scheduler's last listing, as it came."""
+        self.records: dict[str, Records] = {}
+        self.lock = asyncio.Lock()
+        """Held while the next snapshot is made."""
+        self.nudged = asyncio.Event()
+
+    @property
+    def scheduler(self) -> Scheduler:
+        assert self._scheduler, "connect() detects it"
+        return self._scheduler
+
+    @property
+    def known_scheduler(self) -> Scheduler | None:
+        return self._scheduler
+
+    def use(self, scheduler: str) -> None:
+        self._scheduler = SCHEDULERS[scheduler]()
+
+    def now(self) -> float:
+        return time.time() + self.snapshot.skew
+
+    def publish(self, snapshot: Snapshot) -> Snapshot:
+        self.snapshot = snapshot
+        self.on_snapshot(snapshot)
+        return snapshot
+
+    async def connect(self) -> None:
+        """Logs in, and learns the user's name, the clock and, if need be, the scheduler."""
+        if self.snapshot.user:
+            return
+        candidates = {} if self._scheduler else SCHEDULERS
+        probes = (f"{{ {each.probe}; }} >/dev/null 2>&1 && echo {name}" for name, each in candidates.items())
+        reply = await self.run(Command("\n".join(["id -un; date +%s", *probes, "true"]), label="look around"))
+        user, clock, *found = reply.checked().text.splitlines()
+        if not self._scheduler:
+            if len(found) != 1:
+                raise NoScheduler(self._how_to_choose(found), found)
+            self.use(found[0])
+        skew = int(clock) - time.time()
+        self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
+
+    def _how_to_choose(self, found: list[str]) -> str:
+        place = self.cluster.host or "this machine"
+        if found:
+            return f"{place} has {' and '.join(found)}; choose one with `scheduler:` in the settings"
+        return (
+            f"no scheduler was found on {place}; use `-c HOST` for a cluster over SSH, `-c {EMBEDDED}` to run jobs"
+            " right here, or `setup: [module load ...]` in the settings if it is behind a module"
+        )
+
+    async def run(self, command: Command, *, slow: bool = False, quiet: bool = False) -> Reply:
+        at, outcome = time.time(), "interrupted"
+        try:
+            reply = await self.link.run(command, slow=slow)
+            outcome = f"exit {reply.code}" if reply.code else "ok"
+            return reply
+        except HpctuiError as error:
+            outcome = str(error)
+            raise
+        finally:
+            if not quiet:
+                self.executed.append(Executed(at, time.time() - at, command.label or command.script, outcome))
+
+    async def drive(self, op: Op[T], *, slow: bool = False, quiet: bool = False) -> T:
+        """Runs an operation's commands. A large reply is parsed in a thread, so that the screen never waits."""
+        step = _advance(op, None)
+        while isinstance(step, Command):
+            reply = await self.run(step, slow=slow, quiet=quiet)
+            step = await asyncio.to_thread(_advance, op, reply) if len(reply.stdout) > 50_000 else _advance(op, reply)
+        return step[0]
+
+    def run_of(self, job: Job) -> Run | None:
+        view = self.snapshot.runs.get(job.run)
+        return view.run if view else None
+
+    def native(self, job: Job, run: Run | None = None) -> Job:
+        """The job under the scheduler's own indices."""
+        run = run or self.run_of(job)
+        attempt = run.attempts.get(job.token) if run else None
+        return replace(job, tasks=attempt.slots(job.tasks)) if attempt and attempt.renumbered else job
+
+    def address(self, job: Job) -> str:
+        return self._scheduler.address(self.native(job)) if job.id and self._scheduler else job.id
+
+    def log_path(self, job: Job, stream: Stream, run: Run | None = None) -> str:
+        """Of the job's first task; empty if it has no log, or its place is not known."""
+        path = ""
+        if run := run or self.run_of(job):
+            attempt = run.attempts[job.token]
+            plan = run.plan(attempt)
+            if not (self._scheduler and self._scheduler.keeps_own_logs(plan.spec(attempt))):
+                path = run.path(plan.log(attempt, job.indices.first, stream))
+        if not path and self._scheduler:
+            path = self._scheduler.log_path(self.native(job, run), stream)
+        return "" if path == "/dev/null" else path
+
+
+def _advance(op: Op[T], reply: Reply | None) -> Command | tuple[T]:
+    try:
+        return next(op) if reply is None else op.send(reply)
+    except StopIteration as end:
+        return (end.value,)

@@ -1,0 +1,69 @@
+"""Where the user is in the Graph pane: which pipeline, which chart of it, and which node."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from hpctui.drawing.pipelines import Pipeline, pipeline_of, pipelines
+from hpctui.model.job import Job, tally
+from hpctui.model.snapshot import Snapshot
+from hpctui.ui.graph.captions import most_telling
+from hpctui.ui.graph.chart import Chart
+
+LARGE = 40
+"""A graph that shows more nodes than this opens in the compact view."""
+
+
+class Tour:
+    """A visit to one pipeline. `cursor` is always a key of `chart.shown`."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        chart = Chart.of(pipeline.dag)
+        self.chart = replace(chart, compact=len(chart.shown) > LARGE)
+        self.cursor = next(iter(self.chart.shown))
+        self._trail: dict[tuple[str, bool], str] = {}
+        self.point_at(pipeline.jobs_of(pipeline.jobs))
+
+    def update(self, pipeline: Pipeline) -> None:
+        """The chart, and with it the layout, stays for as long as the shape does."""
+        if pipeline.shape != self.pipeline.shape and pipeline.dag != self.chart.dag:
+            chart = Chart.of(pipeline.dag, self.chart.opened, compact=self.chart.compact)
+            key = self.cursor if self.cursor in pipeline.dag else next(iter(pipeline.dag))
+            # One job must not turn into a whole fan under a key that is about to act on it.
+            self.go(key, chart if self.chart.shown[self.cursor].members else chart.revealing(key))
+        self.pipeline = pipeline
+
+    def point_at(self, jobs: Sequence[Job]) -> None:
+        """At the node of these jobs or, if they are of several, at the one that says most."""
+        if (job := most_telling(jobs)) and (key := self.pipeline.key_of(job)) in self.chart.dag:
+            alone = all(self.pipeline.key_of(other) == key for other in jobs)
+            self.go(key, self.chart.revealing(key) if alone else self.chart)
+
+    def go(self, key: str, chart: Chart | None = None) -> None:
+        self.chart = chart or self.chart
+        self.cursor = self.chart.stand_in(key)
+
+    def follow_edge(self, forward: bool) -> None:
+        end = self.chart.along(self.cursor, forward, self._trail.get((self.cursor, forward)))
+        if end != self.cursor:
+            self._trail[end, not forward] = self.cursor
+            self.cursor = end
+
+    def matches(self, text: str) -> list[str]:
+        """The nodes with this in their name, or with tasks in the state of this name; an exact name comes first."""
+        text, dag, jobs = text.strip().casefold(), self.chart.dag, self.pipeline.jobs
+        found = [key for key in dag if text in dag[key].name.casefold() or text in tally(jobs.get(key, ()))]
+        return sorted(found, key=lambda key: dag[key].name.casefold() != text) if text else []
+
+    @property
+    def members(self) -> dict[str, Sequence[Job]]:
+        """The jobs under the cursor, by the key of their own node."""
+        return {key: jobs for key in self.chart.members(self.cursor) if (jobs := self.pipeline.jobs.get(key))}
+
+
+def newest_first(snapshots: Mapping[str, Snapshot], current: Pipeline | None) -> list[Pipeline]:
+    """All pipelines. The present state of `current` is among them, also if it is a lone job or another user's."""
+    found = [pipeline for snapshot in snapshots.values() for pipeline in pipelines(snapshot)]
+    if current and current.cluster in snapshots and not any(each.continues(current) for each in found):
+        found += filter(None, [pipeline_of(snapshots[current.cluster], current.run, next(iter(current.jobs), ""))])
+    return sorted(found, key=lambda pipeline: (-pipeline.created, pipeline.cluster, pipeline.title))

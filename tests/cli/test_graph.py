@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from tests.drawing.reading import read_edges
 from tests.support.cluster import hpctui
 
@@ -17,7 +17,11 @@ jobs:
   report: {after: [simulate], run: "true"}
   alert: {after_failed: [simulate], run: "true"}
 """
-EDGES = [("prepare", Kind.OK, "simulate"), ("simulate", Kind.OK, "report"), ("simulate", Kind.FAILED, "alert")]
+EDGES = [
+    ("prepare", DependencyKind.OK, "simulate"),
+    ("simulate", DependencyKind.OK, "report"),
+    ("simulate", DependencyKind.FAILED, "alert"),
+]
 
 
 def test_a_file_is_drawn_with_no_cluster(tmp_path):

@@ -14,7 +14,7 @@ from hpctui.files.document import get_value
 from hpctui.files.schema import json_schema
 from hpctui.files.workflow import read_workflow
 from hpctui.model.errors import BadInput
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.planning.plans import Destination
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 
@@ -36,7 +36,7 @@ def seen(text, scheduler="slurm"):
 def test_every_key_of_the_schema_has_a_field():
     schema = json_schema("workflow", NATIVES)
     keys = {key for key, value in schema["properties"].items() if not value.get("doNotSuggest")}
-    assert {field.keys[0] for field in (*job_fields(), *workflow_fields())} == keys - {"jobs", *Kind}
+    assert {field.keys[0] for field in (*job_fields(), *workflow_fields())} == keys - {"jobs", *DependencyKind}
     assert {"launcher.resource_sets", "htcondor.requirements", "slurm.directives"} <= FIELDS.keys()
 
 
@@ -82,7 +82,7 @@ def test_children_follow_their_parent(text):
     assert {name: job.after for name, job in jobs(editing.delete_job(text, "flow", "a")).items()} == {"b": ()}
     assert jobs(editing.duplicate_job(text, "flow", "b", "c"))["c"] == jobs(text)["b"]
     with pytest.raises(BadInput, match="cycle"):
-        editing.set_parents(text, "flow", "a", {"b": [Kind.ANY]})
+        editing.set_parents(text, "flow", "a", {"b": [DependencyKind.ANY]})
 
 
 def test_nameless_jobs_keep_their_names_when_one_goes():

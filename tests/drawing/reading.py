@@ -9,7 +9,7 @@ import unicodedata
 from collections import defaultdict
 from functools import cache
 
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
 UP, RIGHT, DOWN, LEFT = (0, -1), (1, 0), (0, 1), (-1, 0)
 WORDS = {
@@ -20,7 +20,12 @@ WORDS = {
     "VERTICAL": [UP, DOWN],
     "HORIZONTAL": [LEFT, RIGHT],
 }
-TEXTURES = {"DOUBLE DASH": Kind.ANY, "TRIPLE DASH": Kind.FAILED, "DOUBLE": Kind.EACH, "": Kind.OK}
+TEXTURES = {
+    "DOUBLE DASH": DependencyKind.ANY,
+    "TRIPLE DASH": DependencyKind.FAILED,
+    "DOUBLE": DependencyKind.EACH,
+    "": DependencyKind.OK,
+}
 
 
 @cache
@@ -87,6 +92,6 @@ def read_edges(lines, through=lambda x, y: True):
     for starts, arrows, textures in wires.values():
         (kind,) = textures
         for child, head in arrows:
-            assert (head[1] == "▷", head[0] == "✗") == (kind is Kind.ANY, kind is Kind.FAILED)
+            assert (head[1] == "▷", head[0] == "✗") == (kind is DependencyKind.ANY, kind is DependencyKind.FAILED)
             edges += [(parent, kind, child) for parent, _ in starts]
     return set(boxes.values()), sorted(edges)

@@ -2,14 +2,16 @@
 
 import random
 
-from hpctui.drawing.dag import Node
-from hpctui.model.spec import Kind
+from hpctui.drawing.dag import DagNode
+from hpctui.model.spec import DependencyKind
 
 
 def graph(**parents):
     """A parent is a name, or (kind, name)."""
-    links = {name: [(Kind.OK, up) if isinstance(up, str) else up for up in ups] for name, ups in parents.items()}
-    return {name: Node(name, tuple(ups)) for name, ups in links.items()}
+    links = {
+        name: [(DependencyKind.OK, up) if isinstance(up, str) else up for up in ups] for name, ups in parents.items()
+    }
+    return {name: DagNode(name, tuple(ups)) for name, ups in links.items()}
 
 
 def edges_of(dag):
@@ -20,7 +22,7 @@ def random_graph(seed):
     """From sparse to dense, shallow to deep, with one kind of edge or all, and not listed in order."""
     chance = random.Random(seed)
     size, reach, most = chance.randint(1, 40), chance.choice([2, 5, 40]), chance.choice([1, 2, 3, 6])
-    kinds, spine = chance.choice([[Kind.OK], list(Kind)]), chance.random() < 0.3
+    kinds, spine = chance.choice([[DependencyKind.OK], list(DependencyKind)]), chance.random() < 0.3
     nodes = []
     for at in range(size):
         near = range(max(0, at - reach), at)

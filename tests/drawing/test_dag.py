@@ -3,7 +3,7 @@ import random
 from hpctui.drawing.dag import WIDE, fans, folded, mended
 from hpctui.drawing.picture import picture
 from hpctui.model.indices import Array
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from tests.drawing.shapes import edges_of, fan, graph, random_graph
 
@@ -24,7 +24,7 @@ def test_a_fan_of_chains_folds_into_one_node():
 
 
 def test_a_branch_with_other_edges_stays_out_of_the_fold():
-    dag = fan(12) | graph(extra=["n3"], n4=[(Kind.ANY, "first")])
+    dag = fan(12) | graph(extra=["n3"], n4=[(DependencyKind.ANY, "first")])
     assert names(dag) == ["first", "n* ×8", "n3", "n4", "last", "extra"]
 
 
@@ -46,7 +46,7 @@ def test_an_edge_of_a_fold_holds_for_every_job_in_it():
 
 
 def test_edges_to_nowhere_and_cycles_are_left_out():
-    assert edges_of(mended(graph(a=["a", "gone"], b=["a", "a"]))) == [("a", Kind.OK, "b")]
+    assert edges_of(mended(graph(a=["a", "gone"], b=["a", "a"]))) == [("a", DependencyKind.OK, "b")]
     ring = graph(a=["c"], b=["a"], c=["b"])
     assert len(edges_of(mended(ring))) == 2 and set(edges_of(mended(ring))) < set(edges_of(ring))
 

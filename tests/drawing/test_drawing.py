@@ -5,13 +5,13 @@ import pytest
 from rich.cells import cell_len
 
 from hpctui.drawing.boxes import LIT
-from hpctui.drawing.dag import Node
+from hpctui.drawing.dag import DagNode
 from hpctui.drawing.diagram import Drawing, legend
 from hpctui.drawing.layout import lay_out
-from hpctui.drawing.node_text import Face, box_width, face_of, label_width
+from hpctui.drawing.node_text import NodeText, box_width, label_width, node_text_of
 from hpctui.drawing.spans import ERROR
-from hpctui.model.job import Job, State
-from hpctui.model.spec import Kind
+from hpctui.model.job import JobStatus, State
+from hpctui.model.spec import DependencyKind
 from tests.drawing import shapes
 from tests.drawing.reading import read_edges
 from tests.drawing.shapes import edges_of, graph, random_graph
@@ -19,7 +19,9 @@ from tests.drawing.shapes import edges_of, graph, random_graph
 
 def drawing(dag, selected=None, compact=False, states=None):
     layout = lay_out(dag, label_width if compact else box_width, compact=compact)
-    return Drawing(layout, lambda key: face_of([Job("1", key, (states or {}).get(key, State.PENDING))], 0), selected)
+    return Drawing(
+        layout, lambda key: node_text_of([JobStatus("1", key, (states or {}).get(key, State.PENDING))], 0), selected
+    )
 
 
 def plain(lines):
@@ -46,8 +48,8 @@ def test_the_edges_that_can_be_read_from_a_drawing_are_exactly_those_of_the_grap
 
 def test_the_reader_sees_the_false_edge_that_a_shared_line_suggests():
     crossing = ["[a]───┐", "[b]───│─▶[c]", "      └─▶[d]"]
-    assert read_edges(crossing)[1] == [("a", Kind.OK, "d"), ("b", Kind.OK, "c")]
-    assert ("a", Kind.OK, "c") in read_edges([line.replace("│", "┼") for line in crossing])[1]
+    assert read_edges(crossing)[1] == [("a", DependencyKind.OK, "d"), ("b", DependencyKind.OK, "c")]
+    assert ("a", DependencyKind.OK, "c") in read_edges([line.replace("│", "┼") for line in crossing])[1]
 
 
 @pytest.mark.parametrize("compact", [False, True])
@@ -65,10 +67,10 @@ def test_highlights_show_without_colour():
 
 
 def test_the_way_from_a_failure_to_what_it_blocks_stands_out():
-    dag = graph(a=[], b=[], c=["a", "b"], d=["c"], e=["b"], tidy=[(Kind.ANY, "a")])
+    dag = graph(a=[], b=[], c=["a", "b"], d=["c"], e=["b"], tidy=[(DependencyKind.ANY, "a")])
     states = {"a": State.FAILED, "b": State.DONE, "c": State.BLOCKED, "d": State.BLOCKED}
     _, lines = drawing(dag, states=states).lines()
-    assert edges_in_style(lines, ERROR) == [("a", Kind.OK, "c"), ("c", Kind.OK, "d")]
+    assert edges_in_style(lines, ERROR) == [("a", DependencyKind.OK, "c"), ("c", DependencyKind.OK, "d")]
     text = "\n".join(plain(lines))
     assert [name for name in dag if f"╭╌ {name} ╌" in text] == ["c", "d"]
 
@@ -87,15 +89,15 @@ def test_a_window_shows_the_same_as_that_part_of_the_whole():
 def test_a_window_asks_only_about_nodes_near_it():
     asked = set()
     layout = lay_out(shapes.layers(2000), box_width)
-    Drawing(layout, lambda key: asked.add(key) or Face()).lines(range(20, 40), range(1000, 1120))
+    Drawing(layout, lambda key: asked.add(key) or NodeText()).lines(range(20, 40), range(1000, 1120))
     assert 0 < len(asked) < 120
 
 
 @pytest.mark.parametrize("state", State)
 @pytest.mark.parametrize("tasks", [None, 100_000])
 def test_every_state_shows_in_full_in_a_box_of_one_size(state, tasks):
-    layout = lay_out({"a": Node("a", tasks=tasks)}, box_width)
-    lines = plain(Drawing(layout, lambda _: Face({state: 100}, time="12d 23h")).lines()[1])
+    layout = lay_out({"a": DagNode("a", tasks=tasks)}, box_width)
+    lines = plain(Drawing(layout, lambda _: NodeText({state: 100}, time="12d 23h")).lines()[1])
     assert f"{state.glyph} {state}" in lines[1] and "12d 23h" in lines[2]
     assert ("/100" in lines[1]) == bool(tasks)
     assert {cell_len(line) for line in lines} == {layout.width}
@@ -104,7 +106,7 @@ def test_every_state_shows_in_full_in_a_box_of_one_size(state, tasks):
 @pytest.mark.parametrize("compact", [False, True])
 @pytest.mark.parametrize("name", ["解析データ", "解" * 40, "x" * 200, "\x1b[2Jgone\n", "[red]x", "é́"])
 def test_any_name_keeps_the_lines_straight(name, compact):
-    drawn = drawing({"a": Node(name), "b": Node("b", ((Kind.OK, "a"),))}, compact=compact)
+    drawn = drawing({"a": DagNode(name), "b": DagNode("b", ((DependencyKind.OK, "a"),))}, compact=compact)
     lines = plain(drawn.lines()[1])
     assert {cell_len(line) for line in lines} == {drawn.layout.width}
     assert all(line.isprintable() for line in lines)
@@ -112,7 +114,7 @@ def test_any_name_keeps_the_lines_straight(name, compact):
 
 def test_there_is_a_legend_unless_all_edges_are_plain():
     assert not legend(drawing(graph(a=[], b=["a"])).layout)
-    mixed = drawing(graph(a=[], b=["a"], c=[(Kind.FAILED, "a")]))
+    mixed = drawing(graph(a=[], b=["a"], c=[(DependencyKind.FAILED, "a")]))
     assert plain([legend(mixed.layout)]) == ["──▶ after success  ┄✗▶ after failure"]
 
 

@@ -5,14 +5,14 @@ import pytest
 from msgspec import Meta
 
 from hpctui.files.workflow import BadFile, read_workflow
-from hpctui.model.spec import Line, NativeOptions
+from hpctui.model.spec import NativeOptions, SingleLine
 from hpctui.model.units import Memory
 
 
 class CondorOptions(NativeOptions, frozen=True):
     """Invented, with one key of each sort that an adapter might declare."""
 
-    requirements: tuple[Line, ...] = ()
+    requirements: tuple[SingleLine, ...] = ()
     bid: Annotated[int, Meta(ge=1, le=2000)] | None = None
     getenv: bool = True
     disk: Memory | None = None

@@ -22,5 +22,5 @@ def test_it_has_the_keys_of_a_file_and_not_those_of_the_model(natives):
 
 
 def test_schedulers_are_offered(natives):
-    cluster = json_schema("settings", natives)["definitions"]["Cluster"]
+    cluster = json_schema("settings", natives)["definitions"]["ClusterSettings"]
     assert cluster["properties"]["scheduler"]["anyOf"][0] == {"enum": list(natives)}

@@ -4,7 +4,7 @@ import pytest
 
 from hpctui.files.settings import add_cluster, config_path, load_settings, state_folder
 from hpctui.model.errors import BadInput
-from hpctui.model.settings import Cluster, Settings
+from hpctui.model.settings import ClusterSettings, Settings
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
 
@@ -54,9 +54,9 @@ def test_clusters(load, tmp_path, monkeypatch):
         "  b: {site: mine.yaml, ssh_config: ssh, setup: module load slurm}\n"
     )
     assert settings.clusters == {
-        "here": Cluster(),
-        "a": Cluster(scheduler="slurm", site="perlmutter", ssh_config="/home/me/ssh", workdir="~"),
-        "b": Cluster(site=f"{tmp_path}/mine.yaml", ssh_config=f"{tmp_path}/ssh", setup=("module load slurm",)),
+        "here": ClusterSettings(),
+        "a": ClusterSettings(scheduler="slurm", site="perlmutter", ssh_config="/home/me/ssh", workdir="~"),
+        "b": ClusterSettings(site=f"{tmp_path}/mine.yaml", ssh_config=f"{tmp_path}/ssh", setup=("module load slurm",)),
     }
 
 
@@ -83,10 +83,10 @@ def test_the_example(natives):
 
 
 def test_adding_a_cluster_creates_the_file(natives):
-    cluster = Cluster(host="me@pm", poll=Duration(60), defaults=JobSpec(account="0123"))
+    cluster = ClusterSettings(host="me@pm", poll=Duration(60), defaults=JobSpec(account="0123"))
     add_cluster(None, "pm", cluster)
-    add_cluster(None, "here", Cluster())
-    assert load_settings(None, natives).clusters == {"pm": cluster, "here": Cluster()}
+    add_cluster(None, "here", ClusterSettings())
+    assert load_settings(None, natives).clusters == {"pm": cluster, "here": ClusterSettings()}
 
 
 def test_adding_a_cluster_keeps_comments_mode_and_symlink(tmp_path):
@@ -94,9 +94,9 @@ def test_adding_a_cluster_keeps_comments_mode_and_symlink(tmp_path):
     real.write_text("# mine\nclusters:\n    a: {host: a}  # old\n\ntheme: nord\n")
     real.chmod(0o640)
     link.symlink_to(real)
-    add_cluster(link, "b", Cluster(host="b"))
+    add_cluster(link, "b", ClusterSettings(host="b"))
     with pytest.raises(BadInput, match='"a" already'):
-        add_cluster(link, "a", Cluster(host="other"))
+        add_cluster(link, "a", ClusterSettings(host="other"))
     assert real.read_text() == "# mine\nclusters:\n    a: {host: a}  # old\n    b:\n      host: b\n\ntheme: nord\n"
     assert real.stat().st_mode & 0o777 == 0o640
     assert link.is_symlink()
@@ -107,5 +107,5 @@ def test_a_broken_file_is_left_alone(tmp_path):
     path = tmp_path / "config.yaml"
     path.write_text("clusters: [")
     with pytest.raises(BadInput, match=r"config\.yaml:1: not YAML"):
-        add_cluster(path, "a", Cluster())
+        add_cluster(path, "a", ClusterSettings())
     assert path.read_text() == "clusters: ["

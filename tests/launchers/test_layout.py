@@ -8,7 +8,7 @@ from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, QueueLimits, Site
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Gpus, Memory
-from hpctui.planning.limits import problems
+from hpctui.planning.limits import limit_problems
 
 SITE = Site(
     launcher=Launcher("srun"),
@@ -75,4 +75,4 @@ def test_a_derived_jsrun_layout_starts_every_task_and_fits_the_node():
         layout = jsrun.completed(SUMMIT.launcher, spec)
         assert (layout.total_tasks or layout.resource_sets * layout.tasks_per_set) == spec.tasks
         assert bool(layout.gpus_per_set) == bool(spec.gpus.number)
-        assert problems(spec, SUMMIT) == [], spec
+        assert limit_problems(spec, SUMMIT) == [], spec

@@ -7,7 +7,7 @@ from hpctui.launchers.layout import fit
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Duration, Gpus
 from hpctui.model.workflow import layered
-from hpctui.planning.limits import problems
+from hpctui.planning.limits import limit_problems
 from hpctui.schedulers import registry
 
 RETIRED = {"cori", "edison", "stampede", "summit"}
@@ -33,7 +33,7 @@ def test_a_profile_names_its_source_and_takes_a_plain_job(name):
     assert re.match(r"# .*(From|from) ", text)
     assert not re.search(r"\w\.(gov|edu|ch|fi|it|org)\b", text)
     assert profile.default_queue in (None, *profile.queues)
-    found = problems(layered(profile.defaults, app(account="a", time=Duration.parse("10m"))), profile)
+    found = limit_problems(layered(profile.defaults, app(account="a", time=Duration.parse("10m"))), profile)
     assert all(problem.warning for problem in found)
     assert bool(found) == profile.retired
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
 from hpctui.model.shell import Reply, braces, quote, quote_except, quote_path, words
 
@@ -65,5 +65,5 @@ def test_braces(tmp_path):
 def test_a_reply_that_failed_says_why():
     assert Reply(0, b"a\xff").checked().text == "a\ufffd"
     assert Reply(3).complaint == "exit code 3"
-    with pytest.raises(Unsettled, match=r"^no such queue$"):
+    with pytest.raises(Inconclusive, match=r"^no such queue$"):
         Reply(1, b"noise", b"no such queue\n").checked()

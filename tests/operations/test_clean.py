@@ -8,7 +8,7 @@ import pytest
 from hpctui.api.client import Workspace
 from hpctui.api.targets import resolve
 from hpctui.model.errors import Refused
-from hpctui.operations.clean import PARTS, clean, cleanable
+from hpctui.operations.clean import FILE_KINDS, clean, cleanable
 from hpctui.operations.control import control
 from hpctui.tracking.poll import poll
 from tests.support.cluster import hpctui
@@ -60,7 +60,7 @@ async def test_a_link_that_appears_after_the_preview_is_not_followed_either(loca
         found = await cleanable(connection, jobs)
         local.sh(f"mv hpctui-runs/{run}/logs kept; ln -s ../../kept hpctui-runs/{run}/logs")
         with pytest.raises(Refused):
-            await clean(found, PARTS)
+            await clean(found, FILE_KINDS)
     assert "kept/a.out" in local.files()
 
 
@@ -75,7 +75,7 @@ async def test_a_rerun_behind_an_open_confirmation_is_neither_cleaned_nor_cancel
         await asyncio.to_thread(hpctui, "rerun", run)
         await asyncio.to_thread(local.reaches, run, {"a": "running"})
         await control(connection, "cancel", running)
-        await clean(found, PARTS)
+        await clean(found, FILE_KINDS)
         with pytest.raises(Refused, match="is running"):
             await cleanable(connection, cancelled)
     assert await asyncio.to_thread(local.states, run) == {"a": "running"}

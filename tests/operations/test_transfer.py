@@ -18,7 +18,7 @@ NAMES = ["a b", "-rf", "it's", "$(touch pwned)", "star*", "line\nbreak", "größ
 @pytest.fixture
 def pieces(monkeypatch):
     """Small pieces, and a clock that makes each of them due a report."""
-    monkeypatch.setattr(transfer, "PIECE", 1000)
+    monkeypatch.setattr(transfer, "TRANSFER_BYTES", 1000)
     monkeypatch.setattr(transfer, "time", SimpleNamespace(monotonic=itertools.count(step=2).__next__))
 
 
@@ -52,9 +52,9 @@ def test_files_go_there_and_back_whole_with_their_run_bit_and_only_once(slurm, p
 
 
 def test_a_file_that_changes_on_its_way_up_leaves_the_old_one_and_no_part(local, monkeypatch):
-    (source := local.folder / "data").write_bytes(bytes(2 * transfer.PIECE))
+    (source := local.folder / "data").write_bytes(bytes(2 * transfer.TRANSFER_BYTES))
     local.sh("echo old > data")
-    monkeypatch.setattr(transfer._Meter, "add", lambda *_: source.write_bytes(b"x" * 2 * transfer.PIECE))
+    monkeypatch.setattr(transfer._Meter, "add", lambda *_: source.write_bytes(b"x" * 2 * transfer.TRANSFER_BYTES))
     said = hpctui("submit", local.write(counted({"a": {}}, upload=["data"])), code=1).stderr
     assert "changed while it was being uploaded" in said
     assert (local.files(), local.sh("cat data")) == ({"data"}, "old\n")

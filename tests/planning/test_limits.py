@@ -5,7 +5,7 @@ from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, QueueLimits, Site, TimeTier
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.planning.limits import problems
+from hpctui.planning.limits import limit_problems
 
 time = Duration.parse
 SITE = Site(
@@ -59,7 +59,7 @@ def sets(job=None, **keys):
     ],
 )
 def test_what_cannot_work_is_an_error(spec, site, text):
-    [problem] = problems(spec, site)
+    [problem] = limit_problems(spec, site)
     assert (str(problem)[: len(text)], problem.warning) == (text, False)
 
 
@@ -95,7 +95,7 @@ def test_what_cannot_work_is_an_error(spec, site, text):
     ],
 )
 def test_what_is_doubtful_is_a_warning(spec, site, text):
-    [problem] = problems(spec, site)
+    [problem] = limit_problems(spec, site)
     assert (str(problem)[: len(text)], problem.warning) == (text, True)
 
 
@@ -116,4 +116,4 @@ def test_what_is_doubtful_is_a_warning(spec, site, text):
     ],
 )
 def test_a_sound_request_has_no_problems(spec, site):
-    assert problems(spec, site) == []
+    assert limit_problems(spec, site) == []

@@ -7,8 +7,9 @@ from tests.reliability import faults
 # hpctui with its waits for a lost submission cut short, which makes the races of revoking more likely, not less.
 IMPATIENT = """
 from hpctui.cli.main import main
-from hpctui.operations import backlog, evidence
-backlog.PATIENCE, evidence.WRITING = 3, 10
+from hpctui.state import attempt_state
+from hpctui.tracking import dispatch
+dispatch.SUBMIT_TIMEOUT, attempt_state.FOLDER_WRITE_TIMEOUT = 3, 10
 main()
 """
 

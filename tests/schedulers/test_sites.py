@@ -3,7 +3,7 @@
 import pytest
 
 from hpctui.model.indices import Array
-from hpctui.model.run import Run
+from hpctui.model.run import PlannedRun
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
@@ -14,7 +14,7 @@ from hpctui.schedulers.registry import SCHEDULERS
 def scripts(name, site, job):
     scheduler = SCHEDULERS[name]()
     plan = first_plan(Workflow(name="flow", jobs={"a": job}), Destination(scheduler, site), "r-abcd", 0)
-    files = scheduler.files(Run("/w", (plan,)))
+    files = scheduler.files(PlannedRun("/w", (plan,)))
     return {attempt: files[plan.script(attempt.token)].splitlines() for attempt in plan.attempts}
 
 

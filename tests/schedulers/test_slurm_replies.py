@@ -8,12 +8,12 @@ from datetime import datetime
 
 import pytest
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import GOOD, Cause, Job, State
-from hpctui.model.run import Run
+from hpctui.model.job import GOOD, Cause, JobStatus, State
+from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Reply, quote
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.runfolder.records import Receipt
@@ -113,7 +113,7 @@ def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_do
     assert ["sinfo -V" in command.script for command in sent] == [True, False]
     jobs = {"a": JobSpec(run="x"), "b": JobSpec(run="x", after=("a",))}
     plan = first_plan(Workflow(name="x", jobs=jobs), Destination(adapter), "x-2345", 0)
-    assert ("hpctui_succeeded" in adapter.script(Run("/w", (plan,)), plan.attempts[1])) == gated
+    assert ("hpctui_succeeded" in adapter.script(PlannedRun("/w", (plan,)), plan.attempts[1])) == gated
 
 
 def test_22_05_has_a_history_without_logs(adapter):
@@ -149,7 +149,7 @@ def test_case_11_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter
     ],
 )
 def test_case_13_a_failure_is_never_an_empty_queue(adapter, answer):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         drive(adapter.queue(), answer)
 
 
@@ -200,9 +200,8 @@ def submitted(folder, text, code=0):
     plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
     for each in folders_of(plan):
         (folder / each).mkdir(parents=True)
-    script = (
-        f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{batch(Slurm(), Run('', (plan,)), plan.attempts, {})}"
-    )
+    submission = batch(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
+    script = f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{submission}"
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode
     path = folder / plan.folder / "claims/a"
     return code, path.exists() and Receipt.parse(path.read_text(), 0)
@@ -243,7 +242,9 @@ def test_real_objections_of_scancel_reach_their_job(samples, adapter):
     real = json.loads((samples / "slurm/scancel_replies.json").read_text())
     for at, id, words in [(2, "1", "permission denied"), (4, "269", "already completing"), (5, "2675", "Invalid job")]:
         answer = reply(real[at]["stdout"], real[at]["stderr"], real[at]["exit_code"])
-        said = drive(adapter.control("cancel", [Job(id, "a", State.RUNNING), Job("7", "b", State.RUNNING)]), answer)
+        said = drive(
+            adapter.control("cancel", [JobStatus(id, "a", State.RUNNING), JobStatus("7", "b", State.RUNNING)]), answer
+        )
         assert (words in said[0], said[1]) == (True, "")
 
 
@@ -268,7 +269,7 @@ def test_case_4_and_23_real_values_of_a_large_site(samples, adapter):
     first, task, _, blocked, pending = listing(adapter, *rows).jobs
     assert (first.time_limit, first.cpus, first.gpus, first.memory) == (14 * 86400, 24, 2, None)
     assert (adapter.address(task), task.raw_id) == ("42953390_320", "42953598")
-    assert (blocked.cause, blocked.after) == (Cause.NEVER, ((Kind.OK, "22783211"),))
+    assert (blocked.cause, blocked.after) == (Cause.NEVER, ((DependencyKind.OK, "22783211"),))
     assert (pending.size, pending.throttle, pending.memory) == (2, 1, 65561)
 
 

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from hpctui.model.errors import HpctuiError, Unsettled
+from hpctui.model.errors import Error, Inconclusive
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
+from hpctui.model.job import JobStatus, State
 from hpctui.model.shell import Reply
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Memory
@@ -62,7 +62,7 @@ def outcomes(name, ask, answers, key):
         answer = Reply(sound.code, spoilt(chance, sound.stdout), spoilt(chance, sound.stderr) if sound.stderr else b"")
         try:
             yield answer, outcome(ask(SCHEDULERS[name]()), answers | {key: answer})
-        except HpctuiError:
+        except Error:
             continue
 
 
@@ -158,11 +158,11 @@ def test_a_failure_stays_one(name, answers, key):
     ],
 )
 def test_an_invented_failure_that_exits_with_0_is_no_empty_queue(name, answers):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         outcome(queue(SCHEDULERS[name]()), answers)
 
 
-JOB = Job("104", "x", State.PENDING, IndexSet.of([1]), cpus=4)
+JOB = JobStatus("104", "x", State.PENDING, IndexSet.of([1]), cpus=4)
 CHANGES = JobSpec(time=Duration(60), memory=Memory(1024))
 ASK = {
     "nodes": lambda scheduler: scheduler.nodes(),

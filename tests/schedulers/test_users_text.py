@@ -11,11 +11,11 @@ import pytest
 
 from hpctui.files.workflow import read_workflow
 from hpctui.model.errors import BadInput
-from hpctui.model.run import Run
+from hpctui.model.run import PlannedRun
 from hpctui.model.site import Site
-from hpctui.model.spec import WORK_KEYS, JobSpec, Kind
+from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.checks import problems
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 from hpctui.schedulers.slurm.adapter import Slurm
@@ -37,7 +37,7 @@ VALUES = {
 }  # fmt: skip
 WORDS = {"time": "1h", "memory": "1G", "gpus": "a100:1", "array": "1-2", "email_on": "end", "hold": "true"}
 WORDS |= dict.fromkeys(("nodes", "tasks", "tasks_per_node", "cpus", "priority", "replicates"), "1")
-KEYS = [key for key in JobSpec.__struct_fields__ if key not in ("native", "script", *Kind)]
+KEYS = [key for key in JobSpec.__struct_fields__ if key not in ("native", "script", *DependencyKind)]
 ACCOUNT_FLAGS = {"slurm": "-A", "htcondor": "+Project", "lsf": "-G", "pbs": "-l project", "torque": "-W group_list"}
 
 
@@ -103,9 +103,9 @@ def directives(scheduler, site, job, name="a", title="flow"):
     except BadInput:
         return None
     plan = first_plan(workflow, Destination(scheduler, site), "r-abcd", 0)
-    if not all(problem.warning for problem in problems(plan, scheduler)):
+    if not all(problem.warning for problem in plan_problems(plan, scheduler)):
         return None
-    files = {path: text for path, text in scheduler.files(Run("/w", (plan,))).items() if "/scripts/" in path}
+    files = {path: text for path, text in scheduler.files(PlannedRun("/w", (plan,))).items() if "/scripts/" in path}
     return Counter(READERS[scheduler.name](files))
 
 
@@ -157,4 +157,4 @@ def test_slurm_obeys_no_other_schedulers_line_in_a_jobs_commands(line):
     run = f"cat >child <<END\n{line}\nEND"
     plan = first_plan(Workflow(name="flow", jobs={"a": JobSpec(run=run)}), Destination(Slurm()), "r-abcd", 0)
     attempt = plan.attempts[0]
-    assert "--ignore-pbs" in Slurm().submit(plan, attempt, []) + Slurm().script(Run("/w", (plan,)), attempt)
+    assert "--ignore-pbs" in Slurm().submit(plan, attempt, []) + Slurm().script(PlannedRun("/w", (plan,)), attempt)

@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from hpctui.model.indices import Array, IndexSet
-from hpctui.model.job import Cause, Job, State
-from hpctui.model.run import Run
+from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.run import PlannedRun
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.plans import Destination, first_plan
@@ -27,14 +27,14 @@ class Story:
 
     def __init__(self, **a):
         jobs = {"a": JobSpec(run="true", **a), "b": JobSpec(run="true", after=("a",))}
-        self.run = Run("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
+        self.run = PlannedRun("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
         self.paths = {"plan.json", "tasks/a", "tasks/b", "claims/a"}
         self.receipts = {"a": Receipt(T, "accepted", "77")}
         self.view = self.now = None
 
     def row(self, state, **fields):
         script = self.run.path(self.run.plans[0].script("a"))
-        return Job("77", "a", state, **{"native_state": state.upper(), "submitted": T, "script": script} | fields)
+        return JobStatus("77", "a", state, **{"native_state": state.upper(), "submitted": T, "script": script} | fields)
 
     def poll(self, seconds, queue=(), history=()):
         records = replace(Records.parse([f"try1/{path}" for path in self.paths]), receipts=self.receipts)
@@ -53,10 +53,10 @@ def story():
 
 
 def test_case_9_last_years_job_with_the_same_id_is_not_ours(story):
-    old = Job("77", "a", State.DONE, native_state="COMPLETED", submitted=T - 3 * 10**7, workdir="/w")
+    old = JobStatus("77", "a", State.DONE, native_state="COMPLETED", submitted=T - 3 * 10**7, workdir="/w")
     assert story.poll(1, history=[old]) == ("pending", "waiting")
     assert story.poll(30, [story.row(State.PENDING)], [old]) == ("pending", "waiting")
-    gone = Job("77", "plain", State.RUNNING, submitted=T)
+    gone = JobStatus("77", "plain", State.RUNNING, submitted=T)
     assert [job.state for job in reconcile_outside([], [gone], [old], Clock(T + 30, T, 90))] == ["running"]
 
 
@@ -149,7 +149,7 @@ def test_a_revoked_job_that_lands_late_says_nothing_about_the_work(story, landed
     assert story.poll(5) == ("unconfirmed", "waiting")
     story.paths = story.paths - {"tasks/a"} | {"revoked/a"}
     assert story.poll(60, [story.row(landed)]) == ("waiting", "waiting")
-    assert len(story.view.strays) == (landed is State.PENDING)
+    assert len(story.view.obsolete_jobs) == (landed is State.PENDING)
 
 
 @pytest.mark.parametrize("half", [{"revoked/a"}, {"tasks/a"}])

@@ -13,7 +13,7 @@ import warnings
 from asyncio.subprocess import PIPE
 from contextlib import contextmanager, suppress
 
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 
 with warnings.catch_warnings(action="ignore"):
     import asyncssh
@@ -60,7 +60,7 @@ class Server:
         self._shells = set()
 
     def cluster(self, **settings):
-        return Cluster(host=self.name, ssh_config=str(self.ssh_config), **settings)
+        return ClusterSettings(host=self.name, ssh_config=str(self.ssh_config), **settings)
 
     def configure(self, *lines, via=None):
         """Writes `ssh_config`. The lines go before the usual ones, and so win. `via` is a jump host."""

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from hpctui.files.settings import config_path
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
+from hpctui.model.job import JobStatus, State
 from hpctui.model.snapshot import Snapshot
 from tests.support.dashboard import dashboard
 
@@ -15,7 +15,7 @@ NOW = 1_800_000_000
 
 def job(id, name, state, tasks=None, **fields):
     fields = {"user": "ada", "submitted": NOW - 20_000 + int(id or 0) % 1000, "queue": "batch"} | fields
-    return Job(id, name, State(state), tasks and IndexSet.parse(tasks), **fields)
+    return JobStatus(id, name, State(state), tasks and IndexSet.parse(tasks), **fields)
 
 
 def publish(screen, cluster="alpha", **fields):

@@ -14,9 +14,9 @@ NO_ACCOUNTING = "sacct() { echo 'Slurm accounting storage is disabled' >&2; retu
 
 def impatient(monkeypatch):
     """Cuts short the times for which hpctui waits before it acts."""
-    monkeypatch.setattr(dispatch, "PATIENCE", 2)
+    monkeypatch.setattr(dispatch, "SUBMIT_TIMEOUT", 2)
     monkeypatch.setattr(dispatch, "HEAD_START", 0)
-    monkeypatch.setattr(attempt_state, "WRITING", 2)
+    monkeypatch.setattr(attempt_state, "FOLDER_WRITE_TIMEOUT", 2)
 
 
 def counted(jobs, **keys):

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from hpctui.model.errors import LoginFailed, Unreachable, Unsettled
-from hpctui.model.settings import Cluster
+from hpctui.model.errors import Inconclusive, LoginFailed, Unreachable
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import prompts
 from hpctui.transport.builtin import login
@@ -150,7 +150,7 @@ async def test_a_silent_server_times_out_and_is_then_found_dead(serve, link_to, 
     link = link_to(server.cluster(transport=transport))
     await link.run(HELLO)
     server.freeze()
-    with pytest.raises(Unsettled, match="no answer"):
+    with pytest.raises(Inconclusive, match="no answer"):
         await link.run(Command("true", timeout=0.1))
     with pytest.raises(Unreachable, match="lost the connection"):
         await link.run(HELLO)
@@ -218,7 +218,7 @@ async def test_a_server_that_never_greets_is_given_up(serve, link_to, transport,
 
 async def test_a_host_that_looks_like_an_option_is_refused(link_to, transport):
     with pytest.raises(Unreachable, match="not a host name"):
-        await link_to(Cluster(host="-V", transport=transport)).run(HELLO)
+        await link_to(ClusterSettings(host="-V", transport=transport)).run(HELLO)
 
 
 async def test_a_missing_ssh_is_named(serve, link_to, transport, monkeypatch, tmp_path):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from hpctui.model.errors import LoginFailed, Unsettled
-from hpctui.model.settings import Cluster
+from hpctui.model.errors import Inconclusive, LoginFailed
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from tests.support.sshd import Answers
 from tests.support.waiting import until
@@ -53,7 +53,7 @@ def cluster(node, transport, tmp_path):
     def configure(*lines, keyless=False):
         own = [line for line in node.ssh_config.read_text().splitlines() if not (keyless and "Identit" in line)]
         (tmp_path / "config").write_text("\n".join([*lines, *own, "IdentityAgent none"]))
-        return Cluster(host=node.host, ssh_config=str(tmp_path / "config"), transport=transport)
+        return ClusterSettings(host=node.host, ssh_config=str(tmp_path / "config"), transport=transport)
 
     return configure
 
@@ -89,7 +89,7 @@ async def test_case_29_a_noisy_account_with_one_session(node, cluster, link_to, 
     views = [link.run(Command(f"cat; cat <<'END'\n{text}END", stdin=b"\0\xff"), slow=True) for _ in range(3)]
     replies = await asyncio.gather(*polls, *views)
     assert replies == [Reply(0, b"debug\n")] * 10 + [Reply(0, b"\0\xff" + text.encode())] * 3
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         await link.run(Command("sleep 600", timeout=0.2), slow=True)
     assert await user_of(link) == "bob"
     assert logins(node) == before + 1
@@ -102,7 +102,7 @@ async def test_a_cut_link_ends_the_command_but_not_what_it_detached(node, cluste
     folder = (await link.run(Command("mktemp -d"))).text.strip()
     detached = "set -m; (trap '' HUP; until [ -e go ]; do sleep 0.05; done; touch went) </dev/null >/dev/null 2>&1 &"
     script = f"cd {folder}; {detached} set +m; sleep 654 & kill -KILL $PPID; wait"
-    with pytest.raises(Unsettled, match="lost the connection"):
+    with pytest.raises(Inconclusive, match="lost the connection"):
         await link.run(Command(script))
     await until(lambda: not node.root("pgrep -fx 'sleep 654'", check=False))
     assert await link.run(Command(f"cd {folder}; touch go; until [ -e went ]; do sleep 0.05; done")) == Reply(0)

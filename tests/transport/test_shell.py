@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from hpctui.model.errors import BadInput, Unreachable, Unsettled
-from hpctui.model.settings import Cluster
+from hpctui.model.errors import BadInput, Inconclusive, Unreachable
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import shell
 from tests.support.waiting import until
@@ -36,7 +36,7 @@ class Place:
 def place(request, serve, link_to, tmp_path, monkeypatch):
     if request.param == "here":
         monkeypatch.setenv("HOME", str(tmp_path))
-        return Place(tmp_path, Cluster, link_to)
+        return Place(tmp_path, ClusterSettings, link_to)
     server = serve()
     return Place(server.home, lambda **settings: server.cluster(transport=request.param, **settings), link_to)
 
@@ -44,7 +44,7 @@ def place(request, serve, link_to, tmp_path, monkeypatch):
 @pytest.fixture
 def here(link_to, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    return Place(tmp_path, Cluster, link_to)
+    return Place(tmp_path, ClusterSettings, link_to)
 
 
 def gone(pid):
@@ -123,7 +123,7 @@ async def test_the_habits_of_a_profile_change_nothing(here, habit, where):
     script = r'cd; false; : >f; : >f; n=102; echo $unset $n no*such .bash_pro* "!x\n"; cat; exit 4'
     data = b"x" * 200_000
     assert await link.run(Command(script, stdin=data)) == Reply(4, b"102 no*such .bash_profile !x\\n\n" + data)
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         await link.run(Command(SLEEPER, timeout=1.2 if "TMOUT" in habit else 0.05))
     assert await shell_id(link) == first
 
@@ -192,7 +192,7 @@ async def test_unread_stdin_is_never_run(place):
     data = b"\ntouch ~/ran\n" * 50_000
     assert await link.run(Command("exit 5", stdin=data)) == Reply(5)
     for timeout in (0, 0.2):
-        with pytest.raises(Unsettled):
+        with pytest.raises(Inconclusive):
             await link.run(Command("sleep 600", stdin=data, timeout=timeout))
     assert (await link.run(Command("test -e ~/ran"))).code == 1
 
@@ -223,7 +223,7 @@ async def test_an_endless_reply_is_cut_off(place, script, monkeypatch):
     monkeypatch.setattr(shell, "REPLY_LIMIT", 1 << 20)
     link = place.link()
     first = await shell_id(link)
-    with pytest.raises(Unsettled, match="more than the limit of 1 MiB"):
+    with pytest.raises(Inconclusive, match="more than the limit of 1 MiB"):
         await link.run(Command(script))
     assert await link.run(Command("echo $$")) == Reply(0, b"%d\n" % first)
 
@@ -231,7 +231,7 @@ async def test_an_endless_reply_is_cut_off(place, script, monkeypatch):
 async def test_a_deadline_ends_the_command_and_keeps_the_shell(place):
     link = place.link()
     first = await shell_id(link)
-    with pytest.raises(Unsettled, match=r"`the queue` got no answer from .* in 1 s") as failure:
+    with pytest.raises(Inconclusive, match=r"`the queue` got no answer from .* in 1 s") as failure:
         await link.run(Command(f"trap '' TERM; echo partial; {SLEEPER}", timeout=1, label="the queue"))
     assert not isinstance(failure.value, Unreachable)
     pid = await place.sleeper()
@@ -292,7 +292,7 @@ async def test_closing_ends_everything_but_what_was_detached(place):
 
 async def test_what_was_detached_outlives_a_deadline(place):
     link = place.link()
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         await link.run(Command(f"{DETACHED} wait", timeout=1))
     await link.run(Command("touch ~/go"))
     await until((place.home / "went").exists)
@@ -332,7 +332,7 @@ async def test_a_shell_that_stops_listening_is_replaced(here, monkeypatch):
     link = here.link()
     first = await shell_id(link)
     os.kill(first, signal.SIGSTOP)
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         await link.run(Command("true", timeout=0.1))
     await until(lambda: not link.connected)
     assert await shell_id(link) != first

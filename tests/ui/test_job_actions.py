@@ -6,7 +6,7 @@ import pytest
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.job import Cause
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.operations.control import Outcome
 from hpctui.ui import job_actions
 from hpctui.ui.dialogs.confirm import Confirm
@@ -80,7 +80,7 @@ async def test_altering_shows_only_what_all_share_and_reports_on_every_cluster(m
         ({"state": "held", "reason": "held by you"}, False, "‖ held by you"),
         ({"state": "pending", "cause": Cause.NEVER, "reason": "big"}, False, "never starts: big   a alters it"),
         (
-            {"state": "pending", "cause": Cause.NEVER, "reason": "7 failed", "after": ((Kind.OK, "7"),)},
+            {"state": "pending", "cause": Cause.NEVER, "reason": "7 failed", "after": ((DependencyKind.OK, "7"),)},
             False,
             "never starts: 7 failed",
         ),

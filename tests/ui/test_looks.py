@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import Array
 from hpctui.model.job import Cause
-from hpctui.model.run import Run
-from hpctui.model.snapshot import RunView
+from hpctui.model.run import PlannedRun
+from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.plans import Destination, first_plan
@@ -58,7 +58,7 @@ def stage(screen, folder):
         stdout=str(log),
         queue="gpu",
     )
-    publish(screen, runs={plan.run: RunView(Run("/scratch/ada", (plan,)), rows)}, outside=[train])
+    publish(screen, runs={plan.run: RunStatus(PlannedRun("/scratch/ada", (plan,)), rows)}, outside=[train])
     skim = job("9921", "skim", "held", reason="held by you")
     wide = job("9922", "wide", "pending", cause=Cause.NEVER, reason="asks for more time than its queue allows")
     publish(screen, "beta", outside=[skim, wide], taken=NOW - 12)
@@ -99,10 +99,10 @@ async def test_the_nodes(monkeypatch, size):
         yield from ()
         cpu = {"queues": ("batch",), "cpus": 128, "memory": 512_000}
         return [
-            Node(name="c001", state="idle", free_cpus=128, free_memory=512_000, **cpu),
-            Node(name="c002", state="mixed", free_cpus=32, free_memory=100_000, **cpu),
-            Node(name="c003", state="down", **cpu),
-            Node(
+            ComputeNode(name="c001", state="idle", free_cpus=128, free_memory=512_000, **cpu),
+            ComputeNode(name="c002", state="mixed", free_cpus=32, free_memory=100_000, **cpu),
+            ComputeNode(name="c003", state="down", **cpu),
+            ComputeNode(
                 name="g001",
                 state="mixed",
                 free_cpus=16,

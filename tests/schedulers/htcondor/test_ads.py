@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.job import Cause, State
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
@@ -72,7 +72,7 @@ def test_a_bad_record_hides_no_other():
 
 @pytest.mark.parametrize("answer", [reply(code=1), reply("garbage\n"), reply(stderr="-- Failed to fetch ads")])
 def test_a_failure_is_no_empty_queue(answer):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         drive(HTCondor().queue(), answer)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from hpctui.files.workflow import read_workflow
-from hpctui.model.run import Run
+from hpctui.model.run import PlannedRun
 from hpctui.model.spec import JobSpec
-from hpctui.planning.checks import problems
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.registry import NATIVES
@@ -20,7 +20,7 @@ def planned(text):
 
 
 def written(text):
-    files = HTCondor().files(Run("/w", (planned(text),)))
+    files = HTCondor().files(PlannedRun("/w", (planned(text),)))
     return {Path(path).name: each for path, each in files.items() if "/scripts/" in path}
 
 
@@ -91,7 +91,7 @@ def test_a_site_names_its_commands(keys, command):
     ],
 )
 def test_no_key_is_dropped_silently(keys, where, warning):
-    found = problems(planned(f"{{run: x, {keys}}}"), HTCondor())
+    found = plan_problems(planned(f"{{run: x, {keys}}}"), HTCondor())
     assert [(problem.path[-1], problem.warning) for problem in found] == [(where, warning)]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from hpctui.model.job import Cause, State
 from hpctui.model.shell import Reply
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.units import Duration, Memory
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from tests.support.cluster import hpctui
@@ -327,7 +327,7 @@ def test_an_outside_dag_shows_its_edges(condor):
     try:
         child = eventually(lambda: next((job for job in listed(condor) if job.name == "b"), None))
         parent = condor.sh(f"""condor_history -constraint 'Iwd == "{condor.workdir}"' -af ClusterId""").strip()
-        assert child.after == ((Kind.OK, parent),)
+        assert child.after == ((DependencyKind.OK, parent),)
     finally:
         condor.sh(f"""condor_rm -constraint 'Iwd == "{condor.workdir}"'""")
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
+from hpctui.model.job import JobStatus, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Memory
 from hpctui.schedulers.lsf.adapter import Lsf
@@ -15,7 +15,7 @@ from tests.support.replay import drive, recorded, reply
 
 
 def job(id, state=State.PENDING, tasks=None, **fields):
-    return Job(str(id), "work", state, None if tasks is None else IndexSet.parse(tasks), **fields)
+    return JobStatus(str(id), "work", state, None if tasks is None else IndexSet.parse(tasks), **fields)
 
 
 def act(action, jobs, *replies):
@@ -66,7 +66,7 @@ def test_arrays():
 
 
 def test_no_answer_is_unsettled():
-    with pytest.raises(Unsettled, match="not responding"):
+    with pytest.raises(Inconclusive, match="not responding"):
         act("cancel", [job(104)], "down-all-bjobs")
 
 

@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Cause, Job, State
-from hpctui.model.spec import Kind
+from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.lsf import forms, records
 from hpctui.schedulers.lsf.adapter import Lsf
 from hpctui.schedulers.lsf.states import meaning
@@ -117,7 +117,7 @@ def test_an_empty_queue(answer):
     [reply(), lava("down-all-bjobs"), lava("bjobs-malformed"), reply(bjobs(row(1, "RUN"), row(2, "RUN")).text[:-90])],
 )
 def test_no_answer_is_not_an_empty_queue(answer):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         drive(Lsf().queue(), LOGIN, answer)
 
 
@@ -128,7 +128,7 @@ def test_ibm_json_after_notices(samples):
     [job] = drive(Lsf().queue(), LOGIN, reply(text)).jobs
     assert (job.id, job.name, job.state, job.exit_code, job.hosts) == ("22005", "ls -l", State.DONE, 0, "exec-host")
     assert (job.time_limit, job.cpu_used, job.memory_used, job.elapsed(0)) == (600, 1, 5325, 1)
-    assert (job.after, job.workdir) == (((Kind.OK, "22004"),), "~otptest")
+    assert (job.after, job.workdir) == (((DependencyKind.OK, "22004"),), "~otptest")
 
 
 def test_ibm_json_of_ended_jobs(samples):
@@ -249,7 +249,14 @@ def test_a_pending_job_has_only_an_estimate():
 def test_parents_and_resources():
     condition = 'done(1) && (ended(2[3]) || exit(3,>1)) && numdone(4,*) && done(5[*]) && 6 && done("7a") && done(j8)'
     [job] = ibm(row(9, "RUN", dependency=condition, exec_host="4*a:4*b", memlimit="8 G", runtimelimit="90.0/a"))
-    kinds = [Kind.OK, Kind.ANY, Kind.FAILED, Kind.OK, Kind.EACH, Kind.OK]
+    kinds = [
+        DependencyKind.OK,
+        DependencyKind.ANY,
+        DependencyKind.FAILED,
+        DependencyKind.OK,
+        DependencyKind.EACH,
+        DependencyKind.OK,
+    ]
     assert job.after == tuple(zip(kinds, "123456", strict=True))
     assert (job.hosts, job.nodes, job.cpus, job.memory, job.time_limit) == ("a,b", 2, 8, 4096, 5400)
 
@@ -263,7 +270,7 @@ def test_log_paths():
 def test_bpeek_gives_one_stream(lsf, stream, shown):
     invented_reply = reply("<< output from stdout >>\none\n50%\n<< output from stderr >>\noops\n")
     lsf.answer(r"bpeek 9\[2\]$", invented_reply)
-    command = Lsf().peek(Job("9", "a", State.RUNNING, IndexSet.of([2]), stderr="e"), stream)
+    command = Lsf().peek(JobStatus("9", "a", State.RUNNING, IndexSet.of([2]), stderr="e"), stream)
     assert subprocess.run(["bash", "-c", command.script], capture_output=True, text=True).stdout == shown
 
 
@@ -276,7 +283,7 @@ def test_queues_and_nodes(samples):
 
 
 def test_the_kept_script_is_taken_out_of_the_job_file():
-    script, job = "#!/bin/bash\n#BSUB -n 2\necho a; echo b\n", Job("9", "a", State.FAILED)
+    script, job = "#!/bin/bash\n#BSUB -n 2\necho a; echo b\n", JobStatus("9", "a", State.FAILED)
     invented_file = (
         f"#! /bin/sh\n# LSBATCH: User input\n( cat <<_USER_\\SCRIPT_\n{script}_USER_SCRIPT_\n) > x\nExitStat=$?"
     )

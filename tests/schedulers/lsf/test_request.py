@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from hpctui.files.sites import load_site
-from hpctui.model.run import Run
+from hpctui.model.run import PlannedRun
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
-from hpctui.planning.checks import problems
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.opening import open_workflow
 from hpctui.planning.plans import Destination, first_plan
-from hpctui.planning.render import rendered
+from hpctui.planning.render import render_files
 from hpctui.schedulers.lsf.adapter import Lsf
 from hpctui.schedulers.registry import NATIVES
 from tests.support.replay import matches_golden
@@ -45,7 +45,7 @@ def plan_of(workflow, site=ANYWHERE):
 
 
 def header_of(plan):
-    script = Lsf().script(Run("/w", (plan,)), plan.attempts[0])
+    script = Lsf().script(PlannedRun("/w", (plan,)), plan.attempts[0])
     return [line.removeprefix("#BSUB ") for line in script.splitlines() if line.startswith("#BSUB")]
 
 
@@ -63,11 +63,11 @@ def planned(tmp_path):
 def test_golden_files(name, site):
     workflow = open_workflow(GOLDEN / f"{name}.yaml").workflow
     plan = plan_of(workflow, load_site(site, NATIVES) if site else ANYWHERE)
-    files = rendered(plan, Lsf(), "/scratch/alice")
+    files = render_files(plan, Lsf(), "/scratch/alice")
     submissions = files["submit.sh"].partition("patient=yes\n\n")[2]
     scripts = {path: text for path, text in files.items() if path.startswith("scripts/")}
     matches_golden(GOLDEN / f"{name}.txt", scripts | {"the end of submit.sh": submissions})
-    assert [problem for problem in problems(plan, Lsf()) if not problem.warning] == []
+    assert [problem for problem in plan_problems(plan, Lsf()) if not problem.warning] == []
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,9 @@ def test_steps_without_a_node_count_share_one_host(planned):
 
 
 def test_hydra_is_told_the_tasks_per_node_and_needs_no_warning(planned):
-    assert problems(planned("{command: [work], nodes: 2, tasks: 4, cpus: 2, launcher: mpiexec.hydra}"), Lsf()) == []
+    assert (
+        plan_problems(planned("{command: [work], nodes: 2, tasks: 4, cpus: 2, launcher: mpiexec.hydra}"), Lsf()) == []
+    )
 
 
 @pytest.mark.parametrize(("flag", "lines"), [("-G", ["-G p1"]), ("none", [])])
@@ -138,7 +140,7 @@ def test_arrays_get_indices_that_lsf_takes(planned, array, name):
     ],
 )
 def test_nothing_is_dropped_silently(planned, keys, key, warning):
-    assert [(each.path[-1], each.warning) for each in problems(planned(f"{{{keys}}}"), Lsf())] == [(key, warning)]
+    assert [(each.path[-1], each.warning) for each in plan_problems(planned(f"{{{keys}}}"), Lsf())] == [(key, warning)]
 
 
 def test_a_script_from_a_user_guide_is_imported_and_asks_for_the_same():
@@ -183,7 +185,7 @@ def test_an_own_script_keeps_its_lines(planned):
     plan = planned("script: own.lsf", script=GUIDE)
     assert header_of(plan) == [line[6:] for line in GUIDE.splitlines() if line.startswith("#BSUB")]
     assert Lsf().keeps_own_logs(plan.spec(plan.attempts[0]))
-    assert problems(plan, Lsf()) == []
+    assert plan_problems(plan, Lsf()) == []
 
 
 def test_keys_replace_the_lines_of_an_own_script(planned):

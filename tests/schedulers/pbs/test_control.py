@@ -1,9 +1,9 @@
 import pytest
 
-from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Cause, Job, State
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.units import Duration, Memory
 from hpctui.schedulers.pbs.pro import Pbs
 from hpctui.schedulers.pbs.torque import Torque
@@ -14,7 +14,7 @@ BUSY = as_dsv("live-qstat-qselect-json")
 
 
 def job(job_id, tasks=""):
-    return Job(job_id, "x", State.PENDING, IndexSet.parse(tasks) or None, raw_id=f"{job_id}.pbs01")
+    return JobStatus(job_id, "x", State.PENDING, IndexSet.parse(tasks) or None, raw_id=f"{job_id}.pbs01")
 
 
 def run(op, *answers):
@@ -43,7 +43,7 @@ def test_replies(action, job_id, name, objection):
 
 @pytest.mark.parametrize(("action", "name"), [("cancel", "down-qdel"), ("hold", "down-qhold")])
 def test_no_server(action, name):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         drive(Pbs().control(action, [job("146")]), exact(name))
 
 
@@ -81,11 +81,11 @@ def test_torque_can_and_the_order_is_kept():
 
 
 def stranded(*after):
-    return Job("64", "x", State.HELD, raw_id="64.pbs01", cause=Cause.NEVER, after=after)
+    return JobStatus("64", "x", State.HELD, raw_id="64.pbs01", cause=Cause.NEVER, after=after)
 
 
 def test_a_job_behind_a_deleted_parent_has_its_dependency_stated_again():
-    jobs = [job("34"), stranded((Kind.ANY, "32"))]
+    jobs = [job("34"), stranded((DependencyKind.ANY, "32"))]
     said, sent = run(Pbs().control("release", jobs), as_dsv("final-qdel-queued"), exact("qalter-queued"), reply())
     assert (said, sent) == (["", ""], ["qalter -W depend=afterany:32.pbs01 64.pbs01", "qrls 34.pbs01"])
 
@@ -93,10 +93,10 @@ def test_a_job_behind_a_deleted_parent_has_its_dependency_stated_again():
 @pytest.mark.parametrize(
     ("scheduler", "after", "answers"),
     [
-        (Pbs, [(Kind.ANY, "32")], [exact("history-off-x")]),
-        (Pbs, [(Kind.ANY, "32"), (Kind.ANY, "9")], [as_dsv("final-qdel-queued", "qstat-purged")]),
-        (Pbs, [(Kind.OK, "32")], []),
-        (Torque, [(Kind.ANY, "32")], []),
+        (Pbs, [(DependencyKind.ANY, "32")], [exact("history-off-x")]),
+        (Pbs, [(DependencyKind.ANY, "32"), (DependencyKind.ANY, "9")], [as_dsv("final-qdel-queued", "qstat-purged")]),
+        (Pbs, [(DependencyKind.OK, "32")], []),
+        (Torque, [(DependencyKind.ANY, "32")], []),
     ],
 )
 def test_but_not_if_that_would_drop_it_or_run_it_wrongly(scheduler, after, answers):
@@ -106,7 +106,7 @@ def test_but_not_if_that_would_drop_it_or_run_it_wrongly(scheduler, after, answe
 
 @pytest.mark.parametrize(("resource", "changed"), [("pmem", "pmem=512mb"), ("mem", "mem=4gb")])
 def test_torque_has_memory_changed_in_the_form_that_the_job_has(resource, changed):
-    wide = Job("7", "x", State.PENDING, nodes=2, cpus=8)
+    wide = JobStatus("7", "x", State.PENDING, nodes=2, cpus=8)
     listed = xml({"7.head": torque_job("Q", **{f"Resource_List.{resource}": "1mb"})})
     assert run(Torque().alter(wide, JobSpec(memory=Memory(2048))), listed, reply())[1] == [f"qalter -l {changed} 7"]
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.job import Cause, State
 from hpctui.model.shell import Reply
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.pro import Pbs
 from tests.schedulers.pbs.replies import RECORDED, as_dsv, case, dsv, exact, jobs_in_text, jobs_of
@@ -60,7 +60,7 @@ def test_the_users_queue():
     assert (job.submitted, job.started, job.workdir) == (1798199060, 1798199060, "/home/pbsuser/run")
     assert jobs["32"].cause is Cause.NEVER
     assert jobs["35"].expected == 1893456000
-    assert jobs["37"].after == ((Kind.OK, "31"),)
+    assert jobs["37"].after == ((DependencyKind.OK, "31"),)
     assert (jobs["39[1]"].throttle, jobs["39[3]"].started) == (2, None)
 
 
@@ -169,7 +169,7 @@ def test_it_is_not_flagged_unless_a_second_look_agrees(second):
 def test_a_parent_on_another_server_is_not_taken_for_gone():
     answer = reply(as_dsv("state-H-depend").text.replace("31.pbs01@pbs01", "31.other@other"))
     [job] = drive(Pbs().queue(), reply("37.pbs01\n"), answer).jobs
-    assert (job.state, job.after) == (State.PENDING, ((Kind.OK, "31.other"),))
+    assert (job.state, job.after) == (State.PENDING, ((DependencyKind.OK, "31.other"),))
 
 
 def test_case_7_jobs_that_spoil_the_json_are_all_listed():
@@ -234,7 +234,7 @@ def test_an_empty_queue_and_a_job_that_ends_between_the_two_commands():
     ],
 )
 def test_a_failure_is_never_an_empty_list(op, answers):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         drive(op(), *answers)
 
 
@@ -288,7 +288,7 @@ def test_other_sites_jobs(samples):
     job = jobs["69301"]
     assert (job.hosts, job.nodes, job.cpus, job.account) == ("b141,b142,b143,b144", 4, 64, "lsu")
     assert job.stderr == job.stdout == f"{job.workdir}/Cu-dbp.o69301"
-    assert jobs["69302"].after == ((Kind.OK, "69301"),)
+    assert jobs["69302"].after == ((DependencyKind.OK, "69301"),)
     for name in ("running", "several"):
         listed = json.loads((samples / f"pbspro/qstat_json_23.06_{name}.json").read_text())["Jobs"]
         assert [job.raw_id for job in parsed(reply(dsv(listed))).values()] == list(listed)
@@ -298,5 +298,5 @@ def test_other_sites_failures(samples):
     data = json.loads((samples / "pbspro/qstat_json_connection_refused.reply.json").read_text())
     table = reply((samples / "pbspro/qstat_u_json_mixed_with_table.txt").read_text())
     for answer in (reply(data["stdout"], data["stderr"], data["exit_code"]), table):
-        with pytest.raises(Unsettled):
+        with pytest.raises(Inconclusive):
             drive(Pbs().queue(everyone=True), answer)

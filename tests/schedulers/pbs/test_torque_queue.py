@@ -2,9 +2,9 @@
 
 import pytest
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.job import Cause, State
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.pbs.torque import Torque
 from tests.schedulers.pbs.replies import jobs_in_text, torque_job, xml
 from tests.support.replay import drive, reply
@@ -42,7 +42,7 @@ def test_recorded_attributes_from_the_plain_listing(samples):
     texts = (samples / "torque" / name for name in ("qstat_f_raw_newlines.txt", "qstat_f_7.0_completed.txt"))
     answer = xml({job_id: job for path in texts for job_id, job in jobs_in_text(path.read_text()).items()})
     jobs = queue(answer, xml({"549158.service1": torque_job("R")}), everyone=True)
-    assert (jobs["549159"].state, jobs["549159"].after) == ("pending", ((Kind.OK, "549158"),))
+    assert (jobs["549159"].state, jobs["549159"].after) == ("pending", ((DependencyKind.OK, "549158"),))
     assert (jobs["555716"].hosts, jobs["555716"].cpus) == ("r2i4n13,r1i2n12,r1i2n11,r1i1n15", 96)
     assert (jobs["40680075"].state, jobs["40680075"].exit_code) == ("done", 0)
 
@@ -121,7 +121,7 @@ def test_several_ids_give_several_documents():
     [reply("", "qstat: cannot connect to server head (errno=111)\n", 1), reply("Job ID  Name\n"), reply("<Data><Job>")],
 )
 def test_a_failure_is_never_an_empty_list(answer):
-    with pytest.raises(Unsettled):
+    with pytest.raises(Inconclusive):
         queue(answer)
 
 

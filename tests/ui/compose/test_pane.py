@@ -37,7 +37,7 @@ def compose(text=FLOW, **options):
 
 
 def draft(screen):
-    return screen.app.pane.desk.draft.text
+    return screen.app.pane.session.draft.text
 
 
 async def go_to(screen, label):
@@ -92,7 +92,7 @@ async def test_jobs_are_renamed_duplicated_and_deleted_and_undo_takes_it_all_bac
         await screen.sees('there is a job "report" already')
         screen.burst("s", "escape", "jd", "again", "escape", "kkx")
         await screen.sees("Deleted simulate")
-        assert list(screen.app.pane.desk.parents.items()) == [
+        assert list(screen.app.pane.session.parents.items()) == [
             ("reports", {}),
             ("report", {}),
             ("again", {"reports": ["after"]}),
@@ -113,7 +113,7 @@ async def test_parents_are_picked_and_a_cycle_cannot_be(local):
         await screen.sees("only if it has failed")
         await screen.press("enter")
         await screen.sees("prepare (failed)")
-        assert screen.app.pane.desk.parents["report"] == {"prepare": ["after_failed"]}
+        assert screen.app.pane.session.parents["report"] == {"prepare": ["after_failed"]}
 
 
 async def test_folded_keys_are_reached(local):
@@ -226,7 +226,7 @@ async def test_starting_from_a_job_that_sbatch_submitted(slurm):
 async def test_it_submits_once_what_was_shown_and_asks_before_a_twin(local):
     async with compose("run: sleep 100\ntime: 2h\ncpus: 2\n") as screen:
         await screen.sees("hpctui_work")
-        shown = screen.app.pane.desk.preview
+        shown = screen.app.pane.session.preview
         screen.burst("ctrl+s", "ctrl+s")
         await screen.sees("Submit to test?", "1 job, 1 task", "4 core-hours")
         screen.burst("yyy", "ctrl+s")
@@ -323,7 +323,7 @@ async def test_a_long_draft_is_changed_in_a_thread_and_keeps_the_last_key_before
         monkeypatch.setattr("hpctui.ui.compose.form.PAUSE", 1000)
         await screen.type("er")
     with screen.app._context():
-        screen.app.pane.desk._previewed()  # a preview may end while the dashboard closes
+        screen.app.pane.session._previewed()  # a preview may end while the dashboard closes
     assert "./work 0 --faster\n" in starting.last_draft().text
 
 
@@ -340,5 +340,5 @@ async def test_a_burst_that_crosses_panes_is_typed_into_the_new_job(local):
         screen.burst("2", "4", "1", "n", "qx", "enter", "cy", "escape", "1", "3", "a", "sd", "enter", "u")
         wanted = "jobs:\n  qx:\n    run: cy\n  sd:\n    after: [qx]\n    run: u\n"
         await screen.until(
-            lambda: "compose" in screen.app.panes and screen.app.panes["compose"].desk.draft.text == wanted
+            lambda: "compose" in screen.app.panes and screen.app.panes["compose"].session.draft.text == wanted
         )

@@ -1,8 +1,8 @@
-from hpctui.drawing.node_text import face_of
+from hpctui.drawing.node_text import node_text_of
 from hpctui.drawing.pipelines import pipeline_of, pipelines
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job, State
-from hpctui.model.spec import Kind
+from hpctui.model.job import JobStatus, State
+from hpctui.model.spec import DependencyKind
 from hpctui.ui.graph.cursor import Tour, newest_first
 from tests.drawing.shapes import chain, edges_of, fan, graph, random_graph
 from tests.ui.graph.snapshots import run_view, snapshot
@@ -15,9 +15,9 @@ def pipeline(dag, **states):
 
 
 def outside(parents, **fields):
-    jobs = [Job(job_id, "job", State.PENDING, **fields) for job_id in parents]
+    jobs = [JobStatus(job_id, "job", State.PENDING, **fields) for job_id in parents]
     return snapshot(
-        outside=jobs, edges={key: tuple((Kind.OK, up) for up in ups) for key, ups in parents.items() if ups}
+        outside=jobs, edges={key: tuple((DependencyKind.OK, up) for up in ups) for key, ups in parents.items() if ups}
     )
 
 
@@ -67,7 +67,7 @@ def test_a_large_graph_opens_compact():
 def test_outside_pipelines_are_the_connected_parts():
     found = pipelines(outside({"9": [], "10": ["9"], "11": ["9", "8"], "20": [], "21": ["20"], "30": []}))
     assert [list(each.dag) for each in found] == [["8", "9", "10", "11"], ["20", "21"]]
-    assert face_of(found[0].jobs_of(["8"]), 0).note == "not seen"
+    assert node_text_of(found[0].jobs_of(["8"]), 0).note == "not seen"
 
 
 def test_a_lone_job_or_another_users_pipeline_is_listed_only_while_it_is_open():
@@ -95,8 +95,8 @@ def test_a_fan_that_grows_wide_does_not_fold_under_the_cursor():
 
 def test_an_arrays_time_runs_from_its_first_start():
     tasks = [
-        Job("1", "a", State.DONE, IndexSet.of([1]), started=100, ended=130),
-        Job("1", "a", State.RUNNING, IndexSet.of([2]), started=140),
-        Job("1", "a", State.PENDING, IndexSet.parse("3-9")),
+        JobStatus("1", "a", State.DONE, IndexSet.of([1]), started=100, ended=130),
+        JobStatus("1", "a", State.RUNNING, IndexSet.of([2]), started=140),
+        JobStatus("1", "a", State.PENDING, IndexSet.parse("3-9")),
     ]
-    assert [face_of(jobs, 230).time for jobs in (tasks, tasks[:1], tasks[2:])] == ["2m 10s", "30s", ""]
+    assert [node_text_of(jobs, 230).time for jobs in (tasks, tasks[:1], tasks[2:])] == ["2m 10s", "30s", ""]

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from hpctui.model.job import Cause, Job, State
-from hpctui.model.spec import Kind
+from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.spec import DependencyKind
 from hpctui.ui.graph import chart
 from hpctui.ui.pane import Selection
 from tests.drawing import shapes
@@ -70,7 +70,10 @@ async def test_a_chain_from_plain_sbatch_is_drawn_also_after_its_dependencies_ho
         b=$({submit} -J second --dependency afterok:$a --wrap true)
         c=$({submit} -J third --dependency afterany:$b --wrap 'sleep 200')
         echo $a $b $c""").split()
-    edges = [(f"first_{first}", Kind.OK, f"second_{second}"), (f"second_{second}", Kind.ANY, f"third_{third}")]
+    edges = [
+        (f"first_{first}", DependencyKind.OK, f"second_{second}"),
+        (f"second_{second}", DependencyKind.ANY, f"third_{third}"),
+    ]
     try:
         async with dashboard() as screen:
             await screen.press("slash")
@@ -89,7 +92,13 @@ async def test_a_chain_from_plain_sbatch_is_drawn_also_after_its_dependencies_ho
 
 @pytest.mark.parametrize("size", [(120, 36), (80, 24)])
 async def test_the_look(invented, size):
-    dag = graph(fetch=[], trim=["fetch"], index=["fetch"], align=[(Kind.EACH, "trim")], tidy=[(Kind.ANY, "index")])
+    dag = graph(
+        fetch=[],
+        trim=["fetch"],
+        index=["fetch"],
+        align=[(DependencyKind.EACH, "trim")],
+        tidy=[(DependencyKind.ANY, "index")],
+    )
     states = {"fetch": State.DONE, "trim": State.FAILED, "index": State.RUNNING, "align": State.BLOCKED}
     async with dashboard(size, pane="graph") as screen:
         await screen.sees("No runs yet. Press n")
@@ -170,7 +179,7 @@ async def test_nothing_is_repainted_while_nothing_changes(invented, monkeypatch)
 
 async def test_a_stale_snapshot_says_so_and_its_times_stand_still(invented):
     taken = int(time.time()) - 200
-    job = Job("7", "train", State.RUNNING, started=taken - 65)
+    job = JobStatus("7", "train", State.RUNNING, started=taken - 65)
     async with dashboard(pane="graph") as screen:
         await invented(screen, outside=[job], taken=taken, error="no route")
         screen.app.pane.enter(Selection("test", "train", [job]))
@@ -178,9 +187,9 @@ async def test_a_stale_snapshot_says_so_and_its_times_stand_still(invented):
 
 
 async def test_names_stay_text(invented):
-    jobs = [Job("1", "[/x]\x1b[2J", State.RUNNING), Job("2", "[red]解析", State.PENDING, reason="[/y]")]
+    jobs = [JobStatus("1", "[/x]\x1b[2J", State.RUNNING), JobStatus("2", "[red]解析", State.PENDING, reason="[/y]")]
     async with dashboard(pane="graph") as screen:
-        await invented(screen, outside=jobs, edges={"2": ((Kind.OK, "1"),)})
+        await invented(screen, outside=jobs, edges={"2": ((DependencyKind.OK, "1"),)})
         await screen.sees("╭─ [/x]␛[2J 1  ▶", "╭─ [red]解析 2")
         await screen.press("right")
         await screen.sees("[/y]  after [/x]␛[2J 1")
@@ -217,7 +226,7 @@ async def test_a_dag_from_plain_condor_submit_dag_grows_as_its_nodes_are_submitt
             second = (await outside(eventually, lambda: node("second"))).strip()
             await screen.sees(f" {second} ─", "✓ done")
             ((parent, kind, child),) = drawn_edges(screen)
-            assert (parent.split("_")[-1], kind, child.split("_")[-1]) == (first, Kind.OK, second)
+            assert (parent.split("_")[-1], kind, child.split("_")[-1]) == (first, DependencyKind.OK, second)
         async with dashboard() as screen:  # opened after the parent has left the queue
             await screen.type(f"/id:{second}\n")
             await screen.until(lambda: screen.app.selection and screen.app.selection.jobs[0].id == second)
@@ -230,7 +239,7 @@ async def test_a_dag_from_plain_condor_submit_dag_grows_as_its_nodes_are_submitt
 async def test_a_burst_of_keys_searches_and_then_acts_on_what_was_found(monkeypatch):
     async with staged(monkeypatch) as screen:
         child = job("2", "church", "pending")
-        publish(screen, outside=[job("1", "first", "running"), child], edges={"2": ((Kind.OK, "1"),)})
+        publish(screen, outside=[job("1", "first", "running"), child], edges={"2": ((DependencyKind.OK, "1"),)})
         await screen.sees_row("church")
         screen.burst("2", "/chu", "enter", "c")
         await screen.sees("Cancel 1 job?", "2 (church)")
@@ -240,7 +249,7 @@ async def test_a_burst_of_keys_searches_and_then_acts_on_what_was_found(monkeypa
 async def test_a_pending_job_that_never_starts_has_a_broken_frame(monkeypatch):
     async with staged(monkeypatch) as screen:
         child = job("2", "child", "pending", cause=Cause.NEVER)
-        publish(screen, outside=[job("1", "first", "failed"), child], edges={"2": ((Kind.OK, "1"),)})
+        publish(screen, outside=[job("1", "first", "failed"), child], edges={"2": ((DependencyKind.OK, "1"),)})
         await screen.select("first")
         await screen.press("2")
         await screen.sees("┏━ first", "╭╌ child")

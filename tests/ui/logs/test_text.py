@@ -1,13 +1,13 @@
 import pytest
 
-from hpctui.operations.logs import Piece
+from hpctui.operations.logs import LogPiece
 from hpctui.ui.logs.text import MAX_BYTES, MAX_LINE, LogText
 
 
 def read(*pieces):
-    text = LogText(Piece(0, pieces[0], len(pieces[0])))
+    text = LogText(LogPiece(0, pieces[0], len(pieces[0])))
     for data in pieces[1:]:
-        text.append(Piece(text.end, data, text.end + len(data)))
+        text.append(LogPiece(text.end, data, text.end + len(data)))
     return text
 
 

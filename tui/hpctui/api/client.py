@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from hpctui.files.settings import add_cluster, load_settings, set_scheduler, state_folder
 from hpctui.files.sites import load_site
 from hpctui.model.errors import BadInput
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.schedulers.registry import EMBEDDED, NATIVES
 from hpctui.store.index import Store, StoreError
-from hpctui.tracking.poll import RECENT
-from hpctui.tracking.session import Connection
+from hpctui.tracking.poll import RECENT_SECONDS
+from hpctui.tracking.session import ClusterSession
 from hpctui.transport.prompts import Prompter
 
 HERE = "here"
@@ -27,21 +27,21 @@ class Workspace:
         self.config, self.chosen, self.prompter = config, chosen, prompter
         self.settings = load_settings(config, NATIVES)
         self.store = Store(state_folder() / "store.db")
-        self.connections: dict[str, Connection] = {}
+        self.connections: dict[str, ClusterSession] = {}
 
-    def cluster(self, name: str) -> Cluster:
+    def cluster(self, name: str) -> ClusterSettings:
         """A name that the settings lack is an SSH host."""
-        built_in = {EMBEDDED: Cluster(scheduler=EMBEDDED), HERE: Cluster()}
-        cluster = self.settings.clusters.get(name) or built_in.get(name) or Cluster(host=name)
+        built_in = {EMBEDDED: ClusterSettings(scheduler=EMBEDDED), HERE: ClusterSettings()}
+        cluster = self.settings.clusters.get(name) or built_in.get(name) or ClusterSettings(host=name)
         if cluster.host and cluster.scheduler == EMBEDDED:
             raise BadInput(f"cluster {name}: `{EMBEDDED}` runs jobs on this machine, so it cannot have a host")
         return cluster
 
-    def connection(self, name: str) -> Connection:
+    def connection(self, name: str) -> ClusterSession:
         if name not in self.connections:
             cluster = self.cluster(name)
             site = load_site(cluster.site, NATIVES) if cluster.site else Site()
-            self.connections[name] = Connection(name, cluster, site, self.store, self.prompter)
+            self.connections[name] = ClusterSession(name, cluster, site, self.store, self.prompter)
         return self.connections[name]
 
     def names(self) -> list[str]:
@@ -50,7 +50,7 @@ class Workspace:
             return [self.chosen]
         names = list(self.settings.clusters) or [HERE]
         with suppress(StoreError):  # each poll reports it
-            if EMBEDDED not in names and self.store.runs(EMBEDDED, time.time() - RECENT):
+            if EMBEDDED not in names and self.store.runs(EMBEDDED, time.time() - RECENT_SECONDS):
                 names.append(EMBEDDED)
         return names
 
@@ -61,13 +61,13 @@ class Workspace:
             raise BadInput(f"choose a cluster with -c, or with `cluster:` in the file: {', '.join(names)}")
         return self.chosen or preferred or names[0]
 
-    def save(self, connection: Connection) -> None:
+    def save(self, connection: ClusterSession) -> None:
         """Keeps a cluster that was chosen or detected, with its scheduler."""
         name, scheduler = connection.name, connection.scheduler.name
         if name in self.settings.clusters:
             set_scheduler(self.config, name, scheduler)
         else:
-            add_cluster(self.config, name, replace(connection.cluster, scheduler=scheduler))
+            add_cluster(self.config, name, replace(connection.settings, scheduler=scheduler))
         self.settings = load_settings(self.config, NATIVES)
 
     async def close(self) -> None:

@@ -13,7 +13,7 @@ from hpctui.api.targets import Target
 from hpctui.model.errors import Refused
 from hpctui.model.job import State
 from hpctui.model.snapshot import Snapshot
-from hpctui.state.events import Event, events
+from hpctui.state.events import Event, events_between
 
 NOTIFY_TIMEOUT = 30
 
@@ -34,7 +34,7 @@ async def notifying(
     def look() -> None:
         for connection, before in seen.items() if workspace.settings.notify else ():
             seen[connection] = connection.snapshot
-            for event in events(before, connection.snapshot):
+            for event in events_between(before, connection.snapshot):
                 if any(target.has(connection, job) for target in targets for job in event.jobs):
                     due.put_nowait(event)
 

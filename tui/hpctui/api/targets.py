@@ -9,17 +9,17 @@ from msgspec import Struct
 
 from hpctui.api.client import Workspace
 from hpctui.api.report import Found
-from hpctui.model.errors import BadInput, HpctuiError, Refused, Unsettled
+from hpctui.model.errors import BadInput, Error, Inconclusive, Refused
 from hpctui.model.indices import Array, IndexSet
-from hpctui.model.job import Job
-from hpctui.model.snapshot import RunView
+from hpctui.model.job import JobStatus
+from hpctui.model.snapshot import RunStatus
 from hpctui.model.spelling import choose_from, nearest
 from hpctui.runfolder.reading import read_runs
 from hpctui.runfolder.workdirs import find_run
 from hpctui.store.index import StoreError
 from hpctui.tracking.history import load_outside
-from hpctui.tracking.poll import adopt, poll
-from hpctui.tracking.session import Connection, NoScheduler
+from hpctui.tracking.poll import add_run, poll
+from hpctui.tracking.session import ClusterSession, NoScheduler
 
 _RUN = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
 
@@ -27,7 +27,7 @@ _RUN = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
 class Target(Struct, frozen=True):
     """A run, a job of it, or a job from outside; `jobs` gives it as the connection's snapshot has it now."""
 
-    connection: Connection
+    connection: ClusterSession
     run: str = ""
     name: str = ""
     id: str = ""
@@ -37,10 +37,10 @@ class Target(Struct, frozen=True):
     def whole_run(self) -> bool:
         return bool(self.run) and not self.name
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[JobStatus]:
         snapshot = self.connection.snapshot
         if not self.run:
-            jobs: Sequence[Job] = [job for job in snapshot.outside if job.id == self.id]
+            jobs: Sequence[JobStatus] = [job for job in snapshot.outside if job.id == self.id]
         elif view := snapshot.runs.get(self.run):
             jobs = view.jobs.get(self.name, ()) if self.name else view.rows
         else:
@@ -49,14 +49,14 @@ class Target(Struct, frozen=True):
             return list(jobs)
         return [job.only(tasks) for job in jobs if (tasks := job.indices & self.tasks)]
 
-    def has(self, connection: Connection, job: Job) -> bool:
+    def has(self, connection: ClusterSession, job: JobStatus) -> bool:
         named = job.run == self.run and (self.name in ("", job.name) if self.run else job.id == self.id)
         return connection is self.connection and named and (self.tasks is None or bool(job.indices & self.tasks))
 
 
 def by_cluster(targets: Sequence[Target]) -> list[Found]:
     """In the order of the targets, and each task once, even if several name it."""
-    found: dict[Connection, list[Job]] = {target.connection: [] for target in targets}
+    found: dict[ClusterSession, list[JobStatus]] = {target.connection: [] for target in targets}
     seen: dict[object, IndexSet] = defaultdict(IndexSet)
     for target in targets:
         for job in target.jobs():
@@ -67,7 +67,7 @@ def by_cluster(targets: Sequence[Target]) -> list[Found]:
     return list(found.items())
 
 
-def label(connection: Connection, job: Job) -> str:
+def label(connection: ClusterSession, job: JobStatus) -> str:
     """What to call a job in a message; for our own jobs it is also a TARGET."""
     if job.run:
         return f"{job.run}/{job.name}{'' if job.tasks is None else f'[{job.tasks}]'}"
@@ -78,14 +78,14 @@ def label(connection: Connection, job: Job) -> str:
 async def resolve(workspace: Workspace, texts: Sequence[str]) -> list[Target]:
     """Polls each cluster that is involved."""
     places = [await _place(workspace, text) for text in texts]
-    silent: dict[Connection, Unsettled] = {}
+    silent: dict[ClusterSession, Inconclusive] = {}
     for connection in dict.fromkeys(connection for candidates, _ in places for connection in candidates):
         runs = {rest.partition("/")[0] for candidates, rest in places if connection in candidates}
         try:
             for run in filter(_RUN.fullmatch, runs):
                 await _load(connection, run)
             await poll(connection, runs)
-        except Unsettled as error:
+        except Inconclusive as error:
             silent[connection] = error
     targets = []
     for text, (candidates, rest) in zip(texts, places, strict=True):
@@ -94,7 +94,7 @@ async def resolve(workspace: Workspace, texts: Sequence[str]) -> list[Target]:
         if errors and not found:
             raise errors[0]
         if errors and not _RUN.fullmatch(rest.partition("/")[0]):  # the cluster that gave no answer may use this id too
-            raise Unsettled(f"{errors[0]}; to do without it, write {next(iter(found)).name}:{text}")
+            raise Inconclusive(f"{errors[0]}; to do without it, write {next(iter(found)).name}:{text}")
         if not found:
             raise _not_found(rest, candidates)
         if len(set(map(_queue_of, found))) > 1:
@@ -104,13 +104,13 @@ async def resolve(workspace: Workspace, texts: Sequence[str]) -> list[Target]:
     return targets
 
 
-def _queue_of(connection: Connection) -> object:
+def _queue_of(connection: ClusterSession) -> object:
     """Equal for two names of one cluster, as when a host was used with -c before the settings named it."""
-    cluster = connection.cluster
+    cluster = connection.settings
     return cluster.host, cluster.ssh_config, cluster.setup, connection.scheduler.name
 
 
-def _not_found(text: str, candidates: Sequence[Connection]) -> HpctuiError:
+def _not_found(text: str, candidates: Sequence[ClusterSession]) -> Error:
     run = text.partition("/")[0]
     runs = {name: view.run for each in candidates for name, view in each.snapshot.runs.items()}
     message = f"there is no run or job {text} on {' or '.join(each.name for each in candidates)}"
@@ -119,7 +119,7 @@ def _not_found(text: str, candidates: Sequence[Connection]) -> HpctuiError:
     return Refused(f"{message}; {choose_from(run, runs)}" if nearest(run, runs) else message)
 
 
-async def _place(workspace: Workspace, text: str) -> tuple[list[Connection], str]:
+async def _place(workspace: Workspace, text: str) -> tuple[list[ClusterSession], str]:
     """The clusters that may have the target, and the target without its cluster."""
     if prefixed := re.fullmatch(r"([^/:\[]+):(.+)", text, re.DOTALL):
         return [workspace.connection(prefixed[1])], prefixed[2]
@@ -130,12 +130,12 @@ async def _place(workspace: Workspace, text: str) -> tuple[list[Connection], str
     return await with_schedulers([workspace.connection(name) for name in stored or workspace.names()]), text
 
 
-async def with_schedulers(connections: list[Connection]) -> list[Connection]:
+async def with_schedulers(connections: list[ClusterSession]) -> list[ClusterSession]:
     """Leaves out this machine if it has no scheduler and there are others to ask."""
     usable = []
     for connection in connections:
         try:
-            if not connection.cluster.host:
+            if not connection.settings.host:
                 await connection.connect()
             usable.append(connection)
         except NoScheduler as error:
@@ -144,7 +144,7 @@ async def with_schedulers(connections: list[Connection]) -> list[Connection]:
     return usable
 
 
-async def _load(connection: Connection, run: str) -> None:
+async def _load(connection: ClusterSession, run: str) -> None:
     """From the store or, if it was submitted from another machine, from its folder."""
     if run in connection.snapshot.runs:
         return
@@ -152,16 +152,16 @@ async def _load(connection: Connection, run: str) -> None:
         view = await asyncio.to_thread(connection.store.load, connection.name, run)
     except StoreError:
         view = None
-    if not view and (workdir := await connection.drive(find_run(run, connection.cluster.workdir or "."))):
+    if not view and (workdir := await connection.drive(find_run(run, connection.settings.workdir or "."))):
         found, faults = await connection.drive(read_runs({run: (workdir, None)}, {}, connection.now()))
         if faults:
             raise Refused(faults[0])
-        view = RunView(found[run][0]) if found else None
+        view = RunStatus(found[run][0]) if found else None
     if view:
-        await adopt(connection, view)
+        await add_run(connection, view)
 
 
-async def _find(connection: Connection, text: str) -> list[Target]:
+async def _find(connection: ClusterSession, text: str) -> list[Target]:
     run, _, name = text.partition("/")
     if view := connection.snapshot.runs.get(run):
         # Two schedulers may share a file system, and neither knows which of the other's jobs are live.
@@ -189,7 +189,7 @@ async def _find(connection: Connection, text: str) -> list[Target]:
     return [outside] if outside.jobs() else []
 
 
-def _address(connection: Connection, text: str) -> tuple[str, IndexSet | None] | None:
+def _address(connection: ClusterSession, text: str) -> tuple[str, IndexSet | None] | None:
     """The id, and the slots of one task or of several, as in `200_[5-40%4]`."""
     if address := connection.scheduler.parse_address(text):
         return address[0], None if address[1] is None else IndexSet.of([address[1]])
@@ -206,7 +206,7 @@ def _indices(text: str) -> IndexSet:
         raise BadInput(str(error)) from error
 
 
-def _in_run(connection: Connection, view: RunView, name: str) -> Target:
+def _in_run(connection: ClusterSession, view: RunStatus, name: str) -> Target:
     tasks = None
     if name and name not in view.jobs and (indexed := re.fullmatch(r"(.+)\[([^\[]+)\]", name)):
         name, tasks = indexed[1], _indices(indexed[2])

@@ -11,7 +11,7 @@ from hpctui.cli.output import say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Refused
-from hpctui.model.job import ENDED, Action, State
+from hpctui.model.job import ENDED, ControlAction, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
@@ -21,7 +21,7 @@ from hpctui.operations.control import Outcome, control, merged
 from hpctui.operations.transfer import download
 
 
-def _achieved(outcomes: Sequence[Outcome], action: Action) -> bool:
+def _achieved(outcomes: Sequence[Outcome], action: ControlAction) -> bool:
     """Of a run or an array, `hold` and `release` mean the part that has not started."""
     failures = [outcome.job.state for outcome in outcomes if not outcome.ok]
     if action == "cancel" or len(failures) == len(outcomes):
@@ -29,7 +29,7 @@ def _achieved(outcomes: Sequence[Outcome], action: Action) -> bool:
     return set(failures) <= {State.RUNNING, *ENDED}
 
 
-def _control_command(action: Action, summary: str) -> click.Command:
+def _control_command(action: ControlAction, summary: str) -> click.Command:
     @click.command(action, help=f"{summary}\n\nExample: hpctui {action} align-7f3k/simulate 81190")
     @targets_argument
     @with_workspace
@@ -89,7 +89,7 @@ async def clean(
         raise BadInput("--forget removes all three kinds of file; leave out --scripts, --stdout and --stderr")
     if forget and not all(target.whole_run for target in resolved):
         raise BadInput("--forget takes whole runs only; name them by their ids, or leave it out")
-    parts = [part for part in cleaning.PARTS if chosen[part]] or cleaning.PARTS
+    parts = [part for part in cleaning.FILE_KINDS if chosen[part]] or cleaning.FILE_KINDS
     found = [await cleaning.cleanable(connection, jobs, force=force) for connection, jobs in by_cluster(resolved)]
     forgotten = list(dict.fromkeys(resolved)) if forget else []
     paths = [path for each in found for path in each.paths(parts)]

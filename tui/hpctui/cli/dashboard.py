@@ -15,20 +15,20 @@ import click
 from msgspec.structs import replace
 
 from hpctui.api.client import Workspace
-from hpctui.cli.options import Options, cluster_options
+from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
 from hpctui.cli.terminal import interactive
-from hpctui.model.errors import BadInput, HpctuiError
-from hpctui.model.settings import Cluster
+from hpctui.model.errors import BadInput, Error
+from hpctui.model.settings import ClusterSettings
 from hpctui.operations.control import control
 from hpctui.operations.submit import propose, submit
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.registry import EMBEDDED
 from hpctui.tracking.poll import poll
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 
-def open_dashboard(options: Options, **arguments: Any) -> int:
+def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
     async def run() -> None:
         workspace = Workspace(options.config, options.cluster)
         try:
@@ -58,8 +58,8 @@ def _tune_python() -> None:
 async def _show(workspace: Workspace, **arguments: Any) -> None:
     """The scheduler on this machine is asked while Textual loads. Other clusters wait, as a login may need a dialog."""
 
-    async def look(connection: Connection) -> None:
-        with suppress(HpctuiError):
+    async def look(connection: ClusterSession) -> None:
+        with suppress(Error):
             await poll(connection)
 
     _tune_python()
@@ -80,7 +80,7 @@ async def _show(workspace: Workspace, **arguments: Any) -> None:
 @click.command()
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @cluster_options
-def compose(options: Options, file: Path | None) -> int:
+def compose(options: CommonOptions, file: Path | None) -> int:
     """Open the dashboard on Compose, with a workflow or a native job script.
 
     Example: hpctui compose align.yaml
@@ -90,7 +90,7 @@ def compose(options: Options, file: Path | None) -> int:
 
 @click.command()
 @cluster_options
-def demo(options: Options) -> None:
+def demo(options: CommonOptions) -> None:
     """Open the dashboard with an example DAG running on this machine, in a scratch folder.
 
     Example: hpctui demo
@@ -105,7 +105,9 @@ def demo(options: Options) -> None:
     async def run() -> None:
         workspace = Workspace(options.config, EMBEDDED)
         os.chdir(scratch)
-        workspace.settings = replace(workspace.settings, clusters={EMBEDDED: Cluster(scheduler=EMBEDDED)}, notify=())
+        workspace.settings = replace(
+            workspace.settings, clusters={EMBEDDED: ClusterSettings(scheduler=EMBEDDED)}, notify=()
+        )
         connection = workspace.connection(EMBEDDED)
         try:
             await submit(connection, await propose(connection, open_workflow(file).workflow))

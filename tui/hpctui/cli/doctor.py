@@ -7,7 +7,7 @@ import click
 from hpctui.api.client import Workspace
 from hpctui.cli.options import with_workspace
 from hpctui.files.settings import config_path
-from hpctui.model.errors import BadInput, HpctuiError
+from hpctui.model.errors import BadInput, Error
 from hpctui.model.text import plural, printable
 from hpctui.operations.doctor import Check, examine
 
@@ -33,7 +33,7 @@ async def doctor(workspace: Workspace) -> int:
     try:
         workspace.store.clusters_of("")
         code = _print(Check("store", str(workspace.store.path)))
-    except HpctuiError as error:
+    except Error as error:
         code = _print(Check("store", str(error), error))
     for program in workspace.settings.notify[:1]:
         fault = None if shutil.which(program) else BadInput(f"{program} is not there, or cannot be run")

@@ -11,11 +11,11 @@ from hpctui.api.targets import Target, label, resolve
 from hpctui.cli.options import with_workspace
 from hpctui.cli.output import say
 from hpctui.model.errors import BadInput, Refused
-from hpctui.model.job import LIVE, Job
+from hpctui.model.job import LIVE, JobStatus
 from hpctui.model.run import Stream
 from hpctui.model.text import plural, printable
 from hpctui.operations.logs import read_log
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.watch import watch
 
 PIECE = 1 << 20
@@ -42,7 +42,7 @@ async def logs(workspace: Workspace, target: str, stderr: bool, following: bool,
             raise BadInput(f"-f follows one task, such as {label(connection, next(jobs[0].each_task()))}")
         return await _follow_log(resolved[0], stream, tail)
     tasks = list(tasks_of(job for job in jobs if job.started or not several))
-    lacking: list[Job] = []
+    lacking: list[JobStatus] = []
     for at, task in enumerate(tasks):
         heading = "\n" * (at > len(lacking)) + printable(f"==> {label(connection, task)} <==") if several else ""
         if await _print_log(connection, task, stream, None, tail, heading) is None:
@@ -55,7 +55,7 @@ async def logs(workspace: Workspace, target: str, stderr: bool, following: bool,
     return None
 
 
-def _no_log(connection: Connection, job: Job, stream: Stream) -> str:
+def _no_log(connection: ClusterSession, job: JobStatus, stream: Stream) -> str:
     name, path = label(connection, job), connection.log_path(job, stream)
     if not path:
         return f"{name} has no log: it keeps none, or the scheduler does not say where"
@@ -68,7 +68,7 @@ async def _follow_log(target: Target, stream: Stream, tail: int | None) -> None:
     connection, at = target.connection, None
 
     async def keep_polling() -> None:
-        async for _ in watch(connection, [target.run], tending=False):
+        async for _ in watch(connection, [target.run], advancing=False):
             pass
 
     polling = asyncio.create_task(keep_polling())
@@ -87,7 +87,7 @@ async def _follow_log(target: Target, stream: Stream, tail: int | None) -> None:
 
 
 async def _print_log(
-    connection: Connection, job: Job, stream: Stream, at: int | None, tail: int | None, heading: str = ""
+    connection: ClusterSession, job: JobStatus, stream: Stream, at: int | None, tail: int | None, heading: str = ""
 ) -> int | None:
     """Prints from `at` to the end, and returns where that is; None if there is no log."""
     if at is None:
@@ -104,7 +104,7 @@ async def _print_log(
     return None
 
 
-async def _tail_start(connection: Connection, job: Job, stream: Stream, lines: int) -> int:
+async def _tail_start(connection: ClusterSession, job: JobStatus, stream: Stream, lines: int) -> int:
     piece = await read_log(connection, job, stream, None, PIECE // 16)
     if not piece or not lines:
         return piece.size if piece else 0

@@ -8,9 +8,9 @@ import click
 from hpctui import __version__
 from hpctui.cli import actions, dashboard, doctor, graph, reports, workflows
 from hpctui.cli.crash import log_crash
-from hpctui.cli.options import Options, cluster_options
+from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
-from hpctui.model.errors import HpctuiError
+from hpctui.model.errors import Error
 
 
 class _Commands(click.Group):
@@ -26,7 +26,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again at exit
             code = 141
-        except HpctuiError as error:
+        except Error as error:
             say(str(error))
             code = error.exit_code
         except OSError as error:
@@ -44,7 +44,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="hpctui")
 @click.option("--read-only", is_flag=True, help="Open the dashboard for looking only.")
 @cluster_options
-def main(options: Options, read_only: bool) -> int:
+def main(options: CommonOptions, read_only: bool) -> int:
     """Compose, submit, watch and repair batch jobs. With no command, opens the dashboard.
 
     A TARGET is RUN, RUN/JOB, RUN/JOB[3], or a scheduler's job id (CLUSTER:ID where that is ambiguous).

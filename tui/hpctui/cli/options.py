@@ -15,7 +15,7 @@ from hpctui.model.scalar import Scalar
 
 
 @dataclass
-class Options:
+class CommonOptions:
     cluster: str | None = None
     config: Path | None = None
 
@@ -27,7 +27,7 @@ def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="The settings file.")
     @functools.wraps(function)
     def wrapper(cluster: str | None, config: Path | None, **arguments: Any) -> Any:
-        options = click.get_current_context().ensure_object(Options)
+        options = click.get_current_context().ensure_object(CommonOptions)
         options.cluster, options.config = cluster or options.cluster, config or options.config
         return function(options, **arguments)
 
@@ -39,7 +39,7 @@ def with_workspace(function: Callable[..., Awaitable[int | None]]) -> Callable[.
 
     @cluster_options
     @functools.wraps(function)
-    def wrapper(options: Options, **arguments: Any) -> int | None:
+    def wrapper(options: CommonOptions, **arguments: Any) -> int | None:
         async def run() -> int | None:
             workspace = Workspace(options.config, options.cluster, terminal_prompter())
             try:

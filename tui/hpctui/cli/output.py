@@ -12,7 +12,7 @@ from hpctui.model.job import State
 from hpctui.model.text import printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations.control import merged
-from hpctui.state.diagnosis import why
+from hpctui.state.diagnosis import reason_for
 
 
 def say(message: str) -> None:
@@ -37,7 +37,7 @@ def print_jobs(found: Sequence[Found]) -> None:
             elapsed = job.elapsed(connection.now()) if job.size == 1 else None
             time = "" if elapsed is None else str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""
-            rows.append((connection.name, address or "-", name, job.state, time or "-", why(job) or where))
+            rows.append((connection.name, address or "-", name, job.state, time or "-", reason_for(job) or where))
     _print_table([row[len(found) == 1 :] for row in rows])
 
 

@@ -7,11 +7,11 @@ from hpctui.api.client import Workspace
 from hpctui.api.notify import notifying
 from hpctui.api.targets import Target, by_cluster, label
 from hpctui.cli.output import say
-from hpctui.model.job import LIVE, Cause, Job, State, counts_line, tally
+from hpctui.model.job import LIVE, Cause, JobStatus, State, counts_line, tally
 from hpctui.model.text import plural
 from hpctui.operations.control import merged
 from hpctui.operations.wait import wait
-from hpctui.state.diagnosis import why
+from hpctui.state.diagnosis import reason_for
 
 MAX_FAILURES_SHOWN = 20
 
@@ -64,14 +64,14 @@ def settled_in(target: Target) -> int:
         say(note)
     refused = [job for job in target.jobs() if job.cause is Cause.REFUSED]
     for job in refused:
-        say(f"{label(target.connection, job)}: {why(job)}")
+        say(f"{label(target.connection, job)}: {reason_for(job)}")
     if refused and any(job.state in LIVE for job in target.jobs()):
         say(f"the other jobs go on; `hpctui cancel {target.run}` takes them back")
     unsettled = tally(target.jobs()).keys() & {State.WAITING, State.UNCONFIRMED, State.UNKNOWN}
     return 1 if refused else 3 if unsettled else 0
 
 
-def _jobs(targets: Sequence[Target]) -> list[Job]:
+def _jobs(targets: Sequence[Target]) -> list[JobStatus]:
     return [job for _, jobs in by_cluster(targets) for job in jobs]
 
 
@@ -105,7 +105,7 @@ def _report_failures(targets: Sequence[Target]) -> None:
         log = connection.log_path(job, "err") if job.started else ""
         say(
             f"{label(connection, job)} {job.state}"
-            + (f": {why(job)}" if why(job) else "")
+            + (f": {reason_for(job)}" if reason_for(job) else "")
             + (f"\n    {log}" if log else "")
         )
     if len(bad) > MAX_FAILURES_SHOWN:

@@ -11,12 +11,12 @@ from hpctui.cli.logs import logs
 from hpctui.cli.options import targets_argument, with_workspace
 from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
-from hpctui.model.errors import Unsettled
-from hpctui.model.job import ENDED, Job, counts_line, tally
+from hpctui.model.errors import Inconclusive
+from hpctui.model.job import ENDED, JobStatus, counts_line, tally
 from hpctui.model.units import Duration
 from hpctui.tracking.history import load_history
 from hpctui.tracking.poll import poll
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 HISTORY_DAYS = 7
 
@@ -57,17 +57,17 @@ async def status(workspace: Workspace, targets: tuple[str, ...], summary: bool, 
     return 0 if len(found) == len(connections) else 3
 
 
-async def _own_jobs(connection: Connection, history: bool) -> list[Job] | None:
+async def _own_jobs(connection: ClusterSession, history: bool) -> list[JobStatus] | None:
     """None if the cluster gave no answer."""
     try:
         await poll(connection)
-    except Unsettled as error:
+    except Inconclusive as error:
         say(f"{connection.name}: {error}")
         return None
     if history:
         try:
             await load_history(connection, HISTORY_DAYS)
-        except Unsettled as error:
+        except Inconclusive as error:
             say(f"{connection.name}: no job history: {error}")
         runs = (job for view in connection.snapshot.runs.values() for job in view.rows)
         return [*runs, *sorted(connection.snapshot.outside, key=lambda job: job.submitted or 0)]

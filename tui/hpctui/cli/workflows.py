@@ -11,21 +11,21 @@ from msgspec.structs import replace
 from hpctui.api.client import Workspace
 from hpctui.api.report import json_jobs
 from hpctui.api.targets import Target
-from hpctui.cli.options import Options, cluster_options, file_argument, with_workspace
+from hpctui.cli.options import CommonOptions, cluster_options, file_argument, with_workspace
 from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, settled_in
 from hpctui.files.schema import json_schema
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import WorkflowFile, dump_workflow
-from hpctui.model.errors import BadInput, Problem, Unsettled
-from hpctui.model.settings import Cluster
+from hpctui.model.errors import BadInput, Inconclusive, Problem
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.operations import submit as submission
-from hpctui.operations.render import save
-from hpctui.planning.checks import problems
+from hpctui.operations.render import save_rendering
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.opening import for_cluster, import_script, open_workflow
 from hpctui.planning.plans import Destination, first_plan, new_run_id
-from hpctui.planning.render import rendered
+from hpctui.planning.render import render_files
 from hpctui.schedulers.registry import NATIVES, SCHEDULERS
 from hpctui.tracking.dispatch import destination
 from hpctui.tracking.poll import poll
@@ -56,10 +56,10 @@ async def render(workspace: Workspace, file: Path, scheduler: str | None, site: 
     to = await _render_for(workspace, source.workflow.cluster, scheduler, site)
     workflow = for_cluster(source, to.cluster)
     plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
-    _check(source, problems(plan, to.scheduler))
-    files = rendered(plan, to.scheduler, workflow.workdir or to.cluster.workdir or ".")
+    _check(source, plan_problems(plan, to.scheduler))
+    files = render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or ".")
     if out:
-        save(plan, files, out)
+        save_rendering(plan, files, out)
         say(f"saved in {out}; on the cluster, {out / 'submit.sh'} submits {plan.run}")
     else:
         click.echo("\n".join(f"==> {path} <==\n{text}" for path, text in files.items()), nl=False, color=True)
@@ -69,9 +69,9 @@ async def _render_for(workspace: Workspace, named: str | None, scheduler: str | 
     if not scheduler and not site:
         connection = workspace.connection(workspace.destination(named))
         if known := connection.known_scheduler:
-            return Destination(known, connection.site, connection.cluster)
+            return Destination(known, connection.site, connection.settings)
         return await destination(connection, arrays=True)
-    cluster = workspace.cluster(name) if (name := workspace.chosen or named) else Cluster()
+    cluster = workspace.cluster(name) if (name := workspace.chosen or named) else ClusterSettings()
     profile = load_site(chosen, NATIVES) if (chosen := site or cluster.site) else Site()
     if scheduler and not site and profile.scheduler not in (None, scheduler):
         profile = Site()
@@ -92,9 +92,9 @@ async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) ->
     """
     source = open_workflow(file)
     connection = workspace.connection(workspace.destination(source.workflow.cluster))
-    proposal = await submission.propose(connection, for_cluster(source, connection.cluster))
+    proposal = await submission.propose(connection, for_cluster(source, connection.settings))
     _check(source, proposal.problems)
-    for twin in proposal.twins:
+    for twin in proposal.live_namesakes:
         say(f"warning: {twin}, an earlier run of {source.workflow.name}, is still live")
     target = Target(connection, proposal.plan.run)
 
@@ -109,10 +109,10 @@ async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) ->
     except submission.Interrupted:
         announce()
         raise
-    for remark in submission.remarks(connection, view):
+    for remark in submission.scheduler_remarks(connection, view):
         say(remark)
     if as_json and not wait:
-        with suppress(Unsettled):  # the receipts give ids, but only the queue tells who is held or runs already
+        with suppress(Inconclusive):  # the receipts give ids, but only the queue tells who is held or runs already
             await poll(connection, [target.run])
     code = settled_in(target)
     if not as_json:
@@ -127,7 +127,7 @@ async def submit(workspace: Workspace, file: Path, wait: bool, as_json: bool) ->
 @click.command("import")
 @file_argument
 @cluster_options
-def import_(options: Options, file: Path) -> None:
+def import_(options: CommonOptions, file: Path) -> None:
     """Print a native job script as a workflow.
 
     Example: hpctui import job.sbatch > job.yaml
@@ -138,7 +138,7 @@ def import_(options: Options, file: Path) -> None:
 @click.command()
 @click.argument("kind", type=click.Choice(["workflow", "settings", "site"]), default="workflow")
 @cluster_options
-def schema(options: Options, kind: Literal["workflow", "settings", "site"]) -> None:
+def schema(options: CommonOptions, kind: Literal["workflow", "settings", "site"]) -> None:
     """Print the JSON Schema of a kind of file, for an editor's completion.
 
     Example: hpctui schema workflow > hpctui.schema.json

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from hpctui.compose.fields import Field
+from hpctui.compose.fields import FormField
 from hpctui.files.document import get_value, rename_key, set_value
 from hpctui.files.jobs import job_paths, nest_single_job
 from hpctui.files.keys import identity
@@ -19,10 +19,10 @@ from hpctui.files.splice import line_start
 from hpctui.files.tree import parse
 from hpctui.files.writer import Plain
 from hpctui.model.errors import BadInput
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.text import printable
 
-Parents = Mapping[str, Sequence[Kind]]
+Parents = Mapping[str, Sequence[DependencyKind]]
 
 
 _paths = lru_cache(maxsize=8)(job_paths)
@@ -91,7 +91,7 @@ def delete_job(text: str, stem: str, name: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def set_field(text: str, stem: str, name: str | None, field: Field, typed: str) -> str:
+def set_field(text: str, stem: str, name: str | None, field: FormField, typed: str) -> str:
     """Of a job, or of the workflow. A job stays one when its last key is emptied."""
     text = field.put(text, () if name is None else _paths(text, stem)[name], typed)
     return text if name is None or name in _paths(text, stem) else add_job(text, stem, name, {})
@@ -129,7 +129,7 @@ def _cut_between_jobs(text: str) -> list[str]:
 
 
 def _refer(text: str, path: Sequence[Step], name: str, instead: list[str]) -> str:
-    for kind in Kind:
+    for kind in DependencyKind:
         if name in (listed := _listed(get_value(text, [*path, kind]))):
             names = [new for old in listed for new in (instead if old == name else [old])]
             text = set_value(text, [*path, kind.value], names or None)
@@ -141,16 +141,16 @@ def _listed(value: Plain) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def parents_of(text: str, stem: str) -> dict[str, dict[str, list[Kind]]]:
+def parents_of(text: str, stem: str) -> dict[str, dict[str, list[DependencyKind]]]:
     """For each job, what it waits for and how; also in a text with faults."""
-    found: dict[str, dict[str, list[Kind]]] = {}
+    found: dict[str, dict[str, list[DependencyKind]]] = {}
     whole = values_of(text)
     jobs = lookup(whole, ["jobs"])
     for name, path in jobs_of(text, stem).items():
         job = jobs[path[-1]] if path else whole  # type: ignore[index]
         keys = {identity(key): value for key, value in job.items()} if isinstance(job, dict) else {}
         found[name] = {}
-        for kind in Kind:
+        for kind in DependencyKind:
             for parent in _listed(keys.get(kind)):
                 found[name].setdefault(parent, []).append(kind)
     return found
@@ -175,7 +175,7 @@ def set_parents(text: str, stem: str, name: str, parents: Parents) -> str:
     if cyclic := descendants(known, name) & (parents.keys() - known[name].keys()):
         raise BadInput(f'"{name}" can\'t wait for "{min(cyclic)}": that would make a cycle')
     path = _paths(text, stem)[name]
-    for kind in Kind:
+    for kind in DependencyKind:
         names = [parent for parent, kinds in parents.items() if kind in kinds]
         if set(names) != set(_listed(get_value(text, [*path, kind]))):
             text = set_value(text, [*path, kind.value], names or None)

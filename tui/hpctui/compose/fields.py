@@ -19,7 +19,7 @@ from hpctui.files.shapes import keys_of, options_of, shape_of
 from hpctui.files.writer import Plain, entry, inline
 from hpctui.model.errors import BadInput
 from hpctui.model.shell import quote
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.registry import NATIVES
 
@@ -27,7 +27,7 @@ _PHRASES = ("each", "setup", "directives", "requirements")
 """Lists whose items hold blanks, so that each gets a line."""
 
 
-class Entry(Enum):
+class Notation(Enum):
     """How a value is typed."""
 
     LINE = auto()
@@ -37,36 +37,36 @@ class Entry(Enum):
     YAML = auto()
 
 
-class Field(Struct, frozen=True):
+class FormField(Struct, frozen=True):
     keys: tuple[str, ...]
     """Its path in a job, or in the workflow."""
-    entry: Entry = Entry.LINE
+    entry: Notation = Notation.LINE
     choices: tuple[str, ...] = ()
 
     @property
     def multiline(self) -> bool:
-        return self.entry not in (Entry.LINE, Entry.WORDS)
+        return self.entry not in (Notation.LINE, Notation.WORDS)
 
-    def holding(self, value: Plain) -> "Field":
+    def holding(self, value: Plain) -> "FormField":
         """The same field, typed as YAML if its own way could not give this value back."""
-        wanted = [value] if isinstance(value, str) and self.entry in (Entry.WORDS, Entry.LINES) else value
-        if isinstance(value, str) and self.entry is Entry.TEXT:
+        wanted = [value] if isinstance(value, str) and self.entry in (Notation.WORDS, Notation.LINES) else value
+        if isinstance(value, str) and self.entry is Notation.TEXT:
             return self
         with suppress(BadInput):
             text = self.text(value)
             if (self.multiline or "\n" not in text) and self.value(text) == (wanted or None):
                 return self
-        return replace(self, entry=Entry.YAML)
+        return replace(self, entry=Notation.YAML)
 
     def text(self, value: Plain) -> str:
         if value is None:
             return ""
-        if isinstance(value, str) and self.entry is not Entry.YAML:
+        if isinstance(value, str) and self.entry is not Notation.YAML:
             return value.removesuffix("\n")
-        if value and isinstance(value, list) and self.entry is Entry.WORDS:
+        if value and isinstance(value, list) and self.entry is Notation.WORDS:
             return " ".join(word if re.fullmatch(r"[^\s'\"\\]+", word) else quote(word) for word in map(str, value))
         if value and isinstance(value, list):
-            return "\n".join(str(item) if self.entry is Entry.LINES else f"- {inline(item)}" for item in value)
+            return "\n".join(str(item) if self.entry is Notation.LINES else f"- {inline(item)}" for item in value)
         if value and isinstance(value, dict):
             return "\n".join(entry(key, each, 0) for key, each in value.items())
         return inline(value)
@@ -75,17 +75,17 @@ class Field(Struct, frozen=True):
         """Raises BadInput for text that is no value yet."""
         if not text.strip():
             return None
-        if text.strip() == "[]" and self.entry in (Entry.WORDS, Entry.LINES):
+        if text.strip() == "[]" and self.entry in (Notation.WORDS, Notation.LINES):
             return []
         try:
             match self.entry:
-                case Entry.WORDS:
+                case Notation.WORDS:
                     return list(shlex.split(text))
-                case Entry.LINES:
+                case Notation.LINES:
                     return [line.strip() for line in text.split("\n") if line.strip()]
-                case Entry.YAML:
+                case Notation.YAML:
                     return get_value(f"{inline(self.keys[-1])}:\n{indent(dedent(text), '  ')}\n", self.keys[-1:])
-                case Entry.TEXT if "\n" in text.strip():
+                case Notation.TEXT if "\n" in text.strip():
                     return text.strip("\n") + "\n"
         except BadFile as error:
             raise BadInput(error.problems[0].message) from None
@@ -102,36 +102,36 @@ class Field(Struct, frozen=True):
 
 
 @cache
-def job_fields() -> tuple[Field, ...]:
+def job_fields() -> tuple[FormField, ...]:
     """All but the dependencies, which are picked from a list."""
-    return tuple(field for field in _fields(shape_of(JobSpec)) if field.keys[0] not in tuple(Kind))
+    return tuple(field for field in _fields(shape_of(JobSpec)) if field.keys[0] not in tuple(DependencyKind))
 
 
 @cache
-def workflow_fields() -> tuple[Field, ...]:
+def workflow_fields() -> tuple[FormField, ...]:
     fields = _fields(shape_of(Workflow))
-    return tuple(field for field in fields if field.keys[0] != "jobs" and field.keys[-1] not in tuple(Kind))
+    return tuple(field for field in fields if field.keys[0] != "jobs" and field.keys[-1] not in tuple(DependencyKind))
 
 
-def stray_fields(job: Plain) -> list[Field]:
+def stray_fields(job: Plain) -> list[FormField]:
     """For keys that mean nothing, so that they can be seen and emptied."""
     known = {*keys_of(shape_of(JobSpec), NATIVES), *Workflow.__struct_fields__}
     keys = job if isinstance(job, dict) else ()
-    return [Field((key,), Entry.YAML) for key in keys if identity(key) not in known and not key.startswith("x-")]
+    return [FormField((key,), Notation.YAML) for key in keys if identity(key) not in known and not key.startswith("x-")]
 
 
-def _fields(struct: inspect.StructType, above: tuple[str, ...] = ()) -> Iterator[Field]:
+def _fields(struct: inspect.StructType, above: tuple[str, ...] = ()) -> Iterator[FormField]:
     for key, shape in keys_of(struct, NATIVES).items():
         keys = (*above, key)
         match options_of(shape)[0]:
             case inspect.StructType() as inner:
                 yield from _fields(inner, keys)
             case inspect.DictType() | inspect.CollectionType(item_type=inspect.StructType()):
-                yield Field(keys, Entry.YAML)
+                yield FormField(keys, Notation.YAML)
             case inspect.CollectionType(item_type=item):
-                yield Field(keys, Entry.LINES if key in _PHRASES else Entry.WORDS, _choices(item))
+                yield FormField(keys, Notation.LINES if key in _PHRASES else Notation.WORDS, _choices(item))
             case scalar:
-                yield Field(keys, Entry.TEXT if key == "run" else Entry.LINE, _choices(scalar))
+                yield FormField(keys, Notation.TEXT if key == "run" else Notation.LINE, _choices(scalar))
 
 
 def _choices(shape: inspect.Type) -> tuple[str, ...]:

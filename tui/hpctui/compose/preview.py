@@ -14,24 +14,24 @@ from hpctui.files.outline import lookup
 from hpctui.files.problems import BadFile
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import read_workflow
-from hpctui.model.errors import BadInput, HpctuiError, Problem
+from hpctui.model.errors import BadInput, Error, Problem
 from hpctui.model.run import Plan
 from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
-from hpctui.planning.checks import problems
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan, new_run_id
-from hpctui.planning.render import rendered
+from hpctui.planning.render import render_files
 from hpctui.schedulers.registry import EMBEDDED, NATIVES, SCHEDULERS
 from hpctui.tracking.dispatch import destination
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 NO_WORK = "# nothing to run yet"
 _MAX_MENDED = 12
 _PROGRAMS = {".sh": 1, ".own": 2}
 
 
-class Target(Struct, frozen=True):
+class PreviewTarget(Struct, frozen=True):
     """A cluster; or only a scheduler, whose files can be looked at but not submitted."""
 
     name: str
@@ -73,20 +73,23 @@ class RunIds(dict[str, str]):
         return self.setdefault(name, new_run_id(name))
 
 
-def targets(workspace: Workspace) -> list[Target]:
+def preview_targets(workspace: Workspace) -> list[PreviewTarget]:
     clusters = dict.fromkeys([*workspace.names(), *(workspace.settings.clusters or [HERE]), EMBEDDED])
-    return [*map(Target, clusters), *(Target(name, is_cluster=False) for name in SCHEDULERS if name != EMBEDDED)]
+    return [
+        *map(PreviewTarget, clusters),
+        *(PreviewTarget(name, is_cluster=False) for name in SCHEDULERS if name != EMBEDDED),
+    ]
 
 
-def default_target(workspace: Workspace, text: str) -> Target | None:
+def default_target(workspace: Workspace, text: str) -> PreviewTarget | None:
     """None where the user has to choose."""
     with suppress(BadInput):
         named = lookup(values_of(text), ["cluster"])
-        return Target(workspace.destination(named if isinstance(named, str) else None))
+        return PreviewTarget(workspace.destination(named if isinstance(named, str) else None))
     return None
 
 
-def destination_of(workspace: Workspace, target: Target, offer: Offer) -> Destination | None:
+def destination_of(workspace: Workspace, target: PreviewTarget, offer: Offer) -> Destination | None:
     """None until the cluster's scheduler is known. It never connects: a name may be only half typed."""
     if not target.is_cluster:
         return Destination(SCHEDULERS[target.name]())
@@ -97,7 +100,7 @@ def destination_of(workspace: Workspace, target: Target, offer: Offer) -> Destin
     return Destination(SCHEDULERS[name](), site, cluster, offer.array_limit) if name else None
 
 
-async def offer_of(connection: Connection) -> Offer:
+async def offer_of(connection: ClusterSession) -> Offer:
     limit = (await destination(connection, arrays=True)).array_limit
     choices = await connection.drive(connection.scheduler.choices(), slow=True)
     listed = {connection.site.queue_key: list(connection.site.queues)}
@@ -110,12 +113,12 @@ def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Previ
         return Preview(found, workflow)
     try:
         plan = first_plan(workflow, to, ids[workflow.name], time.time())
-        seen = Preview([*found, *dict.fromkeys(problems(plan, to.scheduler))], workflow, plan)
-    except HpctuiError as error:
+        seen = Preview([*found, *dict.fromkeys(plan_problems(plan, to.scheduler))], workflow, plan)
+    except Error as error:
         return Preview([*found, Problem((), str(error))], workflow)
     try:
-        return replace(seen, files=rendered(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."))
-    except HpctuiError as error:
+        return replace(seen, files=render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."))
+    except Error as error:
         return replace(seen, problems=[*seen.problems, Problem((), str(error))])
 
 

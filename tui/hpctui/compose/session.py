@@ -10,25 +10,25 @@ from hpctui.compose.editing import jobs_of, parents_of
 from hpctui.compose.preview import (
     Offer,
     Preview,
+    PreviewTarget,
     RunIds,
-    Target,
     default_target,
     destination_of,
     offer_of,
     preview,
-    targets,
+    preview_targets,
 )
-from hpctui.model.errors import BadInput, HpctuiError, Problem
+from hpctui.model.errors import BadInput, Error, Problem
 
 Edit = Callable[[str, str], str]
 """It gets the text and the stem of its file."""
 
 
-class Desk:
+class ComposeSession:
     def __init__(self, workspace: Workspace, previewed: Callable[[], object], warn: Callable[[str], object]) -> None:
         self.workspace, self._previewed, self._warn = workspace, previewed, warn
         self.draft, self.preview, self.run_ids = Draft(), Preview(), RunIds()
-        self.chosen: Target | None = None
+        self.chosen: PreviewTarget | None = None
         self._offers: dict[str, Offer] = {}
         self._stale, self._scheduler, self._warned = asyncio.Event(), "", False
         self._seen: object = None
@@ -36,12 +36,12 @@ class Desk:
         self.changed()
 
     @property
-    def decided(self) -> Target | None:
+    def decided(self) -> PreviewTarget | None:
         return self.chosen or self._default
 
     @property
-    def target(self) -> Target:
-        return self.decided or targets(self.workspace)[0]
+    def target(self) -> PreviewTarget:
+        return self.decided or preview_targets(self.workspace)[0]
 
     @property
     def target_title(self) -> str:
@@ -76,7 +76,7 @@ class Desk:
         if self._default != named:
             self.chosen = None  # the later word counts
 
-    async def rehearse(self, edit: Edit, topic: object) -> None:
+    async def precompute_edit(self, edit: Edit, topic: object) -> None:
         """Does the work of a `change` in a thread, which leaves it only cached results to collect."""
         draft, base = self.draft, self.draft.base(topic)
 
@@ -93,7 +93,7 @@ class Desk:
         self._default = default_target(self.workspace, text)
         self._stale.set()
 
-    def choose(self, target: Target) -> None:
+    def choose(self, target: PreviewTarget) -> None:
         self.chosen = target
         if target.is_cluster:
             self._ask(target.name)
@@ -107,7 +107,7 @@ class Desk:
 
     def _ask(self, name: str) -> None:
         async def ask() -> None:
-            with suppress(HpctuiError):  # completions are a comfort, and submitting tells of what is wrong
+            with suppress(Error):  # completions are a comfort, and submitting tells of what is wrong
                 self._offers[name] = await offer_of(self.workspace.connection(name))
             self._stale.set()
 

@@ -13,14 +13,14 @@ from hpctui.files.disk import read_text
 from hpctui.files.settings import config_path
 from hpctui.files.workflow import dump_workflow
 from hpctui.model.errors import BadInput
-from hpctui.model.job import Job
-from hpctui.model.run import Run
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.job import JobStatus
+from hpctui.model.run import PlannedRun
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.model.units import Duration
 from hpctui.model.workflow import Workflow, layered
-from hpctui.planning.opening import SHELL_SUFFIXES, imported, is_script
-from hpctui.tracking.session import Connection
+from hpctui.planning.opening import SHELL_SUFFIXES, is_script, script_as_workflow
+from hpctui.tracking.session import ClusterSession
 
 
 def last_draft() -> Draft | None:
@@ -32,7 +32,7 @@ def from_file(path: Path) -> Draft:
     """With the unsaved changes that were made to this very text. A script is converted, and its file left alone."""
     text = read_text(path) if os.path.lexists(path) else ""
     if text and is_script(text, path):
-        return _of(imported(text, path))
+        return _of(script_as_workflow(text, path))
     for copy, kept in kept_drafts().items():
         if (kept.file, kept.saved) == (str(path.absolute()), text):
             return Draft.resume(copy, kept)
@@ -75,13 +75,13 @@ def files_like(typed: str) -> list[str]:
     return sorted(found, key=lambda path: (path.endswith("/"), path))
 
 
-async def from_jobs(connection: Connection, jobs: Sequence[Job]) -> Draft:
+async def from_jobs(connection: ClusterSession, jobs: Sequence[JobStatus]) -> Draft:
     """Some jobs of a run, or a job that was submitted without hpctui."""
     job = jobs[0]
     if run := connection.run_of(job):
         names = {run.attempts[each.token].job for each in jobs}
-        return _of(replace(_part(run, names, connection.cluster.defaults), cluster=connection.name))
-    workflow = imported(await connection.drive(connection.scheduler.kept_script(job)), Path(slug(job.name)))
+        return _of(replace(_part(run, names, connection.settings.defaults), cluster=connection.name))
+    workflow = script_as_workflow(await connection.drive(connection.scheduler.kept_script(job)), Path(slug(job.name)))
     # Options on the submit command's line beat the script's, and only the scheduler's record has them.
     time = Duration(job.time_limit) if job.time_limit else None
     asked = JobSpec(queue=job.queue or None, account=job.account or None, time=time)
@@ -89,17 +89,17 @@ async def from_jobs(connection: Connection, jobs: Sequence[Job]) -> Draft:
     return _of(replace(workflow, jobs=specs, cluster=connection.name, workdir=job.workdir or workflow.workdir))
 
 
-def _part(run: Run, names: set[str], defaults: JobSpec) -> Workflow:
+def _part(run: PlannedRun, names: set[str], defaults: JobSpec) -> Workflow:
     """Without what the site and the cluster will add again."""
     workflow, jobs = run.workflow, {}
     base = layered(run.plans[-1].site.defaults, defaults)
     for name in filter(names.__contains__, workflow.jobs):
         job = workflow.jobs[name]
         if job.script:
-            (own,) = imported(workflow.scripts[job.script], Path(job.script)).jobs.values()
+            (own,) = script_as_workflow(workflow.scripts[job.script], Path(job.script)).jobs.values()
             job = replace(job, script=None, run=own.run, command=own.command, cwd=job.cwd)
         setup = job.setup[len(base.setup) :] if job.setup[: len(base.setup)] == base.setup else job.setup
-        parents = {kind.value: tuple(filter(names.__contains__, getattr(job, kind))) for kind in Kind}
+        parents = {kind.value: tuple(filter(names.__contains__, getattr(job, kind))) for kind in DependencyKind}
         job = job.without(base)
         native = {
             name: kept for name, keys in job.native.items() if (kept := {k: v for k, v in keys.items() if v != []})

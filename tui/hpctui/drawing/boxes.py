@@ -3,12 +3,12 @@
 from rich.cells import cell_len
 from rich.style import Style
 
-from hpctui.drawing.dag import Node
+from hpctui.drawing.dag import DagNode
 from hpctui.drawing.grid import Slot
-from hpctui.drawing.node_text import Face, label, title
+from hpctui.drawing.node_text import NodeText, label, title
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STATE_STYLES, STRONG, WARNING, Span, fitted
 from hpctui.model.job import State
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
 CURSOR = Style(reverse=True, bold=True)
 LIT = ACCENT + STRONG
@@ -22,7 +22,7 @@ _FRAME_STYLES = {
 }
 
 
-def box(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> list[list[Span]]:
+def box(slot: Slot, width: int, node: DagNode, face: NodeText, *, selected: bool) -> list[list[Span]]:
     """A job that will never run has a broken frame, and the selected one a heavy frame."""
     stuck = face.stuck and face.state in (State.BLOCKED, State.PENDING, State.HELD)
     never = stuck or face.state is State.SKIPPED
@@ -40,7 +40,9 @@ def box(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> li
             (across * (width - 5 - cell_len(heading)) + top_right, frame),
         ]
     ]
-    exits = {port.row: "╞" if port.net.wire.kind is Kind.EACH and not selected else exit_ for port in slot.outs}
+    exits = {
+        port.row: "╞" if port.net.wire.kind is DependencyKind.EACH and not selected else exit_ for port in slot.outs
+    }
     for y in range(slot.y + 1, slot.y + slot.height - 1):
         body = fitted(face.body(node, width - 4) if y == slot.y + 1 else [], width - 4)
         lines.append([(f"{side} ", frame), *body, (f" {exits.get(y, side)}", frame)])
@@ -54,7 +56,7 @@ def box(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> li
     ]
 
 
-def brackets(slot: Slot, width: int, node: Node, face: Face, *, selected: bool) -> list[list[Span]]:
+def brackets(slot: Slot, width: int, node: DagNode, face: NodeText, *, selected: bool) -> list[list[Span]]:
     sides = [("[", "]")] if slot.height == 1 else [("⎡", "⎤"), *[("⎢", "⎥")] * (slot.height - 2), ("⎣", "⎦")]
     state = State.FAILED if face.trouble(node) else face.state
     style = STATE_STYLES[state] if state else PLAIN

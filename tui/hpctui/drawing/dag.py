@@ -7,35 +7,35 @@ from os.path import commonprefix
 
 from msgspec import Struct, structs
 
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
 
 WIDE = 8
 """A fan of this many branches folds."""
 
-Link = tuple[Kind, str]
+Edge = tuple[DependencyKind, str]
 
 
-class Node(Struct, frozen=True):
+class DagNode(Struct, frozen=True):
     name: str
-    parents: tuple[Link, ...] = ()
+    parents: tuple[Edge, ...] = ()
     tasks: int | None = None
     """The size of an array; 0 if only its jobs can tell."""
     members: tuple[str, ...] = ()
     """The keys of the nodes that are folded into it."""
 
 
-Dag = Mapping[str, Node]
+Dag = Mapping[str, DagNode]
 """Nodes by key. Every parent is among them, and there is no cycle."""
 
 
 def dag_of(workflow: Workflow) -> Dag:
     return mended(
-        {name: Node(name, tuple(job.parents), len(job.indices or ()) or None) for name, job in workflow.jobs.items()}
+        {name: DagNode(name, tuple(job.parents), len(job.indices or ()) or None) for name, job in workflow.jobs.items()}
     )
 
 
-def mended(nodes: Mapping[str, Node]) -> Dag:
+def mended(nodes: Mapping[str, DagNode]) -> Dag:
     """Without edges that cannot be drawn. A draft may name a missing job, and remembered edges may form a cycle."""
     parents = {key: [link for link in dict.fromkeys(node.parents) if link[1] in nodes] for key, node in nodes.items()}
     while True:
@@ -48,15 +48,15 @@ def mended(nodes: Mapping[str, Node]) -> Dag:
             return {key: structs.replace(node, parents=tuple(parents[key])) for key, node in nodes.items()}
 
 
-def children_of(dag: Dag) -> dict[str, list[Link]]:
-    children: dict[str, list[Link]] = {key: [] for key in dag}
+def children_of(dag: Dag) -> dict[str, list[Edge]]:
+    children: dict[str, list[Edge]] = {key: [] for key in dag}
     for key, node in dag.items():
         for kind, parent in node.parents:
             children[parent].append((kind, key))
     return children
 
 
-def fans(dag: Dag) -> dict[str, Node]:
+def fans(dag: Dag) -> dict[str, DagNode]:
     """Each wide fan as one node, under the key of its first job.
 
     A branch is a job or a plain chain of jobs. The branches of a fan all have the same parents and the same
@@ -77,11 +77,11 @@ def fans(dag: Dag) -> dict[str, Node]:
     return {branches[0][0]: _fan(dag, branches) for branches in alike.values() if len(branches) >= WIDE}
 
 
-def _fan(dag: Dag, branches: list[list[str]]) -> Node:
+def _fan(dag: Dag, branches: list[list[str]]) -> DagNode:
     members = tuple(key for branch in branches for key in branch)
     first, last = (_pattern([dag[branch[end]].name for branch in branches]) for end in (0, -1))
     name = first if len(members) == len(branches) else f"{first} › {last}"
-    return Node(f"{name} ×{len(branches):,}", dag[members[0]].parents, 0, members)
+    return DagNode(f"{name} ×{len(branches):,}", dag[members[0]].parents, 0, members)
 
 
 def _pattern(names: list[str]) -> str:
@@ -89,7 +89,7 @@ def _pattern(names: list[str]) -> str:
     return prefix if len(set(names)) == 1 else f"{prefix.rstrip('0123456789')}*" if prefix else f"{names[0]}, …"
 
 
-def folded(dag: Dag, folds: Mapping[str, Node], opened: Collection[str] = ()) -> Dag:
+def folded(dag: Dag, folds: Mapping[str, DagNode], opened: Collection[str] = ()) -> Dag:
     """The graph with each of `folds` that is not `opened` in place of its members."""
     into = {member: key for key, fan in folds.items() if key not in opened for member in fan.members}
     kept = {key: folds[key] if key in into else node for key, node in dag.items() if into.get(key, key) == key}

@@ -9,11 +9,11 @@ from hpctui.drawing import boxes
 from hpctui.drawing.edge_glyphs import PENS, Gutter, Part, Tone
 from hpctui.drawing.grid import Column, Net, Port, Slot
 from hpctui.drawing.layout import Layout
-from hpctui.drawing.node_text import Face
+from hpctui.drawing.node_text import NodeText
 from hpctui.drawing.spans import ERROR, FAINT, PLAIN, Span
 from hpctui.drawing.wires import Wire
 from hpctui.model.job import BAD
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
 _STYLES = (FAINT, ERROR, boxes.LIT)
 _RUNS = re.compile(b"\0+|\1+|\2+")
@@ -23,7 +23,7 @@ _Piece = tuple[int, list[Span]]
 
 
 class Drawing:
-    def __init__(self, layout: Layout, face: Callable[[str], Face], selected: str | None = None) -> None:
+    def __init__(self, layout: Layout, face: Callable[[str], NodeText], selected: str | None = None) -> None:
         self.layout, self.face, self.selected = layout, cache(face), selected
         self._stretches: dict[Wire, list[tuple[Tone, set[str], range]]] = {}
 
@@ -90,7 +90,7 @@ class Drawing:
         """The stretches of a wire that stand out: the nodes at their ends, and the gutters between these."""
         if wire not in self._stretches:
             blocked = [key for key in wire.targets if self.face(key).stuck]
-            to_blame = blocked and wire.kind in (Kind.OK, Kind.EACH)
+            to_blame = blocked and wire.kind in (DependencyKind.OK, DependencyKind.EACH)
             causes = [key for key in wire.sources if BAD & self.face(key).counts.keys()] if to_blame else []
             ends = [(Tone.BLOCKED, causes, blocked)] if causes else []
             if self.selected is not None and self.selected in wire.sources:
@@ -117,7 +117,7 @@ def legend(layout: Layout) -> list[Span]:
     """Empty if all edges are of the usual kind, and whole."""
     kinds = {wire.kind for wire in layout.wires}
     entries = [(pen.head.rjust(3, pen.across[0]), pen.meaning) for kind, pen in PENS.items() if kind in kinds]
-    entries = [] if kinds == {Kind.OK} else entries
+    entries = [] if kinds == {DependencyKind.OK} else entries
     if any(wire.tag for wire in layout.wires):
         entries.append(("#1", "goes on at #1"))
     spans = [span for sample, meaning in entries for span in ((sample, PLAIN), (f" {meaning}  ", FAINT))]

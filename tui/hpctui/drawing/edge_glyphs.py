@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hpctui.drawing.grid import Net, Port
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
 _JOINTS = " ╴╸╷┐┑╻┒┓╶─╾┌┬┭┎┰┱╺╼━┍┮┯┏┲┳╵┘┙│┤┥╽┧┪└┴┵├┼┽┟╁╅┕┶┷┝┾┿┢╆╈╹┚┛╿┦┩┃┨┫┖┸┹┞╀╃┠╂╉┗┺┻┡╄╇┣╊╋"
 """By the weights of the arms up, right, down and left, as digits in base 3: none, light or heavy."""
@@ -22,10 +22,10 @@ class Pen(NamedTuple):
 
 
 PENS = {
-    Kind.OK: Pen("─━", "│┃", "▶", "after success"),
-    Kind.ANY: Pen("╌╍", "╎╏", "▷", "after any end"),
-    Kind.FAILED: Pen("┄┅", "┆┇", "✗▶", "after failure"),
-    Kind.EACH: Pen("══", "║║", "▶", "task by task"),
+    DependencyKind.OK: Pen("─━", "│┃", "▶", "after success"),
+    DependencyKind.ANY: Pen("╌╍", "╎╏", "▷", "after any end"),
+    DependencyKind.FAILED: Pen("┄┅", "┆┇", "✗▶", "after failure"),
+    DependencyKind.EACH: Pen("══", "║║", "▶", "task by task"),
 }
 
 
@@ -97,7 +97,7 @@ class Gutter:
             head = "" if port.slot.key is None else pen.head
             self._write(end, port.row, head.rjust(self.width - end, line), part.tone)
 
-    def _trunk(self, kind: Kind, trunks: dict[Tone, _Trunk]) -> None:
+    def _trunk(self, kind: DependencyKind, trunks: dict[Tone, _Trunk]) -> None:
         for tone, trunk in trunks.items():
             span = trunk.rows
             if rows := range(max(span.start, self.rows.start), min(span.stop, self.rows.stop)):
@@ -109,7 +109,7 @@ class Gutter:
         lit = trunks[Tone.LIT].rows if heavy else range(0)
         for row, arms in light.items():
             if row in self.rows:
-                if kind is Kind.EACH:
+                if kind is DependencyKind.EACH:
                     joint = _DOUBLE[_number(arms, 2)]
                 else:
                     bold = heavy.get(row, (row in lit, False, row in lit, False))

@@ -6,30 +6,34 @@ from functools import partial
 from hpctui.drawing.dag import Dag, dag_of
 from hpctui.drawing.diagram import Drawing, legend
 from hpctui.drawing.layout import lay_out
-from hpctui.drawing.node_text import Face, box_width, face_of, planned_face
+from hpctui.drawing.node_text import NodeText, box_width, node_text_of, planned_node_text
 from hpctui.drawing.pipelines import Pipeline
 from hpctui.drawing.spans import ended_count
 from hpctui.model.job import BAD, State
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 
-_DOT_EDGES = {Kind.ANY: "style=dashed", Kind.FAILED: "style=dotted", Kind.EACH: 'color="black:invis:black"'}
+_DOT_EDGES = {
+    DependencyKind.ANY: "style=dashed",
+    DependencyKind.FAILED: "style=dotted",
+    DependencyKind.EACH: 'color="black:invis:black"',
+}
 _DOT_COLOURS = {State.RUNNING: "blue", State.DONE: "darkgreen"} | dict.fromkeys(BAD, "red")
 
 
 def workflow_as(form: str, workflow: Workflow) -> str:
     dag = dag_of(workflow)
-    faces = {key: planned_face(dag[key], job.time or workflow.defaults.time) for key, job in workflow.jobs.items()}
+    faces = {key: planned_node_text(dag[key], job.time or workflow.defaults.time) for key, job in workflow.jobs.items()}
     return _FORMS[form](workflow.name, dag, faces)
 
 
 def pipeline_as(form: str, pipeline: Pipeline, now: float) -> str:
-    faces = {key: face_of(pipeline.jobs.get(key, ()), now) for key in pipeline.dag}
+    faces = {key: node_text_of(pipeline.jobs.get(key, ()), now) for key in pipeline.dag}
     return _FORMS[form](pipeline.title, pipeline.dag, faces)
 
 
-def _text(name: str, dag: Dag, faces: Mapping[str, Face]) -> str:
+def _text(name: str, dag: Dag, faces: Mapping[str, NodeText]) -> str:
     layout = lay_out(dag, partial(box_width, longest=None))
     _, lines = Drawing(layout, faces.__getitem__).lines()
     if key := legend(layout):
@@ -37,7 +41,7 @@ def _text(name: str, dag: Dag, faces: Mapping[str, Face]) -> str:
     return "".join("".join([text for text, _ in line]).rstrip() + "\n" for line in lines)
 
 
-def _dot(name: str, dag: Dag, faces: Mapping[str, Face]) -> str:
+def _dot(name: str, dag: Dag, faces: Mapping[str, NodeText]) -> str:
     # Nodes go by their keys, unless making these printable would merge two of them.
     ids = {key: _quoted(key) if key.isprintable() else _quoted(ascii(key)) for key in dag}
     lines = [f"digraph {_quoted(name)} {{", "  rankdir=LR;", "  node [shape=box, style=rounded];"]
@@ -61,4 +65,4 @@ def _quoted(*lines: str) -> str:
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'
 
 
-_FORMS: dict[str, Callable[[str, Dag, Mapping[str, Face]], str]] = {"text": _text, "dot": _dot}
+_FORMS: dict[str, Callable[[str, Dag, Mapping[str, NodeText]], str]] = {"text": _text, "dot": _dot}

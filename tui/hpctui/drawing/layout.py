@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from hpctui.drawing.dag import Dag, Node, children_of
+from hpctui.drawing.dag import Dag, DagNode, children_of
 from hpctui.drawing.grid import Column, Net, Slot
 from hpctui.drawing.rows import arrange
 from hpctui.drawing.tracks import route
@@ -28,7 +28,7 @@ class Layout:
     height: int
 
 
-def lay_out(dag: Dag, width_of: Callable[[Node], int], *, compact: bool = False) -> Layout:
+def lay_out(dag: Dag, width_of: Callable[[DagNode], int], *, compact: bool = False) -> Layout:
     if not dag:
         return Layout(dag, compact, [], {}, [], 0, 0)
     ranks = _ranks(dag)
@@ -53,7 +53,7 @@ def lay_out(dag: Dag, width_of: Callable[[Node], int], *, compact: bool = False)
     return Layout(dag, compact, columns, boxes, wires, x, max(bottoms))
 
 
-def _width(slot: Slot, dag: Dag, width_of: Callable[[Node], int]) -> int:
+def _width(slot: Slot, dag: Dag, width_of: Callable[[DagNode], int]) -> int:
     return len((slot.ins or slot.outs)[0].net.wire.tag) + 2 if slot.key is None else width_of(dag[slot.key])
 
 

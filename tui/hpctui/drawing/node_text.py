@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from hpctui.drawing.dag import Node
+from hpctui.drawing.dag import DagNode
 from hpctui.drawing.spans import ERROR, FAINT, PLAIN, Span, ended_count, state_span, tasks_bar
-from hpctui.model.job import LIVE, Cause, Job, State, tally
+from hpctui.model.job import LIVE, Cause, JobStatus, State, tally
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration
 
@@ -17,7 +17,7 @@ _FOR_PROGRESS = 26
 
 
 @dataclass(frozen=True)
-class Face:
+class NodeText:
     counts: Mapping[State, int] = field(default_factory=dict)
     """Tasks by state, as `tally` gives them; empty for a node without jobs."""
     note: str = ""
@@ -30,7 +30,7 @@ class Face:
     def state(self) -> State | None:
         return next(iter(self.counts), None)
 
-    def body(self, node: Node, width: int) -> list[Span]:
+    def body(self, node: DagNode, width: int) -> list[Span]:
         if not self.state:
             return [(self.note, FAINT)]
         word, style = state_span(self.state)
@@ -40,40 +40,42 @@ class Face:
         room = max(0, width - len(word) - len(count) - 1)
         return [(f"{word} ", style), *(tasks_bar(self.counts, room) if room > 1 else ()), (count, PLAIN)]
 
-    def trouble(self, node: Node) -> list[Span]:
+    def trouble(self, node: DagNode) -> list[Span]:
         """An array's failures, which its state hides while other tasks are live."""
         failed = self.counts.get(State.FAILED) if node.tasks is not None else None
         return [(f" {State.FAILED.glyph} {failed:,} failed ", ERROR)] if failed else []
 
 
-def face_of(jobs: Sequence[Job], now: float) -> Face:
+def node_text_of(jobs: Sequence[JobStatus], now: float) -> NodeText:
     """The time runs from the first task's start to the last one's end."""
     if not jobs:
-        return Face(note="not seen")
+        return NodeText(note="not seen")
     spans = [(job.started, seconds) for job in jobs if job.started and (seconds := job.elapsed(now)) is not None]
     total = max(start + seconds for start, seconds in spans) - min(spans)[0] if spans else None
     stuck = any(job.state is State.BLOCKED or (job.cause is Cause.NEVER and job.state in LIVE) for job in jobs)
-    return Face(tally(jobs), time="" if total is None else Duration(total).brief, stuck=stuck)
+    return NodeText(tally(jobs), time="" if total is None else Duration(total).brief, stuck=stuck)
 
 
-def planned_face(node: Node, limit: Duration | None) -> Face:
-    return Face(note=plural(node.tasks, "task") if node.tasks else "1 job", time=f"≤ {limit.brief}" if limit else "")
+def planned_node_text(node: DagNode, limit: Duration | None) -> NodeText:
+    return NodeText(
+        note=plural(node.tasks, "task") if node.tasks else "1 job", time=f"≤ {limit.brief}" if limit else ""
+    )
 
 
-def title(node: Node) -> str:
+def title(node: DagNode) -> str:
     return f"▸ {printable(node.name)}" if node.members else printable(node.name)
 
 
-def box_width(node: Node, longest: int | None = LONGEST_NAME) -> int:
+def box_width(node: DagNode, longest: int | None = LONGEST_NAME) -> int:
     """Wide enough for any state, so that a change of state moves nothing."""
     name = cell_len(title(node))
     return max(min(name, longest or name) + 6, 4 + (_FOR_A_STATE if node.tasks is None else _FOR_PROGRESS))
 
 
-def label(node: Node) -> str:
+def label(node: DagNode) -> str:
     """In the compact view."""
     return f"{title(node)} ×{node.tasks:,}" if node.tasks else title(node)
 
 
-def label_width(node: Node, *, glyph: bool = True) -> int:
+def label_width(node: DagNode, *, glyph: bool = True) -> int:
     return min(cell_len(label(node)), LONGEST_NAME) + 2 + 2 * glyph

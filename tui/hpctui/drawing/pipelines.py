@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hpctui.drawing.dag import Dag, Node, dag_of, mended
-from hpctui.model.job import LIVE, Job
-from hpctui.model.snapshot import RunView, Snapshot
+from hpctui.drawing.dag import Dag, DagNode, dag_of, mended
+from hpctui.model.job import LIVE, JobStatus
+from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.workflow import Workflow
 
 
@@ -17,9 +17,9 @@ class Pipeline:
     run: str
     """Empty if it was submitted outside hpctui."""
     title: str
-    shape: Workflow | dict[str, Node]
+    shape: Workflow | dict[str, DagNode]
     """Equal for as long as only states change."""
-    jobs: Mapping[str, Sequence[Job]]
+    jobs: Mapping[str, Sequence[JobStatus]]
     """By the node's key: a job's name in a run, and its id outside."""
     created: int
 
@@ -31,10 +31,10 @@ class Pipeline:
     def live(self) -> bool:
         return not self.jobs or any(job.state in LIVE for jobs in self.jobs.values() for job in jobs)
 
-    def key_of(self, job: Job) -> str:
+    def key_of(self, job: JobStatus) -> str:
         return job.name if self.run else job.id
 
-    def jobs_of(self, keys: Iterable[str]) -> list[Job]:
+    def jobs_of(self, keys: Iterable[str]) -> list[JobStatus]:
         return [job for key in keys for job in self.jobs.get(key, ())]
 
     def continues(self, earlier: "Pipeline") -> bool:
@@ -63,7 +63,7 @@ def pipeline_of(snapshot: Snapshot, run: str, job_id: str) -> Pipeline | None:
     return outside.around(job_id) if job_id in outside.jobs else None
 
 
-def _of_run(snapshot: Snapshot, view: RunView) -> Pipeline:
+def _of_run(snapshot: Snapshot, view: RunStatus) -> Pipeline:
     run = view.run
     return Pipeline(snapshot.cluster, run.id, run.id, run.workflow, view.jobs, run.plans[-1].created)
 
@@ -77,7 +77,7 @@ class _Outside:
                 self.neighbours[child].append(parent)
                 self.neighbours[parent].append(child)
         # An outside job may wait for a job of one of our runs.
-        self.jobs: dict[str, list[Job]] = {}
+        self.jobs: dict[str, list[JobStatus]] = {}
         for job in snapshot.all_jobs() if self.neighbours else ():
             if job.id in self.neighbours:
                 self.jobs.setdefault(job.id, []).append(job)
@@ -94,8 +94,8 @@ class _Outside:
         created = max(job.submitted or 0 for rows in jobs.values() for job in rows)
         return Pipeline(self.snapshot.cluster, "", nodes[next(iter(jobs))].name, nodes, jobs, created)
 
-    def _node(self, job_id: str) -> Node:
+    def _node(self, job_id: str) -> DagNode:
         jobs = self.jobs.get(job_id, [])
         name = f"{jobs[0].name} {job_id}" if jobs else job_id
         array = any(job.tasks is not None for job in jobs)
-        return Node(name, self.snapshot.edges.get(job_id, ()), 0 if array else None)
+        return DagNode(name, self.snapshot.edges.get(job_id, ()), 0 if array else None)

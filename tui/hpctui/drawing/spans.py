@@ -12,7 +12,7 @@ PLAIN = Style()
 FAINT = Style(dim=True)
 STRONG = Style(bold=True)
 ACCENT = Style(color="blue")
-GOOD = Style(color="green")
+SUCCESS = Style(color="green")
 WARNING = Style(color="yellow")
 ERROR = Style(color="red")
 
@@ -27,7 +27,7 @@ STATE_STYLES = {
     State.FAILED: Style(color="red", bold=True),
     State.CANCELLED: WARNING,
     State.BLOCKED: ERROR,
-    State.DONE: GOOD,
+    State.DONE: SUCCESS,
     State.SKIPPED: FAINT,
 }
 
@@ -49,7 +49,7 @@ def tasks_bar(counts: Mapping[State, int], width: int) -> list[Span]:
     total = sum(counts.values()) or 1
     ended = _cells(ended_count(counts) / total, width)
     bad = _cells(sum(counts.get(state, 0) for state in BAD) / total, width)
-    return [("█" * (ended - bad), GOOD), ("▓" * bad, ERROR), ("░" * (width - ended), FAINT)]
+    return [("█" * (ended - bad), SUCCESS), ("▓" * bad, ERROR), ("░" * (width - ended), FAINT)]
 
 
 def ended_count(counts: Mapping[State, int]) -> int:

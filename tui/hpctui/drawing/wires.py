@@ -8,12 +8,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from hpctui.drawing.dag import Dag
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
 
 @dataclass(slots=True, eq=False)
 class Wire:
-    kind: Kind
+    kind: DependencyKind
     sources: list[str]
     targets: list[str]
     tag: str = ""
@@ -22,10 +22,10 @@ class Wire:
 
 def wires_of(dag: Dag) -> list[Wire]:
     """Each edge is in exactly one of them."""
-    return [wire for kind in Kind for wire in _of_kind(dag, kind)]
+    return [wire for kind in DependencyKind for wire in _of_kind(dag, kind)]
 
 
-def _of_kind(dag: Dag, kind: Kind) -> list[Wire]:
+def _of_kind(dag: Dag, kind: DependencyKind) -> list[Wire]:
     children, parents = defaultdict(list), defaultdict(list)
     for key, node in dag.items():
         for parent in (parent for how, parent in node.parents if how is kind):

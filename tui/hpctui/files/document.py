@@ -14,7 +14,7 @@ from hpctui.files.keys import SPARE
 from hpctui.files.outline import Level, Route, changed, entry_value, lookup, meaning, place, value_of, widened
 from hpctui.files.problems import BadFile
 from hpctui.files.splice import Slot, Splice, line_end, line_start, spliced
-from hpctui.files.tree import Node, parse, tidy
+from hpctui.files.tree import YamlNode, parse, tidy
 from hpctui.files.writer import Plain, document, entry, inline, plain
 from hpctui.model.errors import BadInput
 from hpctui.model.text import printable
@@ -68,7 +68,7 @@ def rename_key(text: str, path: Route, new: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _read(text: str) -> tuple[Node, Plain]:
+def _read(text: str) -> tuple[YamlNode, Plain]:
     """A form asks for many values of the same text."""
     root = parse(text, "draft")
     return root, value_of(root, Level.KEYS)
@@ -206,12 +206,12 @@ def _put(text: str, path: Route, value: Plain) -> str:
     return spliced(text, [last.add(key, value)])
 
 
-def _entries(text: str, parent: Node) -> Iterator[Slot]:
+def _entries(text: str, parent: YamlNode) -> Iterator[Slot]:
     step = 2 if parent.kind == "mapping" else 1
     return (Slot(text, parent, at) for at in range(step - 1, len(parent.children), step))
 
 
-def _offered(merge: Slot, level: Level) -> list[Node]:
+def _offered(merge: Slot, level: Level) -> list[YamlNode]:
     return [key for source in merge.node.sources for key, _ in source.entries(level.identity)]
 
 
@@ -246,7 +246,7 @@ def _without_kept_lines(text: str) -> str:
     return spliced(text, (slot.replace(slot.node.text) for slot in slots if _KEEPS.match(text, slot.node.start)))
 
 
-def _descend(text: str, node: Node, level: Level) -> Iterator[tuple[Slot, Level]]:
+def _descend(text: str, node: YamlNode, level: Level) -> Iterator[tuple[Slot, Level]]:
     for slot in () if node.alias else _entries(text, node):
         yield slot, level
         if not (slot.key and slot.key.merges):

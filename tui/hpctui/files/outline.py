@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from hpctui.files.keys import identity
-from hpctui.files.tree import Node
+from hpctui.files.tree import YamlNode
 from hpctui.files.writer import Plain, Quoted, as_text
 
 Step = str | int
@@ -30,7 +30,7 @@ class Level(Enum):
         return isinstance(step, int) or (self is Level.KEYS and step.isdecimal())
 
 
-def value_of(node: Node, level: Level) -> Plain:
+def value_of(node: YamlNode, level: Level) -> Plain:
     if node.kind == "list":
         return ["" if child.empty else value_of(child, Level.KEYS) for child in node.children]
     if node.kind == "mapping":
@@ -38,7 +38,7 @@ def value_of(node: Node, level: Level) -> Plain:
     return None if node.empty else as_text(node.text) if node.style else node.text
 
 
-def entry_value(key: Node, value: Node, level: Level) -> Plain:
+def entry_value(key: YamlNode, value: YamlNode, level: Level) -> Plain:
     if level is Level.KEYS and not value.style and value.unset(level.identity(key.text)):
         return None
     return value_of(value, level.below(key.text))

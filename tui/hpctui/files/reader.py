@@ -10,7 +10,7 @@ from msgspec import UNSET, inspect, structs
 from hpctui.files.keys import ALIASES, KINDRED, NATIVE_WORDS, SPARE, canonical, identity
 from hpctui.files.problems import BadFile, KeyPath, Source
 from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
-from hpctui.files.tree import Node
+from hpctui.files.tree import YamlNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.launcher import Launcher
@@ -61,7 +61,7 @@ class Reader:
         if self.problems:
             raise BadFile(self.source, self.problems)
 
-    def read(self, root: Node, struct: type[T]) -> T:
+    def read(self, root: YamlNode, struct: type[T]) -> T:
         """A whole file, with defaults in the place of what was reported."""
         value: T = self._struct(root, struct, ())
         if value is UNSET:
@@ -73,7 +73,7 @@ class Reader:
             self._keys[struct] = keys_of(shape_of(struct), self.natives)
         return self._keys[struct]
 
-    def value(self, node: Node, shape: inspect.Type, path: KeyPath) -> Any:
+    def value(self, node: YamlNode, shape: inspect.Type, path: KeyPath) -> Any:
         self.source.lines.setdefault(path, node.line)
         options = options_of(shape)
         if len(options) > 1 and node.empty:
@@ -94,14 +94,16 @@ class Reader:
                     return self.report(path, str(error))
         return self._not_text(node, path)
 
-    def named(self, node: Node, path: KeyPath, name_of: Callable[[str], str] = str) -> Iterator[tuple[str, Node]]:
+    def named(
+        self, node: YamlNode, path: KeyPath, name_of: Callable[[str], str] = str
+    ) -> Iterator[tuple[str, YamlNode]]:
         """The entries of a mapping, each once."""
         if node.kind != "mapping":
             if not node.empty:
                 self.unread.add(path)
                 self.report(path, 'takes keys with values; write each as "key: value", with a blank after the colon')
             return
-        seen: dict[str, Node] = {}
+        seen: dict[str, YamlNode] = {}
         for key, value in node.entries(name_of):
             name = name_of(key.text)
             self.source.lines[*path, name] = key.line
@@ -112,7 +114,7 @@ class Reader:
                 seen[name] = key
                 yield name, value
 
-    def fields(self, node: Node, keys: Mapping[str, inspect.Type], path: KeyPath) -> dict[str, Any]:
+    def fields(self, node: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> dict[str, Any]:
         """The values of those of `keys` that a mapping gives."""
         values = {}
         for key, child in self.named(node, path, lambda spelling: canonical(spelling, keys) or spelling):
@@ -125,7 +127,7 @@ class Reader:
                 values[key] = value
         return values
 
-    def _struct(self, node: Node, struct: type, path: KeyPath) -> Any:
+    def _struct(self, node: YamlNode, struct: type, path: KeyPath) -> Any:
         keys = self.keys(struct)
         if struct is Launcher and node.kind == "text":
             name = self.value(node, keys["name"], path)
@@ -147,7 +149,7 @@ class Reader:
         given = {key: value for key, value in structs.asdict(options).items() if (*path, key) in self.source.lines}
         return msgspec.json.decode(to_json(given))
 
-    def _items(self, node: Node, shape: inspect.Type, path: KeyPath) -> tuple[Any, ...]:
+    def _items(self, node: YamlNode, shape: inspect.Type, path: KeyPath) -> tuple[Any, ...]:
         children = node.children if node.kind == "list" else [node]
         if isinstance(shape, inspect.LiteralType):
             children = [word for child in children for word in _words(child, shape)]
@@ -157,7 +159,7 @@ class Reader:
         items = [self.value(child, shape, (*path, str(at))) for at, child in enumerate(children) if not child.empty]
         return tuple(item for item in items if item is not UNSET)
 
-    def _counted(self, value: T, node: Node) -> T:
+    def _counted(self, value: T, node: YamlNode) -> T:
         """Arrays with steps are kept index by index, so a short file could ask for any amount of memory."""
         if isinstance(value, Array):
             self._array_pieces += len(value.indices.ranges)
@@ -166,13 +168,13 @@ class Reader:
                 raise BadFile.at(self.source.name, node.line, message)
         return value
 
-    def _not_text(self, node: Node, path: KeyPath) -> Any:
+    def _not_text(self, node: YamlNode, path: KeyPath) -> Any:
         if node.kind == "mapping":
             return self.report(path, 'takes one value, not keys; put text that holds ": " or starts with { in quotes')
         remedy = 'for several lines write "run: |" and indent them' if path[-1] == "run" else "remove the [ ] or the -"
         return self.report(path, f"takes one value, not a list; {remedy}, or put text that starts with [ in quotes")
 
-    def _unknown(self, key: str, value: Node, keys: Mapping[str, inspect.Type], path: KeyPath) -> str:
+    def _unknown(self, key: str, value: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> str:
         if value.empty and ":" in key:
             return "unknown key; put a blank after the colon"
         if not self.suggests:
@@ -189,7 +191,7 @@ class Reader:
         return f"unknown key; {choose_from(key, keys)}"
 
 
-def _misfit(node: Node, option: inspect.Type) -> int:
+def _misfit(node: YamlNode, option: inspect.Type) -> int:
     """Orders the types that a value may have. Text wins, except over unquoted true, false and numbers."""
     match option:
         case inspect.StructType() | inspect.DictType():
@@ -203,7 +205,7 @@ def _misfit(node: Node, option: inspect.Type) -> int:
     return 2 if node.kind == "text" else 5
 
 
-def _words(node: Node, choices: inspect.LiteralType) -> list[Node]:
+def _words(node: YamlNode, choices: inspect.LiteralType) -> list[YamlNode]:
     """Fixed words as schedulers take them: `END,FAIL`, `ALL` or `NONE`."""
     if node.kind != "text":
         return [node]
@@ -211,7 +213,7 @@ def _words(node: Node, choices: inspect.LiteralType) -> list[Node]:
     return [structs.replace(node, text=str(word)) for word in words]
 
 
-def _several(node: Node, path: KeyPath) -> str | None:
+def _several(node: YamlNode, path: KeyPath) -> str | None:
     key = "sweep" if path[-2:-1] == ("sweep",) and path[:-2] != ("jobs",) else path[-1]
     if key == "sweep" and not node.style and re.fullmatch(r"[0-9]+ *(-|:|\.\.) *[0-9]+", node.text):
         return f'"{node.text}" could be a range or one value; list each value, like [1, 2, 3], or put it in quotes'

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from hpctui.files.problems import KeyPath
 from hpctui.files.reader import Reader
 from hpctui.model.indices import MAX_TASKS, IndexSet
-from hpctui.model.spec import WORK_KEYS, JobSpec, Kind
+from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.spelling import choose_from
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
@@ -29,7 +29,7 @@ def check_workflow(reader: Reader, workflow: Workflow) -> None:
         for kind, parent in job.parents:
             if parent not in workflow.jobs:
                 reader.report(("jobs", name, kind.value), _unknown_parent(reader, parent, name, workflow.jobs))
-            elif kind is Kind.EACH:
+            elif kind is DependencyKind.EACH:
                 _check_pairing(reader, name, parent, indices)
     _check_cycles(reader, workflow.jobs)
 
@@ -107,7 +107,7 @@ def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[s
 
 
 def _check_pairing(reader: Reader, name: str, parent: str, indices: dict[str, IndexSet | None]) -> None:
-    path = ("jobs", name, Kind.EACH.value)
+    path = ("jobs", name, DependencyKind.EACH.value)
     ours, theirs = indices[name], indices[parent]
     if ours is None or theirs is None:
         return

@@ -13,7 +13,7 @@ from hpctui.files.shapes import Natives
 from hpctui.files.sites import is_path, site_file
 from hpctui.files.tree import parse
 from hpctui.model.errors import BadInput
-from hpctui.model.settings import Cluster, Settings
+from hpctui.model.settings import ClusterSettings, Settings
 from hpctui.model.text import printable
 
 
@@ -41,7 +41,7 @@ def load_settings(given: Path | None, natives: Natives) -> Settings:
     return structs.replace(settings, clusters=clusters, notify=notify)
 
 
-def add_cluster(given: Path | None, name: str, cluster: Cluster) -> None:
+def add_cluster(given: Path | None, name: str, cluster: ClusterSettings) -> None:
     """The file is created if it is missing. The rest of its text stays as it is."""
     path = config_path(given)
     text = read_text(path) if os.path.lexists(path) else ""
@@ -56,7 +56,7 @@ def set_scheduler(given: Path | None, name: str, scheduler: str) -> None:
     write_text(path, set_value(read_text(path), ("clusters", name, "scheduler"), scheduler))
 
 
-def _checked(reader: Reader, name: str, cluster: Cluster, folder: Path) -> Cluster:
+def _checked(reader: Reader, name: str, cluster: ClusterSettings, folder: Path) -> ClusterSettings:
     """The cluster, with its paths on this machine made absolute."""
     path = ("clusters", name)
     if not name.strip() or printable(name) != name:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hpctui.files.tree import Node
+from hpctui.files.tree import YamlNode
 from hpctui.files.writer import Plain, after_dash, after_key, entry, inline
 
 _DASH = re.compile(r"^ *-", re.MULTILINE)
@@ -40,19 +40,19 @@ class Slot(NamedTuple):
     """An entry of a collection: `parent.children[at]` is its value."""
 
     text: str
-    parent: Node
+    parent: YamlNode
     at: int
 
     @classmethod
-    def last(cls, text: str, parent: Node) -> "Slot":
+    def last(cls, text: str, parent: YamlNode) -> "Slot":
         return cls(text, parent, len(parent.children) - 1)
 
     @property
-    def node(self) -> Node:
+    def node(self) -> YamlNode:
         return self.parent.children[self.at]
 
     @property
-    def key(self) -> Node | None:
+    def key(self) -> YamlNode | None:
         return self.parent.children[self.at - 1] if self.parent.kind == "mapping" else None
 
     @property

@@ -33,14 +33,14 @@ _REMEDIES = {
 }
 
 
-class Node(Struct, gc=False):
+class YamlNode(Struct, gc=False):
     kind: Literal["text", "list", "mapping"]
     line: int
     start: int
     end: int
     """Offsets in the text. `start` is that of the anchor, if there is one."""
     text: str = ""
-    children: list["Node"] = []
+    children: list["YamlNode"] = []
     """A list's items, or a mapping's keys and values in turn."""
     style: str = ""
     """A scalar's quote, `|` or `>`; or a flow collection's opening bracket."""
@@ -57,7 +57,7 @@ class Node(Struct, gc=False):
         return self.kind == "text" and not self.text and not self.style
 
     @property
-    def pairs(self) -> list[tuple["Node", "Node"]]:
+    def pairs(self) -> list[tuple["YamlNode", "YamlNode"]]:
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
     @property
@@ -65,7 +65,7 @@ class Node(Struct, gc=False):
         return self.text == "<<" and not self.style
 
     @property
-    def sources(self) -> list["Node"]:
+    def sources(self) -> list["YamlNode"]:
         """The mappings that this brings in, as the value of `<<`."""
         return self.children if self.kind == "list" else [self]
 
@@ -74,13 +74,13 @@ class Node(Struct, gc=False):
         nulls = ("null", "Null", "NULL") if key in ("workdir", "cwd") else ("null", "Null", "NULL", "~")
         return self.kind == "text" and (not self.text.strip() or (not self.style and self.text in nulls))
 
-    def entries(self, identity: Callable[[str], str] = str) -> list[tuple["Node", "Node"]]:
+    def entries(self, identity: Callable[[str], str] = str) -> list[tuple["YamlNode", "YamlNode"]]:
         """A mapping's pairs, with those that `<<` brings in and nothing overrides. Duplicates are kept."""
         own = [(key, value) for key, value in self.pairs if not key.merges]
         if 2 * len(own) == len(self.children):
             return own
         taken = {identity(key.text) for key, _ in own}
-        merged: list[tuple[Node, Node]] = []
+        merged: list[tuple[YamlNode, YamlNode]] = []
         for source in (source for key, value in self.pairs if key.merges for source in value.sources):
             fresh = [pair for pair in source.entries(identity) if identity(pair[0].text) not in taken]
             taken.update(identity(key.text) for key, _ in fresh)
@@ -95,7 +95,7 @@ def tidy(text: str) -> str:
     return text if text.endswith("\n") or not text else text + "\n"
 
 
-def parse(text: str, name: str) -> Node:
+def parse(text: str, name: str) -> YamlNode:
     """The tree of `tidy(text)`. A file with nothing in it gives an empty node."""
     import yaml  # takes a while, and many commands read no file
 
@@ -131,12 +131,12 @@ class _Builder:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
-        self.anchors: dict[str, Node | None] = {}
+        self.anchors: dict[str, YamlNode | None] = {}
         """None until the node is complete."""
-        self.open = [Node("list", 1, 0, 0)]
+        self.open = [YamlNode("list", 1, 0, 0)]
         self.values = self.characters = 0
 
-    def build(self, events: Iterable[Any]) -> Node:
+    def build(self, events: Iterable[Any]) -> YamlNode:
         for event in events:
             match type(event).__name__:
                 case "ScalarEvent":
@@ -154,11 +154,11 @@ class _Builder:
         documents = [node for node in self.open[0].children if not node.empty]
         if len(documents) > 1:
             raise self.fault(documents[1], "a second document starts here; remove the --- above, or split the file")
-        return documents[0] if documents else Node("text", 1, len(self.text), len(self.text))
+        return documents[0] if documents else YamlNode("text", 1, len(self.text), len(self.text))
 
-    def begin(self, event: Any, kind: Literal["text", "list", "mapping"], style: str, text: str = "") -> Node:
+    def begin(self, event: Any, kind: Literal["text", "list", "mapping"], style: str, text: str = "") -> YamlNode:
         start = event.start_mark
-        node = Node(kind, start.line + 1, start.index, event.end_mark.index, text, [], style, event.anchor or "")
+        node = YamlNode(kind, start.line + 1, start.index, event.end_mark.index, text, [], style, event.anchor or "")
         node.characters = len(text)
         if event.tag == "tag:yaml.org,2002:str":
             node.style = style or "'"
@@ -168,7 +168,7 @@ class _Builder:
             self.anchors[node.anchor] = None
         return self.counted(node)
 
-    def scalar(self, event: Any) -> Node:
+    def scalar(self, event: Any) -> YamlNode:
         node = self.begin(event, "text", event.style or "", event.value)
         if "\0" in node.text:
             raise self.fault(node, "no command or path can hold a NUL character; remove it")
@@ -180,9 +180,9 @@ class _Builder:
             node.end = node.start + len(self.text[node.start : node.end].rstrip(" \n"))
         return node
 
-    def alias(self, event: Any) -> Node:
+    def alias(self, event: Any) -> YamlNode:
         name, start = event.anchor, event.start_mark
-        place = Node("text", start.line + 1, start.index, event.end_mark.index)
+        place = YamlNode("text", start.line + 1, start.index, event.end_mark.index)
         if name not in self.anchors:
             raise self.fault(place, f"*{name} has no anchor &{name} above it; {_QUOTE_IT}")
         if (target := self.anchors[name]) is None:
@@ -190,7 +190,7 @@ class _Builder:
         copy = structs.replace(target, line=place.line, start=place.start, end=place.end, anchor="", alias=name)
         return self.counted(copy)
 
-    def counted(self, node: Node) -> Node:
+    def counted(self, node: YamlNode) -> YamlNode:
         self.values += node.values
         self.characters += node.characters
         if len(self.open) + node.depth > MAX_DEPTH:
@@ -200,7 +200,7 @@ class _Builder:
             raise self.fault(node, f"a file can hold at most {limit}, counting all that its aliases stand for")
         return node
 
-    def add(self, node: Node) -> None:
+    def add(self, node: YamlNode) -> None:
         parent = self.open[-1]
         if parent.kind == "mapping":
             key = parent.children[-1] if len(parent.children) % 2 else None
@@ -215,5 +215,5 @@ class _Builder:
         parent.characters += node.characters
         parent.depth = max(parent.depth, node.depth + 1)
 
-    def fault(self, node: Node, message: str) -> BadFile:
+    def fault(self, node: YamlNode, message: str) -> BadFile:
         return BadFile.at(self.name, node.line, message)

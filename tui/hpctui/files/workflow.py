@@ -13,10 +13,10 @@ from hpctui.files.problems import BadFile, KeyPath, Source
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_workflow
 from hpctui.files.shapes import Natives, shape_of
-from hpctui.files.tree import Node, parse
+from hpctui.files.tree import YamlNode, parse
 from hpctui.files.writer import document, plain
 from hpctui.model.errors import BadInput, Problem
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 
@@ -59,7 +59,7 @@ def dump_workflow(workflow: Workflow) -> str:
     return document(plain(workflow))
 
 
-def _split(mapping: Node, takes: Callable[[str], bool]) -> tuple[Node, Node]:
+def _split(mapping: YamlNode, takes: Callable[[str], bool]) -> tuple[YamlNode, YamlNode]:
     """A mapping with the keys that are taken, and one with the others."""
     taken, left = structs.replace(mapping, children=[]), structs.replace(mapping, children=[])
     for key, value in mapping.entries(identity):
@@ -67,7 +67,7 @@ def _split(mapping: Node, takes: Callable[[str], bool]) -> tuple[Node, Node]:
     return taken, left
 
 
-def _job_nodes(reader: Reader, holder: Node) -> Iterable[tuple[str, Node]]:
+def _job_nodes(reader: Reader, holder: YamlNode) -> Iterable[tuple[str, YamlNode]]:
     jobs = dict(reader.named(holder, (), identity))["jobs"]
     jobs = _by_name(jobs) if jobs.kind == "list" else jobs
     if not jobs.children:
@@ -78,16 +78,16 @@ def _job_nodes(reader: Reader, holder: Node) -> Iterable[tuple[str, Node]]:
     return reader.named(jobs, ("jobs",)) if jobs.children else ()
 
 
-def _by_name(jobs: Node) -> Node:
+def _by_name(jobs: YamlNode) -> YamlNode:
     """A list of jobs as a mapping."""
     listed = [_name_and_keys(job) for job in jobs.children if not job.empty]
     mapping = structs.replace(jobs, kind="mapping", children=[])
     for name, (_, job) in zip(completed([name for name, _ in listed]), listed, strict=True):
-        mapping.children += Node("text", job.line, job.start, job.start, name, style="'"), job
+        mapping.children += YamlNode("text", job.line, job.start, job.start, name, style="'"), job
     return mapping
 
 
-def _name_and_keys(job: Node) -> tuple[str, Node]:
+def _name_and_keys(job: YamlNode) -> tuple[str, YamlNode]:
     if job.kind == "mapping":
         names, keys = _split(job, lambda key: identity(key) == "name")
         if len(names.pairs) == 1 and (name := names.children[1]).kind == "text":
@@ -95,9 +95,9 @@ def _name_and_keys(job: Node) -> tuple[str, Node]:
     return "", job
 
 
-def _read_job(reader: Reader, node: Node, name: str) -> JobSpec:
+def _read_job(reader: Reader, node: YamlNode, name: str) -> JobSpec:
     job: JobSpec = reader.value(node, shape_of(JobSpec), ("jobs", name))
-    return structs.replace(job, **{kind.value: tuple(dict.fromkeys(getattr(job, kind))) for kind in Kind})
+    return structs.replace(job, **{kind.value: tuple(dict.fromkeys(getattr(job, kind))) for kind in DependencyKind})
 
 
 def _read_scripts(reader: Reader, workflow: Workflow) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Node(Struct, frozen=True, kw_only=True):
+class ComputeNode(Struct, frozen=True, kw_only=True):
     """Memory is in MiB. A node that takes no jobs has nothing free."""
 
     name: str

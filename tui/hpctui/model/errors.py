@@ -3,29 +3,29 @@
 from msgspec import Struct
 
 
-class HpctuiError(Exception):
+class Error(Exception):
     """Its text says what happened, where, and what to do."""
 
     exit_code = 1
 
 
-class Refused(HpctuiError):
+class Refused(Error):
     """An action that hpctui or the scheduler would not carry out."""
 
 
-class BadInput(HpctuiError):
+class BadInput(Error):
     """Bad usage or a bad file."""
 
     exit_code = 2
 
 
-class Unsettled(HpctuiError):
+class Inconclusive(Error):
     """The cluster gave no usable answer, so nothing can be concluded."""
 
     exit_code = 3
 
 
-class Unreachable(Unsettled):
+class Unreachable(Inconclusive):
     """The link to the cluster is down."""
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 
-Action = Literal["cancel", "hold", "release"]
+ControlAction = Literal["cancel", "hold", "release"]
 
 
 class State(StrEnum):
@@ -59,7 +59,7 @@ class Cause(StrEnum):
     """Any held job with a cause counts as a failure; this is the cause when no other fits."""
 
 
-class Job(Struct, gc=False, omit_defaults=True):
+class JobStatus(Struct, gc=False, omit_defaults=True):
     """One job, or those tasks of an array that share everything here. Never changed once it is shared.
 
     Times are epoch seconds, amounts of memory MiB. Text that the scheduler did not give is empty.
@@ -101,7 +101,7 @@ class Job(Struct, gc=False, omit_defaults=True):
     throttle: int | None = None
     cpu_used: int | None = None
     memory_used: int | None = None
-    after: tuple[tuple[Kind, str], ...] = ()
+    after: tuple[tuple[DependencyKind, str], ...] = ()
     """The ids that the scheduler says it waits for."""
 
     workdir: str = ""
@@ -130,11 +130,11 @@ class Job(Struct, gc=False, omit_defaults=True):
         """It ended badly, or the scheduler holds it for a fault."""
         return self.state in BAD or (self.state is State.HELD and self.cause is not None)
 
-    def only(self, indices: IndexSet) -> "Job":
+    def only(self, indices: IndexSet) -> "JobStatus":
         """The same, for some of its tasks."""
         return self if self.tasks is None or self.tasks == indices else structs.replace(self, tasks=indices)
 
-    def each_task(self) -> Iterator["Job"]:
+    def each_task(self) -> Iterator["JobStatus"]:
         return (self.only(IndexSet.of([index])) for index in self.indices)
 
     def elapsed(self, now: float) -> int | None:
@@ -142,7 +142,7 @@ class Job(Struct, gc=False, omit_defaults=True):
         return None if self.started is None or end is None else max(0, int(end) - self.started)
 
 
-def tally(jobs: Iterable[Job]) -> dict[State, int]:
+def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:
     """Tasks by state, in the order of State; so the first key is the state of the group."""
     counts = Counter[State]()
     for job in jobs:

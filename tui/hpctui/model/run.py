@@ -17,7 +17,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 
 RUNS = "hpctui-runs"
-FORMAT = 1
+PLAN_FORMAT = 1
 Stream = Literal["out", "err"]
 
 _SCRIPT = re.compile(rf"(?:(.*)/)?{RUNS}/([^/]+)/try[0-9]+/scripts/([^/]+)\.\w+", re.DOTALL)
@@ -64,7 +64,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
 class Plan(Struct, frozen=True, kw_only=True):
     """Saved as plan.json; with the records beside it, enough to carry the run on from any machine."""
 
-    format: int = FORMAT
+    format: int = PLAN_FORMAT
     run: str
     number: int
     created: int
@@ -96,7 +96,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         return f"{stem}{attempt.token}{'' if attempt.tasks is None else f'.{index}'}.{suffix}"
 
 
-class Run(Struct, frozen=True, dict=True):
+class PlannedRun(Struct, frozen=True, dict=True):
     workdir: str
     """Absolute, on the cluster."""
     plans: tuple[Plan, ...]

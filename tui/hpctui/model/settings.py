@@ -4,17 +4,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hpctui.model.spec import Count, JobSpec, Line
+from hpctui.model.spec import Count, JobSpec, SingleLine
 from hpctui.model.units import Duration
 
 
-class Cluster(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    host: Line | None = None
-    ssh_config: Line | None = None
+class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    host: SingleLine | None = None
+    ssh_config: SingleLine | None = None
     transport: Literal["asyncssh", "openssh"] = "asyncssh"
     scheduler: str | None = None
-    site: Line | None = None
-    workdir: Line | None = None
+    site: SingleLine | None = None
+    workdir: SingleLine | None = None
     setup: tuple[str, ...] = ()
     poll: Duration = Duration(30)
     max_jobs: Count | None = None
@@ -22,7 +22,7 @@ class Cluster(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Settings(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    clusters: dict[str, Cluster] = {}
+    clusters: dict[str, ClusterSettings] = {}
     notify: tuple[str, ...] = ()
     """A command, as words, that gets each event as JSON on stdin."""
     theme: str | None = None

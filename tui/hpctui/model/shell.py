@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from hpctui.model.errors import Unsettled
+from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
 
 T = TypeVar("T")
@@ -42,11 +42,11 @@ class Reply(Struct, frozen=True):
 
     def checked(self) -> "Reply":
         if self.code:
-            raise Unsettled(self.complaint)
+            raise Inconclusive(self.complaint)
         return self
 
 
-Op = Generator[Command, Reply, T]
+Exchange = Generator[Command, Reply, T]
 """An operation yields commands, is sent their replies and returns a value. It does no I/O of its own."""
 
 
@@ -90,6 +90,6 @@ def braces(indices: IndexSet) -> str:
     return " ".join(str(low) if low == high else f"{{{low}..{high}}}" for low, high in indices.ranges)
 
 
-def long_command(lines: Iterable[str], label: str, timeout: float = 120) -> Command:
+def script_via_stdin(lines: Iterable[str], label: str, timeout: float = 120) -> Command:
     """Sends its text as data, which is faster, and in braces, so that half of it never runs."""
     return Command('eval "$(cat)"', timeout, "\n".join(["{ :", *lines, "}"]).encode(), label)

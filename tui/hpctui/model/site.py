@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from hpctui.model.launcher import Launcher
-from hpctui.model.spec import Count, JobSpec, Line
+from hpctui.model.spec import Count, JobSpec, SingleLine
 from hpctui.model.units import Duration, Memory
 
 
@@ -44,18 +44,18 @@ class QueueLimits(Struct, frozen=True, omit_defaults=True):
 class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """`Site()` is a cluster that we know nothing about."""
 
-    name: Line = ""
+    name: SingleLine = ""
     scheduler: str | None = None
     retired: bool = False
-    shell: Line = "#!/bin/bash"
+    shell: SingleLine = "#!/bin/bash"
     preamble: tuple[str, ...] = ()
     """Shell lines that run before each job's own `setup`."""
-    account_flag: Line | None = None
+    account_flag: SingleLine | None = None
     """The directive flag that takes the account, or `none`; by default the scheduler's own."""
     launcher: Launcher | None = None
     whole_node_steps: bool = False
     """Two of a job's `steps` may not share a node."""
-    list_hosts: Line | None = None
+    list_hosts: SingleLine | None = None
     """A shell command that prints the running job's nodes, one a line. It lets mpirun's steps go to different ones."""
     node: NodeShape = NodeShape()
     gpu_node: NodeShape | None = None
@@ -63,13 +63,13 @@ class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
     queues: dict[str, QueueLimits] = {}
     queue_key: Literal["queue", "qos"] = "queue"
     """The job key that picks one of `queues`."""
-    default_queue: Line | None = None
+    default_queue: SingleLine | None = None
     """Where the scheduler puts a job that names none."""
     defaults: JobSpec = JobSpec()
     """Also holds the directives that the site requires, and its native settings."""
     requires: tuple[Literal["account", "queue", "qos", "time", "memory", "nodes", "tasks"], ...] = ()
     """Job keys without which a job is refused here."""
-    rejects: tuple[Line, ...] = ()
+    rejects: tuple[SingleLine, ...] = ()
     """Directive flags that get a job refused here."""
     min_poll: Duration | None = None
     max_array: Count | None = None

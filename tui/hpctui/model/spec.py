@@ -12,7 +12,7 @@ from hpctui.model.launcher import Launcher
 from hpctui.model.units import Duration, Gpus, Memory
 
 Count = Annotated[int, Meta(ge=1)]
-Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*\Z")]
+SingleLine = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*\Z")]
 """Text that may end up in a directive, where a line break would start another."""
 Args = dict[str, str | bool | tuple[str, ...]]
 
@@ -21,7 +21,7 @@ WORK_KEYS = ("run", "command", "steps", "each", "script")
 _NO_LOGS = ("none", "/dev/null", "false", "no", "off")
 
 
-class Kind(StrEnum):
+class DependencyKind(StrEnum):
     """A kind of dependency; its value is the key in a workflow file."""
 
     OK = "after"
@@ -41,10 +41,10 @@ class Step(Struct, frozen=True, omit_defaults=True):
 class NativeOptions(Struct, frozen=True, omit_defaults=True):
     """The keys under a scheduler's name. An adapter with more keys extends this."""
 
-    directives: tuple[Line, ...] = ()
+    directives: tuple[SingleLine, ...] = ()
 
 
-Options = TypeVar("Options", bound=NativeOptions)
+OptionsType = TypeVar("OptionsType", bound=NativeOptions)
 
 
 class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -55,7 +55,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     args: Args = {}
     steps: tuple[Step, ...] = ()
     each: tuple[str, ...] = ()
-    script: Line | None = None
+    script: SingleLine | None = None
 
     time: Duration | None = None
     memory: Memory | None = None
@@ -65,11 +65,11 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     cpus: Count | None = None
     gpus: Gpus | None = None
 
-    queue: Line | None = None
-    account: Line | None = None
-    qos: Line | None = None
+    queue: SingleLine | None = None
+    account: SingleLine | None = None
+    qos: SingleLine | None = None
     priority: int | None = None
-    email: Line | None = None
+    email: SingleLine | None = None
     email_on: tuple[Literal["begin", "end", "fail"], ...] | None = None
     hold: bool | None = None
 
@@ -83,18 +83,18 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     after_each: tuple[str, ...] = ()
 
     env: dict[str, str] = {}
-    modules: tuple[Line, ...] | None = None
+    modules: tuple[SingleLine, ...] | None = None
     setup: tuple[str, ...] = ()
-    cwd: Line | None = None
-    logs: Line | None = None
+    cwd: SingleLine | None = None
+    logs: SingleLine | None = None
     launcher: Launcher | None = None
 
     native: dict[str, dict[str, Any]] = {}
     """Scheduler name to the native keys that were given. In a file they stand directly in the job."""
 
     @property
-    def parents(self) -> Iterator[tuple[Kind, str]]:
-        return ((kind, parent) for kind in Kind for parent in getattr(self, kind))
+    def parents(self) -> Iterator[tuple[DependencyKind, str]]:
+        return ((kind, parent) for kind in DependencyKind for parent in getattr(self, kind))
 
     @property
     def indices(self) -> IndexSet | None:
@@ -128,7 +128,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
         }
         return JobSpec(**given)
 
-    def options(self, scheduler: str, kind: type[Options]) -> Options:
+    def options(self, scheduler: str, kind: type[OptionsType]) -> OptionsType:
         return convert(self.native.get(scheduler, {}), kind)
 
     def sweep_strides(self) -> dict[str, int]:

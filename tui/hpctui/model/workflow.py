@@ -7,18 +7,18 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from hpctui.model.spec import WORK_KEYS, JobSpec, Line
+from hpctui.model.spec import WORK_KEYS, JobSpec, SingleLine
 
 _ADDITIVE = ("setup", "directives")
 _UNSET = structs.asdict(JobSpec())
 
 
 class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
-    name: Line
-    cluster: Line | None = None
-    workdir: Line | None = None
-    upload: tuple[Line, ...] = ()
-    download: tuple[Line, ...] = ()
+    name: SingleLine
+    cluster: SingleLine | None = None
+    workdir: SingleLine | None = None
+    upload: tuple[SingleLine, ...] = ()
+    download: tuple[SingleLine, ...] = ()
     defaults: JobSpec = JobSpec()
     jobs: dict[str, JobSpec]
 

@@ -11,65 +11,65 @@ from msgspec import Struct
 from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import LIVE, Job, State
-from hpctui.model.run import Run, Stream
-from hpctui.model.shell import long_command, quote, words
+from hpctui.model.job import LIVE, JobStatus, State
+from hpctui.model.run import PlannedRun, Stream
+from hpctui.model.shell import quote, script_via_stdin, words
 from hpctui.operations.control import current
 from hpctui.state.reconcile import CLOCK_SLACK
-from hpctui.tracking.dispatch import remove_strays
-from hpctui.tracking.poll import drop, poll
-from hpctui.tracking.session import Connection
+from hpctui.tracking.dispatch import remove_obsolete_jobs
+from hpctui.tracking.poll import forget_run, poll
+from hpctui.tracking.session import ClusterSession
 
-Part = Literal["scripts", "stdout", "stderr"]
-PARTS: tuple[Part, ...] = ("scripts", "stdout", "stderr")
-_STREAMS: dict[Part, Stream] = {"stdout": "out", "stderr": "err"}
+FileKind = Literal["scripts", "stdout", "stderr"]
+FILE_KINDS: tuple[FileKind, ...] = ("scripts", "stdout", "stderr")
+_STREAMS: dict[FileKind, Stream] = {"stdout": "out", "stderr": "err"}
 
 
 class Cleanable(Struct, frozen=True):
     """The files that exist, each with the parts that it holds: one file may be both stdout and stderr."""
 
-    connection: Connection
-    jobs: Sequence[Job]
-    files: dict[str, frozenset[Part]]
+    session: ClusterSession
+    jobs: Sequence[JobStatus]
+    files: dict[str, frozenset[FileKind]]
     force: bool
 
-    def paths(self, parts: Collection[Part]) -> list[str]:
+    def paths(self, parts: Collection[FileKind]) -> list[str]:
         return [path for path, holds in self.files.items() if holds <= set(parts)]
 
 
-async def cleanable(connection: Connection, jobs: Sequence[Job], *, force: bool = False) -> Cleanable:
-    _check(connection, [*jobs, *_latest(connection, jobs)], force)
-    named: dict[str, set[Part]] = defaultdict(set)
+async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force: bool = False) -> Cleanable:
+    _check(session, [*jobs, *_latest(session, jobs)], force)
+    named: dict[str, set[FileKind]] = defaultdict(set)
     ends: dict[str, float] = {}
     for task in (each for job in jobs if not job.run for each in job.each_task()):
         for part, stream in _STREAMS.items():
-            path = connection.log_path(task, stream)
+            path = session.log_path(task, stream)
             named[path].add(part)
             ends[path] = max(ends.get(path, 0), task.ended or math.inf)
-    runs = [connection.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
+    runs = [session.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
     for run in runs:
         for path, part in _logs(run, [job for job in jobs if job.run == run.id]):
             named[path].add(part)
     scripts = {run.path(f"{plan.folder}/scripts"): run for run in runs for plan in run.plans}
 
     folders = {*scripts, *(posixpath.dirname(path) for path in named if path.startswith("/"))}
-    existing = await _files_in(connection, folders, runs)
+    existing = await _files_in(session, folders, runs)
     unneeded = {run.id: _unneeded_scripts(run, jobs) for run in runs}
     for path in existing:
         folder, name = posixpath.split(path)
         if folder in scripts and _owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
             named[path].add("scripts")
     files = {path: frozenset(named[path]) for path in existing if path in named}
-    spared = _in_use(connection, jobs) | await _rewritten(connection, {p: ends[p] for p in files if p in ends})
-    return Cleanable(connection, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
+    spared = _in_use(session, jobs) | await _rewritten(session, {p: ends[p] for p in files if p in ends})
+    return Cleanable(session, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
 
-async def clean(found: Cleanable, parts: Collection[Part]) -> int:
+async def clean(found: Cleanable, parts: Collection[FileKind]) -> int:
     """Removes exactly `found.paths(parts)`, if the jobs are still ended, and returns how many files that was."""
-    connection = found.connection
-    snapshot = await poll(connection, {job.run for job in found.jobs})
-    _check(connection, current(snapshot, found.jobs), found.force)
-    in_use = _in_use(connection, found.jobs)
+    session = found.session
+    snapshot = await poll(session, {job.run for job in found.jobs})
+    _check(session, current(snapshot, found.jobs), found.force)
+    in_use = _in_use(session, found.jobs)
     paths = [path for path in found.paths(parts) if path not in in_use]
     by_folder = defaultdict(list)
     for path in paths:
@@ -80,55 +80,55 @@ async def clean(found: Cleanable, parts: Collection[Part]) -> int:
         for folder, names in by_folder.items()
         for at in range(0, len(names), 500)
     ]
-    reply = await connection.run(long_command(lines, f"remove {len(paths)} files", 600), slow=True)
+    reply = await session.run(script_via_stdin(lines, f"remove {len(paths)} files", 600), slow=True)
     if reply.code:
         raise Refused(f"not every file was removed: {reply.complaint}")
     return len(paths)
 
 
-async def forget(connection: Connection, run_id: str, *, force: bool = False) -> bool:
+async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -> bool:
     """Removes a cleaned run's records and its entry. Returns False if its folder stays, for files that are not ours."""
-    view = (await poll(connection, [run_id])).runs[run_id]
-    _check(connection, view.rows, force)
-    await remove_strays(connection, view)
+    view = (await poll(session, [run_id])).runs[run_id]
+    _check(session, view.rows, force)
+    await remove_obsolete_jobs(session, view)
     plans = words(f"try{plan.number}" for plan in view.run.plans)
     lines = [
         f"[[ -e {quote(view.run.folder)} ]] || exit 0",
         f"{_enter(view.run.folder, [view.run])} && rm -rf -- {plans} .stage-* && rm -f changed || exit 1",
         f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
     ]
-    reply = await connection.run(long_command(lines, f"forget {run_id}", 600), slow=True)
+    reply = await session.run(script_via_stdin(lines, f"forget {run_id}", 600), slow=True)
     if reply.code == 1:
         raise Refused(f"{view.run.folder} cannot be removed: {reply.complaint}")
-    await drop(connection, run_id)
+    await forget_run(session, run_id)
     return reply.code == 0
 
 
-def _check(connection: Connection, jobs: Sequence[Job], force: bool) -> None:
+def _check(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> None:
     for job in jobs:
-        if not connection.snapshot.owns(job):
-            raise Refused(f"{label(connection, job)} belongs to {job.user}")
+        if not session.snapshot.owns(job):
+            raise Refused(f"{label(session, job)} belongs to {job.user}")
         if job.state in LIVE:
-            raise Refused(f"{label(connection, job)} is {job.state}; clean it once it has ended, or cancel it first")
+            raise Refused(f"{label(session, job)} is {job.state}; clean it once it has ended, or cancel it first")
         if job.state is State.UNKNOWN and not force:
-            raise Refused(f"it is not known that {label(connection, job)} has ended; `hpctui clean --force` cleans it")
+            raise Refused(f"it is not known that {label(session, job)} has ended; `hpctui clean --force` cleans it")
 
 
-def _latest(connection: Connection, jobs: Sequence[Job]) -> Iterator[Job]:
+def _latest(session: ClusterSession, jobs: Sequence[JobStatus]) -> Iterator[JobStatus]:
     """The same tasks as they are now: the files of all their attempts are cleaned, and one may be new."""
     for run in {job.run for job in jobs if job.run}:
         for name, tasks in _selected([job for job in jobs if job.run == run]).items():
-            yield from (job for job in connection.snapshot.runs[run].jobs[name] if job.indices & tasks)
+            yield from (job for job in session.snapshot.runs[run].jobs[name] if job.indices & tasks)
 
 
-def _selected(jobs: Sequence[Job]) -> dict[str, IndexSet]:
+def _selected(jobs: Sequence[JobStatus]) -> dict[str, IndexSet]:
     sets = defaultdict(list)
     for job in jobs:
         sets[job.name].append(job.indices)
     return {name: IndexSet.union(each) for name, each in sets.items()}
 
 
-def _logs(run: Run, jobs: Sequence[Job]) -> Iterator[tuple[str, Part]]:
+def _logs(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str, FileKind]]:
     """Those of every attempt at these tasks. The scheduler's own report goes with stderr."""
     selected = _selected(jobs)
     for attempt in run.attempts.values():
@@ -140,13 +140,13 @@ def _logs(run: Run, jobs: Sequence[Job]) -> Iterator[tuple[str, Part]]:
                 yield run.path(plan.log(attempt, slot, "report")), "stderr"
 
 
-def _owner(name: str, run: Run) -> str:
+def _owner(name: str, run: PlannedRun) -> str:
     """The token or claim of a file among the scripts. A scheduler may add its own files beside a whole plan's."""
     whole = (plan.attempts[0].claim for plan in run.plans if plan.attempts[0].claim not in run.attempts)
     return next((claim for claim in whole if name.startswith(f"{claim}.")), name.rpartition(".")[0])
 
 
-def _unneeded_scripts(run: Run, jobs: Sequence[Job]) -> set[str]:
+def _unneeded_scripts(run: PlannedRun, jobs: Sequence[JobStatus]) -> set[str]:
     """The tokens and claims all of whose tasks are being cleaned."""
     selected = _selected([job for job in jobs if job.run == run.id])
     needed = [each for each in run.attempts.values() if each.indices - selected.get(each.job, IndexSet())]
@@ -155,26 +155,26 @@ def _unneeded_scripts(run: Run, jobs: Sequence[Job]) -> set[str]:
     }
 
 
-def _in_use(connection: Connection, jobs: Sequence[Job]) -> set[str]:
+def _in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]:
     """Outside jobs may share a log, as with `-o out.txt`; one that a live or later job writes to stays."""
     if all(job.run for job in jobs):
         return set()
     last = max(job.ended or math.inf for job in jobs)
-    others = (job for job in connection.snapshot.all_jobs() if job.state in LIVE or (job.ended or 0) > last)
-    return {connection.log_path(job, stream) for job in others for stream in _STREAMS.values()}
+    others = (job for job in session.snapshot.all_jobs() if job.state in LIVE or (job.ended or 0) > last)
+    return {session.log_path(job, stream) for job in others for stream in _STREAMS.values()}
 
 
-async def _rewritten(connection: Connection, ends: Mapping[str, float]) -> set[str]:
+async def _rewritten(session: ClusterSession, ends: Mapping[str, float]) -> set[str]:
     """The files that were written well after their job's end, and so hold something else."""
     if not (paths := list(ends)):
         return set()
     lines = [f"stat --printf '%Y %n\\0' -- {words(paths[at : at + 100])}" for at in range(0, len(paths), 100)]
-    reply = await connection.run(long_command(lines, "date the files to clean"), slow=True)
+    reply = await session.run(script_via_stdin(lines, "date the files to clean"), slow=True)
     written = (entry.partition(" ") for entry in reply.text.split("\0")[:-1])
     return {path for time, _, path in written if int(time) > ends.get(path, 0) + CLOCK_SLACK}
 
 
-def _enter(folder: str, runs: Sequence[Run]) -> str:
+def _enter(folder: str, runs: Sequence[PlannedRun]) -> str:
     """Changes to the folder, unless the way there leads through a link out of a run's folder."""
     checks = []
     for run in runs:
@@ -185,8 +185,8 @@ def _enter(folder: str, runs: Sequence[Run]) -> str:
     return " && ".join([*checks, f"cd {quote(folder)}"])
 
 
-async def _files_in(connection: Connection, folders: Collection[str], runs: Sequence[Run]) -> list[str]:
+async def _files_in(session: ClusterSession, folders: Collection[str], runs: Sequence[PlannedRun]) -> list[str]:
     """The user's own regular files."""
     each = """for file in * .*; do [[ -f $file && ! -L $file && -O $file ]] && printf '%s\\0' "$folder/$file"; done"""
     lines = [f"folder={quote(folder.rstrip('/'))}; {_enter(folder, runs)} && {each}" for folder in folders]
-    return (await connection.run(long_command(lines, "list files to clean"), slow=True)).text.split("\0")[:-1]
+    return (await session.run(script_via_stdin(lines, "list files to clean"), slow=True)).text.split("\0")[:-1]

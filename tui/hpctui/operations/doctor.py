@@ -4,27 +4,27 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 from msgspec import Struct
 
-from hpctui.model.errors import HpctuiError, LoginFailed, Refused
+from hpctui.model.errors import Error, LoginFailed, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.shell import Command, quote_path
 from hpctui.model.text import plural
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 
 class Check(Struct, frozen=True):
     step: str
     finding: str
-    error: HpctuiError | None = None
+    error: Error | None = None
     remedy: str = ""
     optional: bool = False
     """hpctui works without it."""
 
 
-async def examine(connection: Connection) -> AsyncIterator[Check]:
+async def examine(session: ClusterSession) -> AsyncIterator[Check]:
     """Stops at the first step that the later ones need. It submits nothing, and leaves nothing behind."""
-    host = connection.cluster.host
-    ssh = f"ssh -F {connection.cluster.ssh_config} {host}" if connection.cluster.ssh_config else f"ssh {host}"
-    steps: list[tuple[str, Callable[[Connection], Awaitable[str]], str]] = [
+    host = session.settings.host
+    ssh = f"ssh -F {session.settings.ssh_config} {host}" if session.settings.ssh_config else f"ssh {host}"
+    steps: list[tuple[str, Callable[[ClusterSession], Awaitable[str]], str]] = [
         ("login", _login, f"make `{ssh}` work, and check `setup`" if host else "check `setup` and your bash profile"),
         ("scheduler", _scheduler, "set `scheduler`, or load it with `setup`"),
         (
@@ -37,8 +37,8 @@ async def examine(connection: Connection) -> AsyncIterator[Check]:
     ]
     for step, check, remedy in steps:
         try:
-            yield Check(step, await check(connection))
-        except HpctuiError as error:
+            yield Check(step, await check(session))
+        except Error as error:
             if isinstance(error, LoginFailed):
                 remedy += "; for Kerberos or a ControlMaster, set `transport: openssh`"
             yield Check(step, str(error), error, remedy, optional=step == "history")
@@ -46,36 +46,36 @@ async def examine(connection: Connection) -> AsyncIterator[Check]:
                 return
 
 
-async def _login(connection: Connection) -> str:
-    reply = await connection.run(Command('echo "$(id -un) on $HOSTNAME, bash ${BASH_VERSION%%(*}"'))
+async def _login(session: ClusterSession) -> str:
+    reply = await session.run(Command('echo "$(id -un) on $HOSTNAME, bash ${BASH_VERSION%%(*}"'))
     return reply.checked().text.strip()
 
 
-async def _scheduler(connection: Connection) -> str:
-    await connection.connect()
-    site = f", site {connection.site.name}" if connection.site.name else ""
-    return connection.scheduler.name + site
+async def _scheduler(session: ClusterSession) -> str:
+    await session.connect()
+    site = f", site {session.site.name}" if session.site.name else ""
+    return session.scheduler.name + site
 
 
-async def _queue(connection: Connection) -> str:
-    listing = await connection.drive(connection.scheduler.queue())
+async def _queue(session: ClusterSession) -> str:
+    listing = await session.drive(session.scheduler.queue())
     return f"answers, with {plural(sum(job.size for job in listing.jobs if job.state in LIVE), 'live job')} of yours"
 
 
-async def _workdir(connection: Connection) -> str:
+async def _workdir(session: ClusterSession) -> str:
     """A missing one is fine if it can be made. Writing a byte finds a full quota, which permissions don't show."""
-    script = f"""set -u; wanted={quote_path(connection.cluster.workdir or ".")}; folder=$wanted
+    script = f"""set -u; wanted={quote_path(session.settings.workdir or ".")}; folder=$wanted
 until [[ -e $folder ]]; do folder=$(dirname -- "$folder"); done
 probe=$(mktemp "$folder/.hpctui-XXXXXX") || exit
 trap 'rm -f "$probe"' EXIT
 echo >"$probe" || exit
 if [[ $folder == "$wanted" ]]; then cd -- "$folder" && pwd; else echo "$wanted, made at the first submission"; fi"""
-    reply = await connection.run(Command(script))
+    reply = await session.run(Command(script))
     if reply.code:
         raise Refused(reply.complaint)
     return reply.text.strip()
 
 
-async def _history(connection: Connection) -> str:
-    jobs = await connection.drive(connection.scheduler.recent(1))
+async def _history(session: ClusterSession) -> str:
+    jobs = await session.drive(session.scheduler.recent(1))
     return f"{plural(sum(job.size for job in jobs), 'job')} in the last day"

@@ -7,7 +7,7 @@ from hpctui.model.run import Plan
 from hpctui.model.scalar import to_json
 
 
-def save(plan: Plan, files: dict[str, str], folder: Path) -> None:
+def save_rendering(plan: Plan, files: dict[str, str], folder: Path) -> None:
     """Writes over an earlier rendering, and over nothing else."""
     files = files | {"plan.json": to_json(plan).decode()}
     if not (folder / "plan.json").exists() and (taken := [path for path in files if (folder / path).exists()]):

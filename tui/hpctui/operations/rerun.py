@@ -9,22 +9,22 @@ from msgspec.structs import replace
 from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import ONLY_TASK, Array, IndexSet
-from hpctui.model.job import BAD, ENDED, Cause, Job, State
-from hpctui.model.run import RUNS, Run
-from hpctui.model.snapshot import RunView
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
+from hpctui.model.run import RUNS, PlannedRun
+from hpctui.model.snapshot import RunStatus
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.workflow import Workflow, layered
 from hpctui.operations.control import current
-from hpctui.operations.submit import propose, start, submit
-from hpctui.planning.checks import problems
+from hpctui.operations.submit import propose, send_last_plan, submit
+from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import next_plan
-from hpctui.state.diagnosis import better_request, unexplained
+from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.causes import with_causes
-from hpctui.tracking.dispatch import destination, remove_strays
+from hpctui.tracking.dispatch import destination, remove_obsolete_jobs
 from hpctui.tracking.poll import poll
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 _TRACKED = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
 
@@ -32,9 +32,9 @@ _TRACKED = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILI
 class Rerun(Struct, frozen=True):
     """What would run again, for one run or one outside job."""
 
-    connection: Connection
-    failed: list[Job]
-    following: list[Job] = []
+    session: ClusterSession
+    failed: list[JobStatus]
+    following: list[JobStatus] = []
     script: str = ""
     """For an outside job, the one that the scheduler kept."""
 
@@ -51,27 +51,27 @@ def most(requests: Sequence[JobSpec]) -> JobSpec:
     )
 
 
-async def plan_rerun(connection: Connection, jobs: Sequence[Job]) -> Rerun:
+async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Rerun:
     """`jobs` are of one run, or one outside job."""
     failed = [job for job in jobs if job.state in BAD]
     if not failed:
         if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
-            raise Refused(f"it is not known how {label(connection, unknown)} ended; cancel it, and then rerun it")
+            raise Refused(f"it is not known how {label(session, unknown)} ended; cancel it, and then rerun it")
         live = next((job for job in jobs if job.state not in ENDED), None)
-        raise Refused("nothing here has failed" + (f"; {label(connection, live)} is {live.state}" if live else ""))
+        raise Refused("nothing here has failed" + (f"; {label(session, live)} is {live.state}" if live else ""))
     if not jobs[0].run:
-        return await _plan_outside(connection, failed)
-    view = connection.snapshot.runs[jobs[0].run]
+        return await _plan_outside(session, failed)
+    view = session.snapshot.runs[jobs[0].run]
     causes = [job for job in failed if job.state is not State.BLOCKED]
     tasks = _with_descendants(view.run.workflow, failed)
     again = [job.only(found) for job in view.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
-    _check(connection, view, again, tasks)
+    _check(session, view, again, tasks)
     roots = {job.name: IndexSet.union(each.indices for each in causes if each.name == job.name) for job in causes}
     following = [job.only(rest) for job in again if (rest := job.indices - roots.get(job.name, IndexSet()))]
-    return Rerun(connection, causes, following)
+    return Rerun(session, causes, following)
 
 
-def _with_descendants(workflow: Workflow, failed: Sequence[Job]) -> dict[str, IndexSet]:
+def _with_descendants(workflow: Workflow, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
     own: dict[str, list[IndexSet]] = {}
     for job in failed:
         own.setdefault(job.name, []).append(job.indices)
@@ -80,51 +80,55 @@ def _with_descendants(workflow: Workflow, failed: Sequence[Job]) -> dict[str, In
         spec = workflow.jobs[name]
         every = spec.indices or ONLY_TASK
         sets = [
-            tasks[parent] & every if kind is Kind.EACH else every for kind, parent in spec.parents if parent in tasks
+            tasks[parent] & every if kind is DependencyKind.EACH else every
+            for kind, parent in spec.parents
+            if parent in tasks
         ]
         if found := IndexSet.union([*own.get(name, ()), *sets]):
             tasks[name] = found
     return tasks
 
 
-def _check(connection: Connection, view: RunView, again: Sequence[Job], tasks: dict[str, IndexSet]) -> None:
+def _check(session: ClusterSession, view: RunStatus, again: Sequence[JobStatus], tasks: dict[str, IndexSet]) -> None:
     for job in again:
         if job.state not in ENDED:
-            raise Refused(f"{label(connection, job)} would run again, but it is {job.state}; wait for it, or cancel it")
+            raise Refused(f"{label(session, job)} would run again, but it is {job.state}; wait for it, or cancel it")
     roots = [name for name in tasks if not any(parent in tasks for _, parent in view.run.workflow.jobs[name].parents)]
     if all(job.state is State.BLOCKED for job in again if job.name in roots):
         stuck = next(job for job in again if job.name in roots)
         if any(
             job.state in BAD for _, parent in view.run.workflow.jobs[stuck.name].parents for job in view.jobs[parent]
         ):
-            raise Refused(f"{label(connection, stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
+            raise Refused(f"{label(session, stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
 
 
-async def _plan_outside(connection: Connection, failed: list[Job]) -> Rerun:
+async def _plan_outside(session: ClusterSession, failed: list[JobStatus]) -> Rerun:
     first = failed[0]
-    if not connection.snapshot.owns(first):
-        raise Refused(f"{label(connection, first)} belongs to {first.user}")
-    for run, view in connection.snapshot.runs.items():
+    if not session.snapshot.owns(first):
+        raise Refused(f"{label(session, first)} belongs to {first.user}")
+    for run, view in session.snapshot.runs.items():
         for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(first)):
             failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
             if not failed:
-                raise Refused(f"{label(connection, first)} was submitted again already, as {run}; rerun that")
-    script = await connection.drive(connection.scheduler.kept_script(failed[0]), slow=True)
+                raise Refused(f"{label(session, first)} was submitted again already, as {run}; rerun that")
+    script = await session.drive(session.scheduler.kept_script(failed[0]), slow=True)
     if tracked := _TRACKED.search(script):  # the run may have repeated it, and would not know of this repeat
-        raise Refused(f"{label(connection, first)} is a job of the run {tracked[1]}; rerun that")
-    explained = await with_causes(connection, [job for job in failed if unexplained(job)])
-    return Rerun(connection, [*explained, *(job for job in failed if not unexplained(job))], script=script)
+        raise Refused(f"{label(session, first)} is a job of the run {tracked[1]}; rerun that")
+    explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
+    return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], script=script)
 
 
-def _kept_name(job: Job) -> str:
+def _kept_name(job: JobStatus) -> str:
     """The name of an outside job's script in the run that repeats it, by which that run is known again."""
     return f"job-{job.id}-{job.submitted}"
 
 
-async def rerun(planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False) -> RunView:
+async def rerun(
+    planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False
+) -> RunStatus:
     """Gives the failed jobs the `memory` and `time` of `changes`; with `lacking_only`, just those that lacked it."""
-    connection, listed = planned.connection, [*planned.failed, *planned.following]
-    snapshot = await poll(connection, [listed[0].run])
+    session, listed = planned.session, [*planned.failed, *planned.following]
+    snapshot = await poll(session, [listed[0].run])
     now = current(snapshot, listed)
     if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
@@ -132,7 +136,7 @@ async def rerun(planned: Rerun, changes: JobSpec, warn: Callable[[str], object],
         return await _rerun_outside(planned, changes)
 
     view = snapshot.runs[listed[0].run]
-    await remove_strays(connection, view)
+    await remove_obsolete_jobs(session, view)
     jobs = dict(view.run.workflow.jobs)
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
         lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
@@ -141,22 +145,22 @@ async def rerun(planned: Rerun, changes: JobSpec, warn: Callable[[str], object],
     tasks = {
         name: IndexSet.union(job.indices for job in listed if job.name == name) for name in {j.name for j in listed}
     }
-    to = await destination(connection, arrays=any(job.tasks for job in listed))
-    plan = next_plan(view.run, replace(view.run.workflow, jobs=jobs), tasks, to, connection.now())
-    found = problems(plan, connection.scheduler)
+    to = await destination(session, arrays=any(job.tasks for job in listed))
+    plan = next_plan(view.run, replace(view.run.workflow, jobs=jobs), tasks, to, session.now())
+    found = plan_problems(plan, session.scheduler)
     if errors := [problem for problem in found if not problem.warning]:
         raise Refused("\n".join(map(str, errors)))
     for problem in found:
         if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
             warn(f"warning: {problem}")
-    return await start(connection, Run(view.run.workdir, (*view.run.plans, plan)))
+    return await send_last_plan(session, PlannedRun(view.run.workdir, (*view.run.plans, plan)))
 
 
-async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
+async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunStatus:
     """As a new run. The request is taken from the job, since options on the command line are not in its script."""
     first = planned.failed[0]
     tasks = first.tasks and IndexSet.union(job.indices for job in planned.failed)
-    native = planned.connection.scheduler.read(planned.script)
+    native = planned.session.scheduler.read(planned.script)
     in_script = native.spec if native else JobSpec()
     sized = any((in_script.nodes, in_script.tasks, in_script.tasks_per_node, in_script.cpus))
     if not sized and (first.nodes or 1) > 1:
@@ -175,5 +179,5 @@ async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunView:
     name = printable(first.name).replace("/", "_")[:100] or "job"
     jobs = {name: layered(request, changes)}
     workflow = Workflow(name=name, jobs=jobs, scripts={_kept_name(first): planned.script})
-    proposal = await propose(planned.connection, workflow)
-    return await submit(planned.connection, replace(proposal, workdir=first.workdir))
+    proposal = await propose(planned.session, workflow)
+    return await submit(planned.session, replace(proposal, workdir=first.workdir))

@@ -14,15 +14,15 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from hpctui.model.errors import BadInput, HpctuiError, Refused
-from hpctui.model.run import RUNS, Run
-from hpctui.model.shell import Command, long_command, quote
+from hpctui.model.errors import BadInput, Error, Refused
+from hpctui.model.run import RUNS, PlannedRun
+from hpctui.model.shell import Command, quote, script_via_stdin
 from hpctui.model.text import plural
 from hpctui.model.workflow import Workflow
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 
 Progress = Callable[[str], object]
-PIECE = 4 << 20
+TRANSFER_BYTES = 4 << 20
 
 _DESCRIBE = """describe() {
     local sum
@@ -38,7 +38,7 @@ _WALK = """walk() {
 }"""
 
 
-class File(Struct, frozen=True):
+class FileFingerprint(Struct, frozen=True):
     """Two files that are equal need no transfer."""
 
     digest: str
@@ -49,7 +49,7 @@ class File(Struct, frozen=True):
 class _Meter:
     """Reports at most once a second."""
 
-    def __init__(self, verb: str, files: Sequence[File], progress: Progress) -> None:
+    def __init__(self, verb: str, files: Sequence[FileFingerprint], progress: Progress) -> None:
         self._verb, self._progress, self._total = verb, progress, sum(file.size for file in files)
         self._moved, self._said = 0, time.monotonic()
 
@@ -60,18 +60,18 @@ class _Meter:
             self._progress(f"{self._verb} {name}: {self._moved / 1e6:,.0f} of {self._total / 1e6:,.0f} MB")
 
 
-async def upload(connection: Connection, workflow: Workflow, workdir: str, progress: Progress) -> None:
+async def upload(session: ClusterSession, workflow: Workflow, workdir: str, progress: Progress) -> None:
     if not workflow.upload:
         return
     home = Path(workflow.folder)
     here = await asyncio.to_thread(lambda: {name: _describe(home / name) for name in _uploads(workflow)})
     folders = {posixpath.dirname(f"./{name}") for name in here}
     calls = [*(_SWEEP.format(quote(each)) for each in folders), *(f"describe {quote(f'./{name}')}" for name in here)]
-    there = await _listing(connection, workdir, calls)
+    there = await _listing(session, workdir, calls)
     changed = {name: file for name, file in here.items() if there.get(name) != file}
     meter = _Meter("uploading", list(changed.values()), progress)
     for name, file in changed.items():
-        await _put(connection, home / name, posixpath.join(workdir, name), file, meter)
+        await _put(session, home / name, posixpath.join(workdir, name), file, meter)
     progress(f"uploaded {plural(len(changed), 'file')}; {len(here) - len(changed)} unchanged")
 
 
@@ -87,7 +87,7 @@ def _uploads(workflow: Workflow) -> Iterator[str]:
                     yield relative.as_posix()
 
 
-async def _put(connection: Connection, source: Path, target: str, file: File, meter: _Meter) -> None:
+async def _put(session: ClusterSession, source: Path, target: str, file: FileFingerprint, meter: _Meter) -> None:
     """Into a part file, which takes the target's name only when it is whole."""
     folder = posixpath.dirname(target)
     part, digest = quote(f"{folder}/.hpctui-{secrets.token_hex(4)}.part"), hashlib.sha256()
@@ -98,31 +98,31 @@ async def _put(connection: Connection, source: Path, target: str, file: File, me
 chmod {"+x" if file.runnable else "a-x"} {part} && mv -f {part} {quote(target)}"""
     try:
         with source.open("rb") as stream:
-            for start in range(0, file.size or 1, PIECE):
-                digest.update(data := await asyncio.to_thread(stream.read, PIECE))
-                last = start + PIECE >= file.size
+            for start in range(0, file.size or 1, TRANSFER_BYTES):
+                digest.update(data := await asyncio.to_thread(stream.read, TRANSFER_BYTES))
+                last = start + TRANSFER_BYTES >= file.size
                 if last and digest.hexdigest() != file.digest:
                     raise Refused(f"nothing was submitted, because {source} changed while it was being uploaded")
-                reply = await connection.run(Command(finish if last else add, 600, data, f"upload {target}"), slow=True)
+                reply = await session.run(Command(finish if last else add, 600, data, f"upload {target}"), slow=True)
                 if reply.code:
                     raise Refused(f"nothing was submitted, because {target} cannot be written: {reply.complaint}")
                 meter.add(source.name, len(data))
     except BaseException:
-        with suppress(HpctuiError, TimeoutError):
-            if connection.link.connected:
-                await asyncio.wait_for(connection.run(Command(f"rm -f {part}"), slow=True), 10)
+        with suppress(Error, TimeoutError):
+            if session.link.connected:
+                await asyncio.wait_for(session.run(Command(f"rm -f {part}"), slow=True), 10)
         raise
 
 
-async def download(connection: Connection, run: Run, progress: Progress) -> list[Path]:
+async def download(session: ClusterSession, run: PlannedRun, progress: Progress) -> list[Path]:
     """Into the workflow file's folder or, for another machine's run, the current one. Returns the files that came."""
     if not run.workflow.download:
         raise Refused(f"{run.id} has no `download` key, so there is nothing to fetch; its files are in {run.workdir}")
     home = Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
-    there: dict[str, File] = {}
+    there: dict[str, FileFingerprint] = {}
     unmatched = []
     for entry in run.workflow.download:
-        found = await _listing(connection, run.workdir, [f'for each in ./{_pattern(entry)}; do walk "$each"; done'])
+        found = await _listing(session, run.workdir, [f'for each in ./{_pattern(entry)}; do walk "$each"; done'])
         there |= found
         unmatched += [] if found else [entry]
     missing = f"nothing in {run.workdir} matches {', '.join(unmatched)}"
@@ -136,7 +136,7 @@ async def download(connection: Connection, run: Run, progress: Progress) -> list
     meter = _Meter("fetching", list(changed.values()), progress)
     for name, file in changed.items():
         try:
-            await _get(connection, run.path(name), targets[name], file, meter)
+            await _get(session, run.path(name), targets[name], file, meter)
         except OSError as error:
             raise Refused(f"{targets[name]} cannot be written: {error.strerror}") from error
     progress(f"fetched {plural(len(changed), 'file')} into {home}; {len(there) - len(changed)} unchanged")
@@ -157,14 +157,14 @@ def _inside(home: Path, name: str) -> Path:
     return home / name
 
 
-async def _get(connection: Connection, source: str, target: Path, file: File, meter: _Meter) -> None:
+async def _get(session: ClusterSession, source: str, target: Path, file: FileFingerprint, meter: _Meter) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hpctui-") as folder:
         part, digest = Path(folder, "part"), hashlib.sha256()
         with part.open("wb") as stream:
-            for start in range(0, file.size, PIECE):
-                script = f"tail -c +{start + 1} <{quote(source)} | head -c {min(PIECE, file.size - start)}"
-                data = (await connection.run(Command(script, 600, label=f"fetch {source}"), slow=True)).stdout
+            for start in range(0, file.size, TRANSFER_BYTES):
+                script = f"tail -c +{start + 1} <{quote(source)} | head -c {min(TRANSFER_BYTES, file.size - start)}"
+                data = (await session.run(Command(script, 600, label=f"fetch {source}"), slow=True)).stdout
                 digest.update(data)
                 await asyncio.to_thread(stream.write, data)
                 meter.add(target.name, len(data))
@@ -175,15 +175,17 @@ async def _get(connection: Connection, source: str, target: Path, file: File, me
         part.replace(target)
 
 
-def _describe(path: Path) -> File:
+def _describe(path: Path) -> FileFingerprint:
     try:
         with path.open("rb") as stream:
-            return File(hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell(), os.access(path, os.X_OK))
+            return FileFingerprint(
+                hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell(), os.access(path, os.X_OK)
+            )
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from error
 
 
-async def _listing(connection: Connection, workdir: str, calls: Iterable[str]) -> dict[str, File]:
+async def _listing(session: ClusterSession, workdir: str, calls: Iterable[str]) -> dict[str, FileFingerprint]:
     lines = [
         f"cd {quote(workdir)} || exit",
         "shopt -s nullglob dotglob; shopt -s globstar 2>/dev/null",
@@ -191,8 +193,10 @@ async def _listing(connection: Connection, workdir: str, calls: Iterable[str]) -
         _WALK,
         *calls,
     ]
-    reply = await connection.run(long_command(lines, "compare files", 3600), slow=True)
+    reply = await session.run(script_via_stdin(lines, "compare files", 3600), slow=True)
     if reply.code:
         raise Refused(f"the files in {workdir} cannot be listed: {reply.complaint}")
     fields = (os.fsdecode(record).split(" ", 3) for record in reply.stdout.split(b"\0")[:-1])
-    return {name.removeprefix("./"): File(digest, int(size), mode == "x") for digest, size, mode, name in fields}
+    return {
+        name.removeprefix("./"): FileFingerprint(digest, int(size), mode == "x") for digest, size, mode, name in fields
+    }

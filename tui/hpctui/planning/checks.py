@@ -8,13 +8,13 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import variables_in
 from hpctui.model.spec import JobSpec
-from hpctui.planning.limits import problems as limit_problems
+from hpctui.planning.limits import limit_problems
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.native import flags
 from hpctui.schedulers.registry import SCHEDULERS
 
 
-def problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
+def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
     """All that the scheduler or the site cannot honour. Errors must stop the submission."""
     attempts = {attempt.job: attempt for attempt in plan.attempts}
     return [

@@ -13,7 +13,7 @@ from hpctui.model.spec import JobSpec
 _OWNERS = dict.fromkeys(jsrun.KEYS, ("jsrun",)) | dict.fromkeys(("tasks_per_node_flag", "cpus_flag"), MPI_LAUNCHERS)
 
 
-def problems(spec: JobSpec, site: Site) -> list[Problem]:
+def limit_problems(spec: JobSpec, site: Site) -> list[Problem]:
     """What cannot work is an error. A profile's limits may be out of date, so a request past one is a warning."""
     spec = fit(spec, site)
     launcher = launcher_of(spec, site)

@@ -13,7 +13,7 @@ from hpctui.files.problems import BadFile, Source
 from hpctui.files.tree import tidy
 from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.model.errors import BadInput
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import words
 from hpctui.model.spec import WORK_KEYS, JobSpec
 from hpctui.model.text import printable
@@ -45,7 +45,7 @@ def open_workflow(path: Path) -> WorkflowFile:
     return WorkflowFile(workflow, Source(str(path)), is_script=True)
 
 
-def for_cluster(source: WorkflowFile, cluster: Cluster) -> Workflow:
+def for_cluster(source: WorkflowFile, cluster: ClusterSettings) -> Workflow:
     """On this machine a script starts in the current folder, as the scheduler's own command would start it."""
     return replace(source.workflow, workdir=".") if source.is_script and not cluster.host else source.workflow
 
@@ -65,10 +65,10 @@ def import_script(path: Path) -> Workflow:
     text = read_text(path)
     if not is_script(text, path):
         raise BadInput(printable(f"{path}: this is no job script: it has no #! line, and no scheduler's directives"))
-    return imported(text, path)
+    return script_as_workflow(text, path)
 
 
-def imported(text: str, path: Path) -> Workflow:
+def script_as_workflow(text: str, path: Path) -> Workflow:
     """A workflow that makes the same request and does the same work, without the script's file."""
     text = tidy(text)  # as any workflow's text is
     scheduler, native = _read(text, path)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from hpctui.launchers.layout import fit
 from hpctui.model.indices import IndexSet
-from hpctui.model.run import Attempt, Plan, Run
-from hpctui.model.settings import Cluster
+from hpctui.model.run import Attempt, Plan, PlannedRun
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
@@ -23,7 +23,7 @@ class Destination(Struct, frozen=True):
 
     scheduler: Scheduler
     site: Site = Site()
-    cluster: Cluster = Cluster()
+    cluster: ClusterSettings = ClusterSettings()
     array_limit: int | None = None
 
 
@@ -44,7 +44,7 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
     return _with_attempts(plan, {name: job.indices for name, job in workflow.jobs.items()}, to)
 
 
-def next_plan(run: Run, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
+def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
     """Another try at some tasks of some jobs."""
     last = run.plans[-1]
     plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, max_jobs=to.cluster.max_jobs)
@@ -100,7 +100,7 @@ def _numbered(attempt: Attempt, to: Destination) -> Attempt:
     """Tasks keep their indices where the scheduler accepts them."""
     first, tasks = to.scheduler.first_slot, attempt.tasks
     limit = to.array_limit or to.site.max_array
-    if tasks is None or (to.scheduler.takes(tasks) and (limit is None or tasks.last < first + limit)):
+    if tasks is None or (to.scheduler.accepts_indices(tasks) and (limit is None or tasks.last < first + limit)):
         return attempt
     if len(tasks.ranges) == 1:
         return replace(attempt, shift=first - tasks.first)

@@ -1,15 +1,15 @@
 """Every file of a submission, to read or to submit without hpctui."""
 
-from hpctui.model.run import RUNS, Plan, Run
+from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
 from hpctui.runfolder.writing import folders_of, make_folders
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.batch import batch
 
 
-def rendered(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, str]:
+def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, str]:
     """By path in the plan's folder; submit.sh puts the others in place and submits them."""
-    run = Run(workdir, (plan,))
+    run = PlannedRun(workdir, (plan,))
     files = {path.removeprefix(f"{plan.folder}/"): text for path, text in scheduler.files(run).items()}
     scripts_first = dict(sorted(files.items(), key=lambda item: "/" not in item[0]))
     copied = " ".join(f'"$saved/{name}"' for name in sorted({"plan.json", *(path.split("/")[0] for path in files)}))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hpctui.model.errors import Problem
-from hpctui.model.shell import Op, long_command, quote
+from hpctui.model.shell import Exchange, quote, script_via_stdin
 from hpctui.model.workflow import Workflow
 
 MAX_TEXTS = 200
@@ -13,7 +13,7 @@ MAX_TEXTS = 200
 _PUNCTUATION = re.compile(r"""['"`(){};&|<>\n]""")
 
 
-def syntax_warnings(workflow: Workflow) -> Op[list[Problem]]:
+def syntax_warnings(workflow: Workflow) -> Exchange[list[Problem]]:
     places: dict[str, tuple[str, ...]] = {}
     for text, place in _texts(workflow):
         if _PUNCTUATION.search(text):
@@ -23,7 +23,7 @@ def syntax_warnings(workflow: Workflow) -> Op[list[Problem]]:
     lines = (
         f"LC_ALL=C bash -n -O extglob -c -- {quote(text)} 2>&1; printf '\\0'" for text in islice(places, MAX_TEXTS)
     )
-    answers = (yield long_command(lines, "check the jobs' shell syntax")).text.split("\0")
+    answers = (yield script_via_stdin(lines, "check the jobs' shell syntax")).text.split("\0")
     return [
         Problem(place, f"bash cannot read this, so the job will fail: {fault[1]}", warning=True)
         for place, answer in zip(places.values(), answers, strict=False)

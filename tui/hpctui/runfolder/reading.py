@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from hpctui.model.run import FORMAT, RUNS, Plan, Run
+from hpctui.model.run import PLAN_FORMAT, RUNS, Plan, PlannedRun
 from hpctui.model.scalar import from_json
-from hpctui.model.shell import Command, Op, long_command, quote, words
+from hpctui.model.shell import Command, Exchange, quote, script_via_stdin, words
 from hpctui.runfolder.records import Receipt, Records
 
 _LISTING = "try*/plan.json try*/claims/* try*/revoked/* try*/cancelled/* try*/tasks/* try*/tasks/*/*"
 
 
 def read_runs(
-    wanted: Mapping[str, tuple[str, Run | None]], known: Mapping[str, Records], now: float
-) -> Op[tuple[dict[str, tuple[Run, Records]], list[str]]]:
+    wanted: Mapping[str, tuple[str, PlannedRun | None]], known: Mapping[str, Records], now: float
+) -> Exchange[tuple[dict[str, tuple[PlannedRun, Records]], list[str]]]:
     """From each id's workdir and what we have of the run: the whole run and its records. Also the faults met."""
     paths = {run: posixpath.join(workdir, RUNS, run) for run, (workdir, _) in wanted.items()}
     lines = [f"cd {quote(path)} 2>/dev/null && printf '%s\\n' {_LISTING}; printf '\\0'" for path in paths.values()]
@@ -30,7 +30,7 @@ def read_runs(
         )
         try:
             home = plans[0].workflow.folder if plans else ""
-            run = Run(workdir, (*plans, *(_plan(text, name, home) for text in texts))) if texts else run
+            run = PlannedRun(workdir, (*plans, *(_plan(text, name, home) for text in texts))) if texts else run
         except ValueError as error:
             faults.append(f"{paths[name]} cannot be read: {error}")
             continue
@@ -40,7 +40,7 @@ def read_runs(
     return found, faults
 
 
-def _read_receipts(run: Run, records: Records, known: Mapping[str, Receipt], now: float) -> Op[None]:
+def _read_receipts(run: PlannedRun, records: Records, known: Mapping[str, Receipt], now: float) -> Exchange[None]:
     records.receipts = {claim: receipt for claim, receipt in known.items() if receipt.verdict}
     plans = {attempt.claim: run.plan(attempt) for attempt in run.attempts.values()}
     unread = sorted(records.claims & plans.keys() - records.receipts.keys())
@@ -49,7 +49,7 @@ def _read_receipts(run: Run, records: Records, known: Mapping[str, Receipt], now
         records.receipts[claim] = Receipt.parse(text, known[claim].sent if claim in known else now)
 
 
-def _read_files(paths: Sequence[str]) -> Op[list[str]]:
+def _read_files(paths: Sequence[str]) -> Exchange[list[str]]:
     if not paths:
         return []
     # A receipt is small, and read by the shell itself to spare a process for each.
@@ -59,12 +59,12 @@ def _read_files(paths: Sequence[str]) -> Op[list[str]]:
         else f"text=; IFS= read -r -d '' text <{quote(path)}; printf '%s\\0' \"$text\""
         for path in paths
     )
-    return (yield long_command(lines, "read plans and receipts")).text.split("\0")[: len(paths)]
+    return (yield script_via_stdin(lines, "read plans and receipts")).text.split("\0")[: len(paths)]
 
 
 def _plan(text: str, run: str, home: str) -> Plan:
     """`home` is the workflow file's folder on this machine. Fetched files go there, so the cluster has no say in it."""
-    if msgspec.json.decode(text, type=_Format).format > FORMAT:
+    if msgspec.json.decode(text, type=_Format).format > PLAN_FORMAT:
         raise ValueError("it was written by a newer hpctui; upgrade this one")
     if (plan := from_json(text, Plan)).run != run:
         raise ValueError(f"it is a copy of {plan.run}")
@@ -75,7 +75,7 @@ class _Format(msgspec.Struct):
     format: int
 
 
-def read_hints(runs: Iterable[Run]) -> Op[bytes]:
+def read_hints(runs: Iterable[PlannedRun]) -> Exchange[bytes]:
     """Differs after any task of these runs has started or ended. Opening a file, unlike stat, is fresh over NFS."""
     paths = words(f"{run.folder}/changed" for run in runs)
     return (yield Command(f'for file in {paths}; do read -r line <"$file"; echo "$line"; done 2>/dev/null')).stdout

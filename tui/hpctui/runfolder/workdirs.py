@@ -4,7 +4,7 @@ import re
 
 from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS
-from hpctui.model.shell import Command, Op, quote_path
+from hpctui.model.shell import Command, Exchange, quote_path
 
 _WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
 """On the cluster: each workdir that has had a run, so that another machine can find a run by its id."""
@@ -14,7 +14,7 @@ mkdir -p "${{list%/*}}" && pwd >>"$list"
 """
 
 
-def find_workdir(workdir: str, *, create: bool) -> Op[str]:
+def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
     """Its absolute path. An unset variable in it is an error, rather than a surprising folder."""
     make = 'mkdir -p -- "$folder" && ' if create else ""
     script = f'set -u; folder={quote_path(workdir)}; {make}CDPATH= cd -- "$folder" && pwd -P'
@@ -24,7 +24,7 @@ def find_workdir(workdir: str, *, create: bool) -> Op[str]:
     return reply.text.removesuffix("\n")
 
 
-def find_run(run: str, workdir: str) -> Op[str | None]:
+def find_run(run: str, workdir: str) -> Exchange[str | None]:
     """The workdir that holds a run: this one, the current folder, or any that was used before."""
     script = f"""set -u
 look() {{ [[ -e $1/{RUNS}/{run}/try1/plan.json ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job
-from hpctui.model.run import RUNS, Attempt, Plan, Run
+from hpctui.model.job import JobStatus
+from hpctui.model.run import RUNS, Attempt, Plan, PlannedRun
 from hpctui.model.scalar import to_json
-from hpctui.model.shell import Command, Op, Reply, long_command, quote, words
+from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin, words
 from hpctui.runfolder.workdirs import LIST_WORKDIR
 
 
@@ -33,7 +33,7 @@ def make_folders(folders: Sequence[str]) -> list[str]:
     return [f"mkdir -p -- {words(folders[at : at + 200])}" for at in range(0, len(folders), 200)]
 
 
-def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
+def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
     """Adds the last plan's folder in one rename, which fails if another process has added a plan of that number."""
     plan = run.plans[-1]
     home = f"{RUNS}/{run.id}"
@@ -43,7 +43,7 @@ def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
         return stage + path.removeprefix(home) if path.startswith(f"{plan.folder}/") else path
 
     files = {**files, f"{plan.folder}/plan.json": to_json(plan).decode()}
-    reply = yield long_command(
+    reply = yield script_via_stdin(
         [
             f"cd {quote(run.workdir)} || exit",
             f"({LIST_WORKDIR}) 2>/dev/null",
@@ -64,14 +64,14 @@ def commit_plan(run: Run, files: Mapping[str, str]) -> Op[None]:
         raise Unwritable(f"nothing was submitted, because {run.folder} cannot be written: {reply.complaint}")
 
 
-def _replaced(run: Run) -> Iterator[tuple[Attempt, IndexSet]]:
+def _replaced(run: PlannedRun) -> Iterator[tuple[Attempt, IndexSet]]:
     """The tasks that the last plan takes over, by the attempt that had them."""
-    earlier = Run(run.workdir, run.plans[:-1]).latest if len(run.plans) > 1 else {}
+    earlier = PlannedRun(run.workdir, run.plans[:-1]).latest if len(run.plans) > 1 else {}
     for attempt in run.plans[-1].attempts:
         yield from ((old, tasks & attempt.indices) for old, tasks in earlier.get(attempt.job, ()))
 
 
-def send(run: Run, batch: str, size: int) -> Op[Reply]:
+def send_batch(run: PlannedRun, batch: str, size: int) -> Exchange[Reply]:
     """Runs the batch in a process group of its own, so that it outlives the connection."""
     script = f"""cd {quote(run.workdir)} || exit
 batch=$(cat)
@@ -82,18 +82,20 @@ exit $code"""
     return (yield Command(script, 90 + size, f"{{\n{batch}}}".encode(), f"submit {run.id}"))
 
 
-def note_cancelled(run: Run, jobs: Iterable[Job]) -> Op[Reply]:
+def note_cancelled(run: PlannedRun, jobs: Iterable[JobStatus]) -> Exchange[Reply]:
     """Tells a cancelled task from a blocked one, and stops it from doing any work should it start after all."""
     lines = [f"{note} || exit" for job in jobs for note in _cancel_notes(run, run.attempts[job.token], job.indices)]
     changed = f"echo $$ $RANDOM cancelled >{RUNS}/{run.id}/changed"
-    return (yield long_command([f"cd {quote(run.workdir)} || exit", *lines, changed], f"note cancelled in {run.id}"))
+    return (
+        yield script_via_stdin([f"cd {quote(run.workdir)} || exit", *lines, changed], f"note cancelled in {run.id}")
+    )
 
 
-def _cancel_notes(run: Run, attempt: Attempt, tasks: IndexSet) -> list[str]:
+def _cancel_notes(run: PlannedRun, attempt: Attempt, tasks: IndexSet) -> list[str]:
     return [f": >{run.plan(attempt).folder}/cancelled/{attempt.token}.{low}-{high}" for low, high in tasks.ranges]
 
 
-def revoke(run: Run, tokens: Collection[str]) -> Op[None]:
+def revoke(run: PlannedRun, tokens: Collection[str]) -> Exchange[None]:
     """Races each attempt's start: removing its task folder works only while no task has put a record there.
 
     Children go first, so that none can start because its parent was revoked. What was accepted meanwhile stays.
@@ -104,4 +106,4 @@ def revoke(run: Run, tokens: Collection[str]) -> Op[None]:
         if token in tokens and (folder := run.plan(attempt).folder)
     ]
     accepted = """accepted() { [[ -e $1 && $(<"$1") == *$'\\nhpctui: accepted '* ]]; }"""
-    yield long_command([f"cd {quote(run.workdir)} || exit", accepted, *lines], f"revoke in {run.id}")
+    yield script_via_stdin([f"cd {quote(run.workdir)} || exit", accepted, *lines], f"revoke in {run.id}")

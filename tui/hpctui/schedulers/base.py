@@ -6,15 +6,15 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from hpctui.model.capacity import Forecast, Node
-from hpctui.model.errors import Problem, Refused, Unsettled
+from hpctui.model.capacity import ComputeNode, Forecast
+from hpctui.model.errors import Inconclusive, Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Action, Cause, Job
+from hpctui.model.job import Cause, ControlAction, JobStatus
 from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan, Run, Stream
-from hpctui.model.shell import Command, Op
+from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
+from hpctui.model.shell import Command, Exchange
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind, NativeOptions
+from hpctui.model.spec import DependencyKind, JobSpec, NativeOptions
 from hpctui.schedulers.script import Dialect, job_script, support_files
 
 
@@ -38,21 +38,21 @@ class Replies(Struct, frozen=True):
 class Parent(Struct, frozen=True):
     """A live job that a submission must wait for."""
 
-    kind: Kind
+    kind: DependencyKind
     attempt: Attempt
     id: str
     """A shell variable that holds its id, such as `${id3}`: quote with `quote_except`."""
 
 
 class Listing(Struct, frozen=True):
-    jobs: list[Job]
+    jobs: list[JobStatus]
     unreadable: int = 0
     """Records that could not be parsed."""
 
     def checked(self, program: str) -> "Listing":
         """Nothing but bad records is no answer, rather than an empty queue."""
         if self.unreadable and not self.jobs:
-            raise Unsettled(f"{program}'s reply cannot be read")
+            raise Inconclusive(f"{program}'s reply cannot be read")
         return self
 
 
@@ -81,7 +81,7 @@ class Scheduler(ABC):
     first_slot: ClassVar[int] = 0
     whole_plans: ClassVar[bool] = False
     """A plan is one submission, with its dependencies in its files. It is kept back while it has a live parent."""
-    strands: ClassVar[bool] = False
+    cancel_leaves_children_held: ClassVar[bool] = False
     """A job that is removed before it has run never releases those that wait for it."""
 
     refuses: ClassVar[Mapping[str, str]] = {}
@@ -92,7 +92,7 @@ class Scheduler(ABC):
     """Of `hold`, `release`, `alter` and `nodes`: those that it lacks, with the reason."""
     unsafe_in_paths: ClassVar[str] = ""
     """Characters that it misreads in the path of the workdir."""
-    last_words: ClassVar[Mapping[str, Cause]] = {}
+    stderr_causes: ClassVar[Mapping[str, Cause]] = {}
     """Text in a failed job's stderr that tells a cause which the scheduler's own record lacks."""
 
     # Writing jobs
@@ -101,7 +101,7 @@ class Scheduler(ABC):
         """What is wrong here besides the keys of `refuses` and `ignores`."""
         yield from ()
 
-    def takes(self, tasks: IndexSet) -> bool:
+    def accepts_indices(self, tasks: IndexSet) -> bool:
         """Whether an array can have these indices. If not, it is renumbered from `first_slot` without gaps."""
         return tasks.first >= self.first_slot
 
@@ -117,7 +117,7 @@ class Scheduler(ABC):
         """None if the text holds none of this scheduler's directives."""
         return None
 
-    def files(self, run: Run) -> dict[str, str]:
+    def files(self, run: PlannedRun) -> dict[str, str]:
         """Everything that the run's last plan submits, by path."""
         plan = run.plans[-1]
         return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
@@ -133,29 +133,31 @@ class Scheduler(ABC):
         ours = self.directives(plan, attempt, spec.without(own.spec) if own else spec)
         return [*(own.header if own else ()), *(f"{self.dialect.prefix} {line}" for line in ours)]
 
-    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+    def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
         """Whether the job may be started although a parent failed, so that its gate must check `after` too."""
         return self.dialect.weak_after
 
-    def script(self, run: Run, attempt: Attempt) -> str:
+    def script(self, run: PlannedRun, attempt: Attempt) -> str:
         plan = run.plan(attempt)
-        own_logs, distrust = self.keeps_own_logs(plan.spec(attempt)), self.distrusts(plan, attempt)
-        return job_script(run, attempt, self.dialect, self.header(plan, attempt), own_logs=own_logs, distrust=distrust)
+        own_logs, check_after = self.keeps_own_logs(plan.spec(attempt)), self.needs_after_check(plan, attempt)
+        return job_script(
+            run, attempt, self.dialect, self.header(plan, attempt), own_logs=own_logs, check_after=check_after
+        )
 
     @abstractmethod
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         """One simple command, run in the workdir, that submits the attempt's claim. It may redirect stdin."""
 
-    def array_limit(self) -> Op[int | None]:
+    def array_limit(self) -> Exchange[int | None]:
         """How many slots an array has, counted from `first_slot`."""
         yield from ()
         return None
 
-    def dry_run(self, script: str) -> Op[Forecast]:
+    def dry_run(self, script: str) -> Exchange[Forecast]:
         yield from ()
         return Forecast()
 
-    def choices(self) -> Op[dict[str, list[str]]]:
+    def choices(self) -> Exchange[dict[str, list[str]]]:
         """The values that the user may give for job keys such as `queue`, `account` and `qos`."""
         yield from ()
         return {}
@@ -163,33 +165,33 @@ class Scheduler(ABC):
     # Watching jobs
 
     @abstractmethod
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         """The user's live jobs, and any ended ones that come with them. Never an empty list for a failure."""
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """The ended tasks of these jobs, as far as they are remembered."""
         yield from ()
         return []
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         """The user's jobs that ended in the last days."""
         yield from ()
         return []
 
-    def inspect(self, job: Job) -> Op[Job]:
+    def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         """The job with what is too costly to ask for every job, such as the resources it used."""
         yield from ()
         return job
 
-    def kept_script(self, job: Job) -> Op[str]:
+    def kept_script(self, job: JobStatus) -> Exchange[str]:
         yield from ()
         raise Refused(f"{self.title} does not give a job's script back")
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         yield from ()
         return []
 
-    def address(self, job: Job) -> str:
+    def address(self, job: JobStatus) -> str:
         """The id that users know: that of the task if there is just one, or else that of the array."""
         return f"{job.id}[{job.tasks}]" if job.tasks and job.size == 1 else job.id
 
@@ -199,21 +201,21 @@ class Scheduler(ABC):
         valid = number.isdecimal() and (not slot or slot.isdecimal())
         return (number, int(slot) if slot else None) if valid else None
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         """The absolute path of one task's log, with the scheduler's patterns filled in; empty if not known."""
         return job.stdout if stream == "out" else job.stderr
 
-    def peek(self, job: Job, stream: Stream) -> Command | None:
+    def peek(self, job: JobStatus, stream: Stream) -> Command | None:
         """Prints the output of a running job whose log file only appears at its end."""
         return None
 
     # Acting on jobs
 
     @abstractmethod
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         """Acts on exactly these tasks, in this order. Returns the scheduler's objection to each job, or ''."""
 
-    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+    def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         """Gives a pending job the `time`, `memory` and `queue` that are set."""
         yield from ()
         raise Refused(self.cannot["alter"])

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
-from hpctui.model.run import Attempt, Run
+from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.shell import quote
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.runfolder.shell import submit_functions
 from hpctui.schedulers.base import Parent, Scheduler
 from hpctui.schedulers.dependencies import waits
@@ -16,7 +16,7 @@ LATER = 75
 
 
 def batch(
-    scheduler: Scheduler, run: Run, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
+    scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
 ) -> str:
     """Submits `attempts` from the workdir, and stops at the first that is not accepted.
 
@@ -38,7 +38,11 @@ def batch(
         first, plan = carried[0], run.plan(carried[0])
         parents = [
             # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair them.
-            Parent(Kind.ANY if kind is Kind.EACH and parent.token in live else kind, parent, f"${{{variable}}}")
+            Parent(
+                DependencyKind.ANY if kind is DependencyKind.EACH and parent.token in live else kind,
+                parent,
+                f"${{{variable}}}",
+            )
             for kind, parent in waits(run, first)
             if (variable := variables.get(parent.token))
         ]

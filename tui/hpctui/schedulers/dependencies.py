@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.run import Attempt, Run
+from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.shell import braces
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
 
 
@@ -28,39 +28,41 @@ def awaited(workflow: Workflow) -> set[str]:
     found: set[str] = set()
     for name in reversed(workflow.order()):
         parents = workflow.jobs[name].parents
-        found.update(parent for kind, parent in parents if name in found or kind in (Kind.ANY, Kind.FAILED))
+        found.update(
+            parent for kind, parent in parents if name in found or kind in (DependencyKind.ANY, DependencyKind.FAILED)
+        )
     return found
 
 
-def waits(run: Run, attempt: Attempt) -> Iterator[tuple[Kind, Attempt]]:
+def waits(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[DependencyKind, Attempt]]:
     """Native dependencies. Where the exact rule has no native form, it waits for the end and the gate judges."""
     plan = run.plan(attempt)
     spec = plan.spec(attempt)
     for kind, name in spec.parents:
         for parent, tasks in run.latest[name]:
-            if kind is Kind.EACH and not tasks & attempt.indices:
+            if kind is DependencyKind.EACH and not tasks & attempt.indices:
                 continue
             exact = {
-                Kind.OK: tasks == parent.indices,
-                Kind.ANY: True,
-                Kind.EACH: tasks == parent.indices == attempt.indices,
-                Kind.FAILED: len(spec.after_failed) == len(run.latest[name]) == 1,
+                DependencyKind.OK: tasks == parent.indices,
+                DependencyKind.ANY: True,
+                DependencyKind.EACH: tasks == parent.indices == attempt.indices,
+                DependencyKind.FAILED: len(spec.after_failed) == len(run.latest[name]) == 1,
             }
-            yield (kind if exact[kind] else Kind.ANY), parent
+            yield (kind if exact[kind] else DependencyKind.ANY), parent
     if spec.throttle:  # the parts of a split array take turns, or each would have the whole allowance
         parts = [part for part, _ in run.latest[attempt.job] if part.number == attempt.number]
         if attempt in parts[1:]:
-            yield Kind.ANY, parts[parts.index(attempt) - 1]
+            yield DependencyKind.ANY, parts[parts.index(attempt) - 1]
 
 
-def gate(run: Run, attempt: Attempt, *, distrust: bool) -> list[str]:
-    """Shell conditions on the parents' records, which must all hold. `distrust` checks plain `after` too."""
+def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
+    """Shell conditions on the parents' records, which must all hold. `check_after` checks plain `after` too."""
     spec = run.plan(attempt).spec(attempt)
     conditions = [
         _check("hpctui_succeeded", parent, tasks)
         for name in spec.after
         for parent, tasks in run.latest[name]
-        if distrust or tasks != parent.indices
+        if check_after or tasks != parent.indices
     ]
     conditions += [
         _check("hpctui_twin_succeeded", parent, tasks & attempt.indices)
@@ -75,18 +77,18 @@ def _check(function: str, parent: Attempt, tasks: IndexSet) -> str:
     return f"{function} try{parent.number}/tasks/{parent.token} {braces(tasks)}"
 
 
-def _needed(run: Run, handler: str) -> str:
+def _needed(run: PlannedRun, handler: str) -> str:
     return "{ " + " || ".join(_ended_badly(run, name) for name in run.workflow.jobs[handler].after_failed) + "; }"
 
 
-def _ended_badly(run: Run, name: str) -> str:
+def _ended_badly(run: PlannedRun, name: str) -> str:
     """It did not succeed, and it was not skipped either."""
     lacking = " || ".join(f"! {_check('hpctui_succeeded', *piece)}" for piece in run.latest[name])
     conditions = [f"{{ {lacking}; }}", *(_needed(run, handler) for handler in _handlers(run, name))]
     return conditions[0] if len(conditions) == 1 else "{ " + " && ".join(conditions) + "; }"
 
 
-def _handlers(run: Run, name: str) -> list[str]:
+def _handlers(run: PlannedRun, name: str) -> list[str]:
     """The `after_failed` jobs that take this one with them when they are skipped."""
     jobs, seen = run.workflow.jobs, {name}
     for each in reversed(run.latest):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from hpctui.launchers.launch import launch
-from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote, quote_except, words
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
@@ -44,7 +44,7 @@ def support_files(plan: Plan) -> dict[str, str]:
 
 
 def job_script(
-    run: Run, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool, distrust: bool
+    run: PlannedRun, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool, check_after: bool
 ) -> str:
     plan = run.plan(attempt)
     lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *_index_lines(attempt, dialect.slot)]
@@ -52,7 +52,7 @@ def job_script(
         out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
         lines.append(f"exec >>{out} 2>>{err}")
     lines.append(f"source {plan.folder}/track.sh || exit")
-    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, distrust=distrust))
+    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, check_after=check_after))
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
     if plan.spec(attempt).script and attempt.tasks and (attempt.renumbered or len(attempt.tasks) == 1):
         # A user's own script reads the scheduler's variable, which here holds another number, or none.

@@ -3,12 +3,12 @@
 import math
 import signal
 
-from hpctui.model.job import Cause, Job, State
+from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Memory
 
 
-def why(job: Job) -> str:
+def reason_for(job: JobStatus) -> str:
     """The shortest true account of a job's state; empty where the state says it all."""
     if job.state is not State.FAILED:
         return job.reason
@@ -20,11 +20,11 @@ def why(job: Job) -> str:
     return f"exit code {job.exit_code}{known.get(job.exit_code, '')}" if job.exit_code else job.reason
 
 
-def unexplained(job: Job) -> bool:
+def lacks_cause(job: JobStatus) -> bool:
     return job.state is State.FAILED and not job.cause and job.started is not None and job.size == 1
 
 
-def better_request(job: Job) -> JobSpec:
+def better_request(job: JobStatus) -> JobSpec:
     """Twice what was too little or, for a job that ended well, what it used and half as much again."""
     if job.cause is Cause.MEMORY and job.memory:
         return JobSpec(memory=Memory(2 * job.memory))

@@ -6,23 +6,23 @@ from typing import Literal
 from msgspec import Struct
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import GOOD, Job, State, counts_line, tally
+from hpctui.model.job import GOOD, JobStatus, State, counts_line, tally
 from hpctui.model.snapshot import Snapshot
-from hpctui.state.diagnosis import why
+from hpctui.state.diagnosis import reason_for
 
 
 class Event(Struct, frozen=True):
     kind: Literal["job_failed", "run_ended"]
     cluster: str
     message: str
-    jobs: Sequence[Job]
+    jobs: Sequence[JobStatus]
 
     @property
     def bad(self) -> bool:
         return any(job.state not in GOOD for job in self.jobs)
 
 
-def events(before: Snapshot, after: Snapshot) -> list[Event]:
+def events_between(before: Snapshot, after: Snapshot) -> list[Event]:
     """Only what happened between two polls: not what had failed before we looked, or came with the history."""
     if before.taken is None:
         return []
@@ -40,17 +40,17 @@ def events(before: Snapshot, after: Snapshot) -> list[Event]:
     return found
 
 
-def _failed(job: Job) -> bool:
+def _failed(job: JobStatus) -> bool:
     return job.state is State.FAILED or (job.state is State.HELD and job.faulty)
 
 
-def _failures(snapshot: Snapshot, before: Sequence[Job], after: Sequence[Job]) -> Iterator[Event]:
+def _failures(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
     known = {(job.token or job.id, job.tasks) for job in before if _failed(job)}
-    groups: dict[tuple[str, str], list[Job]] = {}
+    groups: dict[tuple[str, str], list[JobStatus]] = {}
     for job in after:
         if _failed(job) and snapshot.owns(job) and (job.token or job.id, job.tasks) not in known:
             name = f"{job.run}/{job.name}" if job.run else f"{job.id} ({job.name})"
-            groups.setdefault((name, why(job)), []).append(job)
+            groups.setdefault((name, reason_for(job)), []).append(job)
     for (name, cause), jobs in groups.items():
         tasks = "" if jobs[0].tasks is None else f"[{IndexSet.union(job.indices for job in jobs)}]"
         yield Event("job_failed", snapshot.cluster, f"{name}{tasks} {jobs[0].state}: {cause}", jobs)

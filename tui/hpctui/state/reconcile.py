@@ -7,12 +7,12 @@ from itertools import chain
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, ENDED, LIVE, Job, State
-from hpctui.model.run import Run, parse_script_path
-from hpctui.model.snapshot import RunView
+from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
+from hpctui.model.run import PlannedRun, parse_script_path
+from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
-from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, missing, settling
-from hpctui.state.dependency_state import Verdict, verdict
+from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for_requeue, mark_missing
+from hpctui.state.dependency_state import UnrunnableTasks, unrunnable_tasks
 
 CLOCK_SLACK = 120
 """Seconds by which the login node's clock may be ahead of the scheduler's."""
@@ -21,8 +21,13 @@ MAX_ENDED = 20_000
 
 
 def reconcile_run(
-    run: Run, records: Records, queue: Sequence[Job], history: Sequence[Job], last: RunView | None, clock: Clock
-) -> RunView:
+    run: PlannedRun,
+    records: Records,
+    queue: Sequence[JobStatus],
+    history: Sequence[JobStatus],
+    last: RunStatus | None,
+    clock: Clock,
+) -> RunStatus:
     """`queue` holds the run's own rows; `history` may hold any."""
     queued = _grouped(queue, _token)
     past = _grouped(history, lambda job: _token(job, run.id) or f"#{job.id}")
@@ -31,16 +36,16 @@ def reconcile_run(
     carriers = {claim: job for claim in claims for job in queued[claim] if job.state in LIVE}
     removed = {claim for claim in claims for job in past[claim] if job.state is State.CANCELLED}
 
-    jobs: dict[str, tuple[Job, ...]] = {}
-    strays: list[Job] = []
+    jobs: dict[str, tuple[JobStatus, ...]] = {}
+    obsolete_jobs: list[JobStatus] = []
     optional: set[str] = set()
     for name, pieces in run.latest.items():
         spec = run.workflow.jobs[name]
-        doomed = verdict(spec, jobs)
+        doomed = unrunnable_tasks(spec, jobs)
         awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
         if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
             optional.add(name)
-        rows: list[Job] = []
+        rows: list[JobStatus] = []
         for attempt, wanted in pieces:
             evidence = Evidence(
                 run=run, attempt=attempt, records=records, queue=queued[attempt.token], history=past[attempt.token],
@@ -54,7 +59,7 @@ def reconcile_run(
                 rows += _judged(row, doomed, idle - evidence.cancelled)
             if not records.withdrawn(attempt):
                 unwanted = evidence.cancelled | (doomed.tasks if doomed else IndexSet())
-                strays += _strays(evidence, idle & unwanted)
+                obsolete_jobs += _obsolete_jobs(evidence, idle & unwanted)
             if awaited and name in optional:
                 rows = [_undecided(row, idle - evidence.cancelled, clock) for row in rows]
         unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]
@@ -63,13 +68,15 @@ def reconcile_run(
     current = {attempt.token for pieces in run.latest.values() for attempt, _ in pieces}
     for token in queued.keys() & run.attempts.keys():
         if token not in current or records.withdrawn(run.attempts[token]):
-            strays += (replace(job, run=run.id) for job in queued[token] if job.state in (State.PENDING, State.HELD))
-    return RunView(
-        run, jobs, tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items()), tuple(strays)
+            obsolete_jobs += (
+                replace(job, run=run.id) for job in queued[token] if job.state in (State.PENDING, State.HELD)
+            )
+    return RunStatus(
+        run, jobs, tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items()), tuple(obsolete_jobs)
     )
 
 
-def _explained(row: Job, awaited: Sequence[str], unknown: Sequence[str]) -> Job:
+def _explained(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -> JobStatus:
     if unknown and row.state is State.WAITING:
         return replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")
     if awaited and row.state is State.PENDING and not row.cause:
@@ -77,7 +84,7 @@ def _explained(row: Job, awaited: Sequence[str], unknown: Sequence[str]) -> Job:
     return row
 
 
-def _judged(row: Job, doomed: Verdict | None, idle: IndexSet) -> list[Job]:
+def _judged(row: JobStatus, doomed: UnrunnableTasks | None, idle: IndexSet) -> list[JobStatus]:
     """However the scheduler disposed of tasks that never began their work, the parents say why."""
     if not doomed or row.state is State.DONE or not (tasks := row.indices & doomed.tasks & idle):
         return [row]
@@ -86,49 +93,49 @@ def _judged(row: Job, doomed: Verdict | None, idle: IndexSet) -> list[Job]:
     return [judged, row.only(rest)] if (rest := row.indices - tasks) else [judged]
 
 
-def _undecided(row: Job, idle: IndexSet, clock: Clock) -> Job:
+def _undecided(row: JobStatus, idle: IndexSet, clock: Clock) -> JobStatus:
     """A scheduler may drop a job that is not needed before its parent shows as ended. That is no failure."""
     just_dropped = row.state in BAD - {State.BLOCKED} and clock.now - (row.ended or 0) < REQUEUE_GRACE
     return replace(row, state=State.PENDING, ended=None) if just_dropped and not row.indices - idle else row
 
 
-def _strays(evidence: Evidence, unwanted: IndexSet) -> list[Job]:
+def _obsolete_jobs(evidence: Evidence, unwanted: IndexSet) -> list[JobStatus]:
     waiting = (evidence.ours(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
     return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
 
 
-def _is_attempt(job: Job, evidence: Evidence) -> bool:
+def _is_attempt(job: JobStatus, evidence: Evidence) -> bool:
     """Ids are reused, so a record with ours may be another job's."""
     created = evidence.run.plan(evidence.attempt).created
     return (job.submitted or created) >= created - CLOCK_SLACK and job.workdir in ("", evidence.run.workdir)
 
 
-def _token(job: Job, run: str | None = None) -> str:
+def _token(job: JobStatus, run: str | None = None) -> str:
     found = parse_script_path(job.script)
     return found[2] if found and run in (None, found[1]) else ""
 
 
-def _grouped(jobs: Iterable[Job], key: Callable[[Job], str]) -> dict[str, list[Job]]:
+def _grouped(jobs: Iterable[JobStatus], key: Callable[[JobStatus], str]) -> dict[str, list[JobStatus]]:
     groups = defaultdict(list)
     for job in jobs:
         groups[key(job)].append(job)
     return groups
 
 
-def may_be_husk(job: Job) -> bool:
+def is_empty_array_record(job: JobStatus) -> bool:
     """An array whose pending tasks were cancelled by their indices may be left as a job with no tasks."""
     return job.state is State.CANCELLED and job.tasks is None and job.started is None
 
 
-def without_husks(jobs: list[Job], others: Iterable[Job]) -> list[Job]:
+def without_empty_array_records(jobs: list[JobStatus], others: Iterable[JobStatus]) -> list[JobStatus]:
     """Leaves out those that are known to be arrays, from these rows or the others."""
-    if not (ids := {job.id for job in jobs if may_be_husk(job)}):
+    if not (ids := {job.id for job in jobs if is_empty_array_record(job)}):
         return jobs
     arrays = {(job.id, job.submitted) for job in chain(jobs, others) if job.id in ids and job.tasks}
-    return [job for job in jobs if not (may_be_husk(job) and (job.id, job.submitted) in arrays)]
+    return [job for job in jobs if not (is_empty_array_record(job) and (job.id, job.submitted) in arrays)]
 
 
-def vanished(last: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
+def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> list[JobStatus]:
     """The tasks of `last` that the queue no longer lists."""
     same = set(map(id, queue))
     changed = [job for job in last if id(job) not in same]
@@ -138,7 +145,9 @@ def vanished(last: Sequence[Job], queue: Sequence[Job]) -> list[Job]:
     return [job.only(tasks) for job in changed if (tasks := job.indices - covered.get(job.id, IndexSet()))]
 
 
-def reconcile_outside(queue: Sequence[Job], gone: Sequence[Job], history: Sequence[Job], clock: Clock) -> list[Job]:
+def reconcile_outside(
+    queue: Sequence[JobStatus], gone: Sequence[JobStatus], history: Sequence[JobStatus], clock: Clock
+) -> list[JobStatus]:
     """Jobs that left the queue stay, with their outcome if the history has it."""
     past = _grouped(history, lambda job: job.id)
     rows = []
@@ -150,8 +159,8 @@ def reconcile_outside(queue: Sequence[Job], gone: Sequence[Job], history: Sequen
         for record in sorted(past[job.id], key=lambda record: record.size):
             if (record.submitted or 0) >= (job.submitted or 0) - CLOCK_SLACK and (tasks := record.indices & left):
                 paths = {key: getattr(record, key) or getattr(job, key) for key in ("script", "stdout", "stderr")}
-                rows.append(settling(replace(record.only(tasks), **paths), clock.now))
+                rows.append(allow_for_requeue(replace(record.only(tasks), **paths), clock.now))
                 left -= tasks
         if left:
-            rows.append(missing(job.only(left), clock))
-    return [*(settling(job, clock.now) if job.cause else job for job in queue), *rows[:MAX_ENDED]]
+            rows.append(mark_missing(job.only(left), clock))
+    return [*(allow_for_requeue(job, clock.now) if job.cause else job for job in queue), *rows[:MAX_ENDED]]

@@ -8,21 +8,21 @@ from pathlib import Path
 
 import msgspec
 
-from hpctui.model.errors import HpctuiError
-from hpctui.model.job import Job
-from hpctui.model.run import Run
+from hpctui.model.errors import Error
+from hpctui.model.job import JobStatus
+from hpctui.model.run import PlannedRun
 from hpctui.model.scalar import from_json, to_json
-from hpctui.model.snapshot import RunView
+from hpctui.model.snapshot import RunStatus
 
-FORMAT = 1
+STORE_FORMAT = 1
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS runs (
     cluster TEXT, id TEXT, settled INTEGER, changed REAL, run BLOB, jobs BLOB, PRIMARY KEY (cluster, id));
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {STORE_FORMAT};
 """
 
 
-class StoreError(HpctuiError):
+class StoreError(Error):
     pass
 
 
@@ -39,15 +39,19 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def save(self, cluster: str, view: RunView) -> None:
-        row = (cluster, view.run.id, view.settled, time.time(), to_json(view.run), to_json(view.jobs))
+    def save(self, cluster: str, view: RunStatus) -> None:
+        row = (cluster, view.run.id, view.finished, time.time(), to_json(view.run), to_json(view.jobs))
         with self._open() as db:
             db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def load(self, cluster: str, run: str) -> RunView | None:
+    def load(self, cluster: str, run: str) -> RunStatus | None:
         with self._open() as db:
             row = db.execute("SELECT run, jobs FROM runs WHERE cluster = ? AND id = ?", (cluster, run)).fetchone()
-            return RunView(from_json(row[0], Run), from_json(row[1], dict[str, tuple[Job, ...]])) if row else None
+            return (
+                RunStatus(from_json(row[0], PlannedRun), from_json(row[1], dict[str, tuple[JobStatus, ...]]))
+                if row
+                else None
+            )
 
     def runs(self, cluster: str, since: float) -> list[str]:
         """Those that are not settled, or that changed after `since`."""
@@ -69,7 +73,7 @@ class Store:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with closing(sqlite3.connect(self.path, timeout=10)) as db, db:
                 (found,) = db.execute("PRAGMA user_version").fetchone()
-                if found > FORMAT:
+                if found > STORE_FORMAT:
                     raise StoreError(f"{self.path} was written by a newer hpctui; upgrade this one")
                 if not found:
                     db.executescript(_SCHEMA)

@@ -4,36 +4,38 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hpctui.model.job import Job, State
-from hpctui.model.run import Run
+from hpctui.model.job import JobStatus, State
+from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Command, words
-from hpctui.model.snapshot import RunView
-from hpctui.state.diagnosis import unexplained
-from hpctui.tracking.session import Connection
+from hpctui.model.snapshot import RunStatus
+from hpctui.state.diagnosis import lacks_cause
+from hpctui.tracking.session import ClusterSession
 
-MAX_READS = 500
+MAX_LOGS_READ = 500
 """Logs that one poll looks into."""
 
 
-async def with_causes(connection: Connection, jobs: Sequence[Job], run: Run | None = None) -> list[Job]:
+async def with_causes(
+    session: ClusterSession, jobs: Sequence[JobStatus], run: PlannedRun | None = None
+) -> list[JobStatus]:
     """Some causes show only in a job's stderr, such as running out of memory on a node without cgroups."""
-    last_words = connection.scheduler.last_words
-    if not jobs or not last_words:
+    stderr_causes = session.scheduler.stderr_causes
+    if not jobs or not stderr_causes:
         return list(jobs)
-    paths = words(connection.log_path(job, "err", run) or "/dev/null" for job in jobs)
+    paths = words(session.log_path(job, "err", run) or "/dev/null" for job in jobs)
     script = f"for file in {paths}; do [[ -f $file ]] && tail -c 2000 <\"$file\" | tr -d '\\0'; printf '\\0'; done"
-    tails = (await connection.run(Command(script, label="read the ends of failed jobs' logs"))).text.split("\0")
-    causes = (next((cause for text, cause in last_words.items() if text in tail), None) for tail in tails)
+    tails = (await session.run(Command(script, label="read the ends of failed jobs' logs"))).text.split("\0")
+    causes = (next((cause for text, cause in stderr_causes.items() if text in tail), None) for tail in tails)
     return [replace(job, cause=cause) for job, cause in zip(jobs, causes, strict=False)]
 
 
-async def diagnosed(connection: Connection, view: RunView, before: RunView) -> RunView:
+async def with_new_causes(session: ClusterSession, view: RunStatus, before: RunStatus) -> RunStatus:
     """The view, with the causes of tasks that have failed since."""
     seen = {(job.token, job.tasks, job.native_state) for job in before.rows if job.state is State.FAILED}
-    new = [job for job in view.rows if unexplained(job) and (job.token, job.tasks, job.native_state) not in seen]
-    if not (new := new[:MAX_READS]):
+    new = [job for job in view.rows if lacks_cause(job) and (job.token, job.tasks, job.native_state) not in seen]
+    if not (new := new[:MAX_LOGS_READ]):
         return view
-    found = dict(zip(map(id, new), await with_causes(connection, new, view.run), strict=True))
+    found = dict(zip(map(id, new), await with_causes(session, new, view.run), strict=True))
     return replace(
         view, jobs={name: tuple(found.get(id(job), job) for job in jobs) for name, jobs in view.jobs.items()}
     )

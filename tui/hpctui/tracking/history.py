@@ -5,39 +5,39 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hpctui.model.errors import Unreachable, Unsettled
-from hpctui.model.job import Job
-from hpctui.state.reconcile import CLOCK_SLACK, may_be_husk, vanished, without_husks
-from hpctui.tracking.poll import recall
-from hpctui.tracking.session import Connection
+from hpctui.model.errors import Inconclusive, Unreachable
+from hpctui.model.job import JobStatus
+from hpctui.state.reconcile import CLOCK_SLACK, is_empty_array_record, vanished_tasks, without_empty_array_records
+from hpctui.tracking.poll import load_stored_runs
+from hpctui.tracking.session import ClusterSession
 
 
-async def load_history(connection: Connection, days: int) -> None:
-    await recall(connection, time.time() - days * 86400)
-    await connection.connect()
-    await _add_ended(connection, await connection.drive(connection.scheduler.recent(days), slow=True))
+async def load_history(session: ClusterSession, days: int) -> None:
+    await load_stored_runs(session, time.time() - days * 86400)
+    await session.connect()
+    await _add_ended(session, await session.drive(session.scheduler.recent(days), slow=True))
 
 
-async def load_outside(connection: Connection, job_id: str) -> None:
+async def load_outside(session: ClusterSession, job_id: str) -> None:
     """Adds the job's tasks that have left the queue."""
-    listed = [job for job in connection.snapshot.outside if job.id == job_id]
-    if listed and listed[0].tasks is None and not may_be_husk(listed[0]):
+    listed = [job for job in session.snapshot.outside if job.id == job_id]
+    if listed and listed[0].tasks is None and not is_empty_array_record(listed[0]):
         return
     try:
-        past = await connection.drive(connection.scheduler.history([job_id]))
-    except Unsettled as error:
+        past = await session.drive(session.scheduler.history([job_id]))
+    except Inconclusive as error:
         if isinstance(error, Unreachable) or not listed:
             raise
         return
     since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
-    await _add_ended(connection, [job for job in past if job.id == job_id and (job.ended or since) >= since])
+    await _add_ended(session, [job for job in past if job.id == job_id and (job.ended or since) >= since])
 
 
-async def _add_ended(connection: Connection, past: Sequence[Job]) -> None:
+async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None:
     """Adds outside jobs from the scheduler's history, as far as the snapshot lacks them."""
-    async with connection.lock:
-        snapshot = connection.snapshot
+    async with session.lock:
+        snapshot = session.snapshot
         own = {job.id for view in snapshot.runs.values() for job in view.rows}
         unique = {(job.id, job.tasks): job for job in past if job.id not in own}
-        known = without_husks(snapshot.outside, past)
-        connection.publish(replace(snapshot, outside=[*known, *vanished(list(unique.values()), known)]))
+        known = without_empty_array_records(snapshot.outside, past)
+        session.publish(replace(snapshot, outside=[*known, *vanished_tasks(list(unique.values()), known)]))

@@ -9,11 +9,11 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.model.errors import BadInput, HpctuiError
-from hpctui.model.job import Job
-from hpctui.model.run import Run, Stream
-from hpctui.model.settings import Cluster
-from hpctui.model.shell import Command, Op, Reply
+from hpctui.model.errors import BadInput, Error
+from hpctui.model.job import JobStatus
+from hpctui.model.run import PlannedRun, Stream
+from hpctui.model.settings import ClusterSettings
+from hpctui.model.shell import Command, Exchange, Reply
 from hpctui.model.site import Site
 from hpctui.model.snapshot import Snapshot
 from hpctui.runfolder.records import Records
@@ -34,25 +34,27 @@ class NoScheduler(BadInput):
         self.found = found
 
 
-class Executed(Struct, frozen=True):
+class ExecutedCommand(Struct, frozen=True):
     at: float
     seconds: float
     text: str
     outcome: str
 
 
-class Connection:
-    def __init__(self, name: str, cluster: Cluster, site: Site, store: Store, prompter: Prompter | None) -> None:
-        self.name, self.cluster, self.site, self.store = name, cluster, site, store
-        self.link = Link(cluster, prompter)
-        self.executed: deque[Executed] = deque(maxlen=200)
-        named = cluster.scheduler or site.scheduler
+class ClusterSession:
+    def __init__(
+        self, name: str, settings: ClusterSettings, site: Site, store: Store, prompter: Prompter | None
+    ) -> None:
+        self.name, self.settings, self.site, self.store = name, settings, site, store
+        self.link = Link(settings, prompter)
+        self.executed: deque[ExecutedCommand] = deque(maxlen=200)
+        named = settings.scheduler or site.scheduler
         self._scheduler = SCHEDULERS[named]() if named else None
 
         self.snapshot = Snapshot(cluster=name)
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
         self.everyone = False
-        self.queue: list[Job] = []
+        self.queue: list[JobStatus] = []
         """The scheduler's last listing, as it came."""
         self.records: dict[str, Records] = {}
         self.lock = asyncio.Lock()
@@ -95,7 +97,7 @@ class Connection:
         self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
 
     def _how_to_choose(self, found: list[str]) -> str:
-        place = self.cluster.host or "this machine"
+        place = self.settings.host or "this machine"
         if found:
             return f"{place} has {' and '.join(found)}; choose one with `scheduler:` in the settings"
         return (
@@ -109,14 +111,14 @@ class Connection:
             reply = await self.link.run(command, slow=slow)
             outcome = f"exit {reply.code}" if reply.code else "ok"
             return reply
-        except HpctuiError as error:
+        except Error as error:
             outcome = str(error)
             raise
         finally:
             if not quiet:
-                self.executed.append(Executed(at, time.time() - at, command.label or command.script, outcome))
+                self.executed.append(ExecutedCommand(at, time.time() - at, command.label or command.script, outcome))
 
-    async def drive(self, op: Op[T], *, slow: bool = False, quiet: bool = False) -> T:
+    async def drive(self, op: Exchange[T], *, slow: bool = False, quiet: bool = False) -> T:
         """Runs an operation's commands. A large reply is parsed in a thread, so that the screen never waits."""
         step = _advance(op, None)
         while isinstance(step, Command):
@@ -124,20 +126,20 @@ class Connection:
             step = await asyncio.to_thread(_advance, op, reply) if len(reply.stdout) > 50_000 else _advance(op, reply)
         return step[0]
 
-    def run_of(self, job: Job) -> Run | None:
+    def run_of(self, job: JobStatus) -> PlannedRun | None:
         view = self.snapshot.runs.get(job.run)
         return view.run if view else None
 
-    def native(self, job: Job, run: Run | None = None) -> Job:
+    def native(self, job: JobStatus, run: PlannedRun | None = None) -> JobStatus:
         """The job under the scheduler's own indices."""
         run = run or self.run_of(job)
         attempt = run.attempts.get(job.token) if run else None
         return replace(job, tasks=attempt.slots(job.tasks)) if attempt and attempt.renumbered else job
 
-    def address(self, job: Job) -> str:
+    def address(self, job: JobStatus) -> str:
         return self._scheduler.address(self.native(job)) if job.id and self._scheduler else job.id
 
-    def log_path(self, job: Job, stream: Stream, run: Run | None = None) -> str:
+    def log_path(self, job: JobStatus, stream: Stream, run: PlannedRun | None = None) -> str:
         """Of the job's first task; empty if it has no log, or its place is not known."""
         path = ""
         if run := run or self.run_of(job):
@@ -150,7 +152,7 @@ class Connection:
         return "" if path == "/dev/null" else path
 
 
-def _advance(op: Op[T], reply: Reply | None) -> Command | tuple[T]:
+def _advance(op: Exchange[T], reply: Reply | None) -> Command | tuple[T]:
     try:
         return next(op) if reply is None else op.send(reply)
     except StopIteration as end:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.shell import words
-from hpctui.transport.process import Subprocess, last_words
+from hpctui.transport.process import Subprocess, stderr_causes
 from hpctui.transport.prompts import Interview
 
 _CLIENT = """
@@ -62,8 +62,8 @@ class Asking:
         if "IDENTIFICATION HAS CHANGED" in said:
             return LoginFailed(f"a host key on the way to {self._host} has changed; `ssh {self._host}` says which")
         if refusals := [line for line in said.splitlines() if any(phrase in line for phrase in _REFUSALS)]:
-            return LoginFailed(f"can't log in to {self._host}: {last_words(refusals[-1].encode())}")
-        return Unreachable(f"can't reach {self._host}: {last_words(stderr, 3)}") if said.strip() else None
+            return LoginFailed(f"can't log in to {self._host}: {stderr_causes(refusals[-1].encode())}")
+        return Unreachable(f"can't reach {self._host}: {stderr_causes(stderr, 3)}") if said.strip() else None
 
     async def _stop(self) -> None:
         self._process.send_signal(signal.SIGTERM)

@@ -11,13 +11,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from hpctui.model.errors import Unreachable
-from hpctui.transport.process import capture, last_words
+from hpctui.transport.process import capture, stderr_causes
 
 MAX_HOPS = 10
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<address>.+)\]|(?P<host>.*?))(?::(?P<port>\d+))?")
 
 
-class Destination(Struct, frozen=True):
+class HostConfig(Struct, frozen=True):
     alias: str
     options: dict[str, list[str]]
 
@@ -98,18 +98,18 @@ def ssh_command(host: str, ssh_config: str | None, *options: str) -> list[str]:
     return ["ssh", *config, *options, "--", host]
 
 
-async def resolve(host: str, ssh_config: str | None, *options: str) -> Destination:
+async def resolve(host: str, ssh_config: str | None, *options: str) -> HostConfig:
     reply = await capture(*ssh_command(host, ssh_config, "-G", "-T", *options))
     if reply.code:
-        raise Unreachable(f"ssh can't look up {host}: {last_words(reply.stderr, 2)}")
+        raise Unreachable(f"ssh can't look up {host}: {stderr_causes(reply.stderr, 2)}")
     found: dict[str, list[str]] = {}
     for line in os.fsdecode(reply.stdout).splitlines():
         key, _, value = line.partition(" ")
         found.setdefault(key, []).append(value)
-    return Destination(host.rpartition("@")[2], found)
+    return HostConfig(host.rpartition("@")[2], found)
 
 
-async def route(host: str, ssh_config: str | None) -> list[Destination]:
+async def route(host: str, ssh_config: str | None) -> list[HostConfig]:
     """The jump hosts in the order of their logins, then the host itself."""
     hops = [await resolve(host, ssh_config)]
     while jumps := hops[0].expand(hops[0].get("proxyjump")):

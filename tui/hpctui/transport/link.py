@@ -5,20 +5,20 @@ import importlib
 from contextlib import suppress
 
 from hpctui.model.errors import LoginFailed, Unreachable
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import local
-from hpctui.transport.login import Connection
+from hpctui.transport.login import Login
 from hpctui.transport.prompts import Interview, Prompter
 from hpctui.transport.shell import Shell
 
 
 class Link:
-    def __init__(self, cluster: Cluster, prompter: Prompter | None) -> None:
+    def __init__(self, cluster: ClusterSettings, prompter: Prompter | None) -> None:
         self._cluster = cluster
         self._place = cluster.host or "this machine"
         self._interview = Interview(prompter, self._note_answer)
-        self._connection: Connection | None = None
+        self._connection: Login | None = None
         self._first: asyncio.Task[Shell] | None = None
         self._second: asyncio.Task[Shell] | None = None
         self._shells: list[Shell] = []
@@ -90,7 +90,7 @@ class Link:
                 return await self._open(self._connection)
         return first
 
-    async def _open(self, connection: Connection, *, patient: bool = False) -> Shell:
+    async def _open(self, connection: Login, *, patient: bool = False) -> Shell:
         if patient and self._cluster.host:
             # A server that allows one session takes a moment to notice that the last one has ended.
             await asyncio.sleep(0.2)
@@ -104,14 +104,14 @@ class Link:
             raise
         return shell
 
-    async def _log_in(self) -> Connection:
+    async def _log_in(self) -> Login:
         cluster = self._cluster
         if cluster.host is None:
             return local.ThisMachine()
         # Importing asyncssh takes long enough to stall the screen.
         name = "builtin.login" if cluster.transport == "asyncssh" else "openssh"
         module = await asyncio.to_thread(importlib.import_module, f"hpctui.transport.{name}")
-        connection: Connection = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
+        connection: Login = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
         return connection
 
     def _note_answer(self) -> None:

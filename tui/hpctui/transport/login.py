@@ -9,17 +9,17 @@ LOGIN_TIMEOUT = 60
 """Seconds that a server may take over one step of a login."""
 
 
-class Reader(Protocol):
+class ByteSource(Protocol):
     async def read(self, n: int) -> bytes:
         """Some bytes, or none once the stream has ended for whatever reason."""
 
 
 class Channel(Protocol):
     @property
-    def stdout(self) -> Reader: ...
+    def stdout(self) -> ByteSource: ...
 
     @property
-    def stderr(self) -> Reader: ...
+    def stderr(self) -> ByteSource: ...
 
     def write(self, data: bytes) -> None:
         """Queues bytes for the shell's stdin. They are dropped if it has gone."""
@@ -28,7 +28,7 @@ class Channel(Protocol):
         """Ends the shell's stdin, and lets go of it within seconds even if it does not exit."""
 
 
-class Connection(Protocol):
+class Login(Protocol):
     """One login."""
 
     async def open(self) -> Channel: ...

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
 from hpctui.transport.askpass import Asking
-from hpctui.transport.host_config import Destination, resolve, ssh_command
+from hpctui.transport.host_config import HostConfig, resolve, ssh_command
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
@@ -68,7 +68,7 @@ async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Mas
     return master
 
 
-def _login_options(destination: Destination, interview: Interview) -> list[str]:
+def _login_options(destination: HostConfig, interview: Interview) -> list[str]:
     options = _options(
         ControlMaster="yes",
         ControlPersist="no",

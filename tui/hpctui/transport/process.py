@@ -99,7 +99,7 @@ async def capture(*command: str, timeout: float = 60) -> Reply:
         await process.close()
 
 
-def last_words(stderr: bytes, count: int = 1) -> str:
+def stderr_causes(stderr: bytes, count: int = 1) -> str:
     """The last lines that a program wrote, as one line of a message."""
     lines = filter(None, map(str.strip, stderr.decode(errors="replace").splitlines()))
     return printable("; ".join(list(lines)[-count:]))

@@ -7,11 +7,11 @@ import secrets
 from collections.abc import Iterable
 from importlib.resources import files
 
-from hpctui.model.errors import BadInput, Unreachable, Unsettled
+from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
-from hpctui.transport.login import Channel, Reader
-from hpctui.transport.process import last_words
+from hpctui.transport.login import ByteSource, Channel
+from hpctui.transport.process import stderr_causes
 
 REPLY_LIMIT = 128 << 20
 """Bytes of stdout, and of stderr, that one command may return."""
@@ -103,7 +103,7 @@ class Shell:
         except TimeoutError:
             raise Unreachable(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not tools:
-            cause = last_words(self._stderr) or "does the login profile exit, or read its input?"
+            cause = stderr_causes(self._stderr) or "does the login profile exit, or read its input?"
             raise Unreachable(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
             raise Unreachable(f"head and base64 are not on the login PATH of {self._place}")
@@ -129,12 +129,14 @@ class Shell:
                 async with asyncio.timeout(command.timeout):
                     await frame.over.wait()
             except TimeoutError:
-                raise Unsettled(f"{_name(command)} got no answer from {self._place} in {command.timeout:g} s") from None
+                raise Inconclusive(
+                    f"{_name(command)} got no answer from {self._place} in {command.timeout:g} s"
+                ) from None
             finally:
                 if not (reply := frame.reply()):
                     self._stopping = asyncio.create_task(self._stop(frame, command.timeout if data else 0))
             if frame.too_big:
-                raise Unsettled(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
+                raise Inconclusive(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
             if not reply:
                 raise Unreachable(f"lost the connection to {self._place}")
             self._frame = _Frame()  # or a large reply stays in memory until the next command
@@ -184,7 +186,7 @@ class Shell:
         finally:
             self._give_up()
 
-    async def _pump(self, stream: int, reader: Reader) -> None:
+    async def _pump(self, stream: int, reader: ByteSource) -> None:
         while chunk := await reader.read(1 << 20):
             self._frame.feed(stream, chunk)
             if stream:

@@ -15,8 +15,8 @@ from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 from hpctui.api.client import Workspace
-from hpctui.model.errors import HpctuiError
-from hpctui.model.job import Action
+from hpctui.model.errors import Error
+from hpctui.model.job import ControlAction
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable_lines
 from hpctui.ui import job_actions, keymap
@@ -71,7 +71,7 @@ class Dashboard(App[None]):
         yield from (self.top, self.trouble, self.holder, self.inspector, self.keys)
 
     async def on_mount(self) -> None:
-        self.clusters.start(tending=not self.read_only)
+        self.clusters.start(advancing=not self.read_only)
         await self.action_show(self._first_pane)
         self.run_worker(self.typeahead.run())
         self.set_interval(1, self.tick)
@@ -150,7 +150,7 @@ class Dashboard(App[None]):
         async def guarded() -> None:
             try:
                 await work
-            except HpctuiError as error:
+            except Error as error:
                 self.tell(str(error), "error")
 
         self.run_worker(guarded())
@@ -194,7 +194,7 @@ class Dashboard(App[None]):
         await self.action_show("compose")
         cast("ComposePane", self.pane).new_job()
 
-    def action_control(self, action: Action) -> None:
+    def action_control(self, action: ControlAction) -> None:
         self._act(action, partial(job_actions.control_jobs, action))
 
     def action_on_jobs(self, name: str) -> None:

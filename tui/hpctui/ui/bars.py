@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from hpctui.drawing.spans import ACCENT, ERROR, FAINT, GOOD, STRONG, WARNING
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STRONG, SUCCESS, WARNING
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.model.units import Duration
 
 
-class Line(Static):
+class StatusLine(Static):
     """Repaints only when its text has changed, since every byte may cross an SSH link."""
 
     _said = Text()
@@ -35,7 +35,7 @@ class TopBar(Horizontal):
     def __init__(self, panes: Iterable[str], read_only: bool) -> None:
         super().__init__()
         self._panes, self._read_only = list(panes), read_only
-        self._clusters = Line(id="clusters")
+        self._clusters = StatusLine(id="clusters")
 
     def compose(self) -> ComposeResult:
         yield Static("hpctui", id="brand")
@@ -65,10 +65,10 @@ def _status(snapshot: Snapshot) -> Text:
     age = Duration(seconds - seconds % 5).parts[0] if seconds >= 5 else "now"
     if snapshot.error:
         return Text(f"○ {name} stale {age}", ERROR)
-    return Text.assemble(("● ", GOOD), name, (f" {age:>3}", FAINT))
+    return Text.assemble(("● ", SUCCESS), name, (f" {age:>3}", FAINT))
 
 
-class Trouble(Line):
+class Trouble(StatusLine):
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         errors = [(each.cluster, each.error, ERROR) for each in snapshots.values() if each.error]
         notices = [(each.cluster, notice, WARNING) for each in snapshots.values() for notice in each.notices]
@@ -79,7 +79,7 @@ class Trouble(Line):
         self.say(Text("\n").join(lines))
 
 
-class KeyBar(Line):
+class KeyBar(StatusLine):
     def show(self, hints: Iterable[tuple[str, str, bool]]) -> None:
         """Each hint is a key, what it does, and whether it can be used. The last one is never left out."""
         *optional, last = (

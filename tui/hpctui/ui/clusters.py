@@ -12,12 +12,12 @@ from textual.worker import Worker
 from hpctui.api.client import HERE, Workspace
 from hpctui.api.notify import run_notify
 from hpctui.files.settings import config_path
-from hpctui.model.errors import HpctuiError, LoginFailed
+from hpctui.model.errors import Error, LoginFailed
 from hpctui.model.snapshot import Snapshot
 from hpctui.schedulers.registry import EMBEDDED
-from hpctui.state.events import Event, events
-from hpctui.tracking.poll import recall
-from hpctui.tracking.session import Connection, NoScheduler
+from hpctui.state.events import Event, events_between
+from hpctui.tracking.poll import load_stored_runs
+from hpctui.tracking.session import ClusterSession, NoScheduler
 from hpctui.tracking.watch import watch
 from hpctui.transport.hosts import configured_hosts
 from hpctui.ui.dialogs.choose import Choose
@@ -25,7 +25,7 @@ from hpctui.ui.dialogs.choose import Choose
 if TYPE_CHECKING:
     from hpctui.ui.app import Dashboard
 
-BURST = 1.5
+TOAST_DELAY = 1.5
 """Seconds over which events are gathered into one toast."""
 
 
@@ -35,14 +35,14 @@ class Clusters:
         self.snapshots: dict[str, Snapshot] = {}
         self._watchers: dict[str, Worker[None]] = {}
         self._events: list[Event] = []
-        self._tending = True
+        self._advancing = True
         self._unsaved: set[str] = set()
         self._initial = workspace.names()
         for name in self._initial:  # a bad site profile is reported before the screen opens
             workspace.connection(name)
 
-    def start(self, *, tending: bool) -> None:
-        self._tending = tending
+    def start(self, *, advancing: bool) -> None:
+        self._advancing = advancing
         for name in self._initial:
             self.follow(name)
 
@@ -60,27 +60,27 @@ class Clusters:
             connection.nudged.set()
             self.follow(name)
 
-    async def _watch(self, connection: Connection) -> None:
+    async def _watch(self, connection: ClusterSession) -> None:
         try:
-            await recall(connection)
-            async for snapshot in watch(connection, tending=self._tending):
+            await load_stored_runs(connection)
+            async for snapshot in watch(connection, advancing=self._advancing):
                 if connection.name in self._unsaved and snapshot.user:
                     self._unsaved.remove(connection.name)
                     self.app.attempt(self._save(connection))
         except NoScheduler as error:
             await self._choose(connection, error)
-        except HpctuiError as error:
+        except Error as error:
             again = "log in" if isinstance(error, LoginFailed) else "try again"
             connection.publish(replace(connection.snapshot, error=f"{error} (ctrl+r to {again})"))
 
-    async def _save(self, connection: Connection) -> None:
+    async def _save(self, connection: ClusterSession) -> None:
         await asyncio.to_thread(self.workspace.save, connection)
         self.app.tell(f"Saved {connection.name} in {config_path(self.workspace.config)}")
 
-    async def _choose(self, connection: Connection, error: NoScheduler) -> None:
+    async def _choose(self, connection: ClusterSession, error: NoScheduler) -> None:
         """A scheduler is never picked silently: this may be a login node whose scheduler is behind a module."""
         if error.found:
-            title = f"{connection.cluster.host or 'This machine'} has several schedulers"
+            title = f"{connection.settings.host or 'This machine'} has several schedulers"
             if scheduler := await self.app.push_screen_wait(Choose(title, {name: name for name in error.found})):
                 connection.use(scheduler)
                 self._unsaved.add(connection.name)
@@ -110,9 +110,9 @@ class Clusters:
         before = self.snapshots.get(snapshot.cluster)
         self.snapshots = self.snapshots | {snapshot.cluster: snapshot}
         self.changed(self.snapshots)
-        if before and (new := events(before, snapshot)):
+        if before and (new := events_between(before, snapshot)):
             if not self._events:
-                self.app.set_timer(BURST, self._announce)
+                self.app.set_timer(TOAST_DELAY, self._announce)
             self._events += new
 
     def _announce(self) -> None:

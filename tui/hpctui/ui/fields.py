@@ -3,7 +3,7 @@
 from textual.widgets import Input
 
 
-class Field(Input):
+class TextField(Input):
     """One line high, and with a cursor that sends nothing while it rests."""
 
     def __init__(

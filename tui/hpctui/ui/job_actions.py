@@ -10,17 +10,17 @@ from rich.text import Text
 
 from hpctui.api.targets import label
 from hpctui.drawing.spans import FAINT, fitted, state_span
-from hpctui.model.errors import HpctuiError, Refused
-from hpctui.model.job import Action, Job, State
+from hpctui.model.errors import Error, Refused
+from hpctui.model.job import ControlAction, JobStatus, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.operations import clean as cleaning
-from hpctui.operations.control import Outcome, alter, control, current, merged, objection
+from hpctui.operations.control import Outcome, alter, control, current, merged, why_not_applicable
 from hpctui.operations.rerun import Rerun, most, plan_rerun, rerun
 from hpctui.operations.transfer import download
-from hpctui.state.diagnosis import why
-from hpctui.tracking.session import Connection
+from hpctui.state.diagnosis import reason_for
+from hpctui.tracking.session import ClusterSession
 from hpctui.ui.dialogs.clean import CleanDialog
 from hpctui.ui.dialogs.confirm import Confirm, under_way
 from hpctui.ui.dialogs.dialog import Waiting
@@ -36,32 +36,34 @@ LINE_WIDTH = 70
 """Of a list in a dialog. A job's name is never cut, but its reason may be."""
 
 
-def _by_cluster(app: "Dashboard", selections: Sequence[Selection]) -> dict[Connection, list[Job]]:
+def _by_cluster(app: "Dashboard", selections: Sequence[Selection]) -> dict[ClusterSession, list[JobStatus]]:
     """Each task once, although both a run and one of its jobs may be marked."""
-    groups: dict[Connection, list[Job]] = {}
+    groups: dict[ClusterSession, list[JobStatus]] = {}
     for selection in selections:
         groups.setdefault(app.workspace.connection(selection.cluster), []).extend(selection.jobs)
     return {connection: merged(jobs) for connection, jobs in groups.items()}
 
 
-def _lines(groups: Iterable[tuple[Connection, Sequence[Job]]], following: Collection[Job] = ()) -> list[Text]:
+def _lines(
+    groups: Iterable[tuple[ClusterSession, Sequence[JobStatus]]], following: Collection[JobStatus] = ()
+) -> list[Text]:
     jobs = [(printable(label(connection, job)), job) for connection, jobs in groups for job in jobs]
     width = min(40, max(cell_len(name) for name, _ in jobs))
     return [
         Text.assemble(
             name + " " * max(2, width + 2 - cell_len(name)),
             *fitted([state_span(job.state)], 14),
-            *fitted([("comes after" if job in following else why(job), FAINT)], LINE_WIDTH - width - 16),
+            *fitted([("comes after" if job in following else reason_for(job), FAINT)], LINE_WIDTH - width - 16),
         )
         for name, job in jobs
     ]
 
 
-def _size(groups: dict[Connection, list[Job]]) -> str:
+def _size(groups: dict[ClusterSession, list[JobStatus]]) -> str:
     return plural(sum(job.size for jobs in groups.values() for job in jobs), "job")
 
 
-def _report(app: "Dashboard", outcomes: Sequence[tuple[Connection, Outcome]]) -> None:
+def _report(app: "Dashboard", outcomes: Sequence[tuple[ClusterSession, Outcome]]) -> None:
     lines = [f"{printable(label(connection, each.job))}: {each.text}" for connection, each in outcomes]
     ok = all(each.ok for _, each in outcomes)
     if len(lines) <= MAX_TOAST_LINES:
@@ -72,12 +74,15 @@ def _report(app: "Dashboard", outcomes: Sequence[tuple[Connection, Outcome]]) ->
         app.push_screen(Page("What happened", [Text(printable(line)) for line in lines]))
 
 
-async def control_jobs(action: Action, app: "Dashboard", selections: list[Selection]) -> None:
+async def control_jobs(action: ControlAction, app: "Dashboard", selections: list[Selection]) -> None:
     groups = _by_cluster(app, selections)
     objections = [
-        (c, found) for c, jobs in groups.items() for job in jobs if (found := objection(c.snapshot, action, job))
+        (c, found)
+        for c, jobs in groups.items()
+        for job in jobs
+        if (found := why_not_applicable(c.snapshot, action, job))
     ]
-    acting = {c: [job for job in jobs if not objection(c.snapshot, action, job)] for c, jobs in groups.items()}
+    acting = {c: [job for job in jobs if not why_not_applicable(c.snapshot, action, job)] for c, jobs in groups.items()}
     if not any(acting.values()):
         return _report(app, objections)
     if action == "cancel" and not await app.push_screen_wait(
@@ -90,14 +95,15 @@ async def control_jobs(action: Action, app: "Dashboard", selections: list[Select
 
 
 async def _on_each(
-    groups: dict[Connection, list[Job]], act: Callable[[Connection, list[Job]], Awaitable[list[Outcome]]]
-) -> list[tuple[Connection, Outcome]]:
+    groups: dict[ClusterSession, list[JobStatus]],
+    act: Callable[[ClusterSession, list[JobStatus]], Awaitable[list[Outcome]]],
+) -> list[tuple[ClusterSession, Outcome]]:
     """One cluster's trouble must not hide what was done on another."""
-    outcomes: list[tuple[Connection, Outcome]] = []
+    outcomes: list[tuple[ClusterSession, Outcome]] = []
     for connection, jobs in groups.items():
         try:
             outcomes += ((connection, each) for each in (await act(connection, jobs) if jobs else []))
-        except HpctuiError as error:
+        except Error as error:
             outcomes += ((connection, Outcome(job, False, str(error))) for job in jobs)
     return outcomes
 
@@ -118,7 +124,7 @@ async def clean_jobs(app: "Dashboard", selections: list[Selection]) -> None:
 
 
 async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
-    groups: dict[tuple[Connection, str], list[Job]] = {}
+    groups: dict[tuple[ClusterSession, str], list[JobStatus]] = {}
     for selection in selections:
         key = (app.workspace.connection(selection.cluster), selection.run or selection.jobs[0].id)
         groups.setdefault(key, []).extend(selection.jobs)
@@ -131,7 +137,7 @@ async def rerun_jobs(app: "Dashboard", selections: list[Selection]) -> None:
     if (plans := await Waiting("Rerun", "Finding out what has to run again…").during(app, find())) is None:
         return
     following = [job for plan in plans for job in merged(plan.following)]
-    lines = _lines(((plan.connection, merged(plan.failed) + merged(plan.following)) for plan in plans), following)
+    lines = _lines(((plan.session, merged(plan.failed) + merged(plan.following)) for plan in plans), following)
     size = sum(job.size for plan in plans for job in (*plan.failed, *plan.following))
     suggested = most([plan.suggestion for plan in plans])
     dialog = RequestDialog(f"Rerun {plural(size, 'job')}?", lines, suggested, ("memory", "time"))

@@ -11,7 +11,7 @@ from textual.keys import format_key
 from hpctui.model.settings import Settings
 
 
-class Action(Struct, frozen=True):
+class KeyAction(Struct, frozen=True):
     keys: str
     call: str
     description: str
@@ -20,28 +20,28 @@ class Action(Struct, frozen=True):
 
 
 ACTIONS = {
-    "cancel": Action("c", "control('cancel')", "cancel", on_jobs=True, writes=True),
-    "hold": Action("h", "control('hold')", "hold", on_jobs=True, writes=True),
-    "release": Action("u", "control('release')", "release", on_jobs=True, writes=True),
-    "rerun": Action("r", "on_jobs('rerun')", "rerun", on_jobs=True, writes=True),
-    "clean": Action("x", "on_jobs('clean')", "clean", on_jobs=True, writes=True),
-    "alter": Action("a", "on_jobs('alter')", "alter time, memory or queue", on_jobs=True, writes=True),
-    "fetch": Action("f", "on_jobs('fetch')", "fetch results", on_jobs=True),
-    "log": Action("l", "enlarge", "log", on_jobs=True),
-    "stream": Action("e", "stream", "stdout or stderr", on_jobs=True),
-    "view": Action("tab", "next_view", "details", on_jobs=True),
-    "copy_id": Action("y", "copy('id')", "copy the id", on_jobs=True),
-    "copy_path": Action("Y", "copy('path')", "copy the log's path", on_jobs=True),
-    "new": Action("n", "new_job", "new"),
-    "queue": Action("1", "show('queue')", "Queue"),
-    "graph": Action("2", "show('graph')", "Graph"),
-    "compose": Action("3", "show('compose')", "Compose"),
-    "nodes": Action("4", "show('nodes')", "Nodes"),
-    "refresh": Action("ctrl+r", "refresh", "refresh, or log in again"),
-    "commands": Action("exclamation_mark", "commands", "commands that hpctui ran"),
-    "palette": Action("ctrl+p", "command_palette", "palette and themes"),
-    "help": Action("question_mark", "help", "help"),
-    "quit": Action("q", "quit", "quit"),
+    "cancel": KeyAction("c", "control('cancel')", "cancel", on_jobs=True, writes=True),
+    "hold": KeyAction("h", "control('hold')", "hold", on_jobs=True, writes=True),
+    "release": KeyAction("u", "control('release')", "release", on_jobs=True, writes=True),
+    "rerun": KeyAction("r", "on_jobs('rerun')", "rerun", on_jobs=True, writes=True),
+    "clean": KeyAction("x", "on_jobs('clean')", "clean", on_jobs=True, writes=True),
+    "alter": KeyAction("a", "on_jobs('alter')", "alter time, memory or queue", on_jobs=True, writes=True),
+    "fetch": KeyAction("f", "on_jobs('fetch')", "fetch results", on_jobs=True),
+    "log": KeyAction("l", "enlarge", "log", on_jobs=True),
+    "stream": KeyAction("e", "stream", "stdout or stderr", on_jobs=True),
+    "view": KeyAction("tab", "next_view", "details", on_jobs=True),
+    "copy_id": KeyAction("y", "copy('id')", "copy the id", on_jobs=True),
+    "copy_path": KeyAction("Y", "copy('path')", "copy the log's path", on_jobs=True),
+    "new": KeyAction("n", "new_job", "new"),
+    "queue": KeyAction("1", "show('queue')", "Queue"),
+    "graph": KeyAction("2", "show('graph')", "Graph"),
+    "compose": KeyAction("3", "show('compose')", "Compose"),
+    "nodes": KeyAction("4", "show('nodes')", "Nodes"),
+    "refresh": KeyAction("ctrl+r", "refresh", "refresh, or log in again"),
+    "commands": KeyAction("exclamation_mark", "commands", "commands that hpctui ran"),
+    "palette": KeyAction("ctrl+p", "command_palette", "palette and themes"),
+    "help": KeyAction("question_mark", "help", "help"),
+    "quit": KeyAction("q", "quit", "quit"),
 }
 
 # The screen has its own use for tab, so ours must come first.

@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.message import Message
 
 from hpctui.api.client import Workspace
-from hpctui.model.job import Job
+from hpctui.model.job import JobStatus
 from hpctui.model.snapshot import Snapshot
 from hpctui.ui.keymap import key_of
 
@@ -22,7 +22,7 @@ class Selection(Struct, frozen=True):
 
     cluster: str
     title: str
-    jobs: Sequence[Job]
+    jobs: Sequence[JobStatus]
 
     @property
     def run(self) -> str:

@@ -8,7 +8,7 @@ from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 
-PATIENCE = 1
+WIDGET_TIMEOUT = 1
 """Seconds to wait for a widget, which may have been removed meanwhile."""
 
 
@@ -58,5 +58,5 @@ async def _drained(nodes: Sequence[DOMNode]) -> None:
         reached = asyncio.Event()
         if node.is_running and node.call_later(reached.set):
             with suppress(TimeoutError):
-                async with asyncio.timeout(PATIENCE):
+                async with asyncio.timeout(WIDGET_TIMEOUT):
                     await reached.wait()

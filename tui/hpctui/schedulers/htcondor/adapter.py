@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hpctui.model.capacity import Forecast, Node
-from hpctui.model.errors import Problem, Refused, Unsettled
+from hpctui.model.capacity import ComputeNode, Forecast
+from hpctui.model.errors import Inconclusive, Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Action, Cause, Job, State
-from hpctui.model.run import Attempt, Plan, Run, Stream
-from hpctui.model.shell import Command, Op, Reply, quote, words
+from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
+from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
+from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
@@ -56,12 +56,12 @@ class HTCondor(Scheduler):
     def __init__(self) -> None:
         self._dag_nodes: dict[tuple[int, str], str] = {}
         """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
-        self._unmade: dict[str, Job] = {}
+        self._unmade: dict[str, JobStatus] = {}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return checks.problems(spec, site)
 
-    def takes(self, tasks: IndexSet) -> bool:
+    def accepts_indices(self, tasks: IndexSet) -> bool:
         return tasks.last == len(tasks) - 1
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
@@ -73,15 +73,15 @@ class HTCondor(Scheduler):
     def read(self, text: str) -> Imported | None:
         return submit_file.read(text)
 
-    def files(self, run: Run) -> dict[str, str]:
+    def files(self, run: PlannedRun) -> dict[str, str]:
         plan = submit_file.inlined(run.plans[-1])
         if text := dag.without_dag(plan):
             files = {plan.script(plan.attempts[0].claim, "sub"): text}
         else:
-            files = dag.dag_files(Run(run.workdir, (*run.plans[:-1], plan)))
+            files = dag.dag_files(PlannedRun(run.workdir, (*run.plans[:-1], plan)))
         return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(plan)
 
-    def script(self, run: Run, attempt: Attempt) -> str:
+    def script(self, run: PlannedRun, attempt: Attempt) -> str:
         """To be shown: the job's submit commands, and below them what they run."""
         plan = submit_file.inlined(run.plan(attempt))
         return "\n".join([*request.queued(plan, attempt), _EXECUTABLE + executable(plan, attempt)])
@@ -95,7 +95,7 @@ class HTCondor(Scheduler):
         flags = ["-import_env", "-update_submit", "-batch-name", plan.run, "-append", f'+HpctuiScript = "{path}"']
         return words([*options.dag_command.split(), *flags, path])
 
-    def dry_run(self, script: str) -> Op[Forecast]:
+    def dry_run(self, script: str) -> Exchange[Forecast]:
         """One task is tried, and with no check of files, since none of them is there yet."""
         commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue")[0]
         text = f"{commands}\nhpctui_index = 0\nexecutable = /bin/sh\nqueue\n"
@@ -105,31 +105,33 @@ class HTCondor(Scheduler):
         )
         return Forecast(remark=said, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", said)))
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         whose = "-allusers" if everyone else '"$(id -un)"'
         reply = yield Command(f"condor_q {whose} {JobAd.format()}", label=f"condor_q {whose}")
         found, unreadable = JobAd.parse(reply.checked().stdout)
         if not found and (unreadable or re.search(rb"Failed to|Error", reply.stderr)):
-            raise Unsettled(f"condor_q's reply cannot be read: {reply.complaint}")
+            raise Inconclusive(f"condor_q's reply cannot be read: {reply.complaint}")
         parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
         jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
         self._unmade = {job.id: job for job in ads.unmade(found)}
         return Listing([*jobs, *self._unmade.values()], unreadable)
 
-    def _parents(self, nodes: Sequence[JobAd]) -> Op[dict[str, tuple[tuple[Kind, str], ...]]]:
+    def _parents(self, nodes: Sequence[JobAd]) -> Exchange[dict[str, tuple[tuple[DependencyKind, str], ...]]]:
         """A node names its parents, which have left the queue by then. Those that we never saw are looked up once."""
         known = self._dag_nodes
         wanted = {ad.ClusterId: [(ad.DAGManJobId or 0, name) for name in ads.parent_names(ad)] for ad in nodes}
         past: list[JobAd] = []
         if unseen := {key for keys in wanted.values() for key in keys if key not in known}:
             known |= dict.fromkeys(unseen, "")
-            with suppress(Unsettled):  # a queue without edges is better than none
+            with suppress(Inconclusive):  # a queue without edges is better than none
                 dags = constraints.among(["DAGManJobId"], {number for number, _ in unseen})
                 past = yield from self._past(f"-constraint {quote(dags)}")
         known |= {(ad.DAGManJobId or 0, ad.DAGNodeName): str(ad.ClusterId) for ad in (*reversed(past), *nodes)}
-        return {str(id): tuple((Kind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()}
+        return {
+            str(id): tuple((DependencyKind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()
+        }
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """An id also stands for the nodes of its DAG."""
         clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
         found: list[JobAd] = []
@@ -138,16 +140,16 @@ class HTCondor(Scheduler):
             found += yield from self._past(f"-constraint {quote(wanted)}")
         return [job for job in ads.jobs(found) if job.state in ENDED]
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         found = yield from self._past(f"{_MINE} -since 'EnteredCurrentStatus < time() - {days * 86400}'")
         return [job for job in ads.jobs(found) if job.state in ENDED and not job.script.endswith(".dag")]
 
-    def _past(self, selection: str) -> Op[list[JobAd]]:
+    def _past(self, selection: str) -> Exchange[list[JobAd]]:
         command = f"condor_history -scanlimit {_SCAN} {selection}"
         reply = yield Command(f"{command} {JobAd.format()}", 120, label=command)
         return JobAd.parse(reply.checked().stdout)[0]
 
-    def inspect(self, job: Job) -> Op[Job]:
+    def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         """The queue does not say that a job is too large for every machine."""
         if job.state is not State.PENDING or not job.native_state or not (nodes := (yield from self.nodes())):
             return job
@@ -158,11 +160,11 @@ class HTCondor(Scheduler):
         reason = "no machine that is in the pool now has the CPUs, memory and GPUs that it asks for; ask for less"
         return replace(job, cause=Cause.NEVER, reason=reason)
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = yield Command(f"condor_status {SlotAd.format()}", label="condor_status")
         return ads.nodes(SlotAd.parse(reply.checked().stdout)[0])
 
-    def address(self, job: Job) -> str:
+    def address(self, job: JobStatus) -> str:
         if job.size > 1 or not job.native_state:
             return job.id
         return job.raw_id or f"{job.id}.{job.indices.first}"
@@ -171,17 +173,17 @@ class HTCondor(Scheduler):
         match = re.fullmatch(r"([0-9]+)(?:\.([0-9]+))?", text)
         return (match[1], int(match[2]) if match[2] else None) if match else None
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         path = super().log_path(job, stream)
         return path and posixpath.join(job.workdir, path)
 
-    def peek(self, job: Job, stream: Stream) -> Command | None:
+    def peek(self, job: JobStatus, stream: Stream) -> Command | None:
         flags = "" if stream == "out" else "-no-stdout -stderr "
         return Command(f"condor_tail -maxbytes 1000000 {flags}{quote(self.address(job))}")
 
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         program, applies = _ACTIONS[action]
-        groups: dict[str, list[Job]] = defaultdict(list)
+        groups: dict[str, list[JobStatus]] = defaultdict(list)
         for job in jobs:
             groups[constraints.identity(job)].append(job)
         # The cluster's own ad stands for all processes that are yet to be made, and never for fewer.
@@ -198,12 +200,12 @@ class HTCondor(Scheduler):
             said = re.sub(rb" matching constraint.*", b"", reply.stderr or reply.stdout)
             complaint = Reply(reply.code, stderr=said).complaint
             if re.search(self.replies.doubtful, complaint):
-                raise Unsettled(complaint)
+                raise Inconclusive(complaint)
             if reply.code:
                 objections |= dict.fromkeys(some, complaint)
         return [objections.get(constraints.identity(job), "") for job in jobs]
 
-    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+    def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         if changes.queue:
             raise Refused("HTCondor has no queues")
         selection = f"-constraint {quote(constraints.selection([job]))}"

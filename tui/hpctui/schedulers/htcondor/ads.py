@@ -14,9 +14,9 @@ from typing import Self
 
 from msgspec import Struct, structs
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Job, State
+from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.shell import words
 from hpctui.schedulers.htcondor import states
 
@@ -120,13 +120,13 @@ class SlotAd(Ad):
     GPUs: int | None
 
 
-def job(ad: JobAd) -> Job:
+def job(ad: JobAd) -> JobStatus:
     state, cause, reason = _meaning(ad)
     ran = state not in (State.PENDING, State.HELD) and ad.JobCurrentStartDate is not None
     slot, raw_id = ad.HpctuiSlot, f"{ad.ClusterId}.{ad.ProcId}"
     if not ad.HpctuiScript and (ad.ProcId or (ad.TotalSubmitProcs or 1) > 1):
         slot = ad.ProcId
-    return Job(
+    return JobStatus(
         # Where our jobs share a cluster, its number stands for the first. Each later task has an id of its own.
         raw_id if ad.ProcId > (slot or 0) else str(ad.ClusterId),
         ad.DAGNodeName or ad.JobBatchName or posixpath.basename(ad.Cmd),
@@ -185,7 +185,7 @@ def _exit_code(ad: JobAd) -> int | None:
     return ad.ExitSignal and 128 + ad.ExitSignal if ad.ExitBySignal else ad.ExitCode
 
 
-def jobs(ads: Iterable[JobAd]) -> list[Job]:
+def jobs(ads: Iterable[JobAd]) -> list[JobStatus]:
     """The processes of a cluster that have never started, and wait alike, make one row."""
     rows, alike = [], defaultdict(list)
     for ad in ads:
@@ -202,7 +202,7 @@ def jobs(ads: Iterable[JobAd]) -> list[Job]:
     return rows
 
 
-def unmade(ads: Iterable[JobAd]) -> list[Job]:
+def unmade(ads: Iterable[JobAd]) -> list[JobStatus]:
     """The processes that a cluster with `max_materialize` or `max_idle` has yet to queue."""
     rows = []
     for ad in {ad.ClusterId: ad for ad in ads if ad.JobMaterializeNextProcId and not ad.HpctuiScript}.values():
@@ -219,7 +219,7 @@ def parent_names(ad: JobAd) -> list[str]:
     return re.findall(r"[^,\s]+", ad.DAGParentNodeNames)
 
 
-def nodes(slots: Iterable[SlotAd]) -> list[Node]:
+def nodes(slots: Iterable[SlotAd]) -> list[ComputeNode]:
     """A partitionable slot holds only what is left of it, so a machine is the sum of all its slots."""
     machines = defaultdict(list)
     for slot in slots:
@@ -230,7 +230,7 @@ def nodes(slots: Iterable[SlotAd]) -> list[Node]:
         busy = any(slot.State in ("Claimed", "Matched", "Preempting") for slot in own)
         room = sum(slot.Cpus or 0 for slot in free)
         found.append(
-            Node(
+            ComputeNode(
                 name=name,
                 state=("mixed" if room else "busy") if busy else "idle" if free else own[0].State.lower(),
                 cpus=sum(slot.Cpus or 0 for slot in own),

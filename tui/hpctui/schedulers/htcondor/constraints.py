@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Job
+from hpctui.model.job import JobStatus
 
 
 def among(attributes: Sequence[str], numbers: set[int]) -> str:
@@ -11,7 +11,7 @@ def among(attributes: Sequence[str], numbers: set[int]) -> str:
     return " || ".join(f"member({name} ?: -1, {{{listed}}})" for name in attributes)
 
 
-def identity(job: Job) -> str:
+def identity(job: JobStatus) -> str:
     """Never the id alone: another access point has other jobs under the same numbers."""
     if job.token:
         script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
@@ -19,7 +19,7 @@ def identity(job: Job) -> str:
     return f"ClusterId == {job.id.partition('.')[0]} && QDate == {job.submitted or 'QDate'}"
 
 
-def selection(alike: Sequence[Job]) -> str:
+def selection(alike: Sequence[JobStatus]) -> str:
     """A constraint for exactly these tasks of one job."""
     first = alike[0]
     if first.token and first.tasks is None:
@@ -32,6 +32,6 @@ def selection(alike: Sequence[Job]) -> str:
     return f"({identity(first)} && ({' || '.join(terms)}))"
 
 
-def _processes(job: Job) -> IndexSet:
+def _processes(job: JobStatus) -> IndexSet:
     """A row of several tasks has no `raw_id`, and its slots are its processes."""
     return IndexSet.parse(job.raw_id.partition(".")[2]) if job.raw_id else job.indices

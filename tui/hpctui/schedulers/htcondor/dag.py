@@ -6,9 +6,9 @@ DAGMan's edges only give the order. Whether a task may then run is for its PRE s
 from collections.abc import Iterator
 from importlib import resources
 
-from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.dependencies import gate, waits
 from hpctui.schedulers.htcondor import request, table
 from hpctui.schedulers.htcondor.executable import CANCELLED
@@ -28,7 +28,7 @@ def without_dag(plan: Plan) -> str | None:
     return None if later else table.submit_file(plan)
 
 
-def dag_files(run: Run) -> dict[str, str]:
+def dag_files(run: PlannedRun) -> dict[str, str]:
     plan = run.plans[-1]
     claim = plan.attempts[0].claim
     settings = ["DAGMAN_USER_LOG_SCAN_INTERVAL = 1", "DAGMAN_SUPPRESS_NOTIFICATION = False"]
@@ -70,9 +70,9 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
         yield f"MAXJOBS {category} {spec.throttle}"
 
 
-def _edges(run: Run, attempt: Attempt) -> Iterator[str]:
+def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
     """Parents in earlier plans have ended. DAGMan puts a node between many parents and many children by itself."""
-    whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not Kind.EACH}
+    whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not DependencyKind.EACH}
     parents = [parent for _, parent in waits(run, attempt) if parent.number == attempt.number]
     for parent in dict.fromkeys(parent for parent in parents if parent.job != attempt.job):
         if parent.job in whole:
@@ -86,13 +86,13 @@ def _all_nodes(attempt: Attempt) -> str:
     return " ".join(node_name(attempt, index) for index in attempt.indices)
 
 
-def _node_script(run: Run) -> Iterator[str]:
+def _node_script(run: PlannedRun) -> Iterator[str]:
     plan = run.plans[-1]
     yield from ("#!/bin/bash", "# DAGMan runs this on the access point, before and after each task.")
     yield from (f"source {plan.folder}/track.sh || exit", f"SKIP={_SKIP}", "")
     yield from ("# gate TOKEN: its dependencies hold.", "gate() {", "    case $1 in")
     for attempt in plan.attempts:
-        if conditions := gate(run, attempt, distrust=True):
+        if conditions := gate(run, attempt, check_after=True):
             yield f"    ({attempt.token}) {' && '.join(conditions)} ;;"
     yield from ("    esac", "}", "", "# refused TOKEN MESSAGE: says so in the task's stderr.", "refused() {")
     yield "    case $1 in"

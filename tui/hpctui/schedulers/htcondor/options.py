@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from hpctui.model.spec import JobSpec, Line, NativeOptions
+from hpctui.model.spec import JobSpec, NativeOptions, SingleLine
 
 NAME = "htcondor"
 _COMMAND = re.compile(r"\s*(\+?[\w.]+)\s*=(.*)", re.ASCII)
@@ -18,13 +18,13 @@ _SYNONYMS |= {f"{plus}request{what}": f"request_{what}" for plus in ("", "+") fo
 
 
 class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
-    requirements: tuple[Line, ...] = ()
+    requirements: tuple[SingleLine, ...] = ()
     bid: Annotated[int, Meta(ge=0, le=2000)] | None = None
     getenv: bool = True
-    transfer_input: tuple[Line, ...] | None = None
-    transfer_output: tuple[Line, ...] | None = None
-    submit_command: Line = "condor_submit"
-    dag_command: Line = "condor_submit_dag"
+    transfer_input: tuple[SingleLine, ...] | None = None
+    transfer_output: tuple[SingleLine, ...] | None = None
+    submit_command: SingleLine = "condor_submit"
+    dag_command: SingleLine = "condor_submit_dag"
     time_attribute: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")] | None = None
 
     @property

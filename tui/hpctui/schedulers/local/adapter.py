@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Action, Cause, Job, State
+from hpctui.model.job import Cause, ControlAction, JobStatus, State
 from hpctui.model.run import Attempt, Plan
-from hpctui.model.shell import Command, Op, quote_except, words
+from hpctui.model.shell import Command, Exchange, quote_except, words
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.script import Dialect
 
@@ -55,20 +55,22 @@ class Local(Scheduler):
         return [f"{key} {json.dumps(value)}" for key, value in request.items() if value]
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
-        after = (quote_except(f"{'each' if p.kind is Kind.EACH else 'any'}:{p.id}") for p in parents)
+        after = (quote_except(f"{'each' if p.kind is DependencyKind.EACH else 'any'}:{p.id}") for p in parents)
         return " ".join([_RUNNER, "submit", plan.script(attempt.token), *after])
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         reply = yield Command(f"{_RUNNER} queue", label="local queue")
         return Listing([_job(*row) for row in json.loads(reply.checked().stdout)])
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         listing = yield from self.queue()
         cpus = int(os.environ.get("HPCTUI_LOCAL_CPUS") or os.cpu_count() or 1)
         used = sum((job.cpus or 1) * job.size for job in listing.jobs if job.state is State.RUNNING)
-        return [Node(name="this machine", queues=(self.name,), state="up", cpus=cpus, free_cpus=max(0, cpus - used))]
+        return [
+            ComputeNode(name="this machine", queues=(self.name,), state="up", cpus=cpus, free_cpus=max(0, cpus - used))
+        ]
 
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         spans = [(int(job.id), *span) for job in jobs for span in job.indices.ranges]
         (yield Command(f"{_RUNNER} {action}", stdin=json.dumps(spans).encode(), label=f"local {action}")).checked()
         return [""] * len(jobs)
@@ -77,10 +79,10 @@ class Local(Scheduler):
 def _job(
     id: int, submitted: int, request: dict[str, Any], slots: str, state: str,
     started: int | None, ended: int | None, code: int | None, why: str | None,
-) -> Job:  # fmt: skip
+) -> JobStatus:  # fmt: skip
     failure = why if state == "failed" else None
     awaited = "a free CPU, or for its turn in the array" if "throttle" in request else "a free CPU"
-    return Job(
+    return JobStatus(
         str(id),
         request["name"],
         State(state),

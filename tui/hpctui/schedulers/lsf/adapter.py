@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Action, Job
+from hpctui.model.job import ENDED, ControlAction, JobStatus
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, Stream
-from hpctui.model.shell import Command, Op, quote, quote_except, words
+from hpctui.model.shell import Command, Exchange, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
@@ -62,8 +62,8 @@ class Lsf(Scheduler):
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return checks.problems(spec, site)
 
-    def takes(self, tasks: IndexSet) -> bool:
-        return super().takes(tasks) and len(str(tasks)) <= 150  # with its name, an array has 255 characters
+    def accepts_indices(self, tasks: IndexSet) -> bool:
+        return super().accepts_indices(tasks) and len(str(tasks)) <= 150  # with its name, an array has 255 characters
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         raw = request.raw(spec)
@@ -90,45 +90,45 @@ class Lsf(Scheduler):
         # bjobs gives back the start of the text, but not the path. The job inherits what bsub was run with.
         return [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
 
-    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+    def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
         return attempt.job in awaited(plan.workflow)
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # BSUB_QUIET hides the id and BSUB_BLOCK waits for the job. At the pending limit, bsub would retry for ever.
         parts = ["env -u BSUB_QUIET -u BSUB_BLOCK LSB_NTRIES=1 bsub"]
         if parents:
-            parts += ["-w", quote_except(conditions.condition(parents, must_end=self.distrusts(plan, attempt)))]
+            parts += ["-w", quote_except(conditions.condition(parents, must_end=self.needs_after_check(plan, attempt)))]
         if request.options(plan.spec(attempt)).script_by == "stdin":
             parts.append("<")
         return " ".join([*parts, plan.script(attempt.token)])
 
-    def array_limit(self) -> Op[int | None]:
+    def array_limit(self) -> Exchange[int | None]:
         reply = yield command("bparams -a || bparams -l")
         limit = re.search(r"MAX_JOB_ARRAY_SIZE *= *([1-9][0-9]*)", reply.text)
         return int(limit[1]) if limit else 1000
 
-    def choices(self) -> Op[dict[str, list[str]]]:
+    def choices(self) -> Exchange[dict[str, list[str]]]:
         rows = forms.table((yield command("bqueues -w")).checked().text, "QUEUE_NAME")
         return {"queue": sorted(row["QUEUE_NAME"] for row in rows if row.get("STATUS", "").startswith("Open"))}
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         listing = yield from self._queries.bjobs("-u all" if everyone else "-a")
         return replace(listing, jobs=(yield from self._queries.with_kills(listing.jobs)))
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         return self._queries.history([id for id in ids if signals.valid(id)])
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         since = time.strftime("%Y/%m/%d/%H:%M", time.gmtime(time.time() - days * 86400))
         return [job for job in (yield from self._queries.bhist(f"-a -n 0 -C {since},")) if job.state in ENDED]
 
-    def kept_script(self, job: Job) -> Op[str]:
+    def kept_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield command(f"bjobs -script {quote(signals.first_task(job))}")
         if not (script := _KEPT.search(reply.text)):
             raise Refused("LSF does not give this job's script back; submit its file again with `hpctui submit`")
         return script[1] or script[2]
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         slots = (yield command("bhosts -w")).checked()
         sizes, loads = (yield command("lshosts -w")), (yield command("lsload -w"))
         return records.nodes(*(forms.table(reply.text, "HOST_NAME") for reply in (slots, sizes, loads)))
@@ -137,19 +137,19 @@ class Lsf(Scheduler):
         address = super().parse_address(text)
         return address if address and signals.valid(address[0]) else None
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
 
-    def peek(self, job: Job, stream: Stream) -> Command | None:
+    def peek(self, job: JobStatus, stream: Stream) -> Command | None:
         task = signals.first_task(job)
         section = stream if job.stderr else "out"
         script = f"set -o pipefail; bpeek {quote(task)} | awk -v want={section} {quote(_SECTION)}"
         return command(script, label=f"bpeek {task}")
 
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         return signals.control(action, jobs, self._queries)
 
-    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+    def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         selections = signals.selections(job)
         values = {"-q": changes.queue, "-W": changes.time and request.clock(changes.time)}
         if changes.memory:

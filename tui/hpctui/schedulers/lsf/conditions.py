@@ -7,16 +7,18 @@ such a condition. It starts when its parents have ended, and its gate decides wh
 
 from collections.abc import Sequence
 
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.base import Parent
 
 
 def condition(parents: Sequence[Parent], *, must_end: bool) -> str:
-    return " && ".join(dict.fromkeys(_test(parent, Kind.ANY if must_end else parent.kind) for parent in parents))
+    return " && ".join(
+        dict.fromkeys(_test(parent, DependencyKind.ANY if must_end else parent.kind) for parent in parents)
+    )
 
 
-def _test(parent: Parent, kind: Kind) -> str:
+def _test(parent: Parent, kind: DependencyKind) -> str:
     if parent.attempt.tasks:  # pairing tasks is only documented for names, which are not unique; the gate does it
-        return f"{'numdone' if kind is Kind.OK else 'numended'}({parent.id},*)"
-    test = {Kind.OK: "done", Kind.FAILED: "exit"}.get(kind, "ended")
+        return f"{'numdone' if kind is DependencyKind.OK else 'numended'}({parent.id},*)"
+    test = {DependencyKind.OK: "done", DependencyKind.FAILED: "exit"}.get(kind, "ended")
     return f"{test}({parent.id})"

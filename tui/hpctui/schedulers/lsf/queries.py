@@ -5,9 +5,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hpctui.model.errors import Unsettled
-from hpctui.model.job import ENDED, Job, State
-from hpctui.model.shell import Command, Op, Reply, quote, words
+from hpctui.model.errors import Inconclusive
+from hpctui.model.job import ENDED, JobStatus, State
+from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.lsf import forms, records
 
@@ -31,9 +31,9 @@ class Queries:
         self._form = _FORMS[0]
         self._login: list[str] = []
         self._forgotten: set[str] = set()
-        self._endings: dict[tuple[str, int, int | None], Job] = {}
+        self._endings: dict[tuple[str, int, int | None], JobStatus] = {}
 
-    def bjobs(self, selection: str) -> Op[Listing]:
+    def bjobs(self, selection: str) -> Exchange[Listing]:
         """An empty list needs LSF's word for it: bjobs has been seen to print nothing, and succeed."""
         viewer = yield from self._viewer()
         while True:
@@ -45,19 +45,19 @@ class Queries:
         found = forms.from_json(reply.text) if form.endswith("-json") else forms.from_long(reply.text) or None
         if (reply.code or found is None) and not _says_nothing_found(reply):
             said = reply.complaint if reply.code or reply.stdout or reply.stderr else "it printed nothing"
-            raise Unsettled(f"bjobs gave no usable answer: {said}")
+            raise Inconclusive(f"bjobs gave no usable answer: {said}")
         return records.listing(found or (), viewer).checked("bjobs")
 
-    def bhist(self, selection: str) -> Op[list[Job]]:
+    def bhist(self, selection: str) -> Exchange[list[JobStatus]]:
         viewer = yield from self._viewer()
         reply = yield command(f"bhist -l {selection}", timeout=180)
         if not _says_nothing_found(reply):
             reply.checked()
         return records.listing(forms.from_long(reply.text), viewer).jobs
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """Searching the older event logs is slow, so it is not repeated for an id that they lack."""
-        jobs: list[Job] = []
+        jobs: list[JobStatus] = []
         for at in range(0, len(ids), _IDS_AT_ONCE):
             some = ids[at : at + _IDS_AT_ONCE]
             jobs += yield from self.bhist(words(some))
@@ -66,7 +66,7 @@ class Queries:
                 self._forgotten |= older - {job.id for job in jobs}
         return [job for job in jobs if job.state in ENDED]
 
-    def with_kills(self, jobs: list[Job]) -> Op[list[Job]]:
+    def with_kills(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
         """OpenLava's bjobs shows a cancelled job as one that failed; only bhist tells them apart."""
         if self._form.endswith("-json"):
             return jobs
@@ -75,26 +75,26 @@ class Queries:
             for job in jobs
             if job.state is State.FAILED and not job.cause and not 0 < (job.exit_code or 0) <= 128
         }
-        past: dict[tuple[str, int], Job] = {}
+        past: dict[tuple[str, int], JobStatus] = {}
         if ids := sorted({key[0] for key in unclear.keys() - self._endings.keys()}):
-            with suppress(Unsettled):  # the event log may be closed to users
+            with suppress(Inconclusive):  # the event log may be closed to users
                 past = {(job.id, at): job for job in (yield from self.bhist(words(ids))) for at in job.indices}
         self._endings = {key: self._endings.get(key) or past.get(key[:2], job) for key, job in unclear.items()}
         return [
             records.with_ending(job, self._endings.get((job.id, job.indices.first, job.ended), job)) for job in jobs
         ]
 
-    def requirements(self, task: str) -> Op[str]:
+    def requirements(self, task: str) -> Exchange[str]:
         """What the job's -R asked for."""
         reply = yield command(f"bjobs {'-l' if self._form == '-l' else '-UF'} {quote(task)}")
         if not any(found := forms.from_long(reply.checked().text)):
-            raise Unsettled(f"bjobs gave no usable answer: {reply.complaint}")
+            raise Inconclusive(f"bjobs gave no usable answer: {reply.complaint}")
         return found[0].get("RESREQ", "")
 
-    def _viewer(self) -> Op[records.Viewer]:
+    def _viewer(self) -> Exchange[records.Viewer]:
         if not self._login:
             reply = yield Command('id -un; (cd && pwd -P) || echo "$HOME"', label="find the home folder")
             self._login = reply.checked().text.splitlines()
         if not self._login:
-            raise Unsettled("`id -un` did not say who you are")
+            raise Inconclusive("`id -un` did not say who you are")
         return records.Viewer(self._login[0], self._login[-1], time.time())

@@ -10,11 +10,11 @@ from functools import lru_cache
 
 from msgspec import Struct, structs
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.run import RUNS, Stream
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.lsf.forms import NOTHING, Record
@@ -25,7 +25,13 @@ _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _TIME = re.compile(r"(\w{3}) +([0-9]+) ([0-9]+):([0-9]+)(?::([0-9]+))?(?: ([0-9]{4}))?")
 _OURS = re.compile(rf"(?:#![^;\n]*[;\n] ?# ?)?({RUNS}/[\w-]+/try[0-9]+/scripts/[\w.-]+\.sh)(?:[;\n]|\Z)")
 """A job's command is its script's path, or its text with `;` for line breaks; ours have the path in line 2."""
-_KINDS = {"done": Kind.OK, "numdone": Kind.OK, "post_done": Kind.OK, "exit": Kind.FAILED, "numexit": Kind.FAILED}
+_KINDS = {
+    "done": DependencyKind.OK,
+    "numdone": DependencyKind.OK,
+    "post_done": DependencyKind.OK,
+    "exit": DependencyKind.FAILED,
+    "numexit": DependencyKind.FAILED,
+}
 
 
 class Viewer(Struct, frozen=True):
@@ -62,7 +68,7 @@ def _name_and_index(record: Record) -> tuple[str, int]:
     return name, int(index) if index.isdecimal() else 0
 
 
-def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> Job:
+def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> JobStatus:
     if int(record["JOBID"]) < 1 or not record["STAT"]:
         raise ValueError(record)
     state, cause, reason = meaning(record["STAT"], record["PEND_REASON"], record["EXIT_REASON"])
@@ -83,7 +89,7 @@ def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> Job:
     workdir, running_in = (re.sub(r"^\$HOME(?=/|$)", lambda _: home, record[key]) for key in ("SUB_CWD", "EXEC_CWD"))
     out, err = (record[key] and posixpath.join(running_in, record[key]) for key in ("OUTPUT_FILE", "ERROR_FILE"))
     ours = _OURS.match(record["COMMAND"])
-    return Job(
+    return JobStatus(
         record["JOBID"], (record["JOB_NAME"] or record["COMMAND"])[:200], state, tasks,
         native_state=record["STAT"], reason=reason, cause=cause, exit_code=code,
         submitted=_time(record["SUBMIT_TIME"], today + 3 * _DAY), started=started, ended=ended,
@@ -99,11 +105,11 @@ def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> Job:
     )  # fmt: skip
 
 
-def with_ending(job: Job, past: Job) -> Job:
+def with_ending(job: JobStatus, past: JobStatus) -> JobStatus:
     return structs.replace(job, state=past.state, reason=past.reason) if past.state is State.CANCELLED else job
 
 
-def log_path(job: Job, stream: Stream) -> str:
+def log_path(job: JobStatus, stream: Stream) -> str:
     path, suffix = (job.stderr, "err") if stream == "err" and job.stderr else (job.stdout, "out")
     if path.endswith("/"):
         path += f"%J.%I.{suffix}" if job.tasks else f"%J.{suffix}"
@@ -111,7 +117,7 @@ def log_path(job: Job, stream: Stream) -> str:
     return path and posixpath.join(job.workdir, filled)
 
 
-def nodes(slots: Sequence[Record], sizes: Sequence[Record], loads: Sequence[Record]) -> list[Node]:
+def nodes(slots: Sequence[Record], sizes: Sequence[Record], loads: Sequence[Record]) -> list[ComputeNode]:
     """From the tables of bhosts, lshosts and lsload."""
     memory = {row["HOST_NAME"]: _memory(row.get("maxmem", "")) or 0 for row in sizes}
     free = {row["HOST_NAME"]: _memory(row.get("mem", "").lstrip("*")) or 0 for row in loads}
@@ -120,7 +126,7 @@ def nodes(slots: Sequence[Record], sizes: Sequence[Record], loads: Sequence[Reco
         name, state = row["HOST_NAME"], row.get("STATUS", "")
         cpus, used, usable = _number(row.get("MAX", "")) or 0, _number(row.get("NJOBS", "")) or 0, state == "ok"
         found.append(
-            Node(name=name, state=state, cpus=cpus, free_cpus=max(0, cpus - used) * usable,
+            ComputeNode(name=name, state=state, cpus=cpus, free_cpus=max(0, cpus - used) * usable,
                  memory=memory.get(name, 0), free_memory=free.get(name, 0) * usable)
         )  # fmt: skip
     return found
@@ -166,8 +172,8 @@ def _hosts(text: str) -> Counter[str]:
     return hosts
 
 
-def _parents(condition: str) -> tuple[tuple[Kind, str], ...]:
+def _parents(condition: str) -> tuple[tuple[DependencyKind, str], ...]:
     """Those that are named by id. A bare id means `done`."""
     found = re.findall(r"(?:(\w+)\(\s*|^|[&|(]\s*)([0-9]+)(\[\*\])?(?![\w.-])", condition)
-    kinds = ((_KINDS.get(test or "done", Kind.ANY), id, each) for test, id, each in found)
-    return tuple((Kind.EACH if each and kind is Kind.OK else kind, id) for kind, id, each in kinds)
+    kinds = ((_KINDS.get(test or "done", DependencyKind.ANY), id, each) for test, id, each in found)
+    return tuple((DependencyKind.EACH if each and kind is DependencyKind.OK else kind, id) for kind, id, each in kinds)

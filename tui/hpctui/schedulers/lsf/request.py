@@ -7,7 +7,7 @@ from typing import Literal
 
 from hpctui.launchers.layout import step_nodes
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Line, NativeOptions
+from hpctui.model.spec import JobSpec, NativeOptions, SingleLine
 from hpctui.schedulers import native
 from hpctui.schedulers.native import Flag
 
@@ -24,9 +24,9 @@ LONG_FLAGS = (
 class Options(NativeOptions, frozen=True, omit_defaults=True):
     script_by: Literal["stdin", "path"] = "stdin"
     whole_nodes: bool = False
-    alloc_flags: tuple[Line, ...] = ()
-    hosts: tuple[Line, ...] = ()
-    clusters: tuple[Line, ...] = ()
+    alloc_flags: tuple[SingleLine, ...] = ()
+    hosts: tuple[SingleLine, ...] = ()
+    clusters: tuple[SingleLine, ...] = ()
 
 
 def options(spec: JobSpec) -> Options:

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, QUEUED, Action, Cause, Job, State
+from hpctui.model.job import ENDED, QUEUED, Cause, ControlAction, JobStatus, State
 from hpctui.model.run import Stream
-from hpctui.model.shell import Command, Op, Reply, words
+from hpctui.model.shell import Command, Exchange, Reply, words
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Listing, Scheduler
 from hpctui.schedulers.pbs import records
@@ -31,63 +31,63 @@ def command(script: str) -> Command:
 def answered(reply: Reply) -> Reply:
     """qstat lists the jobs that it knows, and exits with the last complaint about the others."""
     if reply.code not in (0, _UNKNOWN_JOB, _FINISHED_JOB) or re.search(NO_ANSWER.encode(), reply.stderr):
-        raise Unsettled(reply.complaint)
+        raise Inconclusive(reply.complaint)
     return reply
 
 
 class Commands(Scheduler):
-    strands = True
-    last_words = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
+    cancel_leaves_children_held = True
+    stderr_causes = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
 
     @abstractmethod
-    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]: ...
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]: ...
 
     @abstractmethod
-    def select(self, action: Action, array: Job, tasks: IndexSet) -> list[str]:
+    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
         """The arguments that name some of an array's tasks."""
 
     @abstractmethod
-    def with_memory(self, job: Job, memory: int) -> Op[str]:
+    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
         """The value of `-l` that gives the job this much memory on each node."""
 
-    def free(self, job: Job) -> Op[None]:
+    def free(self, job: JobStatus) -> Exchange[None]:
         """Releases a job whose parents left without doing so, which qrls cannot."""
         yield from ()
         raise Refused(f"{self.title} cannot release it; cancel it, then rerun it")
 
-    def array_limit(self) -> Op[int | None]:
+    def array_limit(self) -> Exchange[int | None]:
         server = (yield command("qstat -B -f")).checked().text
         return min(map(int, re.findall(r"max_(?:job_)?array_size = ([0-9]+)", server)), default=0) or None
 
-    def choices(self) -> Op[dict[str, list[str]]]:
+    def choices(self) -> Exchange[dict[str, list[str]]]:
         _, *queues = re.split(r"(?m)^Queue: ", (yield command("qstat -Q -f")).checked().text)
         usable = (queue for queue in queues if "enabled = True" in queue and "from_route_only = True" not in queue)
         return {"queue": sorted(queue.split()[0] for queue in usable)}
 
     # Watching jobs
 
-    def fetch(self, ids: Sequence[str], *, past: bool = False) -> Op[Listing]:
+    def fetch(self, ids: Sequence[str], *, past: bool = False) -> Exchange[Listing]:
         found = []
         for at in range(0, len(ids), _AT_ONCE):
             found += yield from self.look_up(ids[at : at + _AT_ONCE], past=past)
         return records.listing(found)
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         return [job for job in (yield from self.fetch(ids, past=True)).jobs if job.state in ENDED]
 
-    def with_stranded(self, listing: Listing) -> Op[Listing]:
+    def with_stranded(self, listing: Listing) -> Exchange[Listing]:
         """Marks the jobs that wait for parents which are gone. A second look rules out others' jobs, and races."""
         stranded = _stranded(listing.checked("qstat").jobs)
         if not stranded:
             return listing
         ids = dict.fromkeys(each for job in stranded for each in (*(parent for _, parent in job.after), job.id))
-        with suppress(Unsettled):
+        with suppress(Inconclusive):
             sure = {job.id for job in _stranded((yield from self.fetch(list(ids))).jobs)}
             marked = [_never(job) if job.id in sure and job.reason == WAITS else job for job in listing.jobs]
             return Listing(marked, listing.unreadable)
         return listing
 
-    def address(self, job: Job) -> str:
+    def address(self, job: JobStatus) -> str:
         return job.id.replace("[]", f"[{job.tasks}]") if job.tasks and job.size == 1 else job.id
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
@@ -95,12 +95,12 @@ class Commands(Scheduler):
             return records.parse_id(text)[:2]
         return None
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
 
     # Acting on jobs
 
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         partial = yield from self._partial(action, jobs)
         objections: dict[str, str] = {}
         calls: list[tuple[list[str], list[str]]] = []
@@ -122,7 +122,7 @@ class Commands(Scheduler):
                 objections |= _objections(ids, (yield command(f"{_ACTIONS[action]} {words(arguments)}")))
         return [objections.get(job.id, "") for job in jobs]
 
-    def _partial(self, action: Action, jobs: Sequence[Job]) -> Op[dict[str, IndexSet]]:
+    def _partial(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[dict[str, IndexSet]]:
         """The tasks that are meant, of those arrays that also have others which the action would reach.
 
         An array that qstat leaves out, as a site's cache may a new one, is taken to have others.
@@ -139,7 +139,7 @@ class Commands(Scheduler):
         whole = set() if listed.unreadable else {job.id for job in listed.jobs} - others
         return {job_id: tasks for job_id, tasks in meant.items() if job_id not in whole}
 
-    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+    def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         if (yield from self._partial("hold", [job])):
             raise Refused("only all the waiting tasks of an array can be changed together")
         values = [f"walltime={changes.time.clock}"] if changes.time else []
@@ -150,18 +150,18 @@ class Commands(Scheduler):
             yield from tell(call, job)
 
 
-def tell(call: Sequence[str], job: Job) -> Op[None]:
+def tell(call: Sequence[str], job: JobStatus) -> Exchange[None]:
     if objection := _objections([job.id], (yield command(words([*call, records.full_id(job)])))):
         raise Refused(objection[job.id])
 
 
-def _stranded(jobs: Sequence[Job]) -> list[Job]:
+def _stranded(jobs: Sequence[JobStatus]) -> list[JobStatus]:
     present = {job.id for job in jobs if job.state not in ENDED}
     waiting = (job for job in jobs if job.reason == WAITS and job.after)
     return [job for job in waiting if not any(parent in present or "." in parent for _, parent in job.after)]
 
 
-def _never(job: Job) -> Job:
+def _never(job: JobStatus) -> JobStatus:
     parents = ", ".join(parent for _, parent in job.after)
     reason = f"still held for {parents}, which left the queue without releasing it; release it, or cancel and rerun it"
     return replace(job, state=State.HELD, cause=Cause.NEVER, reason=reason)
@@ -172,7 +172,7 @@ def _objections(ids: Sequence[str], reply: Reply) -> dict[str, str]:
     if not reply.code:
         return {}
     if re.search(NO_ANSWER, reply.complaint):
-        raise Unsettled(reply.complaint)
+        raise Inconclusive(reply.complaint)
     found = {}
     for line in reply.stderr.decode(errors="replace").splitlines():
         named = re.search(r" ([0-9]+)(\[\S*\])?(\.\S+)? *$", line)

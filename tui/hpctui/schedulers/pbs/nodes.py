@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import IndexSet
 from hpctui.schedulers.pbs.amounts import mebibytes
 from hpctui.schedulers.pbs.formats import Attributes
@@ -12,7 +12,7 @@ from hpctui.schedulers.pbs.formats import Attributes
 _OPEN = ("free", "job-sharing")
 
 
-def pro_node(name: str, node: Mapping[str, Any]) -> Node:
+def pro_node(name: str, node: Mapping[str, Any]) -> ComputeNode:
     has, given = node.get("resources_available", {}), node.get("resources_assigned", {})
     usable = node.get("state") in _OPEN
 
@@ -22,7 +22,7 @@ def pro_node(name: str, node: Mapping[str, Any]) -> Node:
 
     (cpus, free_cpus), (memory, free_memory), (gpus, free_gpus) = map(amounts, ("ncpus", "mem", "ngpus"))
     queues = str(node.get("queue") or has.get("Qlist") or "")
-    return Node(
+    return ComputeNode(
         name=name, queues=tuple(filter(None, queues.split(","))), state=node.get("state", ""), cpus=cpus,
         free_cpus=free_cpus, memory=memory, free_memory=free_memory, gpus=gpus, free_gpus=free_gpus,
     )  # fmt: skip
@@ -33,7 +33,7 @@ def _figure(resource: str, text: str) -> int:
     return 0 if not text[:1].isdecimal() else mebibytes(text) if resource == "mem" else int(text)
 
 
-def torque_node(node: Attributes) -> Node:
+def torque_node(node: Attributes) -> ComputeNode:
     """Its memory is what is in use, as Torque does not say what was promised to jobs."""
     usable = node.get("state") in _OPEN
     cpus, gpus = int(node.get("np", 0)), int(node.get("gpus", 0))
@@ -41,7 +41,7 @@ def torque_node(node: Attributes) -> Node:
     status = dict(re.findall(r"\b(physmem|totmem|availmem)=([0-9]+kb)", node.get("status", "")))
     memory, with_swap, available = (mebibytes(status.get(name, "0")) for name in ("physmem", "totmem", "availmem"))
     busy_gpus = len(re.findall(r"gpu_state=(?:Exclusive|Shared)", node.get("gpu_status", "")))
-    return Node(
+    return ComputeNode(
         name=node["name"], state=node.get("state", ""), cpus=cpus, free_cpus=max(0, cpus - len(taken)) * usable,
         memory=memory, free_memory=max(0, memory - (with_swap - available)) * usable,
         gpus=gpus, free_gpus=max(0, gpus - busy_gpus) * usable,

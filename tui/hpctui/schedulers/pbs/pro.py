@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hpctui.model.capacity import Node
-from hpctui.model.errors import Refused, Unsettled
+from hpctui.model.capacity import ComputeNode
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import Action, Job
+from hpctui.model.job import ControlAction, JobStatus
 from hpctui.model.run import Attempt, Plan
-from hpctui.model.shell import Op, Reply, words
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.shell import Exchange, Reply, words
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
@@ -36,7 +36,7 @@ class Pbs(Writing, Commands):
     def native(self, spec: JobSpec) -> ProOptions:
         return spec.options(self.name, ProOptions)
 
-    def takes(self, tasks: IndexSet) -> bool:
+    def accepts_indices(self, tasks: IndexSet) -> bool:
         return _range(tasks) is not None
 
     def array(self, plan: Plan, attempt: Attempt) -> str | None:
@@ -49,47 +49,47 @@ class Pbs(Writing, Commands):
     def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
         return "afterok" if on_success else "afterany"
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         if everyone:
             listing = records.listing(formats.dsv((yield command("qstat -f -t -F dsv")).checked().stdout))
         else:  # with -u, qstat prints a table whatever else it is told
             listing = yield from self.fetch(_ids((yield command('qselect -u "$(id -un)"'))))
         return (yield from self.with_stranded(listing))
 
-    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]:
         reply = yield command(f"qstat {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
         if not (past or reply.code or reply.stdout.strip()):
-            raise Unsettled("qstat neither listed the jobs nor said that they are gone")
+            raise Inconclusive("qstat neither listed the jobs nor said that they are gone")
         return formats.dsv(_with_history(answered(reply)).stdout)
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         reply = yield command(f'qselect -x -u "$(id -un)" -tm.gt."$(date -d "{days} days ago" +%Y%m%d%H%M.%S)"')
         return (yield from self.history(_ids(_with_history(reply))))
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = (yield command("pbsnodes -a -F json")).checked()
         try:
             return [pro_node(*each) for each in json.loads(reply.text, strict=False).get("nodes", {}).items()]
         except ValueError as error:
-            raise Unsettled(f"pbsnodes' reply cannot be read: {error}") from error
+            raise Inconclusive(f"pbsnodes' reply cannot be read: {error}") from error
 
-    def select(self, action: Action, array: Job, tasks: IndexSet) -> list[str]:
+    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
         if action != "cancel":
             raise Refused(f"PBS can only {action} all the waiting tasks of an array together")
         return [records.full_id(array, part) for part in str(tasks).split(",")]
 
-    def free(self, job: Job) -> Op[None]:
+    def free(self, job: JobStatus) -> Exchange[None]:
         """A dependency that is stated again is judged again: met by a job in the history, and fatal for any other."""
         parents = {parent for _, parent in job.after}
         ended = set()
-        if all(kind is Kind.ANY for kind, _ in job.after):  # afterok would take a deleted job for a success
-            with suppress(Unsettled):
+        if all(kind is DependencyKind.ANY for kind, _ in job.after):  # afterok would take a deleted job for a success
+            with suppress(Inconclusive):
                 ended = {records.full_id(each) for each in (yield from self.history(sorted(parents)))}
         if len(ended) < len(parents):
             return (yield from super().free(job))
         yield from tell(["qalter", "-W", ":".join(["depend=afterany", *sorted(ended)])], job)
 
-    def with_memory(self, job: Job, memory: int) -> Op[str]:
+    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
         record = next(iter((yield from self.look_up([records.full_id(job)]))), {})
         if "Resource_List.nodes" in record or "Resource_List.select" not in record:
             raise Refused("only a job that was submitted with `select` can have its memory changed")
@@ -109,12 +109,12 @@ def _range(tasks: IndexSet) -> str | None:
 def _ids(reply: Reply) -> list[str]:
     ids = [line for line in map(str.strip, reply.checked().text.splitlines()) if re.fullmatch(r"[0-9]\S*", line)]
     if reply.stdout.strip() and not ids:
-        raise Unsettled(f"qselect's reply cannot be read: {reply.complaint}")
+        raise Inconclusive(f"qselect's reply cannot be read: {reply.complaint}")
     return ids
 
 
 def _with_history(reply: Reply) -> Reply:
     """Without a history, the commands list nothing and still succeed."""
     if b"not configured to maintain job history" in reply.stderr:
-        raise Unsettled("this PBS server does not keep ended jobs")
+        raise Inconclusive("this PBS server does not keep ended jobs")
     return reply

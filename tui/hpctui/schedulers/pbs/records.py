@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from hpctui.model.indices import Array, IndexSet
-from hpctui.model.job import ENDED, Job, State
+from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.run import Stream, parse_script_path
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs.amounts import chunks, mebibytes, seconds
 from hpctui.schedulers.pbs.formats import Attributes
@@ -20,7 +20,7 @@ from hpctui.schedulers.pbs.states import DELETED, Meaning, meaning
 INDEX = "^array_index^"
 
 _ID = re.compile(r"([0-9]+)(?:(\[)([0-9]*)\])?([.@]\S+)?")
-_KINDS = {"afterok": Kind.OK, "afternotok": Kind.FAILED}
+_KINDS = {"afterok": DependencyKind.OK, "afternotok": DependencyKind.FAILED}
 _INHERITED = ("Submit_arguments", "submit_args", "max_run_subjobs", "job_array_request", "depend")
 
 
@@ -81,7 +81,7 @@ def _tasks(array: Attributes, members: dict[int | None, Attributes]) -> Iterator
     yield from ((record, ",".join(indices)) for record, indices in alike.values())
 
 
-def _job(record: Attributes, tasks: IndexSet | None) -> Job:
+def _job(record: Attributes, tasks: IndexSet | None) -> JobStatus:
     job_id, index, server = parse_id(record["Job_Id"])
     after = tuple(_parents(record))
     said = meaning(record, waits="after" in record.get("depend", ""))
@@ -95,7 +95,7 @@ def _job(record: Attributes, tasks: IndexSet | None) -> Job:
     script = record.get("Submit_arguments", record.get("submit_args", "")).rpartition(" ")[2]
     stdout, stderr = (_path(record, name) for name in ("Output_Path", "Error_Path"))
     joined = record.get("Join_Path")
-    return Job(
+    return JobStatus(
         job_id, record.get("Job_Name", "").removesuffix(f"-{record.get('job_array_id')}"), said.state, tasks,
         raw_id=job_id + (server if "*" not in server else ""), native_state=record["job_state"],
         reason=said.reason, cause=said.cause, exit_code=said.exit_code,
@@ -113,12 +113,12 @@ def _job(record: Attributes, tasks: IndexSet | None) -> Job:
     )  # fmt: skip
 
 
-def _parents(record: Attributes) -> Iterator[tuple[Kind, str]]:
+def _parents(record: Attributes) -> Iterator[tuple[DependencyKind, str]]:
     """One on another server keeps that in its id, as its number means some other job here."""
     here = ("", record.get("server", "").partition(".")[0])
     for word, ids in re.findall(r"(?:^|,)(after\w*?)(?:array)?:([^,]*)", record.get("depend", "")):
         for job_id, server in re.findall(r"(?:^|(?<!\\):)([0-9]+(?:\[\])?)(?:\.([\w-]+))?", ids):
-            yield _KINDS.get(word, Kind.ANY), job_id if server in here else f"{job_id}.{server}"
+            yield _KINDS.get(word, DependencyKind.ANY), job_id if server in here else f"{job_id}.{server}"
 
 
 def _size(record: Attributes) -> tuple[int | None, int | None, int | None, int | None]:
@@ -168,12 +168,12 @@ def _path(record: Attributes, name: str) -> str:
     return path
 
 
-def full_id(job: Job, tasks: str = "") -> str:
+def full_id(job: JobStatus, tasks: str = "") -> str:
     """With the server's name where the listing gave it whole. `tasks` go between an array's brackets."""
     return (job.raw_id or job.id).replace("[]", f"[{tasks}]")
 
 
-def log_path(job: Job, stream: Stream) -> str:
+def log_path(job: JobStatus, stream: Stream) -> str:
     index = str(job.indices.first)
     path = (job.stdout if stream == "out" else job.stderr).replace(INDEX, index)
     if path.endswith("/"):  # a folder, in which PBS names the file

@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Sequence
 
-from hpctui.model.capacity import Node
-from hpctui.model.errors import Unsettled
+from hpctui.model.capacity import ComputeNode
+from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Action, Job
+from hpctui.model.job import ENDED, ControlAction, JobStatus
 from hpctui.model.run import Attempt, Plan, Stream
-from hpctui.model.shell import Op, Reply, quote, words
+from hpctui.model.shell import Exchange, Reply, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Listing
@@ -37,7 +37,7 @@ class Torque(Writing, Commands):
     def native(self, spec: JobSpec) -> TorqueOptions:
         return spec.options(self.name, TorqueOptions)
 
-    def takes(self, tasks: IndexSet) -> bool:
+    def accepts_indices(self, tasks: IndexSet) -> bool:
         return len(str(tasks)) <= 200  # it has no steps, so a sparse array would be one very long directive
 
     def array(self, plan: Plan, attempt: Attempt) -> str | None:
@@ -55,39 +55,39 @@ class Torque(Writing, Commands):
         """It is not documented that a job whose afterokarray fails ever leaves the queue."""
         return "afteranyarray" if self.array(plan, parent) else "afterok" if on_success else "afterany"
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         return (yield from self.with_stranded((yield from self._listing(everyone))))
 
-    def _listing(self, everyone: bool) -> Op[Listing]:
+    def _listing(self, everyone: bool) -> Exchange[Listing]:
         self._user = self._user or (yield command("id -un")).checked().text.strip()
         if not self._user:  # no job would be the user's
-            raise Unsettled("`id -un` did not say who you are")
+            raise Inconclusive("`id -un` did not say who you are")
         reply = yield command("qstat -f -x -t" + ("" if everyone else f" -u {quote(self._user)}"))
         listing = records.listing(_elements(reply.checked(), "Job"))
         return Listing([job for job in listing.jobs if everyone or job.user == self._user], listing.unreadable)
 
-    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Op[list[Attributes]]:
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]:
         return _elements((yield command(f"qstat -f -x -t {words(ids)}")), "Job")
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         """It has no history but the ended jobs that stay in the queue for a while."""
         return [job for job in (yield from self._listing(everyone=False)).jobs if job.state in ENDED]
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         found = _elements((yield command("pbsnodes -x")).checked(), "Node")
         try:
             return [torque_node(node) for node in found if "name" in node]
         except ValueError as error:
-            raise Unsettled(f"pbsnodes' reply cannot be read: {error}") from error
+            raise Inconclusive(f"pbsnodes' reply cannot be read: {error}") from error
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         full = records.full_id(job, str(job.indices.first))
         return super().log_path(job, stream).replace("${PBS_JOBID}", full).replace("$PBS_JOBID", full)
 
-    def select(self, action: Action, array: Job, tasks: IndexSet) -> list[str]:
+    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
         return ["-t", str(tasks), records.full_id(array)]
 
-    def with_memory(self, job: Job, memory: int) -> Op[str]:
+    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
         nodes = job.nodes or 1
         if any("Resource_List.pmem" in record for record in (yield from self.look_up([records.full_id(job)]))):
             return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
@@ -109,5 +109,5 @@ def _elements(reply: Reply, element: str) -> list[Attributes]:
     found = formats.xml(answered(reply).text, element)
     whole = b"</Data>" in reply.stdout if found else re.search(rb"<Data>\s*</Data>|<Data/>|\A\s*\Z", reply.stdout)
     if not whole:
-        raise Unsettled(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")
+        raise Inconclusive(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")
     return found

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan, Run
+from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Imported, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited
@@ -74,7 +74,7 @@ class Writing(Scheduler):
     def read(self, text: str) -> Imported | None:
         return scripts.read(text, self.name)
 
-    def files(self, run: Run) -> dict[str, str]:
+    def files(self, run: PlannedRun) -> dict[str, str]:
         keeper = resources.files(__package__).joinpath("keep-env.sh").read_text("utf-8")
         return super().files(run) | {f"{run.plans[-1].folder}/keep-env.sh": keeper}
 
@@ -99,7 +99,7 @@ class Writing(Scheduler):
         droppable = attempt.job not in awaited(plan.workflow)
         kinds: dict[str, list[str]] = {}
         for parent in parents:
-            kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is Kind.OK)
+            kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is DependencyKind.OK)
             kinds.setdefault(kind, []).append(parent.id)
         depend = ",".join(":".join([kind, *dict.fromkeys(ids)]) for kind, ids in kinds.items())
         qsub = f"qsub -W {quote_except(f'depend={depend}')}" if depend else "qsub"

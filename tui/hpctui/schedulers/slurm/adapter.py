@@ -5,14 +5,14 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from hpctui.model.capacity import Forecast, Node
-from hpctui.model.errors import Problem, Refused, Unsettled
-from hpctui.model.job import ENDED, Action, Cause, Job
+from hpctui.model.capacity import ComputeNode, Forecast
+from hpctui.model.errors import Inconclusive, Problem, Refused
+from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, Stream
-from hpctui.model.shell import Command, Op, quote, quote_except, words
+from hpctui.model.shell import Command, Exchange, quote, quote_except, words
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import Dialect
@@ -27,7 +27,12 @@ export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
 """
 _SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
 _SBATCH = "sbatch --ignore-pbs"  # or it obeys #PBS and #BSUB lines anywhere in a script, even in a here-document
-_DEPENDENCIES = {Kind.OK: "afterok", Kind.ANY: "afterany", Kind.FAILED: "afternotok", Kind.EACH: "aftercorr"}
+_DEPENDENCIES = {
+    DependencyKind.OK: "afterok",
+    DependencyKind.ANY: "afterany",
+    DependencyKind.FAILED: "afternotok",
+    DependencyKind.EACH: "aftercorr",
+}
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _CERTAIN_REFUSAL = re.compile(
     r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
@@ -56,7 +61,7 @@ class Slurm(Scheduler):
     launcher = Launcher("srun")
     list_hosts = "scontrol show hostnames"
     unsafe_in_paths = "%\\"
-    last_words = {
+    stderr_causes = {
         "Exceeded job memory limit": Cause.MEMORY,
         "DUE TO TIME LIMIT": Cause.TIME,
         "oom_kill event": Cause.MEMORY,
@@ -65,7 +70,7 @@ class Slurm(Scheduler):
 
     def __init__(self) -> None:
         self._mark = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
-        self._seen: dict[int, Job] = {}
+        self._seen: dict[int, JobStatus] = {}
         self._log_fields = ["StdOut", "StdErr"]
         self._release: tuple[int, int] | None = None
 
@@ -91,7 +96,7 @@ class Slurm(Scheduler):
         end = next((at for at, line in enumerate(theirs) if _NEXT_COMPONENT.match(line)), len(theirs))
         return [*theirs[:end], *lines[len(own.header) :], *theirs[end:]]
 
-    def distrusts(self, plan: Plan, attempt: Attempt) -> bool:
+    def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
         """22.05 takes a parent that it has forgotten for one that succeeded; 24.11 refuses the child."""
         return self._release is not None and self._release < (24, 11)
 
@@ -105,12 +110,12 @@ class Slurm(Scheduler):
                 command.append("--kill-on-invalid-dep=yes")
         return " ".join([*command, plan.script(attempt.token)])
 
-    def array_limit(self) -> Op[int | None]:
+    def array_limit(self) -> Exchange[int | None]:
         config = (yield _command("scontrol show config")).checked().text
         limits = re.findall(r"(?:^MaxArraySize *= *|max_array_tasks=)([0-9]+)", config, re.MULTILINE)
         return min(map(int, limits), default=0) or None
 
-    def dry_run(self, script: str) -> Op[Forecast]:
+    def dry_run(self, script: str) -> Exchange[Forecast]:
         native = self.read(script)
         names = request.flag_names([line.removeprefix(request.PREFIX) for line in (native.header if native else ())])
         unset = f"export -n {words(request.overriding_variables(names))}"
@@ -121,14 +126,14 @@ class Slurm(Scheduler):
             return Forecast(int(start[1]), inherited=inherited)
         return Forecast(None, "; ".join(said.splitlines()), bool(_CERTAIN_REFUSAL.search(said)), inherited)
 
-    def choices(self) -> Op[dict[str, list[str]]]:
+    def choices(self) -> Exchange[dict[str, list[str]]]:
         queues = (yield _command("sinfo -h -o %R")).checked().text.split()
         reply = yield _command('sacctmgr -nP show associations user="$(id -un)" format=account,qos')
         rows = [line.split("|") for line in reply.text.splitlines() if line.count("|") == 1]
         qos = {name for _, names in rows for name in names.split(",") if name}
         return {"queue": sorted(set(queues)), "account": sorted({account for account, _ in rows}), "qos": sorted(qos)}
 
-    def queue(self, everyone: bool = False) -> Op[Listing]:
+    def queue(self, everyone: bool = False) -> Exchange[Listing]:
         fields = self._format(records.QUEUE_FIELDS)
         squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}"
         # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
@@ -147,10 +152,10 @@ class Slurm(Scheduler):
         if not self._seen:
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", _RELEASE.sub(b"", reply.stdout)).strip()
             if garbled or re.search(self.replies.doubtful, reply.complaint):
-                raise Unsettled(f"squeue's reply cannot be read: {reply.complaint}")
+                raise Inconclusive(f"squeue's reply cannot be read: {reply.complaint}")
         return Listing((yield from self._unmixed(list(self._seen.values()))), unreadable)
 
-    def _unmixed(self, jobs: list[Job]) -> Op[list[Job]]:
+    def _unmixed(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
         """Asks task by task where one record stands for tasks in several states."""
         if not (ids := {job.id for job in jobs if job.reason == MIXED}):
             return jobs
@@ -159,20 +164,20 @@ class Slurm(Scheduler):
         rows = [self._fields(record) for record in self._records(reply.stdout, 3)]
         return [part for job in jobs for part in (records.by_reason(job, rows) if job.reason == MIXED else [job])]
 
-    def history(self, ids: Sequence[str]) -> Op[list[Job]]:
+    def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         jobs = []
         for at in range(0, len(ids), 1000):
             jobs += yield from self._accounting(f"-j {quote(','.join(ids[at : at + 1000]))}")
         return jobs
 
-    def recent(self, days: int) -> Op[list[Job]]:
+    def recent(self, days: int) -> Exchange[list[JobStatus]]:
         """Asks a week at a time, as sites limit the window; naming the states also finds jobs that never ran."""
         jobs = []
         for ago in range(0, days, 6):
             jobs += yield from self._accounting(f"-s {_ENDINGS} -S now-{min(days, ago + 6)}days -E now-{ago}days")
         return jobs
 
-    def _accounting(self, selection: str) -> Op[list[Job]]:
+    def _accounting(self, selection: str) -> Exchange[list[JobStatus]]:
         fields = [*records.HISTORY_FIELDS, *self._log_fields]
         reply = yield _command(f"{_SACCT} -nXp --delimiter={quote(self._mark)} -o {','.join(fields)} {selection}")
         if self._log_fields and b"Invalid field" in reply.stderr:  # they came with 24.05
@@ -184,13 +189,13 @@ class Slurm(Scheduler):
                 jobs.append(records.past_job([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]]))
         return [job for job in jobs if job.state in ENDED]
 
-    def inspect(self, job: Job) -> Op[Job]:
+    def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         if job.state not in ENDED or job.started is None or job.size > 1:
             return job
         reply = yield _command(f"{_SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
 
-    def kept_script(self, job: Job) -> Op[str]:
+    def kept_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield _command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
         if not reply.text.startswith("#!"):
             reply = yield _command(f"{_SACCT} --batch-script -j {quote(job.id)}")
@@ -198,31 +203,31 @@ class Slurm(Scheduler):
             raise Refused("Slurm no longer has this job's script: this site does not keep scripts in accounting")
         return script[0]
 
-    def nodes(self) -> Op[list[Node]]:
+    def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = yield _command(f"sinfo -h -N -O {self._format(records.NODE_FIELDS)}")
         return records.nodes(map(self._fields, self._records(reply.checked().stdout, len(records.NODE_FIELDS))))
 
-    def address(self, job: Job) -> str:
+    def address(self, job: JobStatus) -> str:
         return f"{job.id}_{job.tasks}" if job.tasks and job.size == 1 else job.id
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
         return super().parse_address(text.replace("_[", "[").replace("_", "["))
 
-    def log_path(self, job: Job, stream: Stream) -> str:
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
 
-    def control(self, action: Action, jobs: Sequence[Job]) -> Op[list[str]]:
+    def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         selections = [_selection(job) for job in jobs]
         said = ""
         for at in range(0, len(jobs), 500):
             reply = yield _command(f"{_ACTIONS[action]} {words(selections[at : at + 500])}")
             if re.search(self.replies.doubtful, reply.complaint):
-                raise Unsettled(reply.complaint)
+                raise Inconclusive(reply.complaint)
             said += reply.complaint + "\n" if reply.code or reply.stderr else ""
         objections = {id: line.strip() for line in said.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
         return [objections.get(job.id, "") for job in jobs]
 
-    def alter(self, job: Job, changes: JobSpec) -> Op[None]:
+    def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         values = {
             "Partition": changes.queue,
             "TimeLimit": changes.time and request.clock(changes.time),
@@ -255,7 +260,7 @@ class Slurm(Scheduler):
         return fields
 
 
-def _selection(job: Job) -> str:
+def _selection(job: JobStatus) -> str:
     if job.tasks is None:
         return job.id
     return f"{job.id}_{job.tasks}" if job.size == 1 else f"{job.id}_[{job.tasks}]"

@@ -12,11 +12,11 @@ from functools import lru_cache
 
 from msgspec import structs
 
-from hpctui.model.capacity import Node
+from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Job, State
+from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.run import Stream
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.request import seconds
 from hpctui.schedulers.slurm.states import meaning
@@ -31,10 +31,15 @@ HISTORY_FIELDS = (
 NODE_FIELDS = "NodeList Partition StateLong CPUsState Memory AllocMem Gres GresUsed".split()
 
 _ABSENT = frozenset({"(null)", "N/A", "None", "None assigned", "Unknown"})
-_KINDS = {"afterok": Kind.OK, "afterany": Kind.ANY, "afternotok": Kind.FAILED, "aftercorr": Kind.EACH}
+_KINDS = {
+    "afterok": DependencyKind.OK,
+    "afterany": DependencyKind.ANY,
+    "afternotok": DependencyKind.FAILED,
+    "aftercorr": DependencyKind.EACH,
+}
 
 
-def queued_job(fields: list[str]) -> Job:
+def queued_job(fields: list[str]) -> JobStatus:
     (array, tasks, raw_id, native, why, code, submitted, start, end, limit, tres,
      user, queue, account, hosts, after, workdir, script, stdout, stderr, name) = fields  # fmt: skip
     state, cause, reason = meaning(native, why)
@@ -42,7 +47,7 @@ def queued_job(fields: list[str]) -> Job:
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = _resources(tres)
     stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
-    return Job(
+    return JobStatus(
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
         _exit_code(code, state) if begun else None,
         int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
@@ -52,7 +57,7 @@ def queued_job(fields: list[str]) -> Job:
     )  # fmt: skip
 
 
-def by_reason(job: Job, rows: Iterable[list[str]]) -> Iterator[Job]:
+def by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobStatus]:
     """Splits a pending array by rows of id, index and reason. Tasks that have no row stay as they are."""
     groups = defaultdict(list)
     for row in rows:
@@ -67,7 +72,7 @@ def by_reason(job: Job, rows: Iterable[list[str]]) -> Iterator[Job]:
         yield job.only(left)
 
 
-def past_job(fields: list[str]) -> Job:
+def past_job(fields: list[str]) -> JobStatus:
     address, raw_id, native, code, submitted, start, end, limit, tres, user, queue, account, hosts, *rest = fields
     workdir, name, *logs = rest
     state, cause, reason = meaning(native, "")
@@ -75,7 +80,7 @@ def past_job(fields: list[str]) -> Job:
     begun = bool(_shared(hosts))
     nodes, cpus, gpus, memory = _resources(tres)
     stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(tasks)) for path in logs or ("", ""))
-    return Job(
+    return JobStatus(
         array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
         cause, _exit_code(code, state) if begun else None, int(submitted), _time(start) if begun else None, _time(end),
         user=user, queue=queue, account=account, hosts=_shared(hosts), nodes=nodes, cpus=cpus, gpus=gpus,
@@ -83,7 +88,7 @@ def past_job(fields: list[str]) -> Job:
     )  # fmt: skip
 
 
-def with_usage(job: Job, lines: Iterable[str]) -> Job:
+def with_usage(job: JobStatus, lines: Iterable[str]) -> JobStatus:
     """`lines` are TotalCPU|MaxRSS of the job and its steps; the job's own line sums the CPU time."""
     rows = [line.split("|") for line in lines if line.count("|") == 1]
     cpu = max((seconds(time) for time, _ in rows if time), default=None)
@@ -91,13 +96,13 @@ def with_usage(job: Job, lines: Iterable[str]) -> Job:
     return structs.replace(job, cpu_used=cpu, memory_used=int(max(peaks, default=0)) or None)
 
 
-def nodes(records: Iterable[list[str]]) -> list[Node]:
+def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:
     """sinfo has a line per node and partition; each node is counted once."""
-    found: dict[str, Node] = {}
+    found: dict[str, ComputeNode] = {}
     for name, partition, state, cpu_states, memory, used_memory, gres, used_gres in records:
         _, idle, other, cpus = map(int, cpu_states.split("/"))
         usable = not other and not state.startswith(("down", "drain", "fail", "maint", "inval"))
-        found[name] = Node(
+        found[name] = ComputeNode(
             name=name,
             queues=(*(found[name].queues if name in found else ()), partition.removesuffix("*")),
             state=state,
@@ -111,7 +116,7 @@ def nodes(records: Iterable[list[str]]) -> list[Node]:
     return list(found.values())
 
 
-def log_path(job: Job, stream: Stream) -> str:
+def log_path(job: JobStatus, stream: Stream) -> str:
     pattern = job.stderr if stream == "err" and job.stderr else job.stdout
     if not pattern:
         return ""
@@ -180,9 +185,11 @@ def _resources(tres: str) -> tuple[int | None, int | None, int | None, int | Non
 
 
 @lru_cache(1024)
-def _parents(text: str) -> tuple[tuple[Kind, str], ...]:
+def _parents(text: str) -> tuple[tuple[DependencyKind, str], ...]:
     found = re.findall(r"(after\w*)((?::[0-9]+[^:,?]*)+)", text)
-    return tuple((_KINDS.get(kind, Kind.ANY), id) for kind, ids in found for id in re.findall(r":([0-9]+)", ids))
+    return tuple(
+        (_KINDS.get(kind, DependencyKind.ANY), id) for kind, ids in found for id in re.findall(r":([0-9]+)", ids)
+    )
 
 
 def _gpus(gres: str) -> int:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from hpctui.model.errors import LoginFailed
 from hpctui.model.shell import words
-from hpctui.transport.host_config import Destination
+from hpctui.transport.host_config import HostConfig
 from hpctui.transport.process import capture
 from hpctui.transport.prompts import Interview
 
@@ -25,7 +25,7 @@ class _Entry(Struct):
 
 
 class HostKeys:
-    def __init__(self, destination: Destination) -> None:
+    def __init__(self, destination: HostConfig) -> None:
         self._destination = destination
         self._files = destination.file_list("userknownhostsfile")
         self._entries: list[_Entry] = []

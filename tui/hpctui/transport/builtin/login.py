@@ -16,7 +16,7 @@ from hpctui.transport.askpass import Asking
 from hpctui.transport.builtin.host_keys import HostKeys
 from hpctui.transport.builtin.sessions import Sessions, hang_up
 from hpctui.transport.builtin.user_keys import UserKeys
-from hpctui.transport.host_config import Destination, route
+from hpctui.transport.host_config import HostConfig, route
 from hpctui.transport.login import LOGIN_TIMEOUT
 from hpctui.transport.prompts import Interview
 
@@ -40,7 +40,7 @@ class _Client(asyncssh.SSHClient):
     """Answers one server's challenges. Each method is tried once, since failures can lock an account."""
 
     def __init__(
-        self, destination: Destination, host_keys: HostKeys, interview: Interview, keys: AsyncGenerator[SSHKeyPair]
+        self, destination: HostConfig, host_keys: HostKeys, interview: Interview, keys: AsyncGenerator[SSHKeyPair]
     ) -> None:
         self.refused_key: SSHKey | None = None
         self.authenticating = False
@@ -94,7 +94,7 @@ class _Client(asyncssh.SSHClient):
 
 class _Hop:
     def __init__(
-        self, destination: Destination, tunnel: SSHClientConnection | None, interview: Interview, user_keys: UserKeys
+        self, destination: HostConfig, tunnel: SSHClientConnection | None, interview: Interview, user_keys: UserKeys
     ) -> None:
         self._destination = destination
         self._tunnel = tunnel

@@ -7,7 +7,7 @@ import asyncssh
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.text import printable
-from hpctui.transport.host_config import Destination
+from hpctui.transport.host_config import HostConfig
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 
 
@@ -50,7 +50,7 @@ class _Session(asyncssh.SSHClientSession[bytes]):
 
 class Sessions:
     def __init__(
-        self, connection: asyncssh.SSHClientConnection, destination: Destination, cleanup: AsyncExitStack
+        self, connection: asyncssh.SSHClientConnection, destination: HostConfig, cleanup: AsyncExitStack
     ) -> None:
         self._connection = connection
         self._destination = destination

@@ -11,7 +11,7 @@ import asyncssh
 from asyncssh import SSHCertificate, SSHKey, SSHKeyPair
 
 from hpctui.model.errors import LoginFailed
-from hpctui.transport.host_config import Destination
+from hpctui.transport.host_config import HostConfig
 from hpctui.transport.prompts import Interview
 
 PASSPHRASE_TRIES = 3
@@ -39,7 +39,7 @@ class UserKeys:
         self.locked: Path | None = None
         """A key that was passed over for want of its passphrase."""
 
-    async def offers(self, destination: Destination) -> AsyncGenerator[SSHKeyPair]:
+    async def offers(self, destination: HostConfig) -> AsyncGenerator[SSHKeyPair]:
         paths = destination.files("identityfile")
         publics = await asyncio.to_thread(lambda: {path: _public_key(path) for path in paths})
         certificates = await asyncio.to_thread(_certificates, destination)
@@ -99,7 +99,7 @@ def _public_key(path: Path) -> SSHKey | None:
     return None
 
 
-def _certificates(destination: Destination) -> list[SSHCertificate]:
+def _certificates(destination: HostConfig) -> list[SSHCertificate]:
     beside = [Path(f"{path}-cert.pub") for path in destination.files("identityfile")]
     found = []
     for path in dict.fromkeys(destination.files("certificatefile") + beside):

@@ -16,7 +16,7 @@ from textual.widgets import Static
 from hpctui.compose import starting
 from hpctui.compose.draft import Draft, WouldOverwrite, kept_drafts
 from hpctui.compose.editing import jobs_of
-from hpctui.compose.preview import Target, targets
+from hpctui.compose.preview import PreviewTarget, preview_targets
 from hpctui.drawing.spans import FAINT, PLAIN, fitted
 from hpctui.files.disk import read_text, resolved, write_text
 from hpctui.model.errors import BadInput
@@ -77,15 +77,15 @@ def _label(kind: str, name: str, about: str = "") -> Text:
 
 
 async def choose_target(pane: "ComposePane", *, to_submit: bool = False) -> bool:
-    options: dict[Target, Text] = {}
-    for target in targets(pane.workspace):
-        now = "now" * (target == pane.desk.decided)
+    options: dict[PreviewTarget, Text] = {}
+    for target in preview_targets(pane.workspace):
+        now = "now" * (target == pane.session.decided)
         if target.is_cluster:
             options[target] = _label("cluster", target.name, now)
         elif not to_submit:
             options[target] = _label("look at", SCHEDULERS[target.name].title, now)
     if chosen := await pane.app.push_screen_wait(Choose("Submit to" if to_submit else "Where it runs", options)):
-        pane.desk.choose(chosen)
+        pane.session.choose(chosen)
     return bool(chosen)
 
 
@@ -93,7 +93,7 @@ async def choose_start(pane: "ComposePane") -> None:
     options: dict[object, Text] = {"file": _label("open", "a workflow or a job script…"), Draft: _label("new", "empty")}
     if (selection := pane.under_cursor) and selection.jobs:
         options["job"] = _label("like", selection.title, "under the cursor in the queue")
-    options |= await asyncio.to_thread(_starts, pane.workspace.config, pane.desk.draft.text)
+    options |= await asyncio.to_thread(_starts, pane.workspace.config, pane.session.draft.text)
     chosen = await pane.app.push_screen_wait(Choose("Start from", options))
     if chosen == "file" and (typed := await pane.app.push_screen_wait(AskPath("Open"))):
         if not os.path.lexists(resolved(typed)):
@@ -120,16 +120,16 @@ def _starts(config: Path | None, current: str) -> dict[object, Text]:
 
 
 async def save(pane: "ComposePane") -> None:
-    await (_save_to(pane, file) if (file := pane.desk.draft.file) else save_as(pane))
+    await (_save_to(pane, file) if (file := pane.session.draft.file) else save_as(pane))
 
 
 async def save_as(pane: "ComposePane") -> None:
-    if typed := await pane.app.push_screen_wait(AskPath("Save as", os.path.relpath(pane.desk.draft.path))):
+    if typed := await pane.app.push_screen_wait(AskPath("Save as", os.path.relpath(pane.session.draft.path))):
         await _save_to(pane, resolved(typed if typed.lower().endswith(WORKFLOW_SUFFIXES) else f"{typed}.yaml"))
 
 
 async def _save_to(pane: "ComposePane", file: Path) -> None:
-    draft, ask = pane.desk.draft, pane.app.push_screen_wait
+    draft, ask = pane.session.draft, pane.app.push_screen_wait
     lost = draft.lost_comments() if file.absolute() == draft.file else []
     if lost and not await ask(Confirm(f"Save without {plural(len(lost), 'comment')} that {file.name} has?", lost)):
         return
@@ -150,7 +150,7 @@ async def _save_to(pane: "ComposePane", file: Path) -> None:
 
 
 async def save_template(pane: "ComposePane") -> None:
-    draft, folder = pane.desk.draft, starting.template_folder(pane.workspace.config)
+    draft, folder = pane.session.draft, starting.template_folder(pane.workspace.config)
     if typed := await pane.app.push_screen_wait(AskPath("Save as the template", draft.path.stem, lambda _: [])):
         file = folder / f"{slug(typed.removesuffix('.yaml'))}.yaml"
         agreed = (
@@ -165,11 +165,11 @@ async def edit_outside(pane: "ComposePane") -> None:
     """On a copy, so that the file changes only when it is saved. The clusters' links are kept alive meanwhile."""
     editor, app = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", pane.app
     with tempfile.TemporaryDirectory(prefix="hpctui-") as folder:
-        copy = Path(folder) / pane.desk.draft.path.name
-        write_text(copy, pane.desk.draft.text)
+        copy = Path(folder) / pane.session.draft.path.name
+        write_text(copy, pane.session.draft.text)
         with app.batch_update(), nullcontext() if app.is_headless else app.suspend():
             code = await (await asyncio.create_subprocess_exec("sh", "-c", f'{editor} "$1"', "sh", copy)).wait()
         text = read_text(copy)
-    if code and text == pane.desk.draft.text:
+    if code and text == pane.session.draft.text:
         raise BadInput(f"`{editor}` ended with exit code {code}; $EDITOR names the editor to use")
-    pane.change(lambda *_: text, pane.job or next(iter(jobs_of(text, pane.desk.stem)), None))
+    pane.change(lambda *_: text, pane.job or next(iter(jobs_of(text, pane.session.stem)), None))

@@ -29,19 +29,19 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
     def __init__(
         self,
         apply: Callable[[Row, str, object], None],
-        rehearse: Callable[[Row, str, object], Awaitable[None]],
+        precompute_edit: Callable[[Row, str, object], Awaitable[None]],
         pick_parents: Callable[[], object],
     ) -> None:
         """`apply` gets a row, its new text and a token of this visit to it. It raises BadInput to refuse.
 
-        With `waits_for_pause`, that happens once the typing rests, and after `rehearse` has had the same.
+        With `waits_for_pause`, that happens once the typing rests, and after `precompute_edit` has had the same.
         """
         super().__init__()
         self.editor = Editor(self._edited, self._pressed)
         self.refusal = ""
         """Why the editor's text is not in the draft."""
         self.waits_for_pause = False
-        self._apply, self._rehearse, self._pick_parents = apply, rehearse, pick_parents
+        self._apply, self._precompute_edit, self._pick_parents = apply, precompute_edit, pick_parents
         self._above, self._label, self._note, self._below = Static(), Static(id="label"), Static(), Static()
         self._current = Vertical(Horizontal(self._label, self.editor), self._note, id="current")
         self._all: list[Row] = []
@@ -111,7 +111,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             self._typed.clear()
             await asyncio.sleep(PAUSE)
             if self._pending and not self._typed.is_set():
-                await self._rehearse(self.row, self.editor.text, self._visit)
+                await self._precompute_edit(self.row, self.editor.text, self._visit)
             if not self._typed.is_set():
                 self.settle()
 

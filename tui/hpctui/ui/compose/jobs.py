@@ -11,7 +11,7 @@ from hpctui.compose.editing import Parents, descendants
 from hpctui.drawing.picture import picture
 from hpctui.drawing.spans import ERROR, FAINT, PLAIN, STRONG, WARNING, Span, fitted
 from hpctui.model.errors import Problem
-from hpctui.model.spec import JobSpec, Kind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
 from hpctui.ui.compose.sheet import Sheet
@@ -79,6 +79,8 @@ def _picture(parents: Mapping[str, Parents], selected: str | None) -> list[Text]
     for name, its in parents.items():
         if descendants(parents, name) & its.keys():
             return [Text(f"✗ {printable(name)} is part of a cycle", ERROR)]
-        keys = {kind.value: tuple(each for each in its if each in parents and kind in its[each]) for kind in Kind}
+        keys = {
+            kind.value: tuple(each for each in its if each in parents and kind in its[each]) for kind in DependencyKind
+        }
         jobs[name] = JobSpec(**keys)  # type: ignore[arg-type]
     return picture(Workflow(name="", jobs=jobs), selected)

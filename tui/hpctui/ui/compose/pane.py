@@ -13,12 +13,12 @@ from textual.notifications import SeverityLevel
 from hpctui.api.client import Workspace
 from hpctui.compose import editing, starting
 from hpctui.compose.draft import Draft
-from hpctui.compose.session import Desk, Edit
+from hpctui.compose.session import ComposeSession, Edit
 from hpctui.files.outline import lookup
 from hpctui.files.writer import plain
 from hpctui.model.errors import BadInput
 from hpctui.model.snapshot import Snapshot
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.ui.compose import documents, keys, submitting
 from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
@@ -46,11 +46,11 @@ class ComposePane(Pane):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.desk = Desk(workspace, self._draw, lambda text: self.tell(text, "error"))
+        self.session = ComposeSession(workspace, self._draw, lambda text: self.tell(text, "error"))
         self.job: str | None = None
         self.under_cursor: Selection | None = None
         """What was selected in the pane before."""
-        self.form = Form(self._apply, self._rehearse, self.action_parents)
+        self.form = Form(self._apply, self._precompute_edit, self.action_parents)
         self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script(self.key)
         self._busy = self._just_entered = self._entered = self._started = False
 
@@ -60,11 +60,11 @@ class ComposePane(Pane):
         yield Horizontal(self.form, self._script, id="detail")
 
     def on_mount(self) -> None:
-        self.run_worker(self.desk.work(), group="desk")
+        self.run_worker(self.session.work(), group="desk")
 
     def on_unmount(self) -> None:
         self.form.settle()
-        self.desk.close()
+        self.session.close()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -88,7 +88,7 @@ class ComposePane(Pane):
         self._entered = False
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        self.desk.notice_clusters()
+        self.session.notice_clusters()
 
     def open(self, path: Path) -> None:
         try:
@@ -98,28 +98,28 @@ class ComposePane(Pane):
 
     def new_job(self) -> None:
         """From another pane, it is the start of a new workflow."""
-        if self._just_entered and self.desk.draft.text:
+        if self._just_entered and self.session.draft.text:
             self.begin(Draft())
         self._add({})
 
     def begin(self, draft: Draft) -> None:
-        old = self.desk.draft
+        old = self.session.draft
         if old.unsaved and old.text != draft.text:
             self.tell(f"Your unsaved draft is kept; {self.key('compose.open')} opens it again")
         self.call_later(self._introduce, draft)
         self._started = True
-        self.desk.begin(draft)
-        self._select(next(iter(self.desk.jobs), None), ("name",))
+        self.session.begin(draft)
+        self._select(next(iter(self.session.jobs), None), ("name",))
 
     def _introduce(self, draft: Draft) -> None:
         """Not at once, since the draft that came back by itself may give way to a file or to a new job."""
-        if draft is self.desk.draft and draft.unsaved and draft.file:
+        if draft is self.session.draft and draft.unsaved and draft.file:
             self.tell(
                 f"These are your unsaved changes to {draft.file.name}; {self.key('compose.undo')} takes them back"
             )
 
     def reload(self) -> None:
-        self.desk.changed()
+        self.session.changed()
         self._select(self.job)
 
     # Keys
@@ -142,20 +142,20 @@ class ComposePane(Pane):
         self.form.editor.focus(scroll_visible=False)
 
     def action_move(self, by: int) -> None:
-        names = [None, *self.desk.jobs]
+        names = [None, *self.session.jobs]
         self._select(names[max(0, min(names.index(self.job) + by, len(names) - 1))])
 
     def action_add_after(self) -> None:
-        self._add({} if self.job is None else {Kind.OK.value: [self.job]})
+        self._add({} if self.job is None else {DependencyKind.OK.value: [self.job]})
 
     def _add(self, given: dict[str, Any]) -> None:
-        name = editing.free_name(self.desk.draft.text, self.desk.stem)
+        name = editing.free_name(self.session.draft.text, self.session.stem)
         if self.change(lambda text, stem: editing.add_job(text, stem, name, given), name):
             self.action_rename()
 
     def action_duplicate(self) -> None:
         old = self.job or ""
-        name = editing.free_name(self.desk.draft.text, self.desk.stem, old)
+        name = editing.free_name(self.session.draft.text, self.session.stem, old)
         if self.change(lambda text, stem: editing.duplicate_job(text, stem, old, name), name):
             self.action_rename()
 
@@ -164,7 +164,7 @@ class ComposePane(Pane):
         self.action_edit()
 
     def action_delete(self) -> None:
-        names, name = [None, *self.desk.jobs, None], self.job or ""
+        names, name = [None, *self.session.jobs, None], self.job or ""
         at = names.index(name)
         if self.change(lambda text, stem: editing.delete_job(text, stem, name), names[at + 1] or names[at - 1]):
             self.tell(f"Deleted {name}; {self.key('compose.undo')} brings it back")
@@ -176,23 +176,23 @@ class ComposePane(Pane):
             if parents is not None:
                 self.change(lambda text, stem: editing.set_parents(text, stem, name, parents), name)
 
-        self.app.push_screen(PickParents(name, self.desk.parents), picked)
+        self.app.push_screen(PickParents(name, self.session.parents), picked)
 
     def action_undo(self) -> None:
-        self._travel(self.desk.draft.undo)
+        self._travel(self.session.draft.undo)
 
     def action_redo(self) -> None:
-        self._travel(self.desk.draft.redo)
+        self._travel(self.session.draft.redo)
 
     def _travel(self, step: Callable[[], bool]) -> None:
-        before = set(self.desk.jobs)
+        before = set(self.session.jobs)
         if self.form.settle() and not step():
             self.tell("There is no change to go to")
-        self.desk.changed()
-        self._select(next((name for name in self.desk.jobs if name not in before), self.job))
+        self.session.changed()
+        self._select(next((name for name in self.session.jobs if name not in before), self.job))
 
     def action_view(self) -> None:
-        seen, draft = self.desk.preview, self.desk.draft
+        seen, draft = self.session.preview, self.session.draft
         self.app.push_screen(Viewer(seen.files_of(self.job or "") | seen.files | {draft.path.name: draft.text}))
 
     def action_submit(self) -> None:
@@ -222,7 +222,7 @@ class ComposePane(Pane):
         if not self.form.settle():
             return False
         try:
-            self.desk.change(edit)
+            self.session.change(edit)
         except BadInput as error:
             self.tell(str(error), "error")
             return False
@@ -230,45 +230,45 @@ class ComposePane(Pane):
         return True
 
     def _apply(self, row: Row, typed: str, visit: object) -> None:
-        self.desk.change(row.edit(self.job, typed), visit)
+        self.session.change(row.edit(self.job, typed), visit)
         if row.kind == "name":
             self.job = typed.strip()
         self._draw()
 
-    async def _rehearse(self, row: Row, typed: str, visit: object) -> None:
-        await self.desk.rehearse(row.edit(self.job, typed), visit)
+    async def _precompute_edit(self, row: Row, typed: str, visit: object) -> None:
+        await self.session.precompute_edit(row.edit(self.job, typed), visit)
 
     def _clicked(self, job: str | None) -> None:
         self._leave_form()
         self._select(job)
 
     def _select(self, job: str | None, at: tuple[str, ...] | None = None) -> None:
-        self.job = job if job is None or job in self.desk.jobs else next(reversed(self.desk.jobs), None)
-        self.form.waits_for_pause = len(self.desk.draft.text) > LARGE
+        self.job = job if job is None or job in self.session.jobs else next(reversed(self.session.jobs), None)
+        self.form.waits_for_pause = len(self.session.draft.text) > LARGE
         self.form.load(self._rows(), at)
         self._draw()
 
     def _rows(self) -> list[Row]:
-        desk, job = self.desk, self.job
-        given = lookup(editing.values_of(desk.draft.text), () if job is None else desk.jobs[job])
+        session, job = self.session, self.job
+        given = lookup(editing.values_of(session.draft.text), () if job is None else session.jobs[job])
         if job is None:
-            own = [problem for problem in desk.preview.problems if problem.path and problem.path[0] != "jobs"]
-            return with_problems(workflow_rows(given, desk.stem, desk.offer.choices), own)
-        whole = desk.preview.plan.workflow.jobs.get(job) if desk.preview.plan else None
-        rows = job_rows(job, given, plain(whole), desk.parents[job], desk.offer.choices)
-        own = [replace(each, path=each.path[2:]) for each in desk.preview.problems if each.path[:2] == ("jobs", job)]
+            own = [problem for problem in session.preview.problems if problem.path and problem.path[0] != "jobs"]
+            return with_problems(workflow_rows(given, session.stem, session.offer.choices), own)
+        whole = session.preview.plan.workflow.jobs.get(job) if session.preview.plan else None
+        rows = job_rows(job, given, plain(whole), session.parents[job], session.offer.choices)
+        own = [replace(each, path=each.path[2:]) for each in session.preview.problems if each.path[:2] == ("jobs", job)]
         return with_problems(rows, own)
 
     def _draw(self) -> None:
-        desk, draft = self.desk, self.desk.draft
-        if not self._started or not self.app.is_running or (self.job is not None and self.job not in desk.jobs):
+        session, draft = self.session, self.session.draft
+        if not self._started or not self.app.is_running or (self.job is not None and self.job not in session.jobs):
             return
         file = draft.file.name if draft.file else "new workflow"
         entitle(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")
-        self._list.list_jobs(list(desk.jobs), self.job, desk.preview.workflow, desk.preview.problems)
-        self.query_one("#outline").styles.height = max(5, min(len(desk.jobs) + 3, self.size.height // 3))
-        self._graph.draw(desk.parents, self.job)
+        self._list.list_jobs(list(session.jobs), self.job, session.preview.workflow, session.preview.problems)
+        self.query_one("#outline").styles.height = max(5, min(len(session.jobs) + 3, self.size.height // 3))
+        self._graph.draw(session.parents, self.job)
         entitle(self.form, self.job or "Workflow, and defaults for its jobs")
         self.form.update(self._rows())
-        if desk.current:
-            self._script.follow(desk, self.job)
+        if session.current:
+            self._script.follow(session, self.job)

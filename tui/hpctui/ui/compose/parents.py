@@ -10,17 +10,17 @@ from textual.events import Click
 
 from hpctui.compose.editing import Parents, descendants
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, fitted
-from hpctui.model.spec import Kind
+from hpctui.model.spec import DependencyKind
 from hpctui.ui.compose.jobs import SmallGraph
 from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.dialogs.dialog import Dialog
 from hpctui.ui.keymap import moves
 
 _WHEN = {
-    Kind.OK: "once it has succeeded",
-    Kind.ANY: "once it has ended, well or not",
-    Kind.FAILED: "only if it has failed",
-    Kind.EACH: "task by task, as each succeeds",
+    DependencyKind.OK: "once it has succeeded",
+    DependencyKind.ANY: "once it has ended, well or not",
+    DependencyKind.FAILED: "only if it has failed",
+    DependencyKind.EACH: "task by task, as each succeeds",
 }
 
 
@@ -69,7 +69,7 @@ class PickParents(Dialog[Parents]):
 
     def action_turn(self, by: int) -> None:
         if self._names and (name := self._names[self._at]) not in self._cyclic and name in self._parents:
-            kinds = list(Kind)
+            kinds = list(DependencyKind)
             now = kinds.index(self._picked[name][0]) if name in self._picked else -1
             self._picked[name] = [kinds[(now + by) % len(kinds)]]
         self._draw()

@@ -7,16 +7,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.compose.editing import Parents, rename_job, set_field
-from hpctui.compose.fields import Field, job_fields, stray_fields, workflow_fields
+from hpctui.compose.fields import FormField, job_fields, stray_fields, workflow_fields
 from hpctui.compose.session import Edit
 from hpctui.files.outline import lookup
 from hpctui.files.writer import Plain
 from hpctui.model.errors import Problem
-from hpctui.model.spec import WORK_KEYS, Kind
+from hpctui.model.spec import WORK_KEYS, DependencyKind
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.registry import NATIVES
 
-KINDS = {Kind.OK: "succeeded", Kind.ANY: "ended", Kind.FAILED: "failed", Kind.EACH: "task by task"}
+KINDS = {
+    DependencyKind.OK: "succeeded",
+    DependencyKind.ANY: "ended",
+    DependencyKind.FAILED: "failed",
+    DependencyKind.EACH: "task by task",
+}
 
 _COMMON = ("array", "time", "memory", "cpus", "gpus", "queue", "account")
 _SECTIONS = {
@@ -62,7 +67,7 @@ class Row(Struct, frozen=True, kw_only=True):
     keys: tuple[str, ...]
     label: str
     kind: Literal["field", "name", "parents", "section"] = "field"
-    field: Field = Field(())
+    field: FormField = FormField(())
     section: str = ""
     text: str = ""
     inherited: str = ""
@@ -86,12 +91,20 @@ def job_rows(name: str, job: Plain, whole: Plain, parents: Parents, choices: Map
     rows = {field.keys: _row(field, job, whole, choices) for field in (*job_fields(), *stray_fields(job))}
     work = next((key for key in WORK_KEYS if rows[key,].text or rows[key,].inherited), "run")
     waits = ", ".join(
-        parent if kind is Kind.OK else f"{parent} ({KINDS[kind]})" for parent in parents for kind in parents[parent]
+        parent if kind is DependencyKind.OK else f"{parent} ({KINDS[kind]})"
+        for parent in parents
+        for kind in parents[parent]
     )
     first = [
         Row(keys=("name",), label="name", kind="name", text=name),
         replace(rows.pop((work,)), section=""),
-        Row(keys=(Kind.OK,), label="after", kind="parents", text=waits, help="enter picks the jobs that it waits for"),
+        Row(
+            keys=(DependencyKind.OK,),
+            label="after",
+            kind="parents",
+            text=waits,
+            help="enter picks the jobs that it waits for",
+        ),
         *(rows.pop((key,)) for key in _COMMON),
     ]
     return first + _by_section(rows.values())
@@ -104,7 +117,7 @@ def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -
     return first + _by_section(replace(row, section=row.section or "sweeps") for row in rows.values())
 
 
-def _row(field: Field, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> Row:
+def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> Row:
     value, inherited = lookup(given, field.keys), lookup(whole, field.keys)
     held = field if value is None else field.holding(value)
     keys = field.keys[1:] if field.keys[0] == "defaults" else field.keys
@@ -130,7 +143,7 @@ def with_problems(rows: list[Row], problems: Iterable[Problem]) -> list[Row]:
     """Each beside the field that it is about. One about the job as a whole goes to its work."""
     own: dict[int, list[Problem]] = {}
     for problem in problems:
-        path = (Kind.OK,) if problem.path[:1] and problem.path[0] in KINDS else problem.path
+        path = (DependencyKind.OK,) if problem.path[:1] and problem.path[0] in KINDS else problem.path
         shared = (at for at, row in enumerate(rows) if path and row.keys[: len(path)] == path[: len(row.keys)])
         near = (at for at, row in enumerate(rows) if path and row.keys[0] == path[0])
         own.setdefault(next(shared, next(near, 1)), []).append(problem)

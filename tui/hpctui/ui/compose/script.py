@@ -8,7 +8,7 @@ from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 from textual.geometry import Region
 
-from hpctui.compose.session import Desk
+from hpctui.compose.session import ComposeSession
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 from hpctui.model.errors import Problem
 from hpctui.model.run import RUNS
@@ -84,20 +84,20 @@ class Script(Sheet):
     def _hint(self, action: str, does: str) -> Text:
         return Text.assemble((f"{self._key_of(action)} ", ACCENT + STRONG), does)
 
-    def follow(self, desk: Desk, job: str | None) -> None:
-        seen, draft = desk.preview, desk.draft
-        entitle(self, draft.path.name if job is None and seen.workflow else desk.target_title)
-        if (tally := _tally(seen.problems if desk.jobs else [])) != self._tally:
+    def follow(self, session: ComposeSession, job: str | None) -> None:
+        seen, draft = session.preview, session.draft
+        entitle(self, draft.path.name if job is None and seen.workflow else session.target_title)
+        if (tally := _tally(seen.problems if session.jobs else [])) != self._tally:
             self.border_subtitle = self._tally = tally
-        if not desk.jobs and all(problem.path for problem in seen.problems):
+        if not session.jobs and all(problem.path for problem in seen.problems):
             self._say(*(self._hint(*each) for each in _FIRST_KEYS.items()))
         elif job is None and seen.workflow:
             self._show({draft.path.name: draft.text}, draft)
         elif job is not None and (files := seen.files_of(job)):
-            self._show(files, (draft, list(desk.jobs).index(job), desk.target))
+            self._show(files, (draft, list(session.jobs).index(job), session.target))
         elif seen.workflow and not seen.problems:
             pick = self._hint("compose.target", "picks another cluster, or a scheduler to look at")
-            self._say(Text(printable(f"The scheduler of {desk.target.name} is not known yet.")), pick)
+            self._say(Text(printable(f"The scheduler of {session.target.name} is not known yet.")), pick)
         else:
             width = max(10, self.size.width - 1)
             mend = self._hint("compose.editor", "opens the text in your editor")

@@ -10,13 +10,13 @@ from textual.binding import Binding
 from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
-from hpctui.model.errors import HpctuiError, Problem
+from hpctui.model.errors import Error, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.operations import submit as submission
 from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.schedulers.registry import NATIVES
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.dialogs.confirm import under_way
@@ -50,12 +50,12 @@ class Summary(Waiting):
 async def submit(pane: "ComposePane") -> None:
     if pane.dashboard.read_only:
         return pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
-    if not pane.desk.draft.text.strip():
+    if not pane.session.draft.text.strip():
         return pane.tell(f"There is nothing to submit yet; {pane.key('new')} adds a job", "warning")
-    if (pane.desk.decided and pane.desk.target.is_cluster) or await choose_target(pane, to_submit=True):
-        dialog = Summary(pane.desk.target.name)
+    if (pane.session.decided and pane.session.target.is_cluster) or await choose_target(pane, to_submit=True):
+        dialog = Summary(pane.session.target.name)
         await pane.app.push_screen(dialog)
-        await _submit(pane, dialog, pane.desk.target.name)
+        await _submit(pane, dialog, pane.session.target.name)
     return None
 
 
@@ -67,25 +67,25 @@ async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
         lines = list(summary_lines(proposal, connection))
         if proposal.errors:
             return dialog.say("This can't be submitted", lines, esc="back")
-        again = f"{proposal.twins[0]} is still live. Submit it again" if proposal.twins else "Submit"
+        again = f"{proposal.live_namesakes[0]} is still live. Submit it again" if proposal.live_namesakes else "Submit"
         dialog.say(f"{again} to {cluster}?", lines, y="submit", esc="back")
         if await dialog.unless_closed(dialog.confirmed.wait()):
             await _send(pane, dialog, connection, proposal)
     except BadFile as error:
         dialog.say("This can't be submitted", list(_problem_lines(error.problems)), esc="back")
-    except HpctuiError as error:
+    except Error as error:
         if dialog.closed.is_set():
             raise
         dialog.say("Nothing was submitted", [Text(printable_lines(str(error)), ERROR)], esc="back")
 
 
-async def _propose(pane: "ComposePane", connection: Connection) -> Proposal:
-    draft = pane.desk.draft
+async def _propose(pane: "ComposePane", connection: ClusterSession) -> Proposal:
+    draft = pane.session.draft
     workflow = (await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVES)).workflow
-    return await submission.propose(connection, workflow, pane.desk.run_ids[workflow.name])
+    return await submission.propose(connection, workflow, pane.session.run_ids[workflow.name])
 
 
-async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, proposal: Proposal) -> None:
+async def _send(pane: "ComposePane", dialog: Summary, connection: ClusterSession, proposal: Proposal) -> None:
     def progress(text: str) -> None:
         dialog.say(f"Submitting {proposal.plan.run}", [Text(printable(text))], esc="hide; it goes on")
 
@@ -93,14 +93,14 @@ async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, pr
     progress(f"Sending it to {connection.name}")
     try:
         view = await submission.submit(connection, proposal, progress)
-        for remark in submission.remarks(connection, view):
+        for remark in submission.scheduler_remarks(connection, view):
             pane.tell(remark, "warning")
         outcome = f"{proposal.plan.run} was submitted to {connection.name}"
     except Interrupted as error:
         pane.tell(outcome := str(error), "warning")
     finally:
-        pane.desk.run_ids.clear()
-        pane.desk.changed()
+        pane.session.run_ids.clear()
+        pane.session.changed()
     if dialog.closed.is_set() or not dialog.is_active:  # the user is elsewhere, and may be typing
         pane.dashboard.clusters.follow(connection.name)
         dialog.say(proposal.plan.run, [Text(printable_lines(outcome))], esc="back")
@@ -110,7 +110,7 @@ async def _send(pane: "ComposePane", dialog: Summary, connection: Connection, pr
         pane.post_message(Submitted(connection.name, proposal.plan.run))
 
 
-def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
+def summary_lines(proposal: Proposal, connection: ClusterSession) -> Iterator[Text]:
     total = totals(proposal.plan)
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
     use = ", ".join(f"{_amount(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
@@ -127,9 +127,9 @@ def summary_lines(proposal: Proposal, connection: Connection) -> Iterator[Text]:
         "Dry run": f"{verdict}; could start {_when(min(starts) - connection.now())}" if starts else "",
     }
     yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)
-    if proposal.twins or proposal.problems:
+    if proposal.live_namesakes or proposal.problems:
         yield Text()
-    for twin in proposal.twins:
+    for twin in proposal.live_namesakes:
         yield Text(printable(f"! {twin}, an earlier run of this workflow, is still live"), WARNING)
     yield from _problem_lines(proposal.problems)
 

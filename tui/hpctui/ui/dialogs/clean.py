@@ -10,20 +10,22 @@ from textual.widgets import Static
 
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.text import plural, printable
-from hpctui.operations.clean import PARTS, Cleanable, Part
+from hpctui.operations.clean import FILE_KINDS, Cleanable, FileKind
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 
-_KEYS: dict[Part, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
+_KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
 
 
-class CleanDialog(Dialog[list[Part]]):
+class CleanDialog(Dialog[list[FileKind]]):
     BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{part}')") for part, key in _KEYS.items())]
     KEYS = {"y": "remove"}
 
     def __init__(self, title: str, found: Sequence[Cleanable]) -> None:
         super().__init__(f"Clean {title}?")
         self.found = found
-        self.offered = [part for part in PARTS if any(part in holds for each in found for holds in each.files.values())]
+        self.offered = [
+            part for part in FILE_KINDS if any(part in holds for each in found for holds in each.files.values())
+        ]
         self.chosen = list(self.offered)
 
     def body(self) -> ComposeResult:
@@ -46,7 +48,7 @@ class CleanDialog(Dialog[list[Part]]):
         count = sum(len(each.paths(self.chosen)) for each in self.found)
         return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
 
-    def action_flip(self, part: Part) -> None:
+    def action_flip(self, part: FileKind) -> None:
         self.chosen = [each for each in self.offered if (each in self.chosen) != (each == part)]
         self.query_one(Lines).show(self._paths())
         self.query_one(".remark", Static).update(self._choices())

@@ -9,7 +9,7 @@ from textual.widgets import Input, Static
 from hpctui.transport.prompts import Question
 from hpctui.ui.dialogs.confirm import Confirm
 from hpctui.ui.dialogs.dialog import Dialog, Lines
-from hpctui.ui.fields import Field
+from hpctui.ui.fields import TextField
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class Ask(Dialog[str]):
 
     def body(self) -> ComposeResult:
         yield Lines([self.question.text])
-        yield Field(password=self.question.secret)
+        yield TextField(password=self.question.secret)
         yield Static()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

@@ -11,7 +11,7 @@ from textual.binding import Binding
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STATE_STYLES, STRONG
 from hpctui.model.job import State
 from hpctui.model.text import printable
-from hpctui.tracking.session import Connection
+from hpctui.tracking.session import ClusterSession
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 from hpctui.ui.keymap import ACTIONS
 
@@ -45,7 +45,7 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
     return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", FAINT)])
 
 
-def commands_page(connections: Iterable[Connection]) -> Page:
+def commands_page(connections: Iterable[ClusterSession]) -> Page:
     ran = sorted(((each, c.name) for c in connections for each in c.executed), key=lambda pair: -pair[0].at)
     lines = [
         Text.assemble(

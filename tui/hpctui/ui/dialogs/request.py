@@ -14,7 +14,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Memory
 from hpctui.ui.dialogs.dialog import Dialog, Lines
-from hpctui.ui.fields import Field
+from hpctui.ui.fields import TextField
 
 _PARSERS: dict[str, Callable[[str], object]] = {"time": Duration.parse, "memory": Memory.parse, "queue": str}
 
@@ -37,7 +37,7 @@ class RequestDialog(Dialog[JobSpec]):
             value, had = getattr(self.proposed, key), getattr(self.now, key, None)
             with Horizontal(classes="field"):
                 yield Label(key)
-                yield Field(str(value or ""), placeholder=printable(str(had or "as before")), name=key)
+                yield TextField(str(value or ""), placeholder=printable(str(had or "as before")), name=key)
                 yield Static(Text("  twice what was too little" if value else "", FAINT))
         yield Static(classes="remark")
 

@@ -6,22 +6,27 @@ from rich.cells import cell_len
 
 from hpctui.drawing.pipelines import Pipeline
 from hpctui.drawing.spans import ERROR, FAINT, PLAIN, STATE_STYLES, STRONG, WARNING, Span, state_span
-from hpctui.model.job import Job, State, tally
-from hpctui.model.spec import Kind
+from hpctui.model.job import JobStatus, State, tally
+from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
 from hpctui.model.units import Duration
-from hpctui.state.diagnosis import why
+from hpctui.state.diagnosis import reason_for
 from hpctui.ui.graph.chart import Chart
 
 NAMED = 3
 """Parents of one kind that are listed by name."""
 
-_AFTER = {Kind.OK: "after", Kind.ANY: "after any end of", Kind.FAILED: "after failure of", Kind.EACH: "after each of"}
+_AFTER = {
+    DependencyKind.OK: "after",
+    DependencyKind.ANY: "after any end of",
+    DependencyKind.FAILED: "after failure of",
+    DependencyKind.EACH: "after each of",
+}
 _URGENCY = {state: at for at, state in enumerate(dict.fromkeys([State.FAILED, *State]))}
 _GAP: Span = ("  ", PLAIN)
 
 
-def most_telling(jobs: Sequence[Job]) -> Job | None:
+def most_telling(jobs: Sequence[JobStatus]) -> JobStatus | None:
     """One that failed, or else one that is running, and so on."""
     return min(jobs, key=lambda job: _URGENCY[job.state], default=None)
 
@@ -45,7 +50,7 @@ def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
         spans += [_GAP, state_span(job.state)] if node.tasks is None else _counts(jobs)
     if node.members:
         spans += [_GAP, (f"{plural(len(node.members), 'job')}, folded", PLAIN)]
-    detail = job and (why(job) or (job.hosts if job.state is State.RUNNING and len(jobs) == 1 else ""))
+    detail = job and (reason_for(job) or (job.hosts if job.state is State.RUNNING and len(jobs) == 1 else ""))
     if job and detail:
         spans += [_GAP, (detail, ERROR if job.faulty else PLAIN)]
     for kind, phrase in _AFTER.items():
@@ -55,7 +60,7 @@ def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
     return spans
 
 
-def _counts(jobs: Sequence[Job]) -> list[Span]:
+def _counts(jobs: Sequence[JobStatus]) -> list[Span]:
     return [
         span
         for state, count in tally(jobs).items()

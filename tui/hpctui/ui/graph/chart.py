@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hpctui.drawing.dag import Dag, Link, Node, children_of, fans, folded
+from hpctui.drawing.dag import Dag, DagNode, Edge, children_of, fans, folded
 from hpctui.drawing.layout import Layout, lay_out
 from hpctui.drawing.node_text import box_width, label_width
 
@@ -15,7 +15,7 @@ class Chart:
     """A cursor is the key of a node of `dag`. A change of what is shown makes a new chart; nothing else does."""
 
     dag: Dag
-    folds: Mapping[str, Node]
+    folds: Mapping[str, DagNode]
     opened: frozenset[str] = frozenset()
     compact: bool = False
 
@@ -36,7 +36,7 @@ class Chart:
         return "layout" in vars(self)
 
     @cached_property
-    def children(self) -> dict[str, list[Link]]:
+    def children(self) -> dict[str, list[Edge]]:
         return children_of(self.shown)
 
     @cached_property

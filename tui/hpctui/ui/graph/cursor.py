@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hpctui.drawing.pipelines import Pipeline, pipeline_of, pipelines
-from hpctui.model.job import Job, tally
+from hpctui.model.job import JobStatus, tally
 from hpctui.model.snapshot import Snapshot
 from hpctui.ui.graph.captions import most_telling
 from hpctui.ui.graph.chart import Chart
@@ -33,7 +33,7 @@ class Tour:
             self.go(key, chart if self.chart.shown[self.cursor].members else chart.revealing(key))
         self.pipeline = pipeline
 
-    def point_at(self, jobs: Sequence[Job]) -> None:
+    def point_at(self, jobs: Sequence[JobStatus]) -> None:
         """At the node of these jobs or, if they are of several, at the one that says most."""
         if (job := most_telling(jobs)) and (key := self.pipeline.key_of(job)) in self.chart.dag:
             alone = all(self.pipeline.key_of(other) == key for other in jobs)
@@ -56,7 +56,7 @@ class Tour:
         return sorted(found, key=lambda key: dag[key].name.casefold() != text) if text else []
 
     @property
-    def members(self) -> dict[str, Sequence[Job]]:
+    def members(self) -> dict[str, Sequence[JobStatus]]:
         """The jobs under the cursor, by the key of their own node."""
         return {key: jobs for key in self.chart.members(self.cursor) if (jobs := self.pipeline.jobs.get(key))}
 

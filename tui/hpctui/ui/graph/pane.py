@@ -12,12 +12,12 @@ from textual.binding import Binding
 
 from hpctui.api.client import Workspace
 from hpctui.drawing.diagram import Drawing, legend
-from hpctui.drawing.node_text import Face, face_of
+from hpctui.drawing.node_text import NodeText, node_text_of
 from hpctui.drawing.pipelines import Pipeline, pipeline_of
 from hpctui.drawing.spans import PLAIN, Span
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
-from hpctui.ui.bars import Line
+from hpctui.ui.bars import StatusLine
 from hpctui.ui.graph import captions
 from hpctui.ui.graph.canvas import Canvas
 from hpctui.ui.graph.chart import Chart
@@ -68,7 +68,7 @@ class GraphPane(Pane, can_focus=True):
         self.pipelines: list[Pipeline] = []
         self.tour: Tour | None = None
         self.canvas, self.search = Canvas(), SearchLine(self)
-        self._notice, self._about = Line(id="notice"), Line(id="about")
+        self._notice, self._about = StatusLine(id="notice"), StatusLine(id="about")
         self._highlighted: Selection | None = None
         self._left_on: Selection | None = None
         self._in_thread: Chart | None = None
@@ -248,8 +248,8 @@ class GraphPane(Pane, can_focus=True):
             self.post_message(Highlighted(selection))
 
 
-def _face(pipeline: Pipeline, chart: Chart, now: float, key: str) -> Face:
-    return face_of(pipeline.jobs_of(chart.members(key)), now)
+def _face(pipeline: Pipeline, chart: Chart, now: float, key: str) -> NodeText:
+    return node_text_of(pipeline.jobs_of(chart.members(key)), now)
 
 
 def _text(spans: list[Span]) -> Text:

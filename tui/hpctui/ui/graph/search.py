@@ -7,7 +7,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
-from hpctui.ui.fields import Field
+from hpctui.ui.fields import TextField
 from hpctui.ui.graph.chart import Chart
 from hpctui.ui.graph.cursor import Tour
 
@@ -26,7 +26,7 @@ class SearchLine(Horizontal):
         """`home` gets the focus back."""
         super().__init__()
         self.home, self.display = home, False
-        self._input = Field(placeholder="part of a name, or a state such as failed")
+        self._input = TextField(placeholder="part of a name, or a state such as failed")
         self._count = Static(id="count", markup=False)
         self._began: tuple[Tour, Chart, str] | None = None
         self._at = 0

@@ -7,20 +7,20 @@ from rich.table import Table
 from rich.text import Text
 
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, bar, state_span
-from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
-from hpctui.state.diagnosis import better_request, why
-from hpctui.tracking.session import Connection
+from hpctui.state.diagnosis import better_request, reason_for
+from hpctui.tracking.session import ClusterSession
 from hpctui.ui.queue.columns import moment
 
 
-def headline(job: Job, now: float) -> Text:
+def headline(job: JobStatus, now: float) -> Text:
     """The state and its cause."""
     text = Text.assemble(state_span(job.state))
     if job.cause is Cause.NEVER:
         text.append(", and it never starts", ERROR)
-    if reason := why(job):
+    if reason := reason_for(job):
         repeats = reason.startswith(f"{job.state} by ") and job.cause is not Cause.NEVER
         text.append(printable(reason.removeprefix(job.state) if repeats else f": {reason}"))
     if job.expected and job.expected > now:
@@ -28,14 +28,14 @@ def headline(job: Job, now: float) -> Text:
     return text
 
 
-def remedy(job: Job) -> str:
+def remedy(job: JobStatus) -> str:
     """The action that may mend it. No change of its request helps a job whose parent failed."""
     if job.state is State.FAILED:
         return "rerun"
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
-def details(connection: Connection, job: Job, state: Text, last_errors: list[Text]) -> Table:
+def details(connection: ClusterSession, job: JobStatus, state: Text, last_errors: list[Text]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")
@@ -45,7 +45,7 @@ def details(connection: Connection, job: Job, state: Text, last_errors: list[Tex
     return table
 
 
-def _facts(connection: Connection, job: Job) -> Iterator[tuple[str, str | Text]]:
+def _facts(connection: ClusterSession, job: JobStatus) -> Iterator[tuple[str, str | Text]]:
     if job.state in ENDED and job.started is not None:
         yield "Used", _usage(job)
         request = better_request(job)
@@ -66,7 +66,10 @@ def _facts(connection: Connection, job: Job) -> Iterator[tuple[str, str | Text]]
         ),
     )
     code = job.exit_code is not None and f"exit code {job.exit_code}"
-    yield "Job", _joined(connection.address(job), job.user, job.native_state, code, job.hosts and f"on {job.hosts}")
+    yield (
+        "Job",
+        _joined(connection.address(job), job.user, job.native_state, code, job.hosts and f"on {job.hosts}"),
+    )
     times = {"submitted": job.submitted, "started": job.started, "ended": job.ended}
     if said := [f"{label} {moment(at)}" for label, at in times.items() if at]:
         yield "Times", f"{_joined(*said)} {time.strftime('%Z')}"
@@ -87,7 +90,7 @@ def _joined(*parts: object) -> str:
     return " · ".join(str(part) for part in parts if part)
 
 
-def _usage(job: Job) -> Text:
+def _usage(job: JobStatus) -> Text:
     elapsed = job.elapsed(0) or 0
     measures: list[tuple[str, str, int, int | None, object]] = [
         ("time", Duration(elapsed).brief, elapsed, job.time_limit, job.time_limit and Duration(job.time_limit))

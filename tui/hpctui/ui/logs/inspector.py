@@ -16,16 +16,16 @@ from textual.widgets import Input, Static
 
 from hpctui.api.client import Workspace
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
-from hpctui.model.errors import HpctuiError
-from hpctui.model.job import ENDED, LIVE, Job, State
+from hpctui.model.errors import Error
+from hpctui.model.job import ENDED, LIVE, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.text import printable, printable_lines
 from hpctui.operations.logs import read_log, script_of
-from hpctui.state.diagnosis import unexplained
+from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
-from hpctui.tracking.session import Connection
-from hpctui.ui.bars import Line
-from hpctui.ui.fields import Field
+from hpctui.tracking.session import ClusterSession
+from hpctui.ui.bars import StatusLine
+from hpctui.ui.fields import TextField
 from hpctui.ui.keymap import key_of
 from hpctui.ui.lines import Scroll
 from hpctui.ui.logs.details import details, headline, remedy
@@ -45,7 +45,7 @@ LATE_FILES = 90
 """Seconds after a job's end in which a shared file system may still deliver its log."""
 
 
-def task_to_show(jobs: Sequence[Job]) -> Job:
+def task_to_show(jobs: Sequence[JobStatus]) -> JobStatus:
     """Of several tasks: one that failed, else one that runs, else the last that ran."""
     job = min(
         jobs,
@@ -82,10 +82,10 @@ class Inspector(Vertical):
         self.view = VIEWS[0]
         self.stream: Stream = "out"
         self.chosen_stream: Stream | None = None
-        self.shown: tuple[Connection, Job] | None = None
+        self.shown: tuple[ClusterSession, JobStatus] | None = None
         self.enlarged = False
-        self.headline, self.pager, self.page = Line(id="headline"), Pager(workspace.settings), Static()
-        self.sheet, self.field = Scroll(self.page, can_focus=False), Field(placeholder="search the log")
+        self.headline, self.pager, self.page = StatusLine(id="headline"), Pager(workspace.settings), Static()
+        self.sheet, self.field = Scroll(self.page, can_focus=False), TextField(placeholder="search the log")
         self._focus_before: Widget | None = None
         self._frame = (Text(), Text())
 
@@ -130,23 +130,23 @@ class Inspector(Vertical):
             else:
                 self.page.update("")
                 self.page.update(_script(await script_of(connection, job)))
-        except HpctuiError as error:
+        except Error as error:
             self.page.update(Text(printable_lines(str(error)), FAINT))
         return None
 
-    def _say(self, connection: Connection, job: Job) -> None:
+    def _say(self, connection: ClusterSession, job: JobStatus) -> None:
         self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
         self.headline.say(self._headline(connection, job))
         self._draw_frame()
 
-    def _headline(self, connection: Connection, job: Job) -> Text:
+    def _headline(self, connection: ClusterSession, job: JobStatus) -> Text:
         """With the key that mends it, if that can be used."""
         text, action = headline(job, connection.now()), remedy(job)
         if action and connection.snapshot.owns(job) and not cast("Dashboard", self.app).why_not(action):
             text.append(f"   {key_of(action, self.workspace.settings)} {action}s it", FAINT)
         return text
 
-    async def _follow_log(self, connection: Connection, job: Job, keep: bool) -> None:
+    async def _follow_log(self, connection: ClusterSession, job: JobStatus, keep: bool) -> None:
         if job.started is None and job.state is not State.UNKNOWN:
             return self.pager.open(None, "No log yet: it has not started." if job.state in LIVE else "It never ran.")
         keep, pause = keep and self.pager.text is not None, 0.5
@@ -159,18 +159,18 @@ class Inspector(Vertical):
                 pause = 0.5 if await self.pager.catch_up() else min(pause * 1.5, 3)
                 if job.state not in LIVE and connection.now() - (job.ended or 0) > LATE_FILES:
                     return None
-            except HpctuiError as error:
+            except Error as error:
                 self.pager.note, pause = str(error), 10
                 self.pager.draw()
             await asyncio.sleep(pause)
 
-    async def _open_log(self, connection: Connection, job: Job) -> Job:
+    async def _open_log(self, connection: ClusterSession, job: JobStatus) -> JobStatus:
         """A failed job opens on its stderr, if that says anything."""
         self.stream = self.chosen_stream or "out"
         if job.state is State.FAILED and not self.chosen_stream:
             errors = await read_log(connection, job, "err", None, 1)
             self.stream = "err" if errors and errors.size else "out"
-        if unexplained(job) and not job.run:
+        if lacks_cause(job) and not job.run:
             [job] = await with_causes(connection, [job])
             self._say(connection, job)
         path = connection.log_path(job, self.stream)
@@ -179,23 +179,23 @@ class Inspector(Vertical):
         self.pager.open(partial(read_log, connection, job, self.stream), missing if path else nowhere)
         return job
 
-    async def _show_details(self, connection: Connection, job: Job) -> None:
+    async def _show_details(self, connection: ClusterSession, job: JobStatus) -> None:
         errors: list[Text] = []
 
-        def show(job: Job) -> None:
+        def show(job: JobStatus) -> None:
             self.page.update(details(connection, job, self._headline(connection, job), errors))
 
         show(job)
         if job.state is State.FAILED and (piece := await read_log(connection, job, "err", None, 4096)):
             text = LogText(piece)
             errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
-            if unexplained(job):
+            if lacks_cause(job):
                 [job] = await with_causes(connection, [job])
             show(job)
         if job.id and connection.known_scheduler:
             try:
                 more = await connection.drive(connection.scheduler.inspect(connection.native(job)), slow=True)
-            except HpctuiError:  # without accounting, there is just less to show
+            except Error:  # without accounting, there is just less to show
                 return
             state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}
             show(replace(more, tasks=job.tasks, **state))
@@ -272,7 +272,7 @@ class Inspector(Vertical):
             self.enlarge(False)
 
 
-def _task(connection: Connection, job: Job) -> tuple[object, ...]:
+def _task(connection: ClusterSession, job: JobStatus) -> tuple[object, ...]:
     return connection, job.run, job.token or job.id, job.tasks
 
 

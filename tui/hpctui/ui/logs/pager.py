@@ -15,14 +15,14 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from hpctui.drawing.spans import FAINT
-from hpctui.model.errors import HpctuiError
+from hpctui.model.errors import Error
 from hpctui.model.settings import Settings
 from hpctui.model.text import printable
-from hpctui.operations.logs import Piece
+from hpctui.operations.logs import LogPiece
 from hpctui.ui.keymap import key_of, moves
 from hpctui.ui.logs.text import MAX_BYTES, LogText
 
-Read = Callable[[int | None, int], Awaitable[Piece | None]]
+Read = Callable[[int | None, int], Awaitable[LogPiece | None]]
 Place = tuple[int, int]
 """A line, and a row of it once it is wrapped."""
 FIRST_READ = 32 << 10
@@ -107,7 +107,7 @@ class Pager(Widget):
 
     def _load(self, work: Callable[[], Awaitable[object]]) -> None:
         async def load() -> None:
-            with suppress(HpctuiError):  # the top of the screen says what is wrong with the cluster
+            with suppress(Error):  # the top of the screen says what is wrong with the cluster
                 await work()
             self.draw()
 

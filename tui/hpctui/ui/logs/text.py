@@ -6,7 +6,7 @@ from rich.ansi import AnsiDecoder
 from rich.text import Text
 
 from hpctui.model.text import printable
-from hpctui.operations.logs import Piece
+from hpctui.operations.logs import LogPiece
 
 MAX_BYTES = 4 << 20
 MAX_LINE = 8000
@@ -20,7 +20,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f]")
 
 
 class LogText:
-    def __init__(self, piece: Piece) -> None:
+    def __init__(self, piece: LogPiece) -> None:
         self.size, self.inode = piece.size, piece.inode
         self._load(piece.start, piece.data)
 
@@ -38,7 +38,7 @@ class LogText:
     def __len__(self) -> int:
         return len(self._lines) + (self._parsed < len(self._data))
 
-    def append(self, piece: Piece) -> int:
+    def append(self, piece: LogPiece) -> int:
         """Returns how many lines were dropped from the start, to stay within the limit."""
         self.size = piece.size
         self._add(piece.data)
@@ -49,7 +49,7 @@ class LogText:
         self._load(self.start + cut, self._data[cut:])
         return dropped
 
-    def prepend(self, piece: Piece) -> int:
+    def prepend(self, piece: LogPiece) -> int:
         """Returns how many lines came before the first."""
         self._load(piece.start, (piece.data + self._data)[:MAX_BYTES])
         return piece.data.count(b"\n")

@@ -9,14 +9,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from hpctui.api.client import Workspace
-from hpctui.drawing.spans import FAINT, GOOD, PLAIN, STRONG, Span, bar, fitted
-from hpctui.model.capacity import Node
-from hpctui.model.errors import HpctuiError, Refused
+from hpctui.drawing.spans import FAINT, PLAIN, STRONG, SUCCESS, Span, bar, fitted
+from hpctui.model.capacity import ComputeNode
+from hpctui.model.errors import Error, Refused
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import plural
 from hpctui.model.units import Memory
-from hpctui.tracking.session import Connection
-from hpctui.ui.bars import Line
+from hpctui.tracking.session import ClusterSession
+from hpctui.ui.bars import StatusLine
 from hpctui.ui.lines import LineList
 from hpctui.ui.pane import Pane, Selection
 from hpctui.ui.style import stylesheet
@@ -28,7 +28,7 @@ FEW_NODES = 24
 class Entry(Struct, frozen=True):
     name: str
     note: str
-    nodes: Sequence[Node]
+    nodes: Sequence[ComputeNode]
     depth: int
     key: tuple[str, str] | None = None
     open: bool = False
@@ -52,7 +52,7 @@ class NodeList(LineList):
         for field in ("cpus", "memory", "gpus"):
             free, total = (sum(getattr(node, key) for node in entry.nodes) for key in (f"free_{field}", field))
             shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
-            meter = [*bar(free / total, max(3, resource - 13), GOOD), (shown, PLAIN)] if total else []
+            meter = [*bar(free / total, max(3, resource - 13), SUCCESS), (shown, PLAIN)] if total else []
             spans += fitted(meter, resource)
         return spans + fitted([(entry.note, FAINT)], note)
 
@@ -74,10 +74,10 @@ class NodesPane(Pane):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.border_title = "Nodes"
-        self.clusters: dict[str, list[Node] | str] = {}
+        self.clusters: dict[str, list[ComputeNode] | str] = {}
         """The nodes of each, or why they are not known."""
         self.opened: dict[tuple[str, str], bool] = {}
-        self.header, self.list = Line(id="header"), NodeList()
+        self.header, self.list = StatusLine(id="header"), NodeList()
         self._asking: set[str] = set()
 
     def compose(self) -> ComposeResult:
@@ -97,17 +97,17 @@ class NodesPane(Pane):
             self.run_worker(self._keep_asking(self.workspace.connection(name)))
         self._draw()
 
-    async def _keep_asking(self, connection: Connection) -> None:
+    async def _keep_asking(self, connection: ClusterSession) -> None:
         while True:
             try:
                 await connection.connect()
                 if reason := connection.scheduler.cannot.get("nodes"):
                     raise Refused(reason)
                 self.clusters[connection.name] = await connection.drive(connection.scheduler.nodes(), slow=True)
-            except HpctuiError as error:
+            except Error as error:
                 self.clusters[connection.name] = str(error)
             self._draw()
-            await asyncio.sleep(max(connection.cluster.poll, connection.site.min_poll or 0))
+            await asyncio.sleep(max(connection.settings.poll, connection.site.min_poll or 0))
 
     def _entries(self) -> Iterator[Entry]:
         for cluster, nodes in self.clusters.items():

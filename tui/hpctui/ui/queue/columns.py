@@ -22,11 +22,11 @@ from hpctui.drawing.spans import (
     state_span,
     tasks_bar,
 )
-from hpctui.model.job import ENDED, Cause, Job, State
+from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory
-from hpctui.state.diagnosis import why
-from hpctui.tracking.session import Connection
+from hpctui.state.diagnosis import reason_for
+from hpctui.tracking.session import ClusterSession
 from hpctui.ui.queue.rows import Row
 
 GAP = 2
@@ -34,7 +34,7 @@ GAP = 2
 
 class Cell(Struct, frozen=True):
     row: Row
-    connection: Connection
+    connection: ClusterSession
     now: float
     width: int
 
@@ -112,18 +112,18 @@ def _where(cell: Cell) -> list[Span]:
     failures = Counter[str]()
     for each in row.jobs:
         if each.state is State.FAILED:
-            failures[each.cause or re.sub("^exit code", "exited with", why(each)) or each.state] += each.size
+            failures[each.cause or re.sub("^exit code", "exited with", reason_for(each)) or each.state] += each.size
     if failures:
         return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), ERROR)]
     return [(", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), FAINT)]
 
 
-def _account(job: Job, now: float) -> list[Span]:
+def _account(job: JobStatus, now: float) -> list[Span]:
     if job.cause is Cause.NEVER:
         return [(f"! never starts: {job.reason}", ERROR)]
     if job.expected and job.expected > now + 30:
-        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", PLAIN), (why(job), FAINT)]
-    if text := why(job):
+        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", PLAIN), (reason_for(job), FAINT)]
+    if text := reason_for(job):
         return [(text, ERROR if job.state is State.FAILED or job.cause else FAINT)]
     gpus = f", {plural(job.gpus, 'GPU')}" if job.gpus else ""
     return [(job.hosts + gpus, FAINT)] if job.state is State.RUNNING else []
@@ -157,7 +157,7 @@ COLUMNS = {
     "queue": _text("QUEUE", 8, "queue", keep=2),
     "state": Column("STATE", 11, lambda c: [state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
     "progress": Column("PROGRESS", 16, _progress, _fraction, keep=5),
-    "where": Column("WHERE, OR WHY", 18, _where, lambda row: why(row.job) or row.job.hosts, keep=7),
+    "where": Column("WHERE, OR WHY", 18, _where, lambda row: reason_for(row.job) or row.job.hosts, keep=7),
     "account": _text("ACCOUNT", 10, "account"),
     "submitted": _number("SUBMITTED", 12, "submitted", moment),
     "started": _number("STARTED", 12, "started", moment),

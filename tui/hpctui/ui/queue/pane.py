@@ -16,9 +16,9 @@ from hpctui.drawing.spans import FAINT, STATE_STYLES, STRONG, WARNING, fitted
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.tracking.history import load_history
-from hpctui.ui.bars import Line
+from hpctui.ui.bars import StatusLine
 from hpctui.ui.dialogs.choose import Choose
-from hpctui.ui.fields import Field
+from hpctui.ui.fields import TextField
 from hpctui.ui.pane import Highlighted, Pane, Selection
 from hpctui.ui.queue import columns
 from hpctui.ui.queue.rows import Key, Row, Table, View, build
@@ -64,8 +64,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.sorted_by, self.descending, self.everyone, self.days = "", False, False, 0
         self.wanted: Key | None = None
         """Where the cursor is to go once the row is there."""
-        self.header, self.table = Line(id="header"), JobTable(workspace)
-        self.field = Field(placeholder="words, or state:failed queue:gpu cluster:x")
+        self.header, self.table = StatusLine(id="header"), JobTable(workspace)
+        self.field = TextField(placeholder="words, or state:failed queue:gpu cluster:x")
         self._outdated = asyncio.Event()
         self._rebuild = False
         """More than the order is outdated."""

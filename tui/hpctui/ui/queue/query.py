@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from hpctui.model.job import Job, State
+from hpctui.model.job import JobStatus, State
 
-_FIELDS: dict[str, Callable[[Job], str]] = {
+_FIELDS: dict[str, Callable[[JobStatus], str]] = {
     "state": lambda job: job.state,
     "queue": lambda job: job.queue,
     "name": lambda job: job.name,
@@ -16,7 +16,7 @@ _FIELDS: dict[str, Callable[[Job], str]] = {
 }
 
 
-def matching(query: str, cluster: str, jobs: Sequence[Job]) -> Sequence[Job]:
+def matching(query: str, cluster: str, jobs: Sequence[JobStatus]) -> Sequence[JobStatus]:
     """Every term must hold. A key's value matches at the start, so that the list narrows as it is typed."""
     for term in query.lower().split():
         key, colon, value = term.partition(":")

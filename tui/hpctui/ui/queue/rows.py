@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from hpctui.model.job import BAD, LIVE, Job, State, tally
-from hpctui.model.snapshot import RunView, Snapshot
+from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
+from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.ui.queue.query import matching
 
 Key = tuple[object, ...]
@@ -23,9 +23,9 @@ class Row(Struct, gc=False):
     """There may be 100,000, so a plain job's row is little more than the job."""
 
     cluster: str
-    job: Job
+    job: JobStatus
     """The first of its jobs."""
-    group: Sequence[Job] = ()
+    group: Sequence[JobStatus] = ()
     counts: dict[State, int] | None = None
     """Set for a row that stands for several tasks."""
     depth: int = 0
@@ -39,7 +39,7 @@ class Row(Struct, gc=False):
     """It is a task, with parameters."""
 
     @property
-    def jobs(self) -> Sequence[Job]:
+    def jobs(self) -> Sequence[JobStatus]:
         return self.group or (self.job,)
 
     @property
@@ -86,7 +86,7 @@ class Table(Struct, frozen=True):
 
 def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
     tops: list[Row] = []
-    runs: dict[tuple[str, str], RunView] = {}
+    runs: dict[tuple[str, str], RunStatus] = {}
     for name, snapshot in snapshots.items():
         if view.cluster in (None, name):
             for run_id, run in snapshot.runs.items():
@@ -112,7 +112,7 @@ def _usual_order(row: Row) -> int:
     return rank - (job.submitted or 1 << 39)
 
 
-def _run_row(cluster: str, run: RunView, jobs: Sequence[Job], view: View) -> Row:
+def _run_row(cluster: str, run: RunStatus, jobs: Sequence[JobStatus], view: View) -> Row:
     if len(run.jobs) == 1:
         row = _job_row(cluster, jobs, run.rows, view)
         row.is_run = True
@@ -124,11 +124,13 @@ def _run_row(cluster: str, run: RunView, jobs: Sequence[Job], view: View) -> Row
     return row
 
 
-def _whole(jobs: Sequence[Job], view: View) -> int:
+def _whole(jobs: Sequence[JobStatus], view: View) -> int:
     return sum(job.size for job in jobs) if view.query else 0
 
 
-def _job_row(cluster: str, jobs: Sequence[Job], unfiltered: Sequence[Job], view: View, depth: int = 0) -> Row:
+def _job_row(
+    cluster: str, jobs: Sequence[JobStatus], unfiltered: Sequence[JobStatus], view: View, depth: int = 0
+) -> Row:
     if jobs[0].tasks is None:
         return Row(cluster, jobs[0], depth=depth)
     row = Row(cluster, jobs[0], jobs, tally(jobs), depth, whole=_whole(unfiltered, view))
@@ -136,8 +138,8 @@ def _job_row(cluster: str, jobs: Sequence[Job], unfiltered: Sequence[Job], view:
     return row
 
 
-def _outside_rows(cluster: str, jobs: Sequence[Job], view: View) -> list[Row]:
-    arrays: dict[str, list[Job]] = {}
+def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: View) -> list[Row]:
+    arrays: dict[str, list[JobStatus]] = {}
     for job in jobs:
         if job.tasks is not None:
             arrays.setdefault(job.id, []).append(job)
@@ -148,7 +150,7 @@ def _outside_rows(cluster: str, jobs: Sequence[Job], view: View) -> list[Row]:
     return rows
 
 
-def _inside(parent: Row, run: RunView | None, view: View) -> Iterator[Row]:
+def _inside(parent: Row, run: RunStatus | None, view: View) -> Iterator[Row]:
     if not (parent.is_run and run and len(run.jobs) > 1):
         tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
         swept = bool(run and run.run.workflow.jobs[parent.job.name].sweep)
@@ -156,7 +158,7 @@ def _inside(parent: Row, run: RunView | None, view: View) -> Iterator[Row]:
             counts = tally([task]) if task.size > 1 else None
             yield Row(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, swept=swept)
         return
-    by_name: dict[str, list[Job]] = {}
+    by_name: dict[str, list[JobStatus]] = {}
     for job in parent.jobs:
         by_name.setdefault(job.name, []).append(job)
     for name, jobs in by_name.items():

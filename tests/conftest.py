@@ -1,10 +1,22 @@
 import os
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from tests.support import node
 from tests.support.cluster import Cluster
+
+# Property tests draw the same examples on every run, and do not depend on the machine's speed.
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow, hypothesis.HealthCheck.function_scoped_fixture],
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

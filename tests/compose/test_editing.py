@@ -9,10 +9,10 @@ from hpctui.compose.draft import Draft, WouldOverwrite, kept_drafts
 from hpctui.compose.fields import job_fields, workflow_fields
 from hpctui.compose.preview import RunIds, preview
 from hpctui.compose.summary import totals
-from hpctui.files import document
 from hpctui.files.document import get_value
 from hpctui.files.schema import json_schema
 from hpctui.files.workflow import read_workflow
+from hpctui.files.yaml import editor
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import DependencyKind
 from hpctui.planning.plans import Destination
@@ -166,7 +166,7 @@ def test_a_fan_follows_its_parent(text):
 
 def test_a_wide_fan_is_not_read_once_for_each_job(monkeypatch):
     text = "jobs:\n  a: {run: ls}\n" + "".join(f"  j{n}:\n    run: ls\n    after: [a]\n" for n in range(300))
-    read, parse = [], document.parse
-    monkeypatch.setattr(document, "parse", lambda text, name: read.append(len(text)) or parse(text, name))
+    read, parse = [], editor.parse
+    monkeypatch.setattr(editor, "parse", lambda text, name: read.append(len(text)) or parse(text, name))
     assert editing.rename_job(text, "flow", "a", "z") == text.replace("  a:", "  z:").replace("[a]", "[z]")
     assert sum(read) < 20 * len(text)

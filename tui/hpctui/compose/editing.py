@@ -10,14 +10,14 @@ from contextlib import suppress
 from functools import lru_cache
 
 from hpctui.compose.fields import FormField
-from hpctui.files.document import get_value, rename_key, set_value
+from hpctui.files.document import get_value, lookup, rename_key, set_value
 from hpctui.files.jobs import job_paths, nest_single_job
 from hpctui.files.keys import identity
-from hpctui.files.outline import Step, lookup
-from hpctui.files.problems import BadFile
-from hpctui.files.splice import line_start
-from hpctui.files.tree import parse
-from hpctui.files.writer import Plain
+from hpctui.files.yaml.dialect import PathStep
+from hpctui.files.yaml.problems import BadFile
+from hpctui.files.yaml.splice import line_start
+from hpctui.files.yaml.tree import parse
+from hpctui.files.yaml.writer import Plain
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import printable
@@ -36,7 +36,7 @@ def values_of(text: str) -> Plain:
     return None
 
 
-def jobs_of(text: str, stem: str) -> dict[str, tuple[Step, ...]]:
+def jobs_of(text: str, stem: str) -> dict[str, tuple[PathStep, ...]]:
     """Each job's path in the text; none while the text is not YAML."""
     try:
         return _paths(text, stem)
@@ -128,7 +128,7 @@ def _cut_between_jobs(text: str) -> list[str]:
     return [text[start:end] for start, end in itertools.pairwise([0, *starts, len(text)])]
 
 
-def _refer(text: str, path: Sequence[Step], name: str, instead: list[str]) -> str:
+def _refer(text: str, path: Sequence[PathStep], name: str, instead: list[str]) -> str:
     for kind in DependencyKind:
         if name in (listed := _listed(get_value(text, [*path, kind]))):
             names = [new for old in listed for new in (instead if old == name else [old])]

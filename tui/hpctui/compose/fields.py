@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from hpctui.files.document import get_value, set_value
 from hpctui.files.keys import identity
-from hpctui.files.outline import Route
-from hpctui.files.problems import BadFile
 from hpctui.files.shapes import keys_of, options_of, shape_of
-from hpctui.files.writer import Plain, entry, inline
+from hpctui.files.yaml.problems import BadFile
+from hpctui.files.yaml.values import ValuePath
+from hpctui.files.yaml.writer import Plain, entry, inline
 from hpctui.model.errors import BadInput
 from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind, JobSpec
@@ -93,7 +93,7 @@ class FormField(Struct, frozen=True):
             raise BadInput("close the quote, or finish what follows the backslash") from None
         return text.strip()
 
-    def put(self, document: str, at: Route, text: str) -> str:
+    def put(self, document: str, at: ValuePath, text: str) -> str:
         """The document with what was typed for this field of the mapping `at`."""
         path, value = [*at, *self.keys], self.value(text)
         if self.keys[-2:] == ("launcher", "name") and not isinstance(get_value(document, path[:-1]), dict):

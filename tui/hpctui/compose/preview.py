@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from hpctui.api.client import HERE, Workspace
 from hpctui.compose.editing import jobs_of, values_of
-from hpctui.files.document import get_value, set_value
-from hpctui.files.outline import lookup
-from hpctui.files.problems import BadFile
+from hpctui.files.document import get_value, lookup, set_value
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import read_workflow
+from hpctui.files.yaml.problems import BadFile
 from hpctui.model.errors import BadInput, Error, Problem
 from hpctui.model.run import Plan
 from hpctui.model.site import Site

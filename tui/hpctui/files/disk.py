@@ -4,11 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
+from hpctui.files.yaml.tree import MAX_CHARACTERS, TOO_LARGE
 from hpctui.model.errors import BadInput
 from hpctui.model.text import printable
 
-MAX_CHARACTERS = 10_000_000
-TOO_LARGE = f"a file can be at most {MAX_CHARACTERS // 1_000_000} MB"
 _PIPES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 

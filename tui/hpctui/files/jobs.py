@@ -6,12 +6,12 @@ from textwrap import indent
 
 from hpctui.files.document import get_value
 from hpctui.files.keys import SPARE, identity
-from hpctui.files.outline import Step
-from hpctui.files.problems import BadFile
 from hpctui.files.shapes import NOT_IN_FILES
-from hpctui.files.splice import line_end, line_start
-from hpctui.files.tree import parse, tidy
-from hpctui.files.writer import Plain, document, inline
+from hpctui.files.yaml.dialect import PathStep
+from hpctui.files.yaml.problems import BadFile
+from hpctui.files.yaml.splice import line_end, line_start
+from hpctui.files.yaml.tree import parse, tidy
+from hpctui.files.yaml.writer import Plain, document, inline
 from hpctui.model.workflow import Workflow
 
 _WORKFLOW_KEYS = set(Workflow.__struct_fields__) - set(NOT_IN_FILES[Workflow])
@@ -33,7 +33,7 @@ def completed(names: Sequence[str]) -> list[str]:
     return result
 
 
-def job_paths(text: str, default_name: str) -> dict[str, tuple[Step, ...]]:
+def job_paths(text: str, default_name: str) -> dict[str, tuple[PathStep, ...]]:
     """Each job's name, and its path for `get_value` and `set_value`. `default_name` is the stem of the file."""
     top, jobs = get_value(text, []), get_value(text, ["jobs"])
     if isinstance(jobs, dict):

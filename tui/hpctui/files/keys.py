@@ -2,6 +2,8 @@
 
 from collections.abc import Container
 
+from hpctui.files.yaml.dialect import Dialect
+
 _SPELLINGS = {
     "name": "job_name",
     "time": "walltime wall_time time_limit",
@@ -54,3 +56,14 @@ def canonical(spelling: str, keys: Container[str]) -> str | None:
     if spelling in keys:
         return spelling
     return next((key for key in (_folded(spelling), identity(spelling)) if key in keys), None)
+
+
+DIALECT = Dialect(
+    identity=identity,
+    name_sections=("jobs", "clusters", "queues", "keys", "env", "args", "sweep"),
+    shorthands=(("launcher", "name"),),
+    folder_keys=("workdir", "cwd"),
+    main_section="jobs",
+    anchor_prefixes=(SPARE,),
+)
+"""The rules for the keys of workflows, settings and site profiles."""

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET, inspect, structs
 
-from hpctui.files.keys import ALIASES, KINDRED, NATIVE_WORDS, SPARE, canonical, identity
-from hpctui.files.problems import BadFile, KeyPath, Source
+from hpctui.files.keys import ALIASES, DIALECT, KINDRED, NATIVE_WORDS, SPARE, canonical, identity
 from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
-from hpctui.files.tree import YamlNode
+from hpctui.files.yaml.problems import BadFile, KeyPath, Source
+from hpctui.files.yaml.tree import YamlNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.launcher import Launcher
@@ -36,7 +36,7 @@ class Reader:
     """Its methods give UNSET for a value that they have reported."""
 
     def __init__(self, name: str, natives: Natives) -> None:
-        self.source = Source(name)
+        self.source = Source(name, inherits={"jobs": "defaults"})
         self.natives = natives
         self.problems: list[Problem] = []
         self.faulty: set[KeyPath] = set()
@@ -121,7 +121,7 @@ class Reader:
             if key not in keys:
                 if path or not key.startswith(SPARE):
                     self.report((*path, key), self._unknown(key, child, keys, path))
-            elif child.unset(key):
+            elif DIALECT.is_unset(key, child):
                 del self.source.lines[*path, key]
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
                 values[key] = value

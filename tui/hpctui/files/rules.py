@@ -6,8 +6,8 @@ from collections.abc import Collection
 from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
-from hpctui.files.problems import KeyPath
 from hpctui.files.reader import Reader
+from hpctui.files.yaml.problems import KeyPath
 from hpctui.model.indices import MAX_TASKS, IndexSet
 from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.spelling import choose_from

@@ -19,7 +19,7 @@ _TEXT = {"type": ["string", "number", "boolean"]}
 
 
 def json_schema(kind: Literal["workflow", "settings", "site"], natives: Natives) -> Schema:
-    builder = _Builder(natives)
+    builder = _SchemaBuilder(natives)
     top = builder.mapping({"workflow": Workflow, "settings": Settings, "site": Site}[kind])
     if kind == "workflow":
         job = builder.mapping(JobSpec)
@@ -36,7 +36,7 @@ def json_schema(kind: Literal["workflow", "settings", "site"], natives: Natives)
     }
 
 
-class _Builder:
+class _SchemaBuilder:
     def __init__(self, natives: Natives) -> None:
         self.natives = natives
         self.definitions: dict[str, Schema] = {}

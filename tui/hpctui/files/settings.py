@@ -11,7 +11,7 @@ from hpctui.files.reader import Reader
 from hpctui.files.rules import check_shared_defaults
 from hpctui.files.shapes import Natives
 from hpctui.files.sites import is_path, site_file
-from hpctui.files.tree import parse
+from hpctui.files.yaml.tree import parse
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import ClusterSettings, Settings
 from hpctui.model.text import printable

@@ -5,11 +5,11 @@ from pathlib import Path
 from msgspec import structs
 
 from hpctui.files.disk import read_text, resolved
-from hpctui.files.problems import BadFile
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_shared_defaults
 from hpctui.files.shapes import Natives
-from hpctui.files.tree import parse
+from hpctui.files.yaml.problems import BadFile
+from hpctui.files.yaml.tree import parse
 from hpctui.model.errors import BadInput
 from hpctui.model.site import Site
 from hpctui.model.spelling import choose_from

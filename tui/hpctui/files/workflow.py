@@ -8,13 +8,14 @@ from msgspec import Struct, structs
 
 from hpctui.files.disk import folder_of, read_text, resolved
 from hpctui.files.jobs import completed, is_job_key
-from hpctui.files.keys import identity
-from hpctui.files.problems import BadFile, KeyPath, Source
+from hpctui.files.keys import DIALECT, identity
+from hpctui.files.plain import plain
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_workflow
 from hpctui.files.shapes import Natives, shape_of
-from hpctui.files.tree import YamlNode, parse
-from hpctui.files.writer import document, plain
+from hpctui.files.yaml.problems import BadFile, KeyPath, Source
+from hpctui.files.yaml.tree import YamlNode, parse
+from hpctui.files.yaml.writer import document
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
@@ -91,7 +92,7 @@ def _name_and_keys(job: YamlNode) -> tuple[str, YamlNode]:
     if job.kind == "mapping":
         names, keys = _split(job, lambda key: identity(key) == "name")
         if len(names.pairs) == 1 and (name := names.children[1]).kind == "text":
-            return "" if name.unset("name") else name.text, keys
+            return "" if DIALECT.is_unset("name", name) else name.text, keys
     return "", job
 
 

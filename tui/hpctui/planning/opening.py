@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from hpctui.files.disk import folder_of, read_text
 from hpctui.files.document import get_value
-from hpctui.files.problems import BadFile, Source
-from hpctui.files.tree import tidy
 from hpctui.files.workflow import WorkflowFile, read_workflow
+from hpctui.files.yaml.problems import BadFile, Source
+from hpctui.files.yaml.tree import tidy
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import words

@@ -14,8 +14,8 @@ from hpctui.api.client import Workspace
 from hpctui.compose import editing, starting
 from hpctui.compose.draft import Draft
 from hpctui.compose.session import ComposeSession, Edit
-from hpctui.files.outline import lookup
-from hpctui.files.writer import plain
+from hpctui.files.document import lookup
+from hpctui.files.plain import plain
 from hpctui.model.errors import BadInput
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from hpctui.compose.editing import Parents, rename_job, set_field
 from hpctui.compose.fields import FormField, job_fields, stray_fields, workflow_fields
 from hpctui.compose.session import Edit
-from hpctui.files.outline import lookup
-from hpctui.files.writer import Plain
+from hpctui.files.document import lookup
+from hpctui.files.yaml.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, DependencyKind
 from hpctui.model.workflow import Workflow

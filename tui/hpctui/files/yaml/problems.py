@@ -15,13 +15,16 @@ class Source(Struct, frozen=True):
 
     name: str
     lines: dict[KeyPath, int] = {}
+    inherits: dict[str, str] = {}
+    """For a top-level section of named entries, the section from which each entry gets the keys that it lacks."""
 
     def line(self, path: KeyPath) -> int:
         """That of the key, of the default that a job got it from, or else of what encloses it."""
         for end in range(len(path), -1, -1):
             if line := self.lines.get(path[:end]):
                 return line
-            if end > 2 and path[0] == "jobs" and (line := self.lines.get(("defaults", *path[2:end]))):
+            shared = self.inherits.get(path[0]) if end > 2 else None
+            if shared and (line := self.lines.get((shared, *path[2:end]))):
                 return line
         return 1
 

@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from hpctui.files.disk import MAX_CHARACTERS, TOO_LARGE
-from hpctui.files.problems import BadFile
+from hpctui.files.yaml.problems import BadFile
 
+MAX_CHARACTERS = 10_000_000
+TOO_LARGE = f"a file can be at most {MAX_CHARACTERS // 1_000_000} MB"
 MAX_DEPTH = 50
 MAX_VALUES = 500_000
 MAX_EXPANDED = 5 * MAX_CHARACTERS
@@ -69,11 +70,6 @@ class YamlNode(Struct, gc=False):
         """The mappings that this brings in, as the value of `<<`."""
         return self.children if self.kind == "list" else [self]
 
-    def unset(self, key: str) -> bool:
-        """Whether this, as the value of one of our keys, says nothing. For a folder, `~` is home."""
-        nulls = ("null", "Null", "NULL") if key in ("workdir", "cwd") else ("null", "Null", "NULL", "~")
-        return self.kind == "text" and (not self.text.strip() or (not self.style and self.text in nulls))
-
     def entries(self, identity: Callable[[str], str] = str) -> list[tuple["YamlNode", "YamlNode"]]:
         """A mapping's pairs, with those that `<<` brings in and nothing overrides. Duplicates are kept."""
         own = [(key, value) for key, value in self.pairs if not key.merges]
@@ -106,7 +102,7 @@ def parse(text: str, name: str) -> YamlNode:
         line = text.count("\n", 0, odd.start()) + 1
         raise BadFile.at(name, line, f"the control character U+{ord(odd[0]):04X} can't be in a file; remove it")
     try:
-        return _Builder(text, name).build(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        return _TreeBuilder(text, name).build(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, name) from None
 
@@ -127,7 +123,7 @@ def _syntax_error(error: Any, text: str, name: str) -> BadFile:
     return BadFile.at(name, (error.context_mark.line if left_open else found) + 1, f"not YAML: {said}; {remedy}")
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hpctui.files.tree import YamlNode
-from hpctui.files.writer import Plain, after_dash, after_key, entry, inline
+from hpctui.files.yaml.tree import YamlNode
+from hpctui.files.yaml.writer import Plain, after_dash, after_key, entry, inline
 
 _DASH = re.compile(r"^ *-", re.MULTILINE)
 _COMMENT = re.compile(r"[ \t]*#.*")
@@ -36,7 +36,7 @@ def line_end(text: str, at: int) -> int:
     return text.index("\n", at)
 
 
-class Slot(NamedTuple):
+class YamlEntry(NamedTuple):
     """An entry of a collection: `parent.children[at]` is its value."""
 
     text: str
@@ -44,7 +44,7 @@ class Slot(NamedTuple):
     at: int
 
     @classmethod
-    def last(cls, text: str, parent: YamlNode) -> "Slot":
+    def last(cls, text: str, parent: YamlNode) -> "YamlEntry":
         return cls(text, parent, len(parent.children) - 1)
 
     @property

@@ -1,15 +1,7 @@
 """Values as tidy YAML text, which the reader reads back the same."""
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any, TypeAlias
-
-from msgspec import NODEFAULT, Struct, structs
-
-from hpctui.files.shapes import NOT_IN_FILES
-from hpctui.model.launcher import Launcher
-from hpctui.model.spec import JobSpec
+from typing import TypeAlias
 
 Plain: TypeAlias = "str | list[Plain] | dict[str, Plain] | None"
 
@@ -25,40 +17,6 @@ class Quoted(str):
 
 def as_text(text: str) -> str:
     return Quoted(text) if text.lower() in ("true", "false") else text
-
-
-def plain(value: object, key: str = "") -> Plain:
-    """Any value of the model, as a file has it."""
-    match value:
-        case None | Quoted():
-            return value
-        case bool():
-            return str(value).lower()
-        case Launcher(name=name) if value == Launcher(name):
-            return name
-        case Struct():
-            return {name: plain(each, name) for name, each in _given(value).items()}
-        case Mapping() if key == "args":
-            return {name: as_text(each) if isinstance(each, str) else plain(each) for name, each in value.items()}
-        case Mapping():
-            return {str(name): plain(each) for name, each in value.items()}
-        case Sequence() if not isinstance(value, str):
-            return ["" if each is None else plain(each) for each in value]
-    return str(value)
-
-
-def _given(struct: Struct) -> dict[str, Any]:
-    given = {key: value for key, unset in _defaults(type(struct)).items() if (value := getattr(struct, key)) != unset}
-    return given | struct.native if isinstance(struct, JobSpec) else given
-
-
-@cache
-def _defaults(struct: type) -> dict[str, object]:
-    return {
-        field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
-        for field in structs.fields(struct)
-        if field.name not in NOT_IN_FILES.get(struct, ())
-    }
 
 
 def inline(value: Plain, *, flow: bool = True) -> str:

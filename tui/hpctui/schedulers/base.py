@@ -25,14 +25,15 @@ class Replies(Struct, frozen=True):
     """
 
     accepted: str
-    """Matches one line; the second group is the id."""
+    """The job was accepted. It matches one line, and its second group is the job's id."""
     full: str = ""
     """A limit on queued jobs: the same submission will pass later."""
     forgotten: str = ""
     """A parent has ended and left the scheduler's memory: the submission will pass without that dependency."""
     doubtful: str = ""
-    """The job may have gone in all the same."""
+    """The outcome is unknown: the job may have been queued despite the error."""
     refused: str = ""
+    """The job was refused, whatever the exit code."""
 
 
 class Parent(Struct, frozen=True):
@@ -45,19 +46,27 @@ class Parent(Struct, frozen=True):
 
 
 class Listing(Struct, frozen=True):
+    """The jobs that one query of the scheduler returned."""
+
     jobs: list[JobStatus]
     unreadable: int = 0
-    """Records that could not be parsed."""
+    """The number of records that could not be parsed."""
 
     def checked(self, program: str) -> "Listing":
-        """Nothing but bad records is no answer, rather than an empty queue."""
+        """Return this listing, or raise Inconclusive if it has only unreadable records.
+
+        That must not pass for an empty queue.
+        """
         if self.unreadable and not self.jobs:
             raise Inconclusive(f"{program}'s reply cannot be read")
         return self
 
 
 class Imported(Struct, frozen=True):
-    """A native job script as a job: `run` is its body, and directives without a portable key are native ones."""
+    """A user's native job script, read as a job.
+
+    `spec.run` is its body. Directives that have no portable key are kept as native directives.
+    """
 
     name: str | None
     spec: JobSpec
@@ -66,7 +75,10 @@ class Imported(Struct, frozen=True):
 
 
 class Scheduler(ABC):
-    """An operation raises Unsettled if the scheduler gave no answer, and Refused if it cannot be done."""
+    """The base class of adapters, which build one scheduler's scripts and commands and parse its replies.
+
+    An operation raises Inconclusive if the scheduler gave no answer, and Refused if it cannot be done.
+    """
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -76,29 +88,34 @@ class Scheduler(ABC):
     dialect: ClassVar[Dialect]
     replies: ClassVar[Replies]
     launcher: ClassVar[Launcher | None] = None
+    """The launcher to use if the site names none."""
     list_hosts: ClassVar[str | None] = None
-    """These two are used where the site names none."""
+    """The shell command that prints a job's hosts, if the site names none."""
     first_slot: ClassVar[int] = 0
+    """The lowest array index that the scheduler accepts. A slot is a task's index in the scheduler."""
     whole_plans: ClassVar[bool] = False
-    """A plan is one submission, with its dependencies in its files. It is kept back while it has a live parent."""
+    """Whether a plan is one submission, with its dependencies in its files.
+
+    Such a plan is not submitted while it has a live parent.
+    """
     cancel_leaves_children_held: ClassVar[bool] = False
-    """A job that is removed before it has run never releases those that wait for it."""
+    """Whether cancelling a job before it has run leaves the jobs that wait for it held for ever."""
 
     refuses: ClassVar[Mapping[str, str]] = {}
     """Job keys that are an error here, with the reason."""
     ignores: ClassVar[Mapping[str, str]] = {}
     """Job keys that get a warning here, with the reason."""
     cannot: ClassVar[Mapping[str, str]] = {}
-    """Of `hold`, `release`, `alter` and `nodes`: those that it lacks, with the reason."""
+    """The operations that the scheduler lacks (`hold`, `release`, `alter` or `nodes`), with the reason."""
     unsafe_in_paths: ClassVar[str] = ""
-    """Characters that it misreads in the path of the workdir."""
+    """Characters that the scheduler misreads in the path of the workdir."""
     stderr_causes: ClassVar[Mapping[str, Cause]] = {}
     """Text in a failed job's stderr that tells a cause which the scheduler's own record lacks."""
 
     # Writing jobs
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        """What is wrong here besides the keys of `refuses` and `ignores`."""
+        """Yield the job's errors and warnings on this scheduler, other than those of `refuses` and `ignores`."""
         yield from ()
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
@@ -107,18 +124,21 @@ class Scheduler(ABC):
 
     @abstractmethod
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
-        """The request, without the dialect's prefix. Take it from `spec`, which may hold less than the plan's."""
+        """Return the job's directives, without the dialect's prefix.
+
+        Build them from `spec`, which may hold fewer keys than the plan's own spec.
+        """
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         """Whether native directives say where the output goes, so that we must not."""
         return False
 
     def read(self, text: str) -> Imported | None:
-        """None if the text holds none of this scheduler's directives."""
+        """Parse a user's job script, or return None if it has none of this scheduler's directives."""
         return None
 
     def files(self, run: PlannedRun) -> dict[str, str]:
-        """Everything that the run's last plan submits, by path."""
+        """Return the text of every file that the run's last plan needs, by path."""
         plan = run.plans[-1]
         return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
 
@@ -127,7 +147,10 @@ class Scheduler(ABC):
         return self.read(plan.workflow.scripts[spec.script]) if spec.script else None
 
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
-        """The lines below `#!`. By default a script's own directives, then ours, as the later of two wins."""
+        """Return the script's lines below `#!`.
+
+        By default the directives of the user's script come first and ours second, because the later of two wins.
+        """
         spec = plan.spec(attempt)
         own = self.own_script(plan, spec)
         ours = self.directives(plan, attempt, spec.without(own.spec) if own else spec)
@@ -138,6 +161,7 @@ class Scheduler(ABC):
         return self.dialect.weak_after
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
+        """Return the text of the attempt's job script."""
         plan = run.plan(attempt)
         own_logs, check_after = self.keeps_own_logs(plan.spec(attempt)), self.needs_after_check(plan, attempt)
         return job_script(
@@ -146,19 +170,23 @@ class Scheduler(ABC):
 
     @abstractmethod
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
-        """One simple command, run in the workdir, that submits the attempt's claim. It may redirect stdin."""
+        """Return the shell command that submits the attempt's claim.
+
+        It is one simple command, is run in the workdir, and may redirect stdin.
+        """
 
     def array_limit(self) -> Exchange[int | None]:
-        """How many slots an array has, counted from `first_slot`."""
+        """Ask how many slots an array may have, counted from `first_slot`. None means that no limit is known."""
         yield from ()
         return None
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
+        """Ask whether the script would be accepted and when it would start, without submitting it."""
         yield from ()
         return Forecast()
 
     def choices(self) -> Exchange[dict[str, list[str]]]:
-        """The values that the user may give for job keys such as `queue`, `account` and `qos`."""
+        """Ask which values the user may give for job keys such as `queue`, `account` and `qos`."""
         yield from ()
         return {}
 
@@ -166,37 +194,42 @@ class Scheduler(ABC):
 
     @abstractmethod
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
-        """The user's live jobs, and any ended ones that come with them. Never an empty list for a failure."""
+        """List the user's (or everyone's) live jobs, and any ended ones that the scheduler lists with them.
+
+        A failed query raises; it never gives an empty list.
+        """
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
-        """The ended tasks of these jobs, as far as they are remembered."""
+        """List the ended tasks of these jobs, as far as the scheduler remembers them."""
         yield from ()
         return []
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
-        """The user's jobs that ended in the last days."""
+        """List the user's jobs that ended in the last `days` days."""
         yield from ()
         return []
 
     def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
-        """The job with what is too costly to ask for every job, such as the resources it used."""
+        """Return the job with details that are too costly to ask for every job, such as the resources it used."""
         yield from ()
         return job
 
     def kept_script(self, job: JobStatus) -> Exchange[str]:
+        """Fetch the scheduler's stored copy of the job's script."""
         yield from ()
         raise Refused(f"{self.title} does not give a job's script back")
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
+        """List the cluster's compute nodes, with their total and free resources."""
         yield from ()
         return []
 
     def address(self, job: JobStatus) -> str:
-        """The id that users know: that of the task if there is just one, or else that of the array."""
+        """Return the id that users know: that of the task if there is just one, or else that of the array."""
         return f"{job.id}[{job.tasks}]" if job.tasks and job.size == 1 else job.id
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
-        """The `id` and the slot in an address, or None if the text is not one."""
+        """Split an address into the job's id and the slot, or return None if the text is no address."""
         number, _, slot = text.removesuffix("]").partition("[")
         valid = number.isdecimal() and (not slot or slot.isdecimal())
         return (number, int(slot) if slot else None) if valid else None
@@ -206,16 +239,19 @@ class Scheduler(ABC):
         return job.stdout if stream == "out" else job.stderr
 
     def peek(self, job: JobStatus, stream: Stream) -> Command | None:
-        """Prints the output of a running job whose log file only appears at its end."""
+        """Return the command that prints a running job's output, where its log file only appears at its end."""
         return None
 
     # Acting on jobs
 
     @abstractmethod
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
-        """Acts on exactly these tasks, in this order. Returns the scheduler's objection to each job, or ''."""
+        """Cancel, hold or release exactly these tasks, in this order.
+
+        Returns the scheduler's error message for each job, or '' where there was none.
+        """
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
-        """Gives a pending job the `time`, `memory` and `queue` that are set."""
+        """Change a pending job's `time`, `memory` and `queue` to those that are set in `changes`."""
         yield from ()
         raise Refused(self.cannot["alter"])

@@ -12,16 +12,16 @@ from hpctui.schedulers.base import Parent, Scheduler
 from hpctui.schedulers.dependencies import waits
 
 LATER = 75
-"""The batch's exit code when the rest can go in later, as at a submit limit."""
+"""The batch's exit code when the remaining jobs can be submitted later, as at a submit limit."""
 
 
 def batch(
     scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
 ) -> str:
-    """Submits `attempts` from the workdir, and stops at the first that is not accepted.
+    """Return a shell script that submits `attempts` from the workdir, and stops at the first that is not accepted.
 
     `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
-    Unless `patient`, a submit limit that stops the very first counts as a refusal.
+    Unless `patient` is set, a submit limit that stops the very first attempt counts as a refusal.
     """
     lines = [submit_functions().rstrip()]
     lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())
@@ -34,10 +34,10 @@ def batch(
     claims: dict[str, list[Attempt]] = {}
     for attempt in attempts:
         claims.setdefault(attempt.claim, []).append(attempt)
-    for claim, carried in claims.items():
-        first, plan = carried[0], run.plan(carried[0])
+    for claim, claimed_attempts in claims.items():
+        first, plan = claimed_attempts[0], run.plan(claimed_attempts[0])
         parents = [
-            # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair them.
+            # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair tasks.
             Parent(
                 DependencyKind.ANY if kind is DependencyKind.EACH and parent.token in live else kind,
                 parent,

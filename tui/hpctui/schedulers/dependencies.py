@@ -1,4 +1,7 @@
-"""What an attempt waits for in the scheduler, and the gate that checks what the scheduler cannot."""
+"""An attempt's dependencies: those that the scheduler enforces, and the gate.
+
+The gate is shell code that runs before a job's work, and checks in the parents' records what the scheduler cannot.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -9,22 +12,28 @@ from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
 
 
-def per_workflow(find: Callable[[Workflow], set[str]]) -> Callable[[Workflow], set[str]]:
-    """Keeps the last answer, as every job of a workflow asks for it. A workflow cannot be hashed."""
+def cache_per_workflow(find: Callable[[Workflow], set[str]]) -> Callable[[Workflow], set[str]]:
+    """Decorate a function of a workflow so that it keeps its last result.
+
+    Every job of a workflow asks for that result. `functools.cache` will not do, as a workflow cannot be hashed.
+    """
     last: tuple[Workflow | None, set[str]] = (None, set())
 
-    def remembered(workflow: Workflow) -> set[str]:
+    def cached(workflow: Workflow) -> set[str]:
         nonlocal last
         if (known := last)[0] is not workflow:
             known = last = (workflow, find(workflow))
         return known[1]
 
-    return remembered
+    return cached
 
 
-@per_workflow
-def awaited(workflow: Workflow) -> set[str]:
-    """The jobs that must end, well or not, for some other job to run. They may be neither dropped nor left pending."""
+@cache_per_workflow
+def awaited_jobs(workflow: Workflow) -> set[str]:
+    """Return the jobs that must end, well or not, for some other job to run.
+
+    The scheduler may neither drop them nor leave them pending.
+    """
     found: set[str] = set()
     for name in reversed(workflow.order()):
         parents = workflow.jobs[name].parents
@@ -35,7 +44,10 @@ def awaited(workflow: Workflow) -> set[str]:
 
 
 def waits(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[DependencyKind, Attempt]]:
-    """Native dependencies. Where the exact rule has no native form, it waits for the end and the gate judges."""
+    """Yield the kind and the parent of each dependency that the scheduler is to enforce.
+
+    Where the scheduler cannot express the exact rule, the job waits for the parent's end and the gate checks the rule.
+    """
     plan = run.plan(attempt)
     spec = plan.spec(attempt)
     for kind, name in spec.parents:
@@ -56,40 +68,47 @@ def waits(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[DependencyKind, A
 
 
 def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
-    """Shell conditions on the parents' records, which must all hold. `check_after` checks plain `after` too."""
+    """Return the shell conditions on the parents' records that must all hold for the job to do its work.
+
+    `check_after` checks plain `after` too.
+    """
     spec = run.plan(attempt).spec(attempt)
     conditions = [
-        _check("hpctui_succeeded", parent, tasks)
+        _record_check("hpctui_succeeded", parent, tasks)
         for name in spec.after
         for parent, tasks in run.latest[name]
         if check_after or tasks != parent.indices
     ]
     conditions += [
-        _check("hpctui_twin_succeeded", parent, tasks & attempt.indices)
+        _record_check("hpctui_twin_succeeded", parent, tasks & attempt.indices)
         for name in spec.after_each
         for parent, tasks in run.latest[name]
         if tasks & attempt.indices
     ]
-    return [*conditions, _needed(run, attempt.job)] if spec.after_failed else conditions
+    return [*conditions, _handler_condition(run, attempt.job)] if spec.after_failed else conditions
 
 
-def _check(function: str, parent: Attempt, tasks: IndexSet) -> str:
+def _record_check(function: str, parent: Attempt, tasks: IndexSet) -> str:
     return f"{function} try{parent.number}/tasks/{parent.token} {braces(tasks)}"
 
 
-def _needed(run: PlannedRun, handler: str) -> str:
-    return "{ " + " || ".join(_ended_badly(run, name) for name in run.workflow.jobs[handler].after_failed) + "; }"
+def _handler_condition(run: PlannedRun, handler: str) -> str:
+    """The shell condition that an `after_failed` job must run: one of the jobs that it names has failed."""
+    return "{ " + " || ".join(_failure_condition(run, name) for name in run.workflow.jobs[handler].after_failed) + "; }"
 
 
-def _ended_badly(run: PlannedRun, name: str) -> str:
-    """It did not succeed, and it was not skipped either."""
-    lacking = " || ".join(f"! {_check('hpctui_succeeded', *piece)}" for piece in run.latest[name])
-    conditions = [f"{{ {lacking}; }}", *(_needed(run, handler) for handler in _handlers(run, name))]
+def _failure_condition(run: PlannedRun, name: str) -> str:
+    """The shell condition that the job neither succeeded nor was skipped."""
+    unsuccessful = " || ".join(f"! {_record_check('hpctui_succeeded', *piece)}" for piece in run.latest[name])
+    conditions = [
+        f"{{ {unsuccessful}; }}",
+        *(_handler_condition(run, handler) for handler in _upstream_handlers(run, name)),
+    ]
     return conditions[0] if len(conditions) == 1 else "{ " + " && ".join(conditions) + "; }"
 
 
-def _handlers(run: PlannedRun, name: str) -> list[str]:
-    """The `after_failed` jobs that take this one with them when they are skipped."""
+def _upstream_handlers(run: PlannedRun, name: str) -> list[str]:
+    """The `after_failed` jobs whose skipping also skips this job."""
     jobs, seen = run.workflow.jobs, {name}
     for each in reversed(run.latest):
         if each in seen:

@@ -12,30 +12,38 @@ from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Imported
 
-Reader = Callable[[str], Mapping[str, Any]]
-"""Gives the job keys (and `name`) that mean exactly what a flag's value does, or raises ValueError. Tuples add up."""
+FlagReader = Callable[[str], Mapping[str, Any]]
+"""A function from a flag's value to the job keys (and `name`) that mean exactly the same.
+
+It raises ValueError if there are none. Tuples from several flags are joined.
+"""
 
 USE_ARRAY = "use the `array` key, so that hpctui knows the tasks"
 USE_WORKDIR = "use the `workdir` or `cwd` key"
 USE_WAIT = "use `hpctui submit --wait`"
 
-_PLAIN = re.compile(r"[\w =:,./%-]*")
+_NO_QUOTING = re.compile(r"[\w =:,./%-]*")
 
 
 class Flag(Struct, frozen=True):
+    """One flag of a directive, with its value."""
+
     name: str
     value: str
     text: str
-    """The flag with its value, fit to stand as a directive of its own."""
+    """The flag with its value, written so that it can be a directive of its own."""
 
 
 def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
-    """Splits directives like `-N2 --time=1 -p debug # why`. `long_names` are whole flags with one dash."""
+    """Split directives like `-N2 --time=1 -p debug # why` into flags.
+
+    `long_names` are the flags that have one dash and several letters.
+    """
     found = []
     for line in lines:
         try:
-            tokens = line.split() if _PLAIN.fullmatch(line) else shlex.split(line, comments=True)  # shlex is slow
-        except ValueError:  # an open quote: the scheduler is the judge of that
+            tokens = line.split() if _NO_QUOTING.fullmatch(line) else shlex.split(line, comments=True)  # shlex is slow
+        except ValueError:  # an open quote: leave it to the scheduler to refuse
             found.append(Flag("", "", line))
             continue
         groups: list[list[str]] = []
@@ -54,9 +62,12 @@ def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
 
 
 def read_script(
-    text: str, scheduler: str, prefix: str, readers: Mapping[str, Reader], long_names: Collection[str] = ()
+    text: str, scheduler: str, prefix: str, readers: Mapping[str, FlagReader], long_names: Collection[str] = ()
 ) -> Imported | None:
-    """Directives count up to the first command. Those that no reader takes are kept as they are."""
+    """Parse a job script's directives into job keys, or return None if it has none.
+
+    Directives count up to the first command. Those that no reader accepts are kept as native directives.
+    """
     lines = text.split("\n")
     top = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")), len(lines))
     header = [line.rstrip() for line in lines[:top] if line.startswith((f"{prefix} ", f"{prefix}\t", f"{prefix}-"))]
@@ -65,7 +76,7 @@ def read_script(
     keys: dict[str, Any] = {}
     given = flags((line.removeprefix(prefix).strip().expandtabs(1) for line in header), long_names)
     # A word that is no flag, such as `hetjob`, may change what the flags after it apply to.
-    taken = _readable(given, readers) if all(flag.name.startswith("-") for flag in given) else set()
+    taken = _readable_flags(given, readers) if all(flag.name.startswith("-") for flag in given) else set()
     for flag in filter(taken.__contains__, given):
         for key, value in readers[flag.name](flag.value).items():
             keys[key] = tuple(dict.fromkeys([*keys.get(key, ()), *value])) if isinstance(value, tuple) else value
@@ -76,28 +87,36 @@ def read_script(
     return Imported(name, JobSpec(run=body, native=native, **keys), tuple(header))
 
 
-def _readable(given: list[Flag], readers: Mapping[str, Reader]) -> set[Flag]:
-    """A flag that is given twice is read both times or not at all, as their order decides which counts."""
-    beaten = set()
+def _readable_flags(given: list[Flag], readers: Mapping[str, FlagReader]) -> set[Flag]:
+    """The flags that the readers can turn into job keys.
+
+    A flag that is given twice is read both times or not at all, as their order decides which counts.
+    """
+    failed_readers = set()
     for flag in given:
         try:
             readers[flag.name](flag.value)
         except (KeyError, ValueError):
-            beaten.add(readers.get(flag.name))
-    return {flag for flag in given if readers.get(flag.name) not in beaten}
+            failed_readers.add(readers.get(flag.name))
+    return {flag for flag in given if readers.get(flag.name) not in failed_readers}
 
 
-def standing(lines: Iterable[str], split: Callable[[str], list[str]], stands: Callable[[str], bool]) -> Iterator[str]:
-    """The lines as they were written, but for those of their directives that no longer stand."""
+def filter_directives(
+    lines: Iterable[str], split: Callable[[str], list[str]], keep: Callable[[str], bool]
+) -> Iterator[str]:
+    """Yield the lines without the directives that `keep` rejects. A line that loses none stays as it was written."""
     for line in lines:
         directives = split(line)
-        yield from [line] if all(map(stands, directives)) else filter(stands, directives)
+        yield from [line] if all(map(keep, directives)) else filter(keep, directives)
 
 
-def untrackable(
+def untrackable_problems(
     scheduler: str, spec: JobSpec, given: Collection[str], remedies: Mapping[str, str], dependency: str = ""
 ) -> Iterator[Problem]:
-    """The `given` flags with which hpctui would lose track of the job. `dependency` is the flag for `after`."""
+    """Yield an error for each `given` flag with which hpctui would lose track of the job.
+
+    `dependency` is the scheduler's flag for `after`.
+    """
     path = (scheduler, "directives")
     for name in sorted(remedies.keys() & given):
         yield Problem(path, f"{name} cannot be used here: {remedies[name]}")
@@ -105,11 +124,14 @@ def untrackable(
         yield Problem(path, f"{dependency} would be replaced by the job's `after` keys; use one or the other")
 
 
-def replaced(key: str, directive: str) -> Problem:
+def replaced_warning(key: str, directive: str) -> Problem:
+    """Return the warning that a native directive overrides a job key."""
     return Problem((key,), f"the directive `{directive}` takes the place of this", warning=True)
 
 
-def count(key: str) -> Reader:
+def count_reader(key: str) -> FlagReader:
+    """Return a reader that gives `key` a positive whole number."""
+
     def read(value: str) -> dict[str, int]:
         if int(value) < 1:
             raise ValueError(value)
@@ -118,15 +140,18 @@ def count(key: str) -> Reader:
     return read
 
 
-def text(key: str) -> Reader:
+def text_reader(key: str) -> FlagReader:
+    """Return a reader that gives `key` the flag's value unchanged."""
     return lambda value: {key: value}
 
 
-def array(value: str) -> dict[str, Array]:
+def read_array(value: str) -> dict[str, Array]:
+    """Read an array flag's value as the `array` key."""
     return {"array": Array.parse(value)}
 
 
-def hold(value: str) -> dict[str, bool]:
+def read_hold(value: str) -> dict[str, bool]:
+    """Read a hold flag, which takes no value, as the `hold` key."""
     if value:  # further flags, as in -HN2
         raise ValueError(value)
     return {"hold": True}

@@ -18,5 +18,6 @@ _ADAPTERS: tuple[type[Scheduler], ...] = (
 )
 SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}
 NATIVES = {adapter.name: adapter.options for adapter in _ADAPTERS}
+"""The type of each scheduler's own job keys, by the scheduler's name."""
 EMBEDDED = Local.name
-"""Always there as a cluster, and never detected."""
+"""The name of the built-in scheduler. It is always offered as a cluster, and never detected."""

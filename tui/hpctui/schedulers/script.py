@@ -14,7 +14,10 @@ from hpctui.schedulers.dependencies import gate
 
 
 class Dialect(Struct, frozen=True, kw_only=True):
-    """How a script meets its scheduler. `workdir`, `slot` and `id` are shell text that the job can expand."""
+    """What a job script must know of its scheduler: the directive prefix, and where to find its folder and ids.
+
+    `workdir`, `slot` and `id` are shell text that the job can expand.
+    """
 
     prefix: str
     workdir: str
@@ -30,12 +33,12 @@ class Dialect(Struct, frozen=True, kw_only=True):
         return self.spools or attempt.renumbered
 
     def native_log(self, plan: Plan, attempt: Attempt, slot: str, suffix: str) -> str:
-        """Where the scheduler is to write: the log itself, or a `report` beside it."""
+        """Return the path that the scheduler is to write to: the log itself, or a `report` beside it."""
         return plan.log(attempt, slot, "report" if self.redirects(attempt) else suffix)
 
 
 def support_files(plan: Plan) -> dict[str, str]:
-    """What the plan's scripts read: the tracking functions, and users' own scripts, unchanged."""
+    """Return the files that the plan's scripts read: the tracking functions, and users' own scripts, unchanged."""
     files = {f"{plan.folder}/track.sh": tracking_functions()}
     for attempt in plan.attempts:
         if script := plan.spec(attempt).script:
@@ -46,6 +49,7 @@ def support_files(plan: Plan) -> dict[str, str]:
 def job_script(
     run: PlannedRun, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool, check_after: bool
 ) -> str:
+    """Return an attempt's whole job script: the header, the gate, the tracking calls and the user's work."""
     plan = run.plan(attempt)
     lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *_index_lines(attempt, dialect.slot)]
     if dialect.redirects(attempt) and not own_logs:
@@ -61,7 +65,7 @@ def job_script(
 
 
 def _index_lines(attempt: Attempt, slot: str) -> list[str]:
-    """Sets $HPCTUI_INDEX from the scheduler's own index."""
+    """The lines that set $HPCTUI_INDEX from the scheduler's own index."""
     if attempt.tasks is None:
         return ["unset HPCTUI_INDEX"]  # it is inherited when one job submits another
     if len(attempt.tasks) == 1:
@@ -73,14 +77,20 @@ def _index_lines(attempt: Attempt, slot: str) -> list[str]:
 
 
 def work_function(work: Iterable[str]) -> list[str]:
-    """The `if` makes a stray } a syntax error; it would otherwise end the function, and skip the work before it."""
+    """Wrap the user's lines in the shell function `hpctui_work`.
+
+    The `if` makes a stray } a syntax error; it would otherwise end the function, and skip the work before it.
+    """
     body = ["hpctui_work() { if true; then", *work, "fi; }"]
     # Bash reads a function whole, before any `shopt` in it has run.
     return ["shopt -s extglob", *body] if any("extglob" in line for line in body) else body
 
 
 def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
-    """The user's part. It is not indented, because that would change here-documents and quoted text."""
+    """Yield the user's part of the script: folder, setup, environment and program.
+
+    It is not indented, because that would change here-documents and quoted text.
+    """
     spec = plan.spec(attempt)
     yield "set -e -o pipefail"
     for name, stride in spec.sweep_strides().items():
@@ -115,6 +125,9 @@ def _program(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
 
 
 def interpreter(script: str) -> list[str]:
-    """What a script's first line names; the kernel passes the rest of that line as one argument."""
+    """Return the program that a script's `#!` line names, with its argument, or else bash.
+
+    The kernel passes the rest of that line as one argument.
+    """
     shebang = re.match(r"#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$", script, re.MULTILINE)
     return list(filter(None, shebang.groups())) if shebang else ["bash"]

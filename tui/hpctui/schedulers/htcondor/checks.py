@@ -8,7 +8,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
 from hpctui.schedulers.htcondor.request import account_command
-from hpctui.schedulers.native import USE_WORKDIR, replaced, untrackable
+from hpctui.schedulers.native import USE_WORKDIR, replaced_warning, untrackable_problems
 
 _UNTRACKABLE = {
     "executable": "it must be one fixed path in a submit file; in a workflow, use `command` or `run`",
@@ -26,7 +26,7 @@ _UNIVERSES = ("vanilla", "container", "docker", "local")
 
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     options = options_of(spec)
-    yield from untrackable(NAME, spec, options.commands, _UNTRACKABLE)
+    yield from untrackable_problems(NAME, spec, options.commands, _UNTRACKABLE)
     yield from (Problem((NAME, "directives"), message) for message in _unfit_lines(options))
     if (spec.nodes or 1) > 1:
         yield Problem(("nodes",), "an HTCondor job runs on one machine; leave nodes out, and all tasks run there")
@@ -50,9 +50,9 @@ def _replaced(spec: JobSpec, site: Site, options: CondorOptions) -> Iterator[Pro
     rivals = _RIVALS | {"account": account_command(site), "time": f"+{options.time_attribute}"}
     for key, rival in rivals.items():
         if getattr(spec, key) is not None and (name := settled.get(rival.lower())):
-            yield replaced(key, name)
+            yield replaced_warning(key, name)
     if options.bid is not None and (name := settled.get("priority")):
-        yield replaced("bid", name).under(NAME)
+        yield replaced_warning("bid", name).under(NAME)
 
 
 def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.units import Gpus, Memory
 from hpctui.schedulers.base import Imported
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
-from hpctui.schedulers.native import Reader, count, text
+from hpctui.schedulers.native import FlagReader, count_reader, text_reader
 
 _QUEUE = re.compile(r"queue\b(?!\s*=)\s*(.*)", re.IGNORECASE)
 _ITEMS = re.compile(r"(?:1\s+)?(?:([A-Za-z_]\w*)\s+)?in\s*(?:\(([^()$]*)\)|([^()$\[]+))", re.IGNORECASE)
@@ -30,11 +30,11 @@ def _memory(value: str) -> dict[str, Memory]:
     return {"memory": memory}
 
 
-_READERS: dict[str, Reader] = {
-    "request_cpus": count("cpus"),
+_READERS: dict[str, FlagReader] = {
+    "request_cpus": count_reader("cpus"),
     "request_memory": _memory,
     "request_gpus": lambda value: {"gpus": Gpus.parse(str(int(value)))},
-    "accounting_group": text("account"),
+    "accounting_group": text_reader("account"),
     "priority": lambda value: {"priority": int(value)},
     "hold": lambda value: {"hold": {"true": True, "false": False}[value.lower()]},
 }

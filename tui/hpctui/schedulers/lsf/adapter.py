@@ -17,7 +17,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.dependencies import awaited
+from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.lsf import checks, conditions, forms, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import Queries, command
 from hpctui.schedulers.script import Dialect
@@ -91,7 +91,7 @@ class Lsf(Scheduler):
         return [f"# {plan.script(attempt.token)}", *(f"#BSUB {line}" for line in lines), "unset LSB_NTRIES"]
 
     def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
-        return attempt.job in awaited(plan.workflow)
+        return attempt.job in awaited_jobs(plan.workflow)
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # BSUB_QUIET hides the id and BSUB_BLOCK waits for the job. At the pending limit, bsub would retry for ever.

@@ -8,7 +8,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, options, raw, stated
-from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced, untrackable
+from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 
 _UNTRACKABLE = {"-cwd": USE_WORKDIR, "-K": USE_WAIT, "-pack": "it would submit other jobs"}
 _UNTRACKABLE |= dict.fromkeys(("-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"), "hpctui runs no interactive jobs")
@@ -22,7 +22,7 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
 
 def _directives(spec: JobSpec, site: Site) -> Iterator[Problem]:
     given = raw(spec)
-    yield from untrackable("lsf", spec, {flag.name for flag in given}, _UNTRACKABLE, "-w")
+    yield from untrackable_problems("lsf", spec, {flag.name for flag in given}, _UNTRACKABLE, "-w")
     if any(flag.name == "-J" and "[" in flag.value for flag in given):
         yield Problem(("lsf", "directives"), f"-J cannot make an array here: {USE_ARRAY}")
     taken = stated(given)
@@ -30,7 +30,7 @@ def _directives(spec: JobSpec, site: Site) -> Iterator[Problem]:
         if (topic in taken and topic not in ("span", "-M")) or (topic == "mem" and "-M" in taken):
             yield Problem((key,), "is left out, because a native directive says the same thing", warning=True)
     if spec.hold is False and "-H" in taken:
-        yield replaced("hold", "-H")
+        yield replaced_warning("hold", "-H")
 
 
 def _texts(spec: JobSpec) -> Iterator[Problem]:

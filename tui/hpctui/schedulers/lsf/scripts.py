@@ -11,7 +11,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.schedulers.base import Imported
 from hpctui.schedulers.lsf import request
-from hpctui.schedulers.native import Flag, Reader, hold, standing, text
+from hpctui.schedulers.native import Flag, FlagReader, filter_directives, read_hold, text_reader
 
 Keys = dict[str, Any]
 
@@ -55,7 +55,7 @@ def header(script: Imported, ours: Sequence[str]) -> list[str]:
         return not request.stated(request.flags([line])) & replaced
 
     written = request.DIRECTIVE.findall("\n".join(script.header))
-    kept = standing(written, lambda line: [flag.text for flag in request.flags([line])], stands)
+    kept = filter_directives(written, lambda line: [flag.text for flag in request.flags([line])], stands)
     return [*kept, *(line for line in ours if line not in implied or not stands(line))]
 
 
@@ -117,13 +117,13 @@ def _gpus(value: str) -> Keys:
     return {"gpus": Gpus.parse(f"{model}:{number}" if model else number)}
 
 
-_READERS: dict[str, Reader] = {
+_READERS: dict[str, FlagReader] = {
     "-J": _name,
-    "-q": text("queue"),
-    "-P": text("account"),
-    "-u": text("email"),
+    "-q": text_reader("queue"),
+    "-P": text_reader("account"),
+    "-u": text_reader("email"),
     "-W": _time,
-    "-H": hold,
+    "-H": read_hold,
     "-gpu": _gpus,
     "-nnodes": lambda value: {"nodes": int(_matched("[1-9][0-9]*", value)[0]), "whole_nodes": True},
 }

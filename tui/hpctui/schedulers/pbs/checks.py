@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced, untrackable
+from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.request import account_key, settings, sized_by
 from hpctui.schedulers.pbs.resources import Options, TorqueOptions
@@ -24,7 +24,7 @@ _UNTRACKABLE = {
 
 def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
     raw, path = settings(options.directives), (scheduler, "directives")
-    yield from untrackable(scheduler, spec, raw, _UNTRACKABLE, "-W depend")
+    yield from untrackable_problems(scheduler, spec, raw, _UNTRACKABLE, "-W depend")
     if "-S" in raw and not re.search(r"/(ba)?sh$", raw["-S"]):
         yield Problem(path, "-S must name bash, which tracks the job; name another shell in the script's #! line")
     if "@" in (spec.queue or "") + raw.get("-q", ""):
@@ -65,4 +65,4 @@ def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) 
         rivals |= dict.fromkeys(resources.KEYS, sizing)
     for key, rival in rivals.items():
         if rival in raw and getattr(spec, key) is not None:
-            yield replaced(key, raw[rival])
+            yield replaced_warning(key, raw[rival])

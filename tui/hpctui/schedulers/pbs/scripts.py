@@ -8,7 +8,7 @@ from typing import Any
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
 from hpctui.schedulers.base import Imported
-from hpctui.schedulers.native import Reader, array, hold, read_script, standing, text
+from hpctui.schedulers.native import FlagReader, filter_directives, read_array, read_hold, read_script, text_reader
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
 from hpctui.schedulers.pbs.request import MAIL, PREFIX, SIZE, settings, value_of
@@ -56,7 +56,7 @@ def without(header: Iterable[str], keys: Collection[str]) -> list[str]:
     def split(line: str) -> list[str]:
         return [f"{PREFIX} {directive}" for directive in written([line]).values()]
 
-    return list(standing(header, split, lambda line: written([line]).keys().isdisjoint(keys)))
+    return list(filter_directives(header, split, lambda line: written([line]).keys().isdisjoint(keys)))
 
 
 def _mail(letters: str) -> dict[str, tuple[str, ...]]:
@@ -65,15 +65,15 @@ def _mail(letters: str) -> dict[str, tuple[str, ...]]:
     return {"email_on": tuple(event for event in ("begin", "end", "fail") if MAIL[event] in letters)}
 
 
-_READERS: dict[str, Reader] = {
-    "-N": text("name"),
-    "-q": text("queue"),
-    "-A": text("account"),
-    "-M": text("email"),
+_READERS: dict[str, FlagReader] = {
+    "-N": text_reader("name"),
+    "-q": text_reader("queue"),
+    "-A": text_reader("account"),
+    "-M": text_reader("email"),
     "-m": _mail,
     "-p": lambda value: {"priority": int(value)},
-    "-h": hold,
-    "-J": array,
-    "-t": array,
+    "-h": read_hold,
+    "-J": read_array,
+    "-t": read_array,
     "-l walltime": lambda value: {"time": Duration.parse(f"{seconds(value)}s")},
 }

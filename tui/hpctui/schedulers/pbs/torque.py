@@ -13,7 +13,7 @@ from hpctui.model.shell import Exchange, Reply, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.dependencies import per_workflow
+from hpctui.schedulers.dependencies import cache_per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
 from hpctui.schedulers.pbs.commands import Commands, answered, command
@@ -94,7 +94,7 @@ class Torque(Writing, Commands):
         return f"mem={size(memory * nodes)}"
 
 
-@per_workflow
+@cache_per_workflow
 def _array_parents(workflow: Workflow) -> set[str]:
     """Torque refuses a job that waits for both arrays and plain jobs. Where one would, all parents are arrays."""
     arrays = {name for name, job in workflow.jobs.items() if job.indices}

@@ -13,7 +13,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Imported, Parent, Replies, Scheduler
-from hpctui.schedulers.dependencies import awaited
+from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.pbs import checks, request, scripts
 from hpctui.schedulers.pbs.commands import NO_ANSWER
 from hpctui.schedulers.pbs.resources import Options
@@ -96,7 +96,7 @@ class Writing(Scheduler):
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # afternotok misjudges arrays, and a job that afterok drops takes along all that waits for it.
         # Such jobs wait for the end instead, and their gates judge.
-        droppable = attempt.job not in awaited(plan.workflow)
+        droppable = attempt.job not in awaited_jobs(plan.workflow)
         kinds: dict[str, list[str]] = {}
         for parent in parents:
             kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is DependencyKind.OK)

@@ -1,4 +1,4 @@
-"""The Slurm commands."""
+"""The Slurm adapter: the commands that submit, list and control jobs."""
 
 import re
 import secrets
@@ -17,11 +17,11 @@ from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import Dialect
 from hpctui.schedulers.slurm import records, request
-from hpctui.schedulers.slurm.states import MIXED
+from hpctui.schedulers.slurm.states import MIXED_REASON
 
 # A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
 # If it sends sbatch's jobs to another cluster, the other commands must follow them.
-_PLAIN = """unset ${!SQUEUE_*} ${!SACCT_*} ${!SINFO_*} ${!SCANCEL_*}
+_ENVIRONMENT_SETUP = """unset ${!SQUEUE_*} ${!SACCT_*} ${!SINFO_*} ${!SCANCEL_*}
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
 [[ $SBATCH_CLUSTERS ]] && export SLURM_CLUSTERS=$SBATCH_CLUSTERS
 """
@@ -39,18 +39,20 @@ _CERTAIN_REFUSAL = re.compile(
 )
 _NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
 _RELEASE = re.compile(rb"\Aslurm\S* ([0-9]{1,4})\.([0-9]{1,2}).*")
-_ENDINGS = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
+_ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
 
 def _command(script: str, stdin: str = "", before: str = "") -> Command:
-    return Command(_PLAIN + before + script, stdin=stdin.encode(), label=script)
+    return Command(_ENVIRONMENT_SETUP + before + script, stdin=stdin.encode(), label=script)
 
 
 class Slurm(Scheduler):
+    """The adapter for Slurm."""
+
     name = "slurm"
     title = "Slurm"
     probe = "command -v sbatch && command -v squeue"
-    dialect = Dialect(prefix=request.PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
+    dialect = Dialect(prefix=request.SBATCH_PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
                       id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
     replies = Replies(
         accepted="^(Submitted batch job )?([0-9]+)(;.*| on cluster .*)?$",
@@ -69,7 +71,7 @@ class Slurm(Scheduler):
     }
 
     def __init__(self) -> None:
-        self._mark = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
+        self._separator = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
         self._seen: dict[int, JobStatus] = {}
         self._log_fields = ["StdOut", "StdErr"]
         self._release: tuple[int, int] | None = None
@@ -81,7 +83,7 @@ class Slurm(Scheduler):
         return request.directives(plan, attempt, spec, self.dialect)
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(request.flag_names(request.raw(spec)) & {"--output", "--error"})
+        return bool(request.flag_names(request.native_directives(spec)) & {"--output", "--error"})
 
     def read(self, text: str) -> Imported | None:
         return read_script(text, self.name, self.dialect.prefix, request.READERS)
@@ -97,7 +99,10 @@ class Slurm(Scheduler):
         return [*theirs[:end], *lines[len(own.header) :], *theirs[end:]]
 
     def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
-        """22.05 takes a parent that it has forgotten for one that succeeded; 24.11 refuses the child."""
+        """Whether this Slurm is older than 24.11, and so may start a child of a failed parent.
+
+        22.05 takes a parent that it has forgotten for one that succeeded; 24.11 refuses the child.
+        """
         return self._release is not None and self._release < (24, 11)
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
@@ -117,14 +122,16 @@ class Slurm(Scheduler):
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
         native = self.read(script)
-        names = request.flag_names([line.removeprefix(request.PREFIX) for line in (native.header if native else ())])
+        names = request.flag_names(
+            [line.removeprefix(request.SBATCH_PREFIX) for line in (native.header if native else ())]
+        )
         unset = f"export -n {words(request.overriding_variables(names))}"
         reply = yield _command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
         inherited = tuple(sorted(reply.text.splitlines()))
-        said = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()
-        if start := re.search(r"to start at ([0-9]+) ", said):
+        message = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()
+        if start := re.search(r"to start at ([0-9]+) ", message):
             return Forecast(int(start[1]), inherited=inherited)
-        return Forecast(None, "; ".join(said.splitlines()), bool(_CERTAIN_REFUSAL.search(said)), inherited)
+        return Forecast(None, "; ".join(message.splitlines()), bool(_CERTAIN_REFUSAL.search(message)), inherited)
 
     def choices(self) -> Exchange[dict[str, list[str]]]:
         queues = (yield _command("sinfo -h -o %R")).checked().text.split()
@@ -153,16 +160,20 @@ class Slurm(Scheduler):
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", _RELEASE.sub(b"", reply.stdout)).strip()
             if garbled or re.search(self.replies.doubtful, reply.complaint):
                 raise Inconclusive(f"squeue's reply cannot be read: {reply.complaint}")
-        return Listing((yield from self._unmixed(list(self._seen.values()))), unreadable)
+        return Listing((yield from self._split_mixed_arrays(list(self._seen.values()))), unreadable)
 
-    def _unmixed(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
-        """Asks task by task where one record stands for tasks in several states."""
-        if not (ids := {job.id for job in jobs if job.reason == MIXED}):
+    def _split_mixed_arrays(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
+        """Split each record that stands for tasks in several states, by asking about its tasks one by one."""
+        if not (ids := {job.id for job in jobs if job.reason == MIXED_REASON}):
             return jobs
         fields = self._format(["ArrayJobID", "ArrayTaskID", "Reason"])
         reply = yield _command(f"squeue --all -h -r -t pending -j {','.join(sorted(ids))} -O {fields}")
         rows = [self._fields(record) for record in self._records(reply.stdout, 3)]
-        return [part for job in jobs for part in (records.by_reason(job, rows) if job.reason == MIXED else [job])]
+        return [
+            part
+            for job in jobs
+            for part in (records.split_by_reason(job, rows) if job.reason == MIXED_REASON else [job])
+        ]
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         jobs = []
@@ -171,19 +182,22 @@ class Slurm(Scheduler):
         return jobs
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
-        """Asks a week at a time, as sites limit the window; naming the states also finds jobs that never ran."""
+        """List the user's jobs that ended in the last `days` days.
+
+        It asks for six days at a time, as sites limit the window. Naming the states also finds jobs that never ran.
+        """
         jobs = []
         for ago in range(0, days, 6):
-            jobs += yield from self._accounting(f"-s {_ENDINGS} -S now-{min(days, ago + 6)}days -E now-{ago}days")
+            jobs += yield from self._accounting(f"-s {_ENDED_STATES} -S now-{min(days, ago + 6)}days -E now-{ago}days")
         return jobs
 
     def _accounting(self, selection: str) -> Exchange[list[JobStatus]]:
         fields = [*records.HISTORY_FIELDS, *self._log_fields]
-        reply = yield _command(f"{_SACCT} -nXp --delimiter={quote(self._mark)} -o {','.join(fields)} {selection}")
-        if self._log_fields and b"Invalid field" in reply.stderr:  # they came with 24.05
+        reply = yield _command(f"{_SACCT} -nXp --delimiter={quote(self._separator)} -o {','.join(fields)} {selection}")
+        if self._log_fields and b"Invalid field" in reply.stderr:  # sacct has the log fields from 24.05
             self._log_fields = []
             return (yield from self._accounting(selection))
-        values, jobs = reply.checked().text.split(self._mark), []
+        values, jobs = reply.checked().text.split(self._separator), []
         for at in range(0, len(values) - len(fields), len(fields)):
             with suppress(ValueError, OverflowError):  # its job then has no record, which is reported as such
                 jobs.append(records.past_job([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]]))
@@ -218,19 +232,19 @@ class Slurm(Scheduler):
 
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         selections = [_selection(job) for job in jobs]
-        said = ""
+        message = ""
         for at in range(0, len(jobs), 500):
             reply = yield _command(f"{_ACTIONS[action]} {words(selections[at : at + 500])}")
             if re.search(self.replies.doubtful, reply.complaint):
                 raise Inconclusive(reply.complaint)
-            said += reply.complaint + "\n" if reply.code or reply.stderr else ""
-        objections = {id: line.strip() for line in said.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
+            message += reply.complaint + "\n" if reply.code or reply.stderr else ""
+        objections = {id: line.strip() for line in message.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
         return [objections.get(job.id, "") for job in jobs]
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         values = {
             "Partition": changes.queue,
-            "TimeLimit": changes.time and request.clock(changes.time),
+            "TimeLimit": changes.time and request.format_time(changes.time),
             "MinMemoryNode": changes.memory and int(changes.memory),
         }
         settings = (f"{key}={value}" for key, value in values.items() if value)
@@ -240,22 +254,26 @@ class Slurm(Scheduler):
             raise Refused(reply.complaint + hint)
 
     def _format(self, names: list[str]) -> str:
-        return quote(",".join(f"{name}:{self._mark}" for name in names) + "$")
+        return quote(",".join(f"{name}:{self._separator}" for name in names) + "$")
 
     def _records(self, text: bytes, fields: int) -> Iterator[bytes]:
-        """A field may begin with what ends a record, so the marks are counted. A last one may be cut short."""
-        mark, end = self._mark.encode(), f"{self._mark}$\n".encode()
+        """Split a reply into records of `fields` fields.
+
+        A field may begin with the text that ends a record, so the separators are counted. A last record that was cut
+        short is yielded empty.
+        """
+        separator, end = self._separator.encode(), f"{self._separator}$\n".encode()
         start = at = 0
         while (stop := text.find(end, at)) >= 0:  # split() would copy a reply that may be 30 MB
             at = stop + len(end)
-            if text.count(mark, start, stop) >= fields - 1:
+            if text.count(separator, start, stop) >= fields - 1:
                 yield text[start:stop]
                 start = at
-        if mark in text[start:]:
+        if separator in text[start:]:
             yield b""
 
     def _fields(self, record: bytes) -> list[str]:
-        fields = record.decode(errors="replace").split(self._mark)
+        fields = record.decode(errors="replace").split(self._separator)
         fields[0] = fields[0].rpartition("\n")[2]  # after the version, or a `CLUSTER: name` line
         return fields
 

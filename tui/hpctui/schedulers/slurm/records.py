@@ -1,6 +1,7 @@
-"""The records of squeue, sacct and sinfo.
+"""Parsing the records of squeue, sacct and sinfo.
 
-Slurm prints names and paths raw, with any byte in them, so fields are separated by a mark that no user can know.
+Slurm prints names and paths raw, with any byte in them, so fields are split by a random separator that no user can
+know.
 """
 
 import posixpath
@@ -18,8 +19,8 @@ from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
-from hpctui.schedulers.slurm.request import seconds
-from hpctui.schedulers.slurm.states import meaning
+from hpctui.schedulers.slurm.request import parse_seconds
+from hpctui.schedulers.slurm.states import translate_state
 
 QUEUE_FIELDS = (
     "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
@@ -40,29 +41,34 @@ _KINDS = {
 
 
 def queued_job(fields: list[str]) -> JobStatus:
+    """Parse the `QUEUE_FIELDS` of one squeue record."""
     (array, tasks, raw_id, native, why, code, submitted, start, end, limit, tres,
      user, queue, account, hosts, after, workdir, script, stdout, stderr, name) = fields  # fmt: skip
-    state, cause, reason = meaning(native, why)
+    state, cause, reason = translate_state(native, why)
     indices, throttle = _tasks(tasks)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = _resources(tres)
-    stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
+    stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
     return JobStatus(
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
         _exit_code(code, state) if begun else None,
         int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
         _time(start) if state is State.PENDING else None,
-        _shared(user), _shared(queue), _shared(account), _shared(hosts), nodes, cpus, gpus, memory, _limit(limit),
-        throttle, None, None, _parents(after), _shared(workdir), _shared(script), _shared(stdout), _shared(stderr),
+        _interned(user), _interned(queue), _interned(account), _interned(hosts), nodes, cpus, gpus, memory,
+        _limit(limit), throttle, None, None, _parents(after),
+        _interned(workdir), _interned(script), _interned(stdout), _interned(stderr),
     )  # fmt: skip
 
 
-def by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobStatus]:
-    """Splits a pending array by rows of id, index and reason. Tasks that have no row stay as they are."""
+def split_by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobStatus]:
+    """Split a pending array by its tasks' reasons, given as rows of id, index and reason.
+
+    Tasks that have no row stay as they are.
+    """
     groups = defaultdict(list)
     for row in rows:
         if len(row) == 3 and row[0] == job.id and row[1].isdecimal():
-            groups[meaning(job.native_state, row[2])].append(int(row[1]))
+            groups[translate_state(job.native_state, row[2])].append(int(row[1]))
     left = job.indices
     for (state, cause, reason), indices in groups.items():
         if tasks := left & IndexSet.of(indices):
@@ -73,31 +79,35 @@ def by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobStatus]:
 
 
 def past_job(fields: list[str]) -> JobStatus:
+    """Parse the `HISTORY_FIELDS` of one sacct record, and the log paths if they follow."""
     address, raw_id, native, code, submitted, start, end, limit, tres, user, queue, account, hosts, *rest = fields
     workdir, name, *logs = rest
-    state, cause, reason = meaning(native, "")
+    state, cause, reason = translate_state(native, "")
     array, _, tasks = address.partition("_")
-    begun = bool(_shared(hosts))
+    begun = bool(_interned(hosts))
     nodes, cpus, gpus, memory = _resources(tres)
-    stdout, stderr = (_log(path, workdir, raw_id, in_array=bool(tasks)) for path in logs or ("", ""))
+    stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(tasks)) for path in logs or ("", ""))
     return JobStatus(
         array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
         cause, _exit_code(code, state) if begun else None, int(submitted), _time(start) if begun else None, _time(end),
-        user=user, queue=queue, account=account, hosts=_shared(hosts), nodes=nodes, cpus=cpus, gpus=gpus,
+        user=user, queue=queue, account=account, hosts=_interned(hosts), nodes=nodes, cpus=cpus, gpus=gpus,
         memory=memory, time_limit=_limit(limit), workdir=workdir, stdout=stdout, stderr=stderr,
     )  # fmt: skip
 
 
 def with_usage(job: JobStatus, lines: Iterable[str]) -> JobStatus:
-    """`lines` are TotalCPU|MaxRSS of the job and its steps; the job's own line sums the CPU time."""
+    """Return the job with the CPU time and peak memory that it used.
+
+    `lines` are TotalCPU|MaxRSS of the job and its steps; the job's own line sums the CPU time.
+    """
     rows = [line.split("|") for line in lines if line.count("|") == 1]
-    cpu = max((seconds(time) for time, _ in rows if time), default=None)
+    cpu = max((parse_seconds(time) for time, _ in rows if time), default=None)
     peaks = [Memory.parse(rss if rss[-1].isalpha() else f"{int(rss) // 1024}K") for _, rss in rows if rss]
     return structs.replace(job, cpu_used=cpu, memory_used=int(max(peaks, default=0)) or None)
 
 
 def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:
-    """sinfo has a line per node and partition; each node is counted once."""
+    """Parse sinfo's records into nodes. sinfo has a line per node and partition; each node is counted once."""
     found: dict[str, ComputeNode] = {}
     for name, partition, state, cpu_states, memory, used_memory, gres, used_gres in records:
         _, idle, other, cpus = map(int, cpu_states.split("/"))
@@ -117,6 +127,7 @@ def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:
 
 
 def log_path(job: JobStatus, stream: Stream) -> str:
+    """Return the absolute path of a task's log, with Slurm's % patterns filled in; empty if not known."""
     pattern = job.stderr if stream == "err" and job.stderr else job.stdout
     if not pattern:
         return ""
@@ -135,15 +146,18 @@ def log_path(job: JobStatus, stream: Stream) -> str:
     return posixpath.join(job.workdir, re.sub(r"%([0-9]*)(.)", fill, pattern))
 
 
-def _log(path: str, workdir: str, raw_id: str, *, in_array: bool) -> str:
-    """The default log as its true pattern. squeue may give an array that of a plain job, and 22.05 fills in the id."""
+def _log_pattern(path: str, workdir: str, raw_id: str, *, in_array: bool) -> str:
+    """The log's path, with the pattern restored if it is Slurm's default log.
+
+    squeue may give an array the pattern of a plain job, and 22.05 fills in the id.
+    """
     folder, _, name = path.rpartition("/slurm-")
     if folder == workdir and name in ("%j.out", "%A_%a.out", f"{raw_id}.out"):
         return "slurm-%A_%a.out" if in_array else "slurm-%j.out"
     return path
 
 
-def _shared(text: str) -> str:
+def _interned(text: str) -> str:
     return "" if text in _ABSENT else sys.intern(text)
 
 
@@ -171,7 +185,7 @@ def _exit_code(text: str, state: State) -> int | None:
 
 @lru_cache(1024)
 def _limit(text: str) -> int | None:
-    return seconds(text) if text[:1].isdigit() else None
+    return parse_seconds(text) if text[:1].isdigit() else None
 
 
 @lru_cache(1024)

@@ -15,21 +15,21 @@ from hpctui.schedulers.native import (
     USE_ARRAY,
     USE_WAIT,
     USE_WORKDIR,
-    Reader,
-    array,
-    count,
+    FlagReader,
+    count_reader,
+    filter_directives,
     flags,
-    hold,
+    read_array,
+    read_hold,
     read_script,
-    replaced,
-    standing,
-    text,
-    untrackable,
+    replaced_warning,
+    text_reader,
+    untrackable_problems,
 )
 from hpctui.schedulers.script import Dialect
 
-PREFIX = "#SBATCH"
-_LONG = {
+SBATCH_PREFIX = "#SBATCH"
+_LONG_FLAGS = {
     "-A": "--account", "-a": "--array", "-C": "--constraint", "-c": "--cpus-per-task", "-D": "--chdir",
     "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold", "-i": "--input", "-J": "--job-name",
     "-M": "--clusters", "-m": "--distribution", "-N": "--nodes", "-n": "--ntasks", "-o": "--output",
@@ -43,15 +43,15 @@ _VARIABLES = {
     "--mem-per-cpu": _MEMORY,
     "--mem-per-gpu": _MEMORY,
 }
-_RIVALS = {
+_CONFLICTING_FLAGS = {
     "memory": ("--mem", "--mem-per-cpu", "--mem-per-gpu"),
     "gpus": ("--gres", "--gpus", "--gpus-per-node", "--gpus-per-task"),
     "time": ("--time",), "nodes": ("--nodes",), "cpus": ("--cpus-per-task",), "queue": ("--partition",),
     "account": ("--account",), "qos": ("--qos",), "tasks_per_node": ("--ntasks-per-node",), "hold": ("--hold",),
 }  # fmt: skip
-"""The flag that a key becomes, and others that can't stand beside it."""
-_LASTING = {"--hold": "hold", "--gres": "gpus", "--mail-type": "email_on"}
-"""Flags that no later directive can take back, with their keys."""
+"""For each job key, the flag that it becomes, followed by the flags that conflict with that one."""
+_IRREVERSIBLE_FLAGS = {"--hold": "hold", "--gres": "gpus", "--mail-type": "email_on"}
+"""Flags that no later directive can undo, with their job keys."""
 _UNTRACKABLE = {
     "--array": USE_ARRAY,
     "--clusters": "add that cluster to the settings, with `setup: [export SLURM_CLUSTERS=NAME]`",
@@ -61,24 +61,30 @@ _UNTRACKABLE = {
 }
 
 
-def raw(spec: JobSpec) -> tuple[str, ...]:
+def native_directives(spec: JobSpec) -> tuple[str, ...]:
+    """Return the job's `slurm.directives`."""
     return spec.options("slurm", NativeOptions).directives
 
 
 def flag_names(directives: list[str] | tuple[str, ...]) -> set[str]:
-    return {_in_full(flag.name) for flag in flags(directives)}
+    """Return the long names of the flags in these directives."""
+    return {_long_flag(flag.name) for flag in flags(directives)}
 
 
 @lru_cache(256)
-def _in_full(name: str) -> str:
-    """sbatch takes any start of a long flag, such as `--arr`, and refuses one that is ambiguous."""
-    starting = (long for long in _LONG.values() if name.startswith("--") and long.startswith(name))
-    return next(starting, _LONG.get(name, name))
+def _long_flag(name: str) -> str:
+    """The full name of a short or abbreviated flag.
+
+    sbatch takes any start of a long flag, such as `--arr`, and refuses one that is ambiguous.
+    """
+    starting = (long for long in _LONG_FLAGS.values() if name.startswith("--") and long.startswith(name))
+    return next(starting, _LONG_FLAGS.get(name, name))
 
 
 def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) -> list[str]:
+    """Return the job's #SBATCH directives, without the prefix."""
     whole = plan.spec(attempt)
-    native = flag_names(raw(whole))
+    native = flag_names(native_directives(whole))
     # Users cannot raise a job's priority, only lower that of the others.
     top = plan.workflow.top_priority
     logs = [dialect.native_log(plan, attempt, "\0", s).replace("%", "%%").replace("\0", "%a") for s in ("out", "err")]
@@ -91,7 +97,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
         "--partition": spec.queue,
         account: None if account == "none" else spec.account,
         "--qos": spec.qos,
-        "--time": spec.time and clock(spec.time),
+        "--time": spec.time and format_time(spec.time),
         "--mem": spec.memory if spec.memory != 0 else "0",
         "--nodes": spec.nodes,
         "--ntasks": spec.tasks,
@@ -105,29 +111,37 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) ->
         "--array": attempt.tasks and f"{attempt.slots()}{f'%{whole.throttle}' if whole.throttle else ''}",
     }
     # Native directives win, also where they are a script's own and stand above ours.
-    beaten = native - {"--mail-type"}
-    beaten |= {names[0] for names in _RIVALS.values() if native.intersection(names)}
+    overridden = native - {"--mail-type"}
+    overridden |= {names[0] for names in _CONFLICTING_FLAGS.values() if native.intersection(names)}
     if "--nodes" in native and whole.tasks_per_node and whole.tasks == whole.tasks_per_node * (whole.nodes or 1):
-        beaten.add("--ntasks")  # it was worked out for another number of nodes
+        overridden.add("--ntasks")  # the task count was computed for another number of nodes
     if whole.script and "--output" not in native and "--chdir" in _script_flags(plan, whole.script):
         values["--chdir"] = "."  # our logs' paths are relative to it; `cwd` takes the job to the script's folder
-    lines = [_option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in beaten]
-    return [*lines, *["--hold"] * bool(spec.hold), *raw(spec)]
+    lines = [
+        _option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in overridden
+    ]
+    return [*lines, *["--hold"] * bool(spec.hold), *native_directives(spec)]
 
 
 def own_header(own: Imported, spec: JobSpec) -> Iterator[str]:
-    """A script's own directives, but for lasting ones that the job's keys override."""
-    undone = {flag for flag, key in _LASTING.items() if getattr(own.spec, key) not in (None, (), getattr(spec, key))}
+    """Yield the directives of a user's script, without the irreversible ones that the job's keys override."""
+    undone = {
+        flag
+        for flag, key in _IRREVERSIBLE_FLAGS.items()
+        if getattr(own.spec, key) not in (None, (), getattr(spec, key))
+    }
 
     def split(line: str) -> list[str]:
-        return [f"{PREFIX} {flag.text.strip()}" for flag in flags([line.removeprefix(PREFIX)])]
+        return [f"{SBATCH_PREFIX} {flag.text.strip()}" for flag in flags([line.removeprefix(SBATCH_PREFIX)])]
 
-    return standing(own.header, split, lambda line: undone.isdisjoint(flag_names([line.removeprefix(PREFIX)])))
+    return filter_directives(
+        own.header, split, lambda line: undone.isdisjoint(flag_names([line.removeprefix(SBATCH_PREFIX)]))
+    )
 
 
 def _script_flags(plan: Plan, script: str) -> set[str]:
-    native = read_script(plan.workflow.scripts[script], "slurm", PREFIX, {})
-    return flag_names(raw(native.spec)) if native else set()
+    native = read_script(plan.workflow.scripts[script], "slurm", SBATCH_PREFIX, {})
+    return flag_names(native_directives(native.spec)) if native else set()
 
 
 def _option(flag: str, value: str) -> str:
@@ -136,13 +150,17 @@ def _option(flag: str, value: str) -> str:
     return f"{flag}={value}" if flag.startswith("--") else f"{flag} {value}"
 
 
-def clock(time: int) -> str:
+def format_time(time: int) -> str:
+    """Write seconds as Slurm's `[D-]HH:MM:SS`."""
     days, rest = divmod(time, 86400)
     return (f"{days}-" if days else "") + Duration(rest).clock
 
 
 def overriding_variables(names: set[str]) -> list[str]:
-    """The environment beats a script's directives, so these must be unset for the script to hold."""
+    """Return the SBATCH_ variables that would override these flags.
+
+    They must be unset, because the environment wins over a script's directives.
+    """
     suffixes = {
         suffix
         for name in names
@@ -153,10 +171,13 @@ def overriding_variables(names: set[str]) -> list[str]:
 
 
 def problems(spec: JobSpec) -> Iterator[Problem]:
-    yield from untrackable("slurm", spec, flag_names(raw(spec)), _UNTRACKABLE, "--dependency")
-    for key, names in _RIVALS.items() if raw(spec) else ():
-        if getattr(spec, key) is not None and (found := sorted(flag_names(raw(spec)).intersection(names))):
-            yield replaced(key, found[0])
+    """Yield the job's errors and warnings on Slurm."""
+    yield from untrackable_problems("slurm", spec, flag_names(native_directives(spec)), _UNTRACKABLE, "--dependency")
+    for key, names in _CONFLICTING_FLAGS.items() if native_directives(spec) else ():
+        if getattr(spec, key) is not None and (
+            found := sorted(flag_names(native_directives(spec)).intersection(names))
+        ):
+            yield replaced_warning(key, found[0])
     if "\\" in (spec.logs or ""):
         yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
     if (spec.priority or 0) > 0:
@@ -164,8 +185,8 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("priority",), message, warning=True)
 
 
-def seconds(typed: str) -> int:
-    """Slurm's M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+def parse_seconds(typed: str) -> int:
+    """Parse a Slurm time (M, M:S, H:M:S, D-H, D-H:M or D-H:M:S) into seconds."""
     days, dash, rest = typed.rpartition("-")
     parts = [int(float(part)) for part in rest.split(":")]
     units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
@@ -173,7 +194,7 @@ def seconds(typed: str) -> int:
 
 
 def _time(value: str) -> dict[str, Duration]:
-    return {"time": Duration.parse(f"{seconds(value)}s")}
+    return {"time": Duration.parse(f"{parse_seconds(value)}s")}
 
 
 def _gres(value: str) -> dict[str, Gpus]:
@@ -195,22 +216,22 @@ def _folder(value: str) -> dict[str, str]:
     return {} if posixpath.normpath(value) == "." else {"cwd": value}
 
 
-READERS: dict[str, Reader] = {
-    "--job-name": text("name"),
-    "--partition": text("queue"),
-    "--account": text("account"),
-    "--qos": text("qos"),
+READERS: dict[str, FlagReader] = {
+    "--job-name": text_reader("name"),
+    "--partition": text_reader("queue"),
+    "--account": text_reader("account"),
+    "--qos": text_reader("qos"),
     "--mail-user": lambda value: {"email": value, "email_on": ()},  # an address alone gets no mail
     "--mail-type": _mail,
     "--time": _time,
     "--mem": lambda value: {"memory": Memory.parse(value)},
-    "--nodes": count("nodes"),
-    "--ntasks": count("tasks"),
-    "--ntasks-per-node": count("tasks_per_node"),
-    "--cpus-per-task": count("cpus"),
+    "--nodes": count_reader("nodes"),
+    "--ntasks": count_reader("tasks"),
+    "--ntasks-per-node": count_reader("tasks_per_node"),
+    "--cpus-per-task": count_reader("cpus"),
     "--gres": _gres,
-    "--array": array,
+    "--array": read_array,
     "--chdir": _folder,
-    "--hold": hold,
+    "--hold": read_hold,
 }
-READERS |= {short: READERS[long] for short, long in _LONG.items() if long in READERS}
+READERS |= {short: READERS[long] for short, long in _LONG_FLAGS.items() if long in READERS}

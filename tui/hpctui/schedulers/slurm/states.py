@@ -25,7 +25,7 @@ _CAUSES = {
     "SPECIAL_EXIT": Cause.FAULT,
     "RESV_DEL_HOLD": Cause.FAULT,
 }
-MIXED = "some of these tasks are held, or can never start"
+MIXED_REASON = "some of these tasks are held, or can never start"
 _P, _H = State.PENDING, State.HELD
 _REASONS: list[tuple[str, State, Cause | None, str]] = [
     ("None", _P, None, ""),
@@ -59,8 +59,11 @@ _REASONS: list[tuple[str, State, Cause | None, str]] = [
 
 
 @lru_cache(1024)
-def meaning(native: str, reason: str) -> tuple[State, Cause | None, str]:
-    """sacct may add `by UID` to a state, or cut it short with a `+`."""
+def translate_state(native: str, reason: str) -> tuple[State, Cause | None, str]:
+    """Translate Slurm's state and pending reason into a state, a cause and a reason in plain words.
+
+    sacct may add `by UID` to a state, or cut it short with a `+`.
+    """
     word, _, who = native.partition(" by ")
     if word.endswith("+") and len(fitting := [name for name in _BY_NAME if name.startswith(word[:-1])]) == 1:
         word = fitting[0]
@@ -70,11 +73,11 @@ def meaning(native: str, reason: str) -> tuple[State, Cause | None, str]:
     if state is not State.PENDING:
         return state, _CAUSES.get(word), f"by user {who}" if who else ""
     # squeue joins an array's pending tasks into one record, and their reasons with commas.
-    first, *others = map(_pending, re.split(r",(?=[A-Za-z])", reason))
-    return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED)
+    first, *others = map(_translate_reason, re.split(r",(?=[A-Za-z])", reason))
+    return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED_REASON)
 
 
-def _pending(reason: str) -> tuple[State, Cause | None, str]:
+def _translate_reason(reason: str) -> tuple[State, Cause | None, str]:
     for pattern, state, cause, words in _REASONS:
         if re.fullmatch(pattern, reason):
             return state, cause, words.format(reason)

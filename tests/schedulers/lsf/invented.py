@@ -3,7 +3,7 @@
 import json
 import time
 
-from hpctui.schedulers.lsf.forms import FIELDS
+from hpctui.schedulers.lsf.formats import FIELDS
 from tests.support.replay import reply
 
 LOGIN = reply("pbsuser\n/home/pbsuser\n")

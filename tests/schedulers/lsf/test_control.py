@@ -65,7 +65,7 @@ def test_arrays():
     assert max(map(len, parts)) < 500
 
 
-def test_no_answer_is_unsettled():
+def test_no_answer_is_inconclusive():
     with pytest.raises(Inconclusive, match="not responding"):
         act("cancel", [job(104)], "down-all-bjobs")
 

@@ -10,9 +10,9 @@ from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.spec import DependencyKind
-from hpctui.schedulers.lsf import forms, records
+from hpctui.schedulers.lsf import formats, records
 from hpctui.schedulers.lsf.adapter import Lsf
-from hpctui.schedulers.lsf.states import meaning
+from hpctui.schedulers.lsf.states import translate_state
 from tests.schedulers.lsf import invented
 from tests.schedulers.lsf.invented import LOGIN, bjobs, row
 from tests.support.replay import drive, recorded, reply
@@ -160,8 +160,8 @@ def test_ibm_words_for_nothing(samples):
 
 
 def test_every_state_in_the_samples_is_known(samples):
-    rows = forms.table((samples / "lsf/bjobs_w_many_states.txt").read_text(), "JOBID")
-    assert {row["STAT"]: meaning(row["STAT"], "", "")[0] for row in rows} == {
+    rows = formats.table((samples / "lsf/bjobs_w_many_states.txt").read_text(), "JOBID")
+    assert {row["STAT"]: translate_state(row["STAT"], "", "")[0] for row in rows} == {
         "RUN": "running", "PEND": "pending", "PSUSP": "held", "EXIT": "failed", "DONE": "done",
         "UNKWN": "running", "ZOMBI": "running",
     }  # fmt: skip
@@ -191,7 +191,7 @@ def test_other_states(stat, ending, state, cause):
 
 def test_recorded_pending_reasons_are_put_in_words():
     reasons = [line for line in lava("bjobs-p").text.splitlines() if line.startswith(" ") and "suspended" not in line]
-    assert {meaning("PEND", reason, "")[2] for reason in reasons} == {
+    assert {translate_state("PEND", reason, "")[2] for reason in reasons} == {
         "",
         "its start time has not come",
         "a job that it needs did not succeed; cancel it, or rerun that",
@@ -236,7 +236,7 @@ def test_only_our_own_scripts_are_ours():
     ],
 )
 def test_times_without_a_year(now, shown, meant):
-    [job] = records.listing([row(1, "RUN", start_time=shown)], records.Viewer("", "", now)).jobs
+    [job] = records.listing([row(1, "RUN", start_time=shown)], records.QueryContext("", "", now)).jobs
     assert job.started == meant
 
 

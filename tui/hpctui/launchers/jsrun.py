@@ -35,7 +35,7 @@ _FLAGS = _LAYOUT | {
 }
 KEYS = (*_FLAGS, "immediate", "env")
 # Releases of jsrun differ, so another value is only worth a warning.
-_USUAL = {
+_KNOWN_VALUES = {
     "bind": (r"none|rs|(proportional-)?packed(:smt)?:\d+", "none, rs or packed:N"),
     "distribution": (r"packed|cyclic|plane:\d+", "packed, cyclic or plane:N"),
     "latency_priority": (r"(?i)((cpu|gpu|mem)-(cpu|gpu|mem)(,|\Z))+", "a list such as gpu-cpu,cpu-mem"),
@@ -44,6 +44,7 @@ _USUAL = {
 
 
 def flags(launcher: Launcher) -> list[str]:
+    """Return the jsrun flags for the launcher's keys."""
     given = launcher.given
     words = []
     for key, flag in _FLAGS.items():
@@ -54,12 +55,13 @@ def flags(launcher: Launcher) -> list[str]:
     return [*words, "-i"] if launcher.immediate else words
 
 
-def shapes_sets(launcher: Launcher) -> bool:
+def has_layout_keys(launcher: Launcher) -> bool:
+    """Whether the launcher has any key for the number or size of resource sets."""
     return bool(launcher.given.keys() & _LAYOUT)
 
 
 def tasks(launcher: Launcher, nodes: int | None) -> int | None:
-    """How many tasks the launcher's own keys ask for."""
+    """Return the number of tasks that the launcher's own keys ask for, if they give one."""
     if launcher.total_tasks:
         return launcher.total_tasks
     sets = launcher.resource_sets or (launcher.sets_per_node and launcher.sets_per_node * (nodes or 1))
@@ -69,7 +71,7 @@ def tasks(launcher: Launcher, nodes: int | None) -> int | None:
 
 
 def nodes(launcher: Launcher, spec: JobSpec, node: NodeShape) -> int | None:
-    """The fewest nodes that hold the sets."""
+    """Return the fewest nodes that hold the resource sets, or None if it is not known how many fit on one."""
     sets = completed(launcher, structs.replace(spec, gpus=None))
     gpus = spec.gpus.number if spec.gpus else node.gpus
     needs = ((node.cores, sets.cpus_per_set), (gpus, sets.gpus_per_set), (node.memory, sets.memory_per_set))
@@ -78,11 +80,14 @@ def nodes(launcher: Launcher, spec: JobSpec, node: NodeShape) -> int | None:
 
 
 def completed(launcher: Launcher, spec: JobSpec) -> Launcher:
-    """With the layout that was left out taken from the job: the smallest equal sets that use all of its GPUs."""
+    """Return the launcher with its missing layout keys derived from the job.
+
+    The default is the smallest equal sets that use all of the job's GPUs.
+    """
     nodes = spec.nodes or 1
     count = spec.tasks or nodes
     gpus = spec.gpus.number if spec.gpus else 0
-    sets = launcher.resource_sets or _sets(launcher, spec, count, gpus)
+    sets = launcher.resource_sets or _set_count(launcher, spec, count, gpus)
     per_set = launcher.tasks_per_set or math.ceil(count / sets)
     even = sets * per_set == count and not launcher.total_tasks
     per_node = launcher.sets_per_node or math.ceil(sets / nodes)
@@ -101,7 +106,10 @@ def completed(launcher: Launcher, spec: JobSpec) -> Launcher:
 
 
 def for_step(launcher: Launcher, spec: JobSpec, count: int) -> Launcher:
-    """As many of the whole job's sets as `count` tasks need. jsrun finds them a place."""
+    """Return the launcher for a step: as many of the whole job's sets as `count` tasks need.
+
+    jsrun chooses their nodes.
+    """
     job = completed(launcher, spec)
     per_set = job.tasks_per_set or math.ceil((spec.tasks or count) / (job.resource_sets or 1))
     even = count % per_set == 0
@@ -115,9 +123,9 @@ def for_step(launcher: Launcher, spec: JobSpec, count: int) -> Launcher:
 
 
 def problems(launcher: Launcher, spec: JobSpec) -> Iterator[Problem]:
-    """What contradicts itself or the job. Paths are the launcher's keys."""
+    """Yield the problems of jsrun keys that contradict each other or the job. Their paths start at the launcher."""
     given = launcher.given
-    for key, (pattern, usual) in _USUAL.items():
+    for key, (pattern, usual) in _KNOWN_VALUES.items():
         if key in given and not re.fullmatch(pattern, given[key]):
             yield Problem((key,), f'jsrun may not know "{given[key]}"; it usually takes {usual}', warning=True)
     if spec.steps:
@@ -134,7 +142,7 @@ def problems(launcher: Launcher, spec: JobSpec) -> Iterator[Problem]:
 
 
 def needs(launcher: Launcher, spec: JobSpec) -> tuple[int, NodeShape]:
-    """The sets on the fullest node, and what each of them holds."""
+    """Return the number of sets on the fullest node, and the resources of one set."""
     sets = completed(launcher, spec)
     on_node = sets.sets_per_node or (math.ceil((sets.resource_sets or 1) / spec.nodes) if spec.nodes else 1)
     return on_node, NodeShape(sets.cpus_per_set, sets.memory_per_set, sets.gpus_per_set)
@@ -156,7 +164,7 @@ def _count_problems(sets: Launcher, spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("cpus_per_set",), message)
 
 
-def _sets(launcher: Launcher, spec: JobSpec, count: int, gpus: int) -> int:
+def _set_count(launcher: Launcher, spec: JobSpec, count: int, gpus: int) -> int:
     if launcher.tasks_per_set:
         return math.ceil(count / launcher.tasks_per_set)
     if launcher.sets_per_node:

@@ -17,8 +17,8 @@ from hpctui.model.spec import Args, JobSpec
 _NOT_A_PROGRAM = re.compile(
     r"[A-Za-z_]\w*\+?=|(case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while)( |\Z)"
 )
-# A bare `wait` would succeed whatever became of the steps.
-_WAIT = [
+# A bare `wait` would succeed even if a step failed.
+_WAIT_FOR_STEPS = [
     'for hpctui_step in "${!hpctui_pids[@]}"; do',
     '  wait "${hpctui_pids[hpctui_step]}" || {',
     "    hpctui_failed=$?",
@@ -27,11 +27,16 @@ _WAIT = [
     "done",
 ]
 # Prints a line for each task, from the step's first task, its number of tasks and the tasks per node.
-_PLACE = 'hpctui_place() { local n; for ((n = $1; n < $1 + $2; n++)); do echo "${hpctui_hosts[n / $3]:?}"; done; }'
+_PLACE_FUNCTION = (
+    'hpctui_place() { local n; for ((n = $1; n < $1 + $2; n++)); do echo "${hpctui_hosts[n / $3]:?}"; done; }'
+)
 
 
 def launch(spec: JobSpec, site: Site) -> list[str]:
-    """Lines for the body of a bash function, which fails if any program does."""
+    """Return the lines that start the job's `command` or `steps`.
+
+    They are the body of a bash function, which fails if any program does.
+    """
     spec = fit(spec, site)
     launcher = launcher_of(spec, site)
     if spec.steps:
@@ -44,6 +49,7 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
 
 
 def program(command: tuple[str, ...], args: Args) -> list[str]:
+    """Return the command's words, followed by `args` as flags in sorted order."""
     words = list(command)
     for key, value in sorted(args.items()):
         if value is not False:
@@ -69,16 +75,19 @@ def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
         lines.append(f"hpctui_pids[{at + 1}]=$!")
         offset += step.tasks
     tidy = ['rm -r -- "$hpctui_places"'] if placed else []
-    return [*lines, *_WAIT, *tidy, '[ "$hpctui_failed" = 0 ] || return "$hpctui_failed"']
+    return [*lines, *_WAIT_FOR_STEPS, *tidy, '[ "$hpctui_failed" = 0 ] || return "$hpctui_failed"']
 
 
 def _host_files(spec: JobSpec, site: Site) -> list[str]:
-    """Each mpirun knows nothing of the others, so without a host file all would begin on the first node."""
+    """The lines that write a host file for each step.
+
+    Each mpirun knows nothing of the others, so without one all would begin on the first node.
+    """
     lines = [
         "local hpctui_hosts hpctui_places",
         f"mapfile -t hpctui_hosts < <({site.list_hosts} | uniq)",
         "hpctui_places=$(mktemp -d)",
-        _PLACE,
+        _PLACE_FUNCTION,
     ]
     whole = step_nodes(spec, site)
     for at, step in enumerate(spec.steps):
@@ -93,8 +102,11 @@ def _line(words: list[str], spec: JobSpec) -> str:
     return f"\\{line}" if _NOT_A_PROGRAM.match(line) else line
 
 
-def crowding(spec: JobSpec, site: Site) -> Iterator[Problem]:
-    """For a scheduler that tells MPI of a slot for each CPU, rather than for each task."""
+def crowding_warnings(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Yield a warning if the MPI launcher would put too many tasks on the first nodes.
+
+    That happens where the scheduler gives MPI a slot for each CPU, rather than for each task.
+    """
     launcher = launcher_of(spec, site)
     spread = spec.command and (spec.nodes or spec.tasks or 1) > 1 and (spec.cpus or 1) > 1
     if spread and launcher.name in MPI_LAUNCHERS and not (spec.nodes and per_node_flag(launcher)):

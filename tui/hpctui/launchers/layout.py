@@ -15,7 +15,7 @@ MPI_LAUNCHERS = ("mpirun", "mpiexec", "mpiexec.hydra")
 
 
 def fit(spec: JobSpec, site: Site) -> JobSpec:
-    """The same job with `tasks` and `nodes` filled in where they follow from the rest."""
+    """Return the job with `tasks` and `nodes` filled in where they follow from its other keys and the site."""
     if spec.script:
         return spec  # its own directives may hold counts that we do not see
     spec = structs.replace(spec, tasks=spec.tasks or _tasks(spec, site))
@@ -23,7 +23,7 @@ def fit(spec: JobSpec, site: Site) -> JobSpec:
 
 
 def launcher_of(spec: JobSpec, site: Site) -> Launcher:
-    """What starts the job's `command` or `steps`."""
+    """Return the launcher that starts the job's `command` or `steps`."""
     if not (spec.command or spec.steps):
         return NO_LAUNCHER
     if spec.launcher:
@@ -34,12 +34,12 @@ def launcher_of(spec: JobSpec, site: Site) -> Launcher:
 
 
 def tasks_per_node(spec: JobSpec) -> int | None:
-    """The most tasks on one node, once the job has a node count."""
+    """Return the most tasks on one node, or None if the job's keys do not determine it."""
     return spec.tasks_per_node or (math.ceil(spec.tasks / spec.nodes) if spec.tasks and spec.nodes else None)
 
 
 def step_nodes(spec: JobSpec, site: Site) -> list[int]:
-    """The nodes that each step has to itself; empty where steps share nodes."""
+    """Return the number of nodes that each step has to itself, or an empty list if steps share nodes."""
     name = launcher_of(spec, site).name
     # aprun never shares a node, ibrun knows only offsets, and jsrun places steps itself.
     if not spec.steps or name in ("none", "ibrun", "jsrun") or not (site.whole_node_steps or name == "aprun"):
@@ -48,7 +48,7 @@ def step_nodes(spec: JobSpec, site: Site) -> list[int]:
     def at(per_node: int) -> list[int]:
         return [math.ceil(step.tasks / per_node) for step in spec.steps]
 
-    room = _room(spec, site) or max(step.tasks for step in spec.steps)
+    room = _task_capacity(spec, site) or max(step.tasks for step in spec.steps)
     if (nodes := spec.nodes) and not spec.tasks_per_node:
         # Spread as thinly as the job's nodes allow.
         room = 1 + bisect_left(range(1, room), True, key=lambda per_node: sum(at(per_node)) <= nodes)
@@ -70,14 +70,14 @@ def _nodes(spec: JobSpec, site: Site) -> int | None:
     if whole := step_nodes(spec, site):
         return sum(whole)
     launcher = launcher_of(spec, site)
-    if launcher.name == "jsrun" and jsrun.shapes_sets(launcher) and not spec.tasks_per_node:
+    if launcher.name == "jsrun" and jsrun.has_layout_keys(launcher) and not spec.tasks_per_node:
         return jsrun.nodes(launcher, spec, site.node_of(spec))
-    room = _room(spec, site)
+    room = _task_capacity(spec, site)
     return math.ceil(spec.tasks / room) if room else None
 
 
-def _room(spec: JobSpec, site: Site) -> int | None:
-    """How many of the job's tasks a node takes. Unless the job says so, no two get the same core."""
+def _task_capacity(spec: JobSpec, site: Site) -> int | None:
+    """How many of the job's tasks fit on a node. Unless the job says so, no two get the same core."""
     node = site.node_of(spec)
     if spec.tasks_per_node or not (node.cores and node.cpus):
         return spec.tasks_per_node

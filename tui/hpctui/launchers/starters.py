@@ -1,4 +1,4 @@
-"""The words that each launcher wants ahead of a program."""
+"""The launcher's command and flags, which come before a program."""
 
 import math
 
@@ -12,6 +12,7 @@ _CPUS_FLAGS = {"aprun": "-d"}
 
 
 def for_job(launcher: Launcher, spec: JobSpec) -> list[str]:
+    """Return the launcher's words for a job's single `command`."""
     match launcher.name:
         case "none":
             return []
@@ -31,7 +32,10 @@ def for_job(launcher: Launcher, spec: JobSpec) -> list[str]:
 
 
 def for_step(launcher: Launcher, spec: JobSpec, tasks: int, offset: int, nodes: int | None) -> list[str]:
-    """For a step that has `nodes` to itself, or else comes after `offset` tasks of other steps."""
+    """Return the launcher's words for one step.
+
+    The step has `nodes` to itself, or else comes after `offset` tasks of other steps.
+    """
     match launcher.name:
         case "none":
             return []
@@ -53,11 +57,15 @@ def for_step(launcher: Launcher, spec: JobSpec, tasks: int, offset: int, nodes: 
 
 
 def per_node_flag(launcher: Launcher) -> str | None:
+    """Return the launcher's flag for tasks per node, if one is known."""
     return launcher.tasks_per_node_flag or _PER_NODE_FLAGS.get(launcher.name)
 
 
 def _srun_share(spec: JobSpec, tasks: int) -> list[str]:
-    """A step that claimed all of a node's cores, memory or GPUs, as it does by default, would make the others wait."""
+    """The srun flags that claim only a step's share of the job.
+
+    By default a step claims all of a node's cores, memory and GPUs, which makes the others wait.
+    """
     # With --mem=0 it may use all of the job's memory, and claims none.
     flags = [*_srun(ntasks=tasks, cpus_per_task=spec.cpus or 1), "--exact", "--mem=0"]
     anywhere = _srun(nodes=f"1-{tasks}")

@@ -1,4 +1,4 @@
-"""The HTCondor commands."""
+"""The HTCondor adapter: the commands that submit, list and control jobs."""
 
 import posixpath
 import re
@@ -29,13 +29,15 @@ _ACTIONS = {
     "hold": ("condor_hold", f"JobStatus == 1 || JobUniverse == {ads.SCHEDULER_UNIVERSE}"),
     "release": ("condor_release", "JobStatus == 5"),
 }
-_MINE = '''-constraint "Owner == \\"$(id -un)\\""'''
+_OWN_JOBS = '''-constraint "Owner == \\"$(id -un)\\""'''
 _EXECUTABLE = "\n# ---- The executable ----\n"
-_SCAN = 100_000
+_HISTORY_SCAN_LIMIT = 100_000
 """How far back in a history, which all users share, a job is looked for."""
 
 
 class HTCondor(Scheduler):
+    """The adapter for HTCondor, which uses DAGMan for plans that one submit file cannot express."""
+
     name = NAME
     title = "HTCondor"
     probe = "command -v condor_submit && command -v condor_q"
@@ -56,7 +58,7 @@ class HTCondor(Scheduler):
     def __init__(self) -> None:
         self._dag_nodes: dict[tuple[int, str], str] = {}
         """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
-        self._unmade: dict[str, JobStatus] = {}
+        self._unmaterialized: dict[str, JobStatus] = {}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return checks.problems(spec, site)
@@ -68,27 +70,27 @@ class HTCondor(Scheduler):
         return request.commands(plan, attempt, spec)
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(options_of(spec).settled.keys() & {"output", "error"})
+        return bool(options_of(spec).canonical_names.keys() & {"output", "error"})
 
     def read(self, text: str) -> Imported | None:
         return submit_file.read(text)
 
     def files(self, run: PlannedRun) -> dict[str, str]:
         plan = submit_file.inlined(run.plans[-1])
-        if text := dag.without_dag(plan):
+        if text := dag.direct_submit_file(plan):
             files = {plan.script(plan.attempts[0].claim, "sub"): text}
         else:
             files = dag.dag_files(PlannedRun(run.workdir, (*run.plans[:-1], plan)))
         return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(plan)
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
-        """To be shown: the job's submit commands, and below them what they run."""
+        """Return the job's submit commands followed by its executable, for display only."""
         plan = submit_file.inlined(run.plan(attempt))
-        return "\n".join([*request.queued(plan, attempt), _EXECUTABLE + executable(plan, attempt)])
+        return "\n".join([*request.with_queue_statement(plan, attempt), _EXECUTABLE + executable(plan, attempt)])
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         options = options_of(plan.spec(attempt))
-        if dag.without_dag(submit_file.inlined(plan)):
+        if dag.direct_submit_file(submit_file.inlined(plan)):
             return words([*options.submit_command.split(), plan.script(attempt.claim, "sub")])
         path = plan.script(attempt.claim, "dag")
         # A node's `getenv` copies DAGMan's environment. A full queue leaves DAGMan's submit file behind.
@@ -96,14 +98,17 @@ class HTCondor(Scheduler):
         return words([*options.dag_command.split(), *flags, path])
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
-        """One task is tried, and with no check of files, since none of them is there yet."""
+        """Ask condor_submit whether it would accept the job.
+
+        One task is tried, and files are not checked, since none of them exists yet.
+        """
         commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue")[0]
         text = f"{commands}\nhpctui_index = 0\nexecutable = /bin/sh\nqueue\n"
         reply = yield Command("condor_submit -disable -dry-run /dev/null -", stdin=text.encode())
-        said = " ".join(
+        message = " ".join(
             re.sub(r"(?m)^WARNING: the line 'hpctui_.*|^ERROR: ", "", reply.stderr.decode(errors="replace")).split()
         )
-        return Forecast(remark=said, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", said)))
+        return Forecast(remark=message, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", message)))
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         whose = "-allusers" if everyone else '"$(id -un)"'
@@ -113,44 +118,48 @@ class HTCondor(Scheduler):
             raise Inconclusive(f"condor_q's reply cannot be read: {reply.complaint}")
         parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
         jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
-        self._unmade = {job.id: job for job in ads.unmade(found)}
-        return Listing([*jobs, *self._unmade.values()], unreadable)
+        self._unmaterialized = {job.id: job for job in ads.unmaterialized(found)}
+        return Listing([*jobs, *self._unmaterialized.values()], unreadable)
 
     def _parents(self, nodes: Sequence[JobAd]) -> Exchange[dict[str, tuple[tuple[DependencyKind, str], ...]]]:
-        """A node names its parents, which have left the queue by then. Those that we never saw are looked up once."""
+        """The parents of these DAG nodes, by the node's job id.
+
+        A node gives only its parents' names, and they have left the queue by then. Those that we never saw are looked
+        up once in the history.
+        """
         known = self._dag_nodes
         wanted = {ad.ClusterId: [(ad.DAGManJobId or 0, name) for name in ads.parent_names(ad)] for ad in nodes}
         past: list[JobAd] = []
         if unseen := {key for keys in wanted.values() for key in keys if key not in known}:
             known |= dict.fromkeys(unseen, "")
             with suppress(Inconclusive):  # a queue without edges is better than none
-                dags = constraints.among(["DAGManJobId"], {number for number, _ in unseen})
-                past = yield from self._past(f"-constraint {quote(dags)}")
+                dags = constraints.any_attribute_in(["DAGManJobId"], {number for number, _ in unseen})
+                past = yield from self._history_ads(f"-constraint {quote(dags)}")
         known |= {(ad.DAGManJobId or 0, ad.DAGNodeName): str(ad.ClusterId) for ad in (*reversed(past), *nodes)}
         return {
             str(id): tuple((DependencyKind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()
         }
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
-        """An id also stands for the nodes of its DAG."""
+        """List the ended tasks of these jobs. The id of a DAGMan job also selects the nodes of its DAG."""
         clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
         found: list[JobAd] = []
         for at in range(0, len(clusters), 2000):
-            wanted = constraints.among(["ClusterId", "DAGManJobId"], set(clusters[at : at + 2000]))
-            found += yield from self._past(f"-constraint {quote(wanted)}")
+            wanted = constraints.any_attribute_in(["ClusterId", "DAGManJobId"], set(clusters[at : at + 2000]))
+            found += yield from self._history_ads(f"-constraint {quote(wanted)}")
         return [job for job in ads.jobs(found) if job.state in ENDED]
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
-        found = yield from self._past(f"{_MINE} -since 'EnteredCurrentStatus < time() - {days * 86400}'")
+        found = yield from self._history_ads(f"{_OWN_JOBS} -since 'EnteredCurrentStatus < time() - {days * 86400}'")
         return [job for job in ads.jobs(found) if job.state in ENDED and not job.script.endswith(".dag")]
 
-    def _past(self, selection: str) -> Exchange[list[JobAd]]:
-        command = f"condor_history -scanlimit {_SCAN} {selection}"
+    def _history_ads(self, selection: str) -> Exchange[list[JobAd]]:
+        command = f"condor_history -scanlimit {_HISTORY_SCAN_LIMIT} {selection}"
         reply = yield Command(f"{command} {JobAd.format()}", 120, label=command)
         return JobAd.parse(reply.checked().stdout)[0]
 
     def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
-        """The queue does not say that a job is too large for every machine."""
+        """Mark a pending job that is too large for every machine. The queue itself does not report that."""
         if job.state is not State.PENDING or not job.native_state or not (nodes := (yield from self.nodes())):
             return job
         if any(
@@ -187,7 +196,7 @@ class HTCondor(Scheduler):
         for job in jobs:
             groups[constraints.identity(job)].append(job)
         # The cluster's own ad stands for all processes that are yet to be made, and never for fewer.
-        factories = {constraints.identity(job) for job in jobs if job == self._unmade.get(job.id)}
+        factories = {constraints.identity(job) for job in jobs if job == self._unmaterialized.get(job.id)}
         selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]
         objections: dict[str, str] = {}
         for at in range(0, len(selections), 100):
@@ -197,8 +206,8 @@ class HTCondor(Scheduler):
             reply = yield Command('eval "$(cat)"', stdin=words([program, "-constraint", constraint]).encode(),
                                   label=f"{program} -constraint {constraint}")  # fmt: skip
             # The reply repeats the constraint, which holds the names of users' runs and jobs.
-            said = re.sub(rb" matching constraint.*", b"", reply.stderr or reply.stdout)
-            complaint = Reply(reply.code, stderr=said).complaint
+            message = re.sub(rb" matching constraint.*", b"", reply.stderr or reply.stdout)
+            complaint = Reply(reply.code, stderr=message).complaint
             if re.search(self.replies.doubtful, complaint):
                 raise Inconclusive(complaint)
             if reply.code:

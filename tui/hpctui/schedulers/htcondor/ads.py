@@ -1,4 +1,4 @@
-"""The records of condor_q, condor_history and condor_status.
+"""Parsing the records (ClassAds) of condor_q, condor_history and condor_status.
 
 `-json` leaves expressions such as RequestMemory unevaluated, and `-af` prints text raw. So each field is asked for as
 `int(...)` or `unparse(...)`, neither of which can hold a tab or a line break.
@@ -22,24 +22,24 @@ from hpctui.schedulers.htcondor import states
 
 TIME_LIMITS = ("HpctuiTimeLimit", "MaxRuntime", "AllowedExecuteDuration", "AllowedJobDuration")
 SCHEDULER_UNIVERSE = 7
-UNMADE = "Unmaterialized"
-_TO_COME = State.PENDING, "is queued once there is room in its cluster"
-_FACTORY = {None: _TO_COME, 0: _TO_COME, 1: (State.HELD, "its cluster is held")}
-"""By JobMaterializePaused. With any other value, no more processes come."""
+UNMATERIALIZED = "Unmaterialized"
+_NOT_YET_QUEUED = State.PENDING, "is queued once there is room in its cluster"
+_FACTORY_STATES = {None: _NOT_YET_QUEUED, 0: _NOT_YET_QUEUED, 1: (State.HELD, "its cluster is held")}
+"""The state of processes that are not yet queued, by JobMaterializePaused. With any other value, none come."""
 
 
 class Ad(Struct, gc=False):
-    """A field has the name of its attribute."""
+    """Some attributes of a ClassAd, which is HTCondor's record. Each field is named after its attribute."""
 
     @classmethod
     def format(cls) -> str:
-        """The arguments that make a command print these fields."""
+        """Return the arguments that make a command print these fields."""
         fields = structs.fields(cls)
         return "-af:t " + words(f"{'unparse' if field.type is str else 'int'}({field.name})" for field in fields)
 
     @classmethod
     def parse(cls, output: bytes) -> tuple[list[Self], int]:
-        """Also the number of lines that could not be read."""
+        """Parse a command's output into ads, and count the lines that could not be read."""
         readers: list[Callable[[bytes], object]] = [
             _text if field.type is str else int if field.type is int else _number for field in structs.fields(cls)
         ]
@@ -60,13 +60,18 @@ def _number(value: bytes) -> int | None:
 
 @lru_cache(4096)
 def _text(value: bytes) -> str:
-    """Empty for anything but a string. Its escapes are those of C, with each byte outside ASCII in octal."""
+    """Decode a ClassAd string; any other value gives ''.
+
+    Its escapes are those of C, with each byte outside ASCII in octal.
+    """
     if not value.startswith(b'"'):
         return ""
     return sys.intern(value[1:-1].decode("unicode_escape").encode("latin-1").decode(errors="replace"))
 
 
 class JobAd(Ad):
+    """The attributes that we read of one process of a job."""
+
     ClusterId: int
     ProcId: int
     TotalSubmitProcs: int | None
@@ -113,6 +118,8 @@ class JobAd(Ad):
 
 
 class SlotAd(Ad):
+    """The attributes that we read of one slot of a machine."""
+
     Machine: str
     State: str
     Cpus: int | None
@@ -121,7 +128,8 @@ class SlotAd(Ad):
 
 
 def job(ad: JobAd) -> JobStatus:
-    state, cause, reason = _meaning(ad)
+    """Return the status of one process."""
+    state, cause, reason = _translate_state(ad)
     ran = state not in (State.PENDING, State.HELD) and ad.JobCurrentStartDate is not None
     slot, raw_id = ad.HpctuiSlot, f"{ad.ClusterId}.{ad.ProcId}"
     if not ad.HpctuiScript and (ad.ProcId or (ad.TotalSubmitProcs or 1) > 1):
@@ -133,7 +141,7 @@ def job(ad: JobAd) -> JobStatus:
         state,
         tasks=None if slot is None else IndexSet.of([slot]),
         raw_id=raw_id,
-        native_state=states.NAMES.get(ad.JobStatus, str(ad.JobStatus)),
+        native_state=states.STATUS_NAMES.get(ad.JobStatus, str(ad.JobStatus)),
         reason=reason,
         cause=cause,
         exit_code=_exit_code(ad),
@@ -157,7 +165,7 @@ def job(ad: JobAd) -> JobStatus:
     )
 
 
-def _meaning(ad: JobAd) -> states.Meaning:
+def _translate_state(ad: JobAd) -> states.CondorState:
     match ad.JobStatus:
         case 1:
             return states.idle(ad.LastRejMatchReason, started_before=ad.JobCurrentStartDate is not None)
@@ -186,7 +194,7 @@ def _exit_code(ad: JobAd) -> int | None:
 
 
 def jobs(ads: Iterable[JobAd]) -> list[JobStatus]:
-    """The processes of a cluster that have never started, and wait alike, make one row."""
+    """Return a row for each process. Those of one cluster that have never started and wait alike share a row."""
     rows, alike = [], defaultdict(list)
     for ad in ads:
         row = job(ad)
@@ -202,25 +210,28 @@ def jobs(ads: Iterable[JobAd]) -> list[JobStatus]:
     return rows
 
 
-def unmade(ads: Iterable[JobAd]) -> list[JobStatus]:
-    """The processes that a cluster with `max_materialize` or `max_idle` has yet to queue."""
+def unmaterialized(ads: Iterable[JobAd]) -> list[JobStatus]:
+    """Return rows for the processes that a cluster with `max_materialize` or `max_idle` has yet to queue."""
     rows = []
     for ad in {ad.ClusterId: ad for ad in ads if ad.JobMaterializeNextProcId and not ad.HpctuiScript}.values():
         first, total = ad.JobMaterializeNextProcId or 0, ad.TotalSubmitProcs or 0
-        if first < total and ad.JobMaterializePaused in _FACTORY:
-            state, reason = _FACTORY[ad.JobMaterializePaused]
+        if first < total and ad.JobMaterializePaused in _FACTORY_STATES:
+            state, reason = _FACTORY_STATES[ad.JobMaterializePaused]
             idle = job(structs.replace(ad, JobStatus=1, MemoryUsage=None, Out="", Err=""))
             tasks = IndexSet([(first, total - 1)])
-            rows.append(structs.replace(idle, state=state, tasks=tasks, raw_id="", native_state=UNMADE, reason=reason))
+            rows.append(
+                structs.replace(idle, state=state, tasks=tasks, raw_id="", native_state=UNMATERIALIZED, reason=reason)
+            )
     return rows
 
 
 def parent_names(ad: JobAd) -> list[str]:
+    """Return the names of a DAG node's parents."""
     return re.findall(r"[^,\s]+", ad.DAGParentNodeNames)
 
 
 def nodes(slots: Iterable[SlotAd]) -> list[ComputeNode]:
-    """A partitionable slot holds only what is left of it, so a machine is the sum of all its slots."""
+    """Return the machines, each as the sum of its slots. A partitionable slot reports only its unclaimed part."""
     machines = defaultdict(list)
     for slot in slots:
         machines[slot.Machine].append(slot)

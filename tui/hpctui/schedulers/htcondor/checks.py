@@ -17,7 +17,7 @@ _UNTRACKABLE = {
 }
 _UNTRACKABLE |= dict.fromkeys(("max_idle", "materialize_max_idle"), "write a limit in `array`, like 1-100%10")
 _UNTRACKABLE |= dict.fromkeys(("initialdir", "initial_dir", "iwd", "job_iwd"), USE_WORKDIR)
-_RIVALS = {
+_CONFLICTING_COMMANDS = {
     "cpus": "request_cpus", "tasks": "request_cpus", "memory": "request_memory", "gpus": "request_gpus",
     "priority": "priority", "email": "notify_user", "email_on": "notification", "hold": "hold", "logs": "output",
 }  # fmt: skip
@@ -25,9 +25,10 @@ _UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Yield the job's errors and warnings on HTCondor."""
     options = options_of(spec)
     yield from untrackable_problems(NAME, spec, options.commands, _UNTRACKABLE)
-    yield from (Problem((NAME, "directives"), message) for message in _unfit_lines(options))
+    yield from (Problem((NAME, "directives"), message) for message in _directive_errors(options))
     if (spec.nodes or 1) > 1:
         yield Problem(("nodes",), "an HTCondor job runs on one machine; leave nodes out, and all tasks run there")
     if spec.memory == 0:
@@ -41,17 +42,17 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     for key in ("account", "email"):
         if re.search(r"\$\$|\\\s*\Z", getattr(spec, key) or ""):
             yield Problem((key,), "HTCondor takes $$ for a macro, and joins a line that ends in \\ to the next")
-    yield from _replaced(spec, site, options)
+    yield from _override_warnings(spec, site, options)
     yield from _transfer_problems(spec, options)
 
 
-def _replaced(spec: JobSpec, site: Site, options: CondorOptions) -> Iterator[Problem]:
-    settled = options.settled
-    rivals = _RIVALS | {"account": account_command(site), "time": f"+{options.time_attribute}"}
-    for key, rival in rivals.items():
-        if getattr(spec, key) is not None and (name := settled.get(rival.lower())):
+def _override_warnings(spec: JobSpec, site: Site, options: CondorOptions) -> Iterator[Problem]:
+    canonical_names = options.canonical_names
+    conflicting = _CONFLICTING_COMMANDS | {"account": account_command(site), "time": f"+{options.time_attribute}"}
+    for key, conflict in conflicting.items():
+        if getattr(spec, key) is not None and (name := canonical_names.get(conflict.lower())):
             yield replaced_warning(key, name)
-    if options.bid is not None and (name := settled.get("priority")):
+    if options.bid is not None and (name := canonical_names.get("priority")):
         yield replaced_warning("bid", name).under(NAME)
 
 
@@ -73,7 +74,7 @@ def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Proble
         yield Problem(("cwd" if spec.cwd else "replicates",), message, warning=True)
 
 
-def _unfit_lines(options: CondorOptions) -> Iterator[str]:
+def _directive_errors(options: CondorOptions) -> Iterator[str]:
     for line in options.directives:
         name, value = command(line) or ("", "")
         if re.match(r"\s*queue\b", line, re.IGNORECASE) and not name:

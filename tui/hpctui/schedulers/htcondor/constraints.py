@@ -6,13 +6,17 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus
 
 
-def among(attributes: Sequence[str], numbers: set[int]) -> str:
+def any_attribute_in(attributes: Sequence[str], numbers: set[int]) -> str:
+    """Return a constraint that holds if one of the attributes is among the numbers."""
     listed = ",".join(map(str, sorted(numbers)))
     return " || ".join(f"member({name} ?: -1, {{{listed}}})" for name in attributes)
 
 
 def identity(job: JobStatus) -> str:
-    """Never the id alone: another access point has other jobs under the same numbers."""
+    """Return a constraint that matches all tasks of this job and no other job.
+
+    It is never the id alone, because another access point has other jobs under the same numbers.
+    """
     if job.token:
         script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
         return f'regexp("{script}", HpctuiScript ?: "")'
@@ -20,7 +24,7 @@ def identity(job: JobStatus) -> str:
 
 
 def selection(alike: Sequence[JobStatus]) -> str:
-    """A constraint for exactly these tasks of one job."""
+    """Return a constraint for exactly these tasks of one job."""
     first = alike[0]
     if first.token and first.tasks is None:
         return f"({identity(first)})"
@@ -33,5 +37,5 @@ def selection(alike: Sequence[JobStatus]) -> str:
 
 
 def _processes(job: JobStatus) -> IndexSet:
-    """A row of several tasks has no `raw_id`, and its slots are its processes."""
+    """The job's process numbers. A row of several tasks has no `raw_id`, and its slots are its processes."""
     return IndexSet.parse(job.raw_id.partition(".")[2]) if job.raw_id else job.indices

@@ -1,6 +1,7 @@
-"""A plan as a DAG. Each task is a node, because DAGMan removes all of a node's jobs when one fails.
+"""Writing a plan as a DAG.
 
-DAGMan's edges only give the order. Whether a task may then run is for its PRE script to judge, from the records.
+Each task is a node, because DAGMan removes all of a node's jobs when one fails. DAGMan's edges only give the order. A
+task's PRE script then checks in its parents' records whether it may run.
 """
 
 from collections.abc import Iterator
@@ -10,8 +11,8 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.dependencies import gate, waits
-from hpctui.schedulers.htcondor import request, table
-from hpctui.schedulers.htcondor.executable import CANCELLED
+from hpctui.schedulers.htcondor import queue_table, request
+from hpctui.schedulers.htcondor.executable import CANCELLED_FUNCTION
 from hpctui.schedulers.htcondor.options import options_of
 
 MAX_DIRECT = 20_000
@@ -19,16 +20,20 @@ MAX_DIRECT = 20_000
 _SKIP = 99
 
 
-def without_dag(plan: Plan) -> str | None:
-    """The plan's one submit file, unless something must happen on the access point later or no file can hold it."""
+def direct_submit_file(plan: Plan) -> str | None:
+    """Return one submit file for the whole plan, or None if the plan needs a DAG.
+
+    It needs one if something must happen on the access point later, or if no single file can hold it.
+    """
     if sum(len(attempt.indices) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
         return None
     specs = [plan.spec(attempt) for attempt in plan.attempts]
     later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
-    return None if later else table.submit_file(plan)
+    return None if later else queue_table.submit_file(plan)
 
 
 def dag_files(run: PlannedRun) -> dict[str, str]:
+    """Return the last plan's DAG, its configuration, its PRE and POST script and its submit files, by path."""
     plan = run.plans[-1]
     claim = plan.attempts[0].claim
     settings = ["DAGMAN_USER_LOG_SCAN_INTERVAL = 1", "DAGMAN_SUPPRESS_NOTIFICATION = False"]
@@ -47,7 +52,10 @@ def dag_files(run: PlannedRun) -> dict[str, str]:
 
 
 def node_name(attempt: Attempt, index: int) -> str:
-    """A name may hold no dot, nor be a keyword such as `child`. No token holds `~` or `:`, so names stay distinct."""
+    """Return the name of a task's DAG node.
+
+    A name may hold no dot, nor be a keyword such as `child`. No token holds `~` or `:`, so names stay distinct.
+    """
     return f"{attempt.token.replace('.', '~')}:{index}"
 
 
@@ -71,7 +79,11 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
 
 
 def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
-    """Parents in earlier plans have ended. DAGMan puts a node between many parents and many children by itself."""
+    """The attempt's PARENT lines.
+
+    Parents in earlier plans have ended, and need none. DAGMan itself puts a joining node between many parents and many
+    children.
+    """
     whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not DependencyKind.EACH}
     parents = [parent for _, parent in waits(run, attempt) if parent.number == attempt.number]
     for parent in dict.fromkeys(parent for parent in parents if parent.job != attempt.job):
@@ -99,5 +111,5 @@ def _node_script(run: PlannedRun) -> Iterator[str]:
     for attempt in plan.attempts:
         log = quote_except(plan.log(attempt, "${HPCTUI_INDEX}", "err"), ["HPCTUI_INDEX"])
         yield f'    ({attempt.token}) echo "$2" >>{log} ;;'
-    yield from ("    esac", "}", "", CANCELLED, "")
+    yield from ("    esac", "}", "", CANCELLED_FUNCTION, "")
     yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

@@ -12,7 +12,7 @@ DIALECT = Dialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
 OUTBOX = ".hpctui-output"
 # The job's own ad, because `arguments` and `environment` are the user's to set.
 _AD = 'hpctui_ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }'
-CANCELLED = """# hpctui_cancelled NOTE...: one of these notes covers the task.
+CANCELLED_FUNCTION = """# hpctui_cancelled NOTE...: one of these notes covers the task.
 hpctui_cancelled() {
     local note range index=${HPCTUI_INDEX:-0}
     for note; do
@@ -24,7 +24,7 @@ hpctui_cancelled() {
 
 
 def executable(plan: Plan, attempt: Attempt) -> str:
-    """It has no gate: that is the DAG's PRE script."""
+    """Return the script that runs the attempt's tasks. It has no gate, because the DAG's PRE script does that check."""
     options = options_of(plan.spec(attempt))
     index = ["HPCTUI_INDEX=$(hpctui_ad HpctuiIndex)", 'export HPCTUI_INDEX="${HPCTUI_INDEX:?}"']
     lines = [plan.site.shell, "", _AD, *(index if attempt.tasks else ["unset HPCTUI_INDEX"])]
@@ -40,7 +40,10 @@ def executable(plan: Plan, attempt: Attempt) -> str:
 
 
 def _with_outputs(paths: Sequence[str] | None) -> list[str]:
-    """HTCondor holds a job that lacks a listed file, as most failed ones do. So it is given a folder of what exists."""
+    """The lines that run the work, then collect the listed outputs that exist in one folder.
+
+    HTCondor is asked for that folder, because it holds a job that lacks a listed file, as most failed ones do.
+    """
     if not paths:
         return ['hpctui_work "$@"']
     return [
@@ -57,9 +60,12 @@ def _with_outputs(paths: Sequence[str] | None) -> list[str]:
 
 
 def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
-    """The run's folder is out of sight, but the notes of cancelled tasks arrive with the input, as they are now."""
+    """The opening lines for a job that cannot see the run's folder.
+
+    It can still check for a cancel, since the current notes of cancelled tasks arrive with its input.
+    """
     lines = [
-        CANCELLED,
+        CANCELLED_FUNCTION,
         f"if hpctui_cancelled {{.,{plan.folder}}}/cancelled/{attempt.token}.[0-9]*-*; then",
         '    echo "hpctui: nothing was run: it was cancelled" >&2',
         "    exit 1",

@@ -18,6 +18,8 @@ _SYNONYMS |= {f"{plus}request{what}": f"request_{what}" for plus in ("", "+") fo
 
 
 class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
+    """The keys under `htcondor` in a job."""
+
     requirements: tuple[SingleLine, ...] = ()
     bid: Annotated[int, Meta(ge=0, le=2000)] | None = None
     getenv: bool = True
@@ -33,8 +35,11 @@ class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
         return dict(filter(None, map(command, self.directives)))
 
     @property
-    def settled(self) -> dict[str, str]:
-        """The raw commands' names by their usual ones. Of two names for one thing, condor_submit drops one unasked."""
+    def canonical_names(self) -> dict[str, str]:
+        """The name of each raw command as written, by its usual name.
+
+        If a command is given under two of its names, condor_submit silently drops one.
+        """
         return {_SYNONYMS.get(usual := re.sub(r"^my\.", "+", name), usual): name for name in self.commands}
 
     @property
@@ -48,10 +53,11 @@ class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
 
 
 def options_of(spec: JobSpec) -> CondorOptions:
+    """Return the job's `htcondor` keys."""
     return spec.options(NAME, CondorOptions)
 
 
 def command(line: str) -> tuple[str, str] | None:
-    """The name and value of `name = value`."""
+    """Split `name = value` into the name in lower case and the value, or return None for any other line."""
     match = _COMMAND.fullmatch(line)
     return (match[1].lower(), match[2].strip()) if match else None

@@ -16,18 +16,23 @@ _OVERDUE = "JobStatus == 2 && time() - max({EnteredCurrentStatus, JobCurrentStar
 
 
 def priority(spec: JobSpec) -> int | None:
+    """Return the job's HTCondor priority: its bid less 1000 if it has one, or else its `priority`."""
     bid = options_of(spec).bid
     return spec.priority if bid is None else bid - 1000
 
 
 def account_command(site: Site) -> str:
+    """Return the submit command that names the account at this site."""
     return re.sub(r"(?i)^my\.", "+", site.account_flag or "accounting_group")
 
 
 def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
-    """All but `queue`. They use the macros hpctui_slot and hpctui_index, which whoever queues the task defines."""
+    """Return the job's submit commands, without `queue`.
+
+    They use the macros hpctui_slot and hpctui_index, which whoever queues the task defines.
+    """
     options = options_of(spec)
-    given, account = options.settled, account_command(plan.site)
+    given, account = options.canonical_names, account_command(plan.site)
     gpus = spec.gpus if spec.gpus and spec.gpus.number else None
     model = gpus and re.sub(r"[.+]", r"[\g<0>]", gpus.model)
     events, tasks = spec.mail_events, spec.tasks or spec.tasks_per_node
@@ -53,11 +58,11 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         defaults[account] = '"' + _literal(spec.account).replace('"', '\\"') + '"'
     lines = [_PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
     lines += (f"{key} = {value}" for key, value in defaults.items() if value is not None and key.lower() not in given)
-    return [*lines, *_additions(plan, spec, options), *_tracking(plan, attempt, spec)]
+    return [*lines, *_merged_commands(plan, spec, options), *_tracking_commands(plan, attempt, spec)]
 
 
-def _additions(plan: Plan, spec: JobSpec, options: CondorOptions) -> Iterator[str]:
-    """Commands in which ours and the user's add up."""
+def _merged_commands(plan: Plan, spec: JobSpec, options: CondorOptions) -> Iterator[str]:
+    """The commands whose value joins ours to the user's."""
     given = options.commands
     notes = [f"{plan.folder}/cancelled"] if options.transfers else []
     for key, joint, form, values in (
@@ -70,7 +75,7 @@ def _additions(plan: Plan, spec: JobSpec, options: CondorOptions) -> Iterator[st
             yield f"{key} = {joint.join(map(form.format, [*[f'$({key})'] * bool(given.get(key)), *values]))}"
 
 
-def _tracking(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
+def _tracking_commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
     yield f"executable = {plan.script(attempt.token)}"
     yield f'+HpctuiScript = "{plan.script(attempt.token)}"'
     if attempt.tasks:
@@ -93,8 +98,11 @@ def _paths(paths: Iterable[str]) -> list[str]:
     return [_INDEX.join(map(_literal, re.split(r"\$HPCTUI_INDEX\b|\$\{HPCTUI_INDEX\}", path))) for path in paths]
 
 
-def queued(plan: Plan, attempt: Attempt) -> list[str]:
-    """The description of all the attempt's tasks as one cluster, in which a task's slot is its process number."""
+def with_queue_statement(plan: Plan, attempt: Attempt) -> list[str]:
+    """Return the submit commands that queue all the attempt's tasks as one cluster.
+
+    A task's slot is its process number.
+    """
     lines, tasks = commands(plan, attempt, plan.spec(attempt)), attempt.tasks
     if tasks is None:  # condor_submit warns of a macro that is not used
         return [*lines, *["hpctui_index = 0"] * any("(hpctui_index" in line for line in lines), "queue"]

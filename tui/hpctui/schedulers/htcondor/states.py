@@ -5,10 +5,11 @@ import re
 from hpctui.model.job import Cause, State
 from hpctui.model.units import Memory
 
-NAMES = {1: "Idle", 2: "Running", 3: "Removed", 4: "Completed", 5: "Held", 6: "Transferring", 7: "Suspended"}
-Meaning = tuple[State, Cause | None, str]
+STATUS_NAMES = {1: "Idle", 2: "Running", 3: "Removed", 4: "Completed", 5: "Held", 6: "Transferring", 7: "Suspended"}
+CondorState = tuple[State, Cause | None, str]
+"""A job's state, its cause, and the reason in plain words."""
 
-_NO_FAULT: dict[int, Meaning] = {
+_NO_FAULT: dict[int, CondorState] = {
     1: (State.HELD, None, "held by you"),
     15: (State.HELD, None, "submitted on hold"),
     16: (State.PENDING, None, "its input is being sent to the access point"),
@@ -32,12 +33,13 @@ _MEMORY = re.compile(r"memory|ResidentSetSize", re.IGNORECASE)
 _TIME = re.compile(r"wall[ _-]?(clock|time)|run[ _-]?time|time limit|duration", re.IGNORECASE)
 
 
-def held(code: int | None, reason: str, user: str, memory: int | None) -> Meaning:
+def held(code: int | None, reason: str, user: str, memory: int | None) -> CondorState:
+    """Translate a held job's HoldReasonCode and HoldReason."""
     if code == 1 and (by := re.search(r"\(by user ([^\s@)]+)", reason)) and by[1] != user:
         return State.HELD, None, f"held by {by[1]}"
     if code in _NO_FAULT:
         return _NO_FAULT[code]
-    cause = _lacked(reason) if code in _POLICIES else None
+    cause = _exceeded_limit(reason) if code in _POLICIES else None
     if cause is Cause.MEMORY or (code == 34 and "disk" not in reason.lower()):  # 34 is for either
         limit = f"its {Memory(memory).brief}" if memory else "its memory"
         return State.HELD, Cause.MEMORY, f"used more than {limit}; raise its memory and release it"
@@ -46,17 +48,18 @@ def held(code: int | None, reason: str, user: str, memory: int | None) -> Meanin
     return State.HELD, Cause.FAULT, ": ".join(filter(None, [_FAULTS.get(code or 0), reason]))
 
 
-def removed(reason: str, *, overdue: bool) -> Meaning:
-    """A person cancels a job; a policy that removes one makes it fail."""
+def removed(reason: str, *, overdue: bool) -> CondorState:
+    """Translate a removed job's RemoveReason. It is cancelled if a person removed it, and failed if a policy did."""
     if by := re.search(r"condor_rm \(by user ([^\s@)]+)", reason):
         return State.CANCELLED, None, f"by {by[1]}"
-    cause = Cause.TIME if overdue and "HpctuiTimeLimit" in reason else _lacked(reason)
+    cause = Cause.TIME if overdue and "HpctuiTimeLimit" in reason else _exceeded_limit(reason)
     if cause or re.search(r"periodic_?remove", reason, re.IGNORECASE):
         return State.FAILED, cause, "" if "HpctuiTimeLimit" in reason and overdue else reason
     return State.CANCELLED, None, "removed with its DAG" if "OtherJobRemove" in reason else reason
 
 
-def idle(rejection: str, *, started_before: bool) -> Meaning:
+def idle(rejection: str, *, started_before: bool) -> CondorState:
+    """Translate an idle job's LastRejMatchReason."""
     if "no match" in rejection:
         return State.PENDING, None, "no free machine fits its request"
     if "priority" in rejection.lower():
@@ -64,7 +67,7 @@ def idle(rejection: str, *, started_before: bool) -> Meaning:
     return State.PENDING, None, rejection or ("was interrupted, and waits to start again" if started_before else "")
 
 
-def _lacked(reason: str) -> Cause | None:
-    """A reason that names both, as one that quotes a whole policy may, tells neither."""
+def _exceeded_limit(reason: str) -> Cause | None:
+    """The limit, memory or time, that a reason names. None if it names both, as one that quotes a whole policy may."""
     memory, time = _MEMORY.search(reason), _TIME.search(reason)
     return None if bool(memory) == bool(time) else Cause.MEMORY if memory else Cause.TIME

@@ -41,9 +41,10 @@ _READERS: dict[str, FlagReader] = {
 
 
 def read(source: str, *, transfers: bool = False) -> Imported | None:
-    """What hpctui cannot track stays among the directives, where it is refused with the reason.
+    """Parse a submit file into a job, or return None if the text is not one.
 
-    `transfers` says that files are transferred although the submit file does not ask for it.
+    What hpctui cannot track stays among the directives, where it is refused with the reason. `transfers` says that
+    files are transferred although the submit file does not ask for it.
     """
     lines = _lines(source)
     at = next((at for at, line in enumerate(lines) if _QUEUE.fullmatch(line)), 0)
@@ -87,7 +88,7 @@ def read(source: str, *, transfers: bool = False) -> Imported | None:
 
 
 def inlined(plan: Plan) -> Plan:
-    """The same plan, in which a job whose `script` is a submit file runs that file's program."""
+    """Return the plan with each job whose `script` is a submit file changed to run that file's program."""
     jobs = dict(plan.workflow.jobs)
     for name, spec in jobs.items():
         options = options_of(spec)
@@ -99,14 +100,14 @@ def inlined(plan: Plan) -> Plan:
 
 
 def _lines(source: str) -> list[str]:
-    """Without comments, and with continued lines joined."""
+    """The file's lines, without comments and with continued lines joined."""
     lines = (line.strip() for line in source.expandtabs(1).split("\n"))
     joined = "\n".join(line for line in lines if not line.startswith("#")).replace("\\\n", "")
     return [line.strip() for line in joined.split("\n") if line.strip()]
 
 
 def _tasks(statements: list[str]) -> tuple[int, list[str]]:
-    """From the first `queue` on: the number of tasks, and the commands that stand for those lines."""
+    """The number of tasks that the lines from the first `queue` on ask for, and the commands that replace them."""
     what = " ".join(statements)[len("queue") :].strip()
     if re.fullmatch(r"([1-9][0-9]{0,5})?", what):
         return int(what or 1), []
@@ -119,7 +120,7 @@ def _tasks(statements: list[str]) -> tuple[int, list[str]]:
 
 
 def _expanded(value: str, macros: Mapping[str, str]) -> str:
-    """Raises ValueError if it holds a macro that only HTCondor can expand."""
+    """The value with its macros expanded. Raises ValueError if it holds a macro that only HTCondor can expand."""
     for _ in range(100):  # a macro may name itself
         value = _MACRO.sub(lambda match: macros.get(match[1].lower(), match[0]), value, count=1)
     if "$" in value:
@@ -128,7 +129,10 @@ def _expanded(value: str, macros: Mapping[str, str]) -> str:
 
 
 def _arguments(value: str, macros: Mapping[str, str], index: str) -> str:
-    """As shell words. In double quotes, single quotes group, and a doubled quote of either kind is itself."""
+    """The `arguments` value as shell words.
+
+    Inside double quotes, single quotes group words, and a doubled quote of either kind is a literal one.
+    """
     value = _expanded(value, {**macros, "process": _INDEX, "procid": _INDEX})
     if value.startswith('"'):
         word = r"(?:[^\s'\"]|\"\"|'(?:[^'\"]|''|\"\")*+')++"

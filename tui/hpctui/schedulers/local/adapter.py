@@ -23,6 +23,8 @@ _RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runne
 
 
 class Local(Scheduler):
+    """The adapter for the built-in scheduler, which runs jobs on this machine."""
+
     name = "local"
     title = "The local scheduler"
     probe = "false"

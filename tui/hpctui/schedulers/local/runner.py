@@ -1,7 +1,7 @@
 """The local scheduler's own program: `submit`, `queue`, `cancel`, `hold`, `release`, and the daemon that runs tasks.
 
 It is run by its path and needs only the standard library. The daemon starts on demand and leaves when nothing can run.
-It only waits for parents to end; each job's gate judges how they ended.
+It only waits for parents to end; each job's gate checks how they ended.
 """
 
 import fcntl
@@ -17,14 +17,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-STATE = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-HOME = STATE / "hpctui" / "local" / socket.gethostname()  # a home folder may be shared between machines
+STATE_HOME = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+QUEUE_FOLDER = STATE_HOME / "hpctui" / "local" / socket.gethostname()  # a home folder may be shared between machines
 CPUS = int(os.environ.get("HPCTUI_LOCAL_CPUS") or os.cpu_count() or 1)
-GRACE = 5
+KILL_DELAY = 5
 """Seconds between SIGTERM and SIGKILL."""
-MEMORY = 600
+KEEP_ENDED_SECONDS = 600
 """Seconds for which an ended job stays in the queue."""
-LIVE = "('pending', 'held', 'running')"
+LIVE_STATES_SQL = "('pending', 'held', 'running')"
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, submitted, request, environment);
 CREATE TABLE IF NOT EXISTS tasks (
@@ -34,7 +34,7 @@ CREATE INDEX IF NOT EXISTS by_state ON tasks (state, job, slot);
 
 
 def submit(db: sqlite3.Connection, script: str, *parents: str) -> None:
-    """Each parent is `any:ID` or `each:ID`."""
+    """Queue the script as a job, and print its id. Each parent is `any:ID` or `each:ID`."""
     request: dict[str, Any] = {"script": script, "workdir": str(Path.cwd()), "after": [p.split(":") for p in parents]}
     for line in Path(script).read_text("utf-8").split("\n\n")[0].split("\n"):
         if line.startswith("#LOCAL "):
@@ -49,6 +49,7 @@ def submit(db: sqlite3.Connection, script: str, *parents: str) -> None:
 
 
 def queue(db: sqlite3.Connection) -> None:
+    """Print the jobs as JSON, with one row for each group of tasks in the same state."""
     rows = db.execute(
         "SELECT id, submitted, request, group_concat(slot), state, started, ended, code, why"
         " FROM jobs JOIN tasks ON job = id WHERE state != 'lost' GROUP BY id, state, started, ended, code, why"
@@ -57,7 +58,7 @@ def queue(db: sqlite3.Connection) -> None:
 
 
 def control(db: sqlite3.Connection, action: str) -> None:
-    """Reads [job, first slot, last slot] triples from stdin."""
+    """Cancel, hold or release the tasks that stdin lists as [job, first slot, last slot] triples."""
     now = int(time.time())
     changes = {
         "hold": [("state = 'held'", "('pending')")],
@@ -73,23 +74,25 @@ def control(db: sqlite3.Connection, action: str) -> None:
 
 
 class Daemon:
+    """The background process that starts pending tasks and watches running ones."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
 
     def step(self) -> bool:
-        """Returns whether anything is running."""
+        """Record ended tasks, start those that can run, and return whether anything is running."""
         free = CPUS - self.reap()
         waiting = "SELECT id, request FROM jobs WHERE EXISTS (SELECT 1 FROM tasks WHERE state = 'pending' AND job = id)"
         requests = [(job, json.loads(request)) for job, request in self.db.execute(waiting)] if free > 0 else []
         for job, request in sorted(requests, key=lambda pair: -pair[1].get("priority", 0)):
-            for slot in self.ready(job, request, max(0, free) // cpus(request)):
+            for slot in self.ready(job, request, max(0, free) // cpus_needed(request)):
                 self.start(job, slot, request)
-                free -= cpus(request)
+                free -= cpus_needed(request)
         return free < CPUS
 
     def reap(self) -> int:
-        """Records ends, enforces time limits, and returns the CPUs in use."""
+        """Record ended tasks, enforce time limits, and return the number of CPUs in use."""
         now, used = int(time.time()), 0
         running = "SELECT job, slot, started, pid, stopped, why, request FROM tasks JOIN jobs ON job = id"
         for job, slot, started, pid, stopped, why, text in self.db.execute(
@@ -105,22 +108,23 @@ class Daemon:
                 lock.close()
                 self.update(job, slot, state="lost", ended=now)
             else:
-                used += cpus(request)
+                used += cpus_needed(request)
                 if not why and now - started > request.get("time", float("inf")):
                     self.update(job, slot, why="time")
                 elif why and not stopped:
                     signal_group(pid, signal.SIGTERM)
                     self.update(job, slot, stopped=now)
-                elif stopped and now - stopped > GRACE:
+                elif stopped and now - stopped > KILL_DELAY:
                     signal_group(pid, signal.SIGKILL)
                 continue
-            (HOME / f"{job}.{slot}.lock").unlink(missing_ok=True)
+            (QUEUE_FOLDER / f"{job}.{slot}.lock").unlink(missing_ok=True)
         return used
 
     def ready(self, job: int, request: dict[str, Any], room: int) -> list[int]:
+        """Return up to `room` of the job's pending slots that its parents and its throttle allow to start."""
         query = "SELECT slot FROM tasks AS own WHERE state = 'pending' AND job = ?"
         for kind, parent in request["after"]:
-            live = f"SELECT 1 FROM tasks WHERE job = {int(parent)} AND state IN {LIVE}"
+            live = f"SELECT 1 FROM tasks WHERE job = {int(parent)} AND state IN {LIVE_STATES_SQL}"
             if kind == "each":
                 query += f" AND NOT EXISTS ({live} AND slot = own.slot)"
             elif self.db.execute(live).fetchone():
@@ -131,6 +135,7 @@ class Daemon:
         return [slot for (slot,) in self.db.execute(f"{query} ORDER BY slot LIMIT ?", [job, max(0, room)])]
 
     def start(self, job: int, slot: int, request: dict[str, Any]) -> None:
+        """Start one task in a session of its own."""
         now, workdir = int(time.time()), Path(request["workdir"])
         environment = json.loads(self.db.execute("SELECT environment FROM jobs WHERE id = ?", [job]).fetchone()[0])
         environment |= {"LOCAL_JOB_ID": str(job), "LOCAL_TASK_ID": str(slot), "LOCAL_WORKDIR": str(workdir)}
@@ -140,7 +145,11 @@ class Daemon:
         self.db.execute("COMMIT")
         self.db.execute("BEGIN IMMEDIATE")
         try:
-            with out.open("ab") as stdout, err.open("ab") as stderr, (HOME / f"{job}.{slot}.lock").open("w") as lock:
+            with (
+                out.open("ab") as stdout,
+                err.open("ab") as stderr,
+                (QUEUE_FOLDER / f"{job}.{slot}.lock").open("w") as lock,
+            ):
                 fcntl.flock(lock, fcntl.LOCK_EX)  # held for as long as the task lives
                 child = subprocess.Popen(
                     ["bash", request["script"]], cwd=workdir, env=environment, stdin=subprocess.DEVNULL,
@@ -153,22 +162,26 @@ class Daemon:
             self.update(job, slot, pid=child.pid)
 
     def update(self, job: int, slot: int, **values: object) -> None:
+        """Set columns in one task's row."""
         columns = ", ".join(f"{column} = ?" for column in values)
         self.db.execute(f"UPDATE tasks SET {columns} WHERE job = ? AND slot = ?", [*values.values(), job, slot])
 
 
-def cpus(request: dict[str, Any]) -> int:
+def cpus_needed(request: dict[str, Any]) -> int:
+    """Return the CPUs that one task takes, which is at most all of the machine's."""
     return min(CPUS, int(request.get("cpus", 1)))
 
 
 def signal_group(pid: int | None, number: int) -> None:
+    """Send a signal to a task's process group, if that still exists."""
     with suppress(ProcessLookupError, PermissionError):
         if pid:
             os.killpg(pid, number)
 
 
 def take_lock(name: str) -> IO[str] | None:
-    lock = (HOME / f"{name}.lock").open("w")
+    """Take the named file lock, or return None if another process holds it."""
+    lock = (QUEUE_FOLDER / f"{name}.lock").open("w")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -178,6 +191,7 @@ def take_lock(name: str) -> IO[str] | None:
 
 
 def serve(db: sqlite3.Connection, lock: int) -> None:
+    """Run the daemon until no task is running, then release the `lock` descriptor."""
     daemon, busy = Daemon(db), True
     while busy:
         db.execute("BEGIN IMMEDIATE")
@@ -188,23 +202,25 @@ def serve(db: sqlite3.Connection, lock: int) -> None:
 
 
 def ensure_daemon(db: sqlite3.Connection) -> None:
+    """Start the daemon if there is work and none is running."""
     has_work = db.execute("SELECT 1 FROM tasks WHERE state IN ('pending', 'running')").fetchone()
     if has_work and (lock := take_lock("daemon")):
         subprocess.Popen(
             [sys.executable, "-I", __file__, "serve", str(lock.fileno())], cwd="/", pass_fds=[lock.fileno()],
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=(HOME / "daemon.log").open("a"),
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=(QUEUE_FOLDER / "daemon.log").open("a"),
             start_new_session=True,
         )  # fmt: skip
 
 
 def main(command: str, *arguments: str) -> None:
-    HOME.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds each job's environment
-    db = sqlite3.connect(HOME / "queue.db", timeout=30, isolation_level=None)
+    """Run one command. All but `serve` first delete jobs that ended long ago."""
+    QUEUE_FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds each job's environment
+    db = sqlite3.connect(QUEUE_FOLDER / "queue.db", timeout=30, isolation_level=None)
     db.executescript(SCHEMA)
     if command == "serve":
         return serve(db, int(arguments[0]))
     db.execute("BEGIN IMMEDIATE")
-    old = f"SELECT job FROM tasks GROUP BY job HAVING max(coalesce(ended, 1e18)) < {time.time() - MEMORY}"
+    old = f"SELECT job FROM tasks GROUP BY job HAVING max(coalesce(ended, 1e18)) < {time.time() - KEEP_ENDED_SECONDS}"
     db.execute(f"DELETE FROM jobs WHERE id IN ({old})")
     db.execute("DELETE FROM tasks WHERE job NOT IN (SELECT id FROM jobs)")
     if command == "submit":

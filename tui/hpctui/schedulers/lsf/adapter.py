@@ -1,4 +1,4 @@
-"""The LSF commands."""
+"""The LSF adapter: the commands that submit, list and control jobs."""
 
 import re
 import time
@@ -18,12 +18,12 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
-from hpctui.schedulers.lsf import checks, conditions, forms, records, request, scripts, signals
-from hpctui.schedulers.lsf.queries import Queries, command
+from hpctui.schedulers.lsf import checks, conditions, formats, records, request, scripts, signals
+from hpctui.schedulers.lsf.queries import LsfQueries, command
 from hpctui.schedulers.script import Dialect
 
 # LSF's job file holds a script that came on stdin as a here-document, and a command as it is.
-_KEPT = re.compile(
+_STORED_SCRIPT = re.compile(
     r"^# LSBATCH: User input\n(?:\( cat <<_USER_\\SCRIPT_\n(.+?)^_USER_SCRIPT_$|(.+?)^ExitStat=)",
     re.MULTILINE | re.DOTALL,
 )
@@ -37,10 +37,12 @@ here == want { printf "%s%s", (lines++ ? "\\n" : ""), $0 }"""
 
 
 class Lsf(Scheduler):
+    """The adapter for LSF and OpenLava."""
+
     name = "lsf"
     title = "LSF"
     probe = "command -v bsub && command -v bjobs && command -v bqueues"  # Slurm ships look-alikes of the first two
-    options = request.Options
+    options = request.LsfOptions
     dialect = Dialect(prefix="#BSUB", workdir="$LS_SUBCWD", slot="$LSB_JOBINDEX", id="$LSB_JOBID", spools=True)
     replies = Replies(
         accepted="(^|[^[:alnum:]])Job <([1-9][0-9]*)> is submitted",
@@ -57,7 +59,7 @@ class Lsf(Scheduler):
     }
 
     def __init__(self) -> None:
-        self._queries = Queries()
+        self._queries = LsfQueries()
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return checks.problems(spec, site)
@@ -66,18 +68,18 @@ class Lsf(Scheduler):
         return super().accepts_indices(tasks) and len(str(tasks)) <= 150  # with its name, an array has 255 characters
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
-        raw = request.raw(spec)
+        given = request.native_flags(spec)
         script = self.own_script(plan, spec)
-        name = next((flag.value for flag in raw if flag.name == "-J"), script and script.name)
+        name = next((flag.value for flag in given if flag.name == "-J"), script and script.name)
         if attempt.tasks:
             name = f"{slug(name or attempt.job)}[{attempt.slots()}]{f'%{spec.throttle}' if spec.throttle else ''}"
         lines = [request.line("-J", name or slug(attempt.job))]
-        if "-o" not in request.stated(raw):  # without one the output is mailed, and some sites refuse the job
+        if "-o" not in request.stated_topics(given):  # without one the output is mailed, and some sites refuse the job
             lines.append(request.line("-o", plan.log(attempt, "%I", "out" if self.keeps_own_logs(spec) else "report")))
-        return [*lines, *request.request(spec, plan.site), *(flag.text for flag in raw if flag.name != "-J")]
+        return [*lines, *request.request(spec, plan.site), *(flag.text for flag in given if flag.name != "-J")]
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(request.stated(request.raw(spec)) & {"-o", "-e", "-eo"})
+        return bool(request.stated_topics(request.native_flags(spec)) & {"-o", "-e", "-eo"})
 
     def read(self, text: str) -> Imported | None:
         return scripts.read(text)
@@ -108,15 +110,15 @@ class Lsf(Scheduler):
         return int(limit[1]) if limit else 1000
 
     def choices(self) -> Exchange[dict[str, list[str]]]:
-        rows = forms.table((yield command("bqueues -w")).checked().text, "QUEUE_NAME")
+        rows = formats.table((yield command("bqueues -w")).checked().text, "QUEUE_NAME")
         return {"queue": sorted(row["QUEUE_NAME"] for row in rows if row.get("STATUS", "").startswith("Open"))}
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         listing = yield from self._queries.bjobs("-u all" if everyone else "-a")
-        return replace(listing, jobs=(yield from self._queries.with_kills(listing.jobs)))
+        return replace(listing, jobs=(yield from self._queries.with_cancellations(listing.jobs)))
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
-        return self._queries.history([id for id in ids if signals.valid(id)])
+        return self._queries.history([id for id in ids if signals.is_valid_id(id)])
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         since = time.strftime("%Y/%m/%d/%H:%M", time.gmtime(time.time() - days * 86400))
@@ -124,18 +126,18 @@ class Lsf(Scheduler):
 
     def kept_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield command(f"bjobs -script {quote(signals.first_task(job))}")
-        if not (script := _KEPT.search(reply.text)):
+        if not (script := _STORED_SCRIPT.search(reply.text)):
             raise Refused("LSF does not give this job's script back; submit its file again with `hpctui submit`")
         return script[1] or script[2]
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         slots = (yield command("bhosts -w")).checked()
         sizes, loads = (yield command("lshosts -w")), (yield command("lsload -w"))
-        return records.nodes(*(forms.table(reply.text, "HOST_NAME") for reply in (slots, sizes, loads)))
+        return records.nodes(*(formats.table(reply.text, "HOST_NAME") for reply in (slots, sizes, loads)))
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
         address = super().parse_address(text)
-        return address if address and signals.valid(address[0]) else None
+        return address if address and signals.is_valid_id(address[0]) else None
 
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
@@ -151,7 +153,7 @@ class Lsf(Scheduler):
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         selections = signals.selections(job)
-        values = {"-q": changes.queue, "-W": changes.time and request.clock(changes.time)}
+        values = {"-q": changes.queue, "-W": changes.time and request.format_time(changes.time)}
         if changes.memory:
             # -R replaces all of the job's requirements, so the others are sent again.
             old = yield from self._queries.requirements(signals.first_task(job))

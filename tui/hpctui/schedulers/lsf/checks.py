@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from hpctui.launchers.launch import crowding
+from hpctui.launchers.launch import crowding_warnings
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, options, raw, stated
+from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, native_flags, options, stated_topics
 from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 
 _UNTRACKABLE = {"-cwd": USE_WORKDIR, "-K": USE_WAIT, "-pack": "it would submit other jobs"}
@@ -15,17 +15,18 @@ _UNTRACKABLE |= dict.fromkeys(("-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX")
 
 
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
-    yield from _directives(spec, site)
-    yield from _texts(spec)
-    yield from _resources(spec, site)
+    """Yield the job's errors and warnings on LSF."""
+    yield from _directive_problems(spec, site)
+    yield from _text_problems(spec)
+    yield from _resource_problems(spec, site)
 
 
-def _directives(spec: JobSpec, site: Site) -> Iterator[Problem]:
-    given = raw(spec)
+def _directive_problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    given = native_flags(spec)
     yield from untrackable_problems("lsf", spec, {flag.name for flag in given}, _UNTRACKABLE, "-w")
     if any(flag.name == "-J" and "[" in flag.value for flag in given):
         yield Problem(("lsf", "directives"), f"-J cannot make an array here: {USE_ARRAY}")
-    taken = stated(given)
+    taken = stated_topics(given)
     for topic, (key, _) in by_topic(spec, site).items():
         if (topic in taken and topic not in ("span", "-M")) or (topic == "mem" and "-M" in taken):
             yield Problem((key,), "is left out, because a native directive says the same thing", warning=True)
@@ -33,7 +34,7 @@ def _directives(spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield replaced_warning("hold", "-H")
 
 
-def _texts(spec: JobSpec) -> Iterator[Problem]:
+def _text_problems(spec: JobSpec) -> Iterator[Problem]:
     texts: dict[tuple[str, ...], str] = {}
     texts |= {(key,): getattr(spec, key) or "" for key in ("queue", "account", "email", "logs")}
     texts |= {("lsf", key): " ".join(getattr(options(spec), key)) for key in ("hosts", "clusters", "alloc_flags")}
@@ -48,9 +49,9 @@ def _texts(spec: JobSpec) -> Iterator[Problem]:
             yield Problem((key,), message)
 
 
-def _resources(spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _resource_problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     if spec.memory == 0:
         yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
-    yield from crowding(spec, site)
+    yield from crowding_warnings(spec, site)
     if options(spec).whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
         yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

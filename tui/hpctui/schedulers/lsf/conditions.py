@@ -12,6 +12,10 @@ from hpctui.schedulers.base import Parent
 
 
 def condition(parents: Sequence[Parent], *, must_end: bool) -> str:
+    """Return the `bsub -w` condition for these parents.
+
+    With `must_end`, it only waits for them to end, so that the job is never left pending.
+    """
     return " && ".join(
         dict.fromkeys(_test(parent, DependencyKind.ANY if must_end else parent.kind) for parent in parents)
     )

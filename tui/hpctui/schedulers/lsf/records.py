@@ -17,13 +17,13 @@ from hpctui.model.run import RUNS, Stream
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.lsf.forms import NOTHING, Record
-from hpctui.schedulers.lsf.states import meaning
+from hpctui.schedulers.lsf.formats import NO_JOBS_FOUND, LsfRecord
+from hpctui.schedulers.lsf.states import translate_state
 
 _DAY = 86400
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 _TIME = re.compile(r"(\w{3}) +([0-9]+) ([0-9]+):([0-9]+)(?::([0-9]+))?(?: ([0-9]{4}))?")
-_OURS = re.compile(rf"(?:#![^;\n]*[;\n] ?# ?)?({RUNS}/[\w-]+/try[0-9]+/scripts/[\w.-]+\.sh)(?:[;\n]|\Z)")
+_OUR_SCRIPT_PATH = re.compile(rf"(?:#![^;\n]*[;\n] ?# ?)?({RUNS}/[\w-]+/try[0-9]+/scripts/[\w.-]+\.sh)(?:[;\n]|\Z)")
 """A job's command is its script's path, or its text with `;` for line breaks; ours have the path in line 2."""
 _KINDS = {
     "done": DependencyKind.OK,
@@ -34,20 +34,26 @@ _KINDS = {
 }
 
 
-class Viewer(Struct, frozen=True):
-    """Who asks, and when: LSF leaves out the year, and writes `$HOME` for the owner's home."""
+class QueryContext(Struct, frozen=True):
+    """The user, home folder and time of a query.
+
+    Records need them, as LSF leaves out the year, and writes `$HOME` for the owner's home.
+    """
 
     user: str
     home: str
     now: float
 
 
-def listing(records: Iterable[Record], viewer: Viewer) -> Listing:
-    """LSF lists every task by itself; those that have not started and are alike become one row."""
+def listing(records: Iterable[LsfRecord], context: QueryContext) -> Listing:
+    """Turn records into a listing.
+
+    LSF lists every task by itself; those that have not started and are alike become one row.
+    """
     jobs, unreadable = [], 0
-    alike: dict[tuple[str, ...], tuple[Record, list[int]]] = {}
+    alike: dict[tuple[str, ...], tuple[LsfRecord, list[int]]] = {}
     for record in records:
-        if NOTHING.match(record.get("ERROR", "")):
+        if NO_JOBS_FOUND.match(record.get("ERROR", "")):
             continue
         name, index = _name_and_index(record)
         record = record | {"JOB_NAME": name, "JOBINDEX": ""}
@@ -55,24 +61,24 @@ def listing(records: Iterable[Record], viewer: Viewer) -> Listing:
         alike.setdefault(key, (record, []))[1].append(index)
     for record, indices in alike.values():
         try:
-            jobs.append(_job(defaultdict(str, record), IndexSet.of(indices) if indices[0] else None, viewer))
+            jobs.append(_job(defaultdict(str, record), IndexSet.of(indices) if indices[0] else None, context))
         except ValueError:
             unreadable += len(indices)
     return Listing(jobs, unreadable)
 
 
-def _name_and_index(record: Record) -> tuple[str, int]:
+def _name_and_index(record: LsfRecord) -> tuple[str, int]:
     name, index = record.get("JOB_NAME", ""), record.get("JOBINDEX", "")
     if index != "0" and (task := re.fullmatch(r"(.*)\[([0-9]+)\]", name)):
         name, index = task[1], index or task[2]
     return name, int(index) if index.isdecimal() else 0
 
 
-def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> JobStatus:
+def _job(record: LsfRecord, tasks: IndexSet | None, context: QueryContext) -> JobStatus:
     if int(record["JOBID"]) < 1 or not record["STAT"]:
         raise ValueError(record)
-    state, cause, reason = meaning(record["STAT"], record["PEND_REASON"], record["EXIT_REASON"])
-    today, over = int(viewer.now) // _DAY * _DAY, state in ENDED
+    state, cause, reason = translate_state(record["STAT"], record["PEND_REASON"], record["EXIT_REASON"])
+    today, over = int(context.now) // _DAY * _DAY, state in ENDED
     waiting = state in (State.PENDING, State.HELD)  # they may show the times of a forecast, or of an earlier try
     started = None if waiting else _time(record["START_TIME"], today + 3 * _DAY)
     ended = _time(record["FINISH_TIME"], today + 3 * _DAY) if over else None
@@ -85,10 +91,10 @@ def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> JobStatus:
         cause = Cause.TIME  # OpenLava gives no reasons
     hosts = _hosts(record["EXEC_HOST"])
     memory = _memory(record["MEMLIMIT"])
-    home = viewer.home if record["USER"] == viewer.user else f"~{record['USER']}"
+    home = context.home if record["USER"] == context.user else f"~{record['USER']}"
     workdir, running_in = (re.sub(r"^\$HOME(?=/|$)", lambda _: home, record[key]) for key in ("SUB_CWD", "EXEC_CWD"))
     out, err = (record[key] and posixpath.join(running_in, record[key]) for key in ("OUTPUT_FILE", "ERROR_FILE"))
-    ours = _OURS.match(record["COMMAND"])
+    ours = _OUR_SCRIPT_PATH.match(record["COMMAND"])
     return JobStatus(
         record["JOBID"], (record["JOB_NAME"] or record["COMMAND"])[:200], state, tasks,
         native_state=record["STAT"], reason=reason, cause=cause, exit_code=code,
@@ -105,11 +111,13 @@ def _job(record: Record, tasks: IndexSet | None, viewer: Viewer) -> JobStatus:
     )  # fmt: skip
 
 
-def with_ending(job: JobStatus, past: JobStatus) -> JobStatus:
+def with_cancellation(job: JobStatus, past: JobStatus) -> JobStatus:
+    """Return the job as cancelled if its record in the history says so, or else unchanged."""
     return structs.replace(job, state=past.state, reason=past.reason) if past.state is State.CANCELLED else job
 
 
 def log_path(job: JobStatus, stream: Stream) -> str:
+    """Return the absolute path of a task's log, with %J and %I filled in; empty if not known."""
     path, suffix = (job.stderr, "err") if stream == "err" and job.stderr else (job.stdout, "out")
     if path.endswith("/"):
         path += f"%J.%I.{suffix}" if job.tasks else f"%J.{suffix}"
@@ -117,8 +125,8 @@ def log_path(job: JobStatus, stream: Stream) -> str:
     return path and posixpath.join(job.workdir, filled)
 
 
-def nodes(slots: Sequence[Record], sizes: Sequence[Record], loads: Sequence[Record]) -> list[ComputeNode]:
-    """From the tables of bhosts, lshosts and lsload."""
+def nodes(slots: Sequence[LsfRecord], sizes: Sequence[LsfRecord], loads: Sequence[LsfRecord]) -> list[ComputeNode]:
+    """Return the nodes in the tables of bhosts, lshosts and lsload."""
     memory = {row["HOST_NAME"]: _memory(row.get("maxmem", "")) or 0 for row in sizes}
     free = {row["HOST_NAME"]: _memory(row.get("mem", "").lstrip("*")) or 0 for row in loads}
     found = []
@@ -138,7 +146,7 @@ def _number(text: str) -> int | None:
 
 @lru_cache(4096)
 def _time(text: str, latest: int) -> int | None:
-    """Without a year, it is the last such date before `latest`."""
+    """Parse a date into epoch seconds. Without a year, it is the last such date before `latest`."""
     if not (found := _TIME.match(text)):
         return None
     month, day, hour, minute, second, year = found.groups("0")
@@ -152,9 +160,9 @@ def _time(text: str, latest: int) -> int | None:
 
 
 def _seconds(text: str, unit: int) -> int | None:
-    """`79 second(s)`, `10.0/host`, or `hh:mm:ss` where the site prefers that."""
-    if clock := re.match(r"([0-9]+):([0-9]+):([0-9]+)", text):
-        return (int(clock[1]) * 60 + int(clock[2])) * 60 + int(clock[3])
+    """Parse a duration: `79 second(s)`, `10.0/host`, or `hh:mm:ss` where the site prefers that."""
+    if format_time := re.match(r"([0-9]+):([0-9]+):([0-9]+)", text):
+        return (int(format_time[1]) * 60 + int(format_time[2])) * 60 + int(format_time[3])
     number = re.match(r"[0-9]+(\.[0-9]+)?", text)
     return round(float(number[0]) * unit) if number else None
 
@@ -173,7 +181,7 @@ def _hosts(text: str) -> Counter[str]:
 
 
 def _parents(condition: str) -> tuple[tuple[DependencyKind, str], ...]:
-    """Those that are named by id. A bare id means `done`."""
+    """The parents that a dependency condition names by id. A bare id means `done`."""
     found = re.findall(r"(?:(\w+)\(\s*|^|[&|(]\s*)([0-9]+)(\[\*\])?(?![\w.-])", condition)
     kinds = ((_KINDS.get(test or "done", DependencyKind.ANY), id, each) for test, id, each in found)
     return tuple((DependencyKind.EACH if each and kind is DependencyKind.OK else kind, id) for kind, id, each in kinds)

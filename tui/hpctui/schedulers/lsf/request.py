@@ -12,7 +12,7 @@ from hpctui.schedulers import native
 from hpctui.schedulers.native import Flag
 
 DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*BSUB[ \t]+(-.*?)[ \t\r]*$", re.MULTILINE)
-"""bsub takes such a line from anywhere in a script."""
+"""A #BSUB line. bsub obeys one anywhere in a script."""
 LONG_FLAGS = (
     "-Ep -Ip -Is -IS -ISp -ISs -IX -Jd -Lp -Ne -We -XF -Zs -alloc_flags -app -ar -clusters -cn_cu -cn_mem "
     "-core_isolation -csm -cwd -data -datachk -datagrp -env -eo -eptl -ext -freq -gpu -hl -hostfile -is -jobaff -jsdl "
@@ -21,7 +21,9 @@ LONG_FLAGS = (
 ).split()
 
 
-class Options(NativeOptions, frozen=True, omit_defaults=True):
+class LsfOptions(NativeOptions, frozen=True, omit_defaults=True):
+    """The keys under `lsf` in a job."""
+
     script_by: Literal["stdin", "path"] = "stdin"
     whole_nodes: bool = False
     alloc_flags: tuple[SingleLine, ...] = ()
@@ -29,40 +31,50 @@ class Options(NativeOptions, frozen=True, omit_defaults=True):
     clusters: tuple[SingleLine, ...] = ()
 
 
-def options(spec: JobSpec) -> Options:
-    return spec.options("lsf", Options)
+def options(spec: JobSpec) -> LsfOptions:
+    """Return the job's `lsf` keys."""
+    return spec.options("lsf", LsfOptions)
 
 
 def flags(lines: Iterable[str]) -> list[Flag]:
-    """bsub knows no escapes, so a value that holds a single quote needs double ones."""
+    """Split #BSUB directives into flags.
+
+    bsub knows no escapes, so a value that holds a single quote needs double ones.
+    """
     found = native.flags(lines, LONG_FLAGS)
     return [Flag(f.name, f.value, line(f.name, f.value)) if "'\"'\"'" in f.text else f for f in found]
 
 
-def raw(spec: JobSpec) -> list[Flag]:
+def native_flags(spec: JobSpec) -> list[Flag]:
+    """Return the flags in the job's `lsf.directives`."""
     return flags(options(spec).directives)
 
 
 def line(flag: str, value: object = "") -> str:
+    """Write a flag and its value as a directive, in double quotes if needed."""
     plain = re.fullmatch(r"[\w@%+=:,./-]*", str(value), re.ASCII)
     return f"{flag} {value}".rstrip() if plain else f'{flag} "{value}"'
 
 
 def topics(flag: Flag) -> set[str]:
-    """What a flag settles. A topic is stated once, since versions of LSF differ on which of two statements wins."""
+    """Return the topics of a flag: the things that it sets, such as `-q` or the `span` of -R.
+
+    Each topic is stated only once, since versions of LSF differ on which of two statements wins.
+    """
     if flag.name == "-R":
         patterns = {"span": r"\bspan\[", "mem": r"\brusage\[[^\]]*\bmem\b"}
         return {topic for topic, pattern in patterns.items() if re.search(pattern, flag.value)}
     return {{"-nnodes": "-n", "-oo": "-o", "-Ne": "-N"}.get(flag.name, flag.name)}
 
 
-def stated(given: Iterable[Flag]) -> set[str]:
+def stated_topics(given: Iterable[Flag]) -> set[str]:
+    """Return all the topics that these flags set."""
     return {topic for flag in given for topic in topics(flag)}
 
 
 def request(spec: JobSpec, site: Site) -> list[str]:
-    """The directives that the job's keys call for, as far as its raw directives leave them open."""
-    taken = stated(raw(spec))
+    """Return the directives for the job's keys, without those whose topic a native directive sets."""
+    taken = stated_topics(native_flags(spec))
     if "-n" in taken:
         taken.add("span")
     if taken & {"-M", "mem"}:
@@ -75,12 +87,12 @@ def request(spec: JobSpec, site: Site) -> list[str]:
 
 
 def by_topic(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
-    """For each, the key behind it, and a directive or a section of -R."""
+    """Return what the job's keys ask for, by topic: the key, and its directive or section of -R."""
     own, events, account = options(spec), spec.mail_events, site.account_flag or "-P"
     values = [
         ("queue", "-q", spec.queue),
         ("account", account, None if account == "none" else spec.account),
-        ("time", "-W", spec.time and clock(spec.time)),
+        ("time", "-W", spec.time and format_time(spec.time)),
         ("lsf", "-m", " ".join(own.hosts)),
         ("lsf", "-clusters", " ".join(own.clusters)),
         ("lsf", "-alloc_flags", " ".join(own.alloc_flags)),
@@ -99,7 +111,7 @@ def by_topic(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
 
 
 def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
-    """LSF counts slots, which land on any hosts unless a span says otherwise."""
+    """The topics for slots, memory and GPUs. LSF counts slots, which land on any hosts unless a span says otherwise."""
     cpus, tasks = spec.cpus or 1, spec.tasks or (spec.tasks_per_node or 1) * (spec.nodes or 1)
     # Steps can only be given their places on a known number of hosts.
     room = spec.tasks_per_node or (tasks if tasks == 1 or spec.steps else None)
@@ -125,6 +137,6 @@ def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
     return wanted
 
 
-def clock(time: int) -> str:
-    """Whole minutes, rounded up."""
+def format_time(time: int) -> str:
+    """Write seconds as `H:MM`, rounded up to whole minutes."""
     return "{}:{:02}".format(*divmod(math.ceil(time / 60), 60))

@@ -13,14 +13,17 @@ from hpctui.schedulers.base import Imported
 from hpctui.schedulers.lsf import request
 from hpctui.schedulers.native import Flag, FlagReader, filter_directives, read_hold, text_reader
 
-Keys = dict[str, Any]
+JobKeys = dict[str, Any]
 
 _MAIL = {"-B": ("begin",), "-N": ("end", "fail"), "-Ne": ("fail",)}
 _AMOUNT = r"[0-9.]+ ?[MGT]B?"
 
 
 def read(script: str) -> Imported | None:
-    """Directives count after commands too, but those in a here-document are meant for another job."""
+    """Parse a #BSUB script into a job, or return None if it has no directives.
+
+    Directives count after commands too, but those in a here-document are meant for another job.
+    """
     document = re.search(r"(?m)^[^#\n]*<<", script)
     top, rest = (script[: document.start()], script[document.start() :]) if document else (script, "")
     if not (lines := request.DIRECTIVE.findall(top)):
@@ -44,27 +47,27 @@ def read(script: str) -> Imported | None:
 
 
 def header(script: Imported, ours: Sequence[str]) -> list[str]:
-    """The script's own directives, then ours. Where ours ask for something else, they replace the script's."""
+    """Return the script's own directives, then ours. Where ours ask for something else, they replace the script's."""
     implied = [*request.request(script.spec, Site()), *request.options(script.spec).directives]
     if script.name:
         implied.append(request.line("-J", script.name + _array_suffix(script.spec.array)))
     new = request.flags(line for line in ours if line not in implied)
-    replaced = request.stated([*new, *request.flags(line for line in implied if line not in ours)])
+    replaced = request.stated_topics([*new, *request.flags(line for line in implied if line not in ours)])
 
-    def stands(line: str) -> bool:
-        return not request.stated(request.flags([line])) & replaced
+    def is_kept(line: str) -> bool:
+        return not request.stated_topics(request.flags([line])) & replaced
 
     written = request.DIRECTIVE.findall("\n".join(script.header))
-    kept = filter_directives(written, lambda line: [flag.text for flag in request.flags([line])], stands)
-    return [*kept, *(line for line in ours if line not in implied or not stands(line))]
+    kept = filter_directives(written, lambda line: [flag.text for flag in request.flags([line])], is_kept)
+    return [*kept, *(line for line in ours if line not in implied or not is_kept(line))]
 
 
 def _array_suffix(array: Array | None) -> str:
     return f"[{array.indices}]{f'%{array.throttle}' if array.throttle else ''}" if array else ""
 
 
-def _resources(given: list[Flag]) -> tuple[Keys, list[Flag]]:
-    """Slots, span and memory only make sense together. Returns their keys, and the flags that are left."""
+def _resources(given: list[Flag]) -> tuple[JobKeys, list[Flag]]:
+    """The job keys for slots, span and memory, and the flags that are left. The three only make sense together."""
     for names in (("-n", "-R", "-M"), ("-n", "-R"), ("-n",)):
         allowed = rf"span\[\w+=[0-9]+\]|rusage\[mem={_AMOUNT}(/host)?\]" if "-M" in names else r"span\[\w+=[0-9]+\]"
         taken = [
@@ -72,16 +75,16 @@ def _resources(given: list[Flag]) -> tuple[Keys, list[Flag]]:
             for flag in given
             if flag.name in names and (flag.name != "-R" or not re.sub(allowed, "", flag.value).strip())
         ]
-        for keys in _guesses(taken):
-            if _normal(request.flags(request.request(JobSpec(**keys), Site()))) == _normal(taken):
+        for keys in _candidate_keys(taken):
+            if _normalized(request.flags(request.request(JobSpec(**keys), Site()))) == _normalized(taken):
                 return keys, [flag for flag in given if flag not in taken]
     return {}, list(given)
 
 
-def _guesses(taken: list[Flag]) -> Iterator[Keys]:
+def _candidate_keys(taken: list[Flag]) -> Iterator[JobKeys]:
     asked = " ".join(f"{flag.name} {flag.value}" for flag in taken)
     with suppress(ValueError):
-        keys: Keys = {"memory": Memory.parse(found[1])} if (found := re.search(rf"mem=({_AMOUNT})", asked)) else {}
+        keys: JobKeys = {"memory": Memory.parse(found[1])} if (found := re.search(rf"mem=({_AMOUNT})", asked)) else {}
         if not (slots := re.search(r"-n ([1-9][0-9]*)", asked)):
             yield keys
             return
@@ -91,7 +94,7 @@ def _guesses(taken: list[Flag]) -> Iterator[Keys]:
             yield keys | {"nodes": nodes, "tasks_per_node": int(tile[1])}
 
 
-def _normal(flags: list[Flag]) -> set[str]:
+def _normalized(flags: list[Flag]) -> set[str]:
     parts = {f"{flag.name} {part}" for flag in flags for part in re.split(r"(?<=\])\s+", flag.value)}
     return {re.sub(r"[0-9]+(\.[0-9]+)? ?[MGT]B?", lambda found: str(Memory.parse(found[0])), part) for part in parts}
 
@@ -102,17 +105,17 @@ def _matched(pattern: str, value: str) -> re.Match[str]:
     return found
 
 
-def _name(value: str) -> Keys:
+def _name(value: str) -> JobKeys:
     name, tasks, throttle = _matched(r"([^\[]+)(?:\[(.+)\](%[0-9]+)?)?", value).groups("")
     return {"name": name} | ({"array": Array.parse(tasks + throttle)} if tasks else {})
 
 
-def _time(value: str) -> Keys:
+def _time(value: str) -> JobKeys:
     hours, minutes = _matched(r"(?:([0-9]+):)?([0-9]+)", value).groups("0")
     return {"time": Duration.parse(f"{hours}h{minutes}m")}
 
 
-def _gpus(value: str) -> Keys:
+def _gpus(value: str) -> JobKeys:
     number, model = _matched(r"num=([1-9][0-9]*):j_exclusive=yes(?::gmodel=([^:]+))?", value).groups()
     return {"gpus": Gpus.parse(f"{model}:{number}" if model else number)}
 

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from hpctui.model.job import Cause, State
 
-Meaning = tuple[State, Cause | None, str]
+LsfState = tuple[State, Cause | None, str]
+"""A job's state, its cause, and the reason in plain words."""
 
-_STATES: dict[str, Meaning] = {
+_STATES: dict[str, LsfState] = {
     "PROV": (State.PENDING, None, "its host is being woken"),
     "WAIT": (State.PENDING, None, "waits for its turn in a chunk of jobs"),
     "RUN": (State.RUNNING, None, ""),
@@ -19,9 +20,9 @@ _STATES: dict[str, Meaning] = {
     "DONE": (State.DONE, None, ""),
     "PDONE": (State.DONE, None, ""),
 }
-_ENDINGS: dict[str, Meaning] = {
-    name: meaning
-    for names, meaning in {
+_ENDINGS: dict[str, LsfState] = {
+    name: ending
+    for names, ending in {
         "OWNER FORCE_OWNER BUCKET_KILL": (State.CANCELLED, None, ""),
         "ADMIN FORCE_ADMIN": (State.CANCELLED, None, "by an administrator"),
         "ORPHAN_SYSTEM": (State.BLOCKED, None, "a job that it needs did not succeed"),
@@ -29,7 +30,7 @@ _ENDINGS: dict[str, Meaning] = {
         "CPULIMIT": (State.FAILED, Cause.TIME, "reached its limit of CPU time"),
         "MEMLIMIT SWAP SWAPLIMIT": (State.FAILED, Cause.MEMORY, ""),
         "PREEMPT": (State.FAILED, Cause.PREEMPTED, ""),
-        # These are back in the queue a moment later, which is awaited as after a preemption.
+        # These are back in the queue a moment later, so we wait for that as after a preemption.
         "REQUEUE_OWNER REQUEUE_ADMIN REQUEUE_RC": (State.FAILED, Cause.PREEMPTED, "stopped in order to be requeued"),
         "ZOMBIE REMOVE_HUNG_JOB RC": (State.FAILED, Cause.NODE, ""),
     }.items()
@@ -54,8 +55,11 @@ _REASONS: list[tuple[str, Cause | None, str]] = [
 
 
 @lru_cache(1024)
-def meaning(native: str, pending: str, ending: str) -> Meaning:
-    """`pending` is LSF's list of pending reasons, and `ending` its `TERM_NAME: text`."""
+def translate_state(native: str, pending: str, ending: str) -> LsfState:
+    """Translate LSF's state into ours, with a cause and a reason.
+
+    `pending` is LSF's list of pending reasons, and `ending` its `TERM_NAME: text`.
+    """
     if native == "PSUSP":
         return State.HELD, None, "held by an administrator" if "admin" in pending else "held by you"
     if native == "PEND":

@@ -8,8 +8,8 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 from hpctui.schedulers.pbs import resources
-from hpctui.schedulers.pbs.request import account_key, settings, sized_by
-from hpctui.schedulers.pbs.resources import Options, TorqueOptions
+from hpctui.schedulers.pbs.request import account_key, settings, sizing_directives
+from hpctui.schedulers.pbs.resources import PbsOptions, TorqueOptions
 
 _UNTRACKABLE = {
     "-J": USE_ARRAY,
@@ -22,7 +22,8 @@ _UNTRACKABLE = {
 }
 
 
-def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
+def problems(spec: JobSpec, site: Site, options: PbsOptions, scheduler: str) -> Iterator[Problem]:
+    """Yield the job's errors and warnings on PBS or Torque."""
     raw, path = settings(options.directives), (scheduler, "directives")
     yield from untrackable_problems(scheduler, spec, raw, _UNTRACKABLE, "-W depend")
     if "-S" in raw and not re.search(r"/(ba)?sh$", raw["-S"]):
@@ -30,18 +31,18 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
     if "@" in (spec.queue or "") + raw.get("-q", ""):
         remedy = "add it to the settings as a cluster, with `setup: [export PBS_SERVER=NAME PBS_DEFAULT=NAME]`"
         yield Problem(("queue",), f"jobs on another server cannot be followed from this one; {remedy}")
-    yield from _texts(spec, site, options)
+    yield from _text_problems(spec, site, options)
     if not -1024 <= (spec.priority or 0) <= 1023:
         yield Problem(("priority",), "this must be from -1024 to 1023")
     if "fail" in (spec.email_on or ()) and "end" not in spec.mail_events and not spec.script:
         message = "`fail` sends mail only if the scheduler aborts the job; add `end` to hear of a bad exit code"
         yield Problem(("email_on",), message, warning=True)
-    yield from _replaced(spec, site, options, raw)
-    if not sized_by(raw, options):
+    yield from _override_warnings(spec, site, options, raw)
+    if not sizing_directives(raw, options):
         yield from resources.problems(spec, site, options, scheduler)
 
 
-def _texts(spec: JobSpec, site: Site, options: Options) -> Iterator[Problem]:
+def _text_problems(spec: JobSpec, site: Site, options: PbsOptions) -> Iterator[Problem]:
     torque = isinstance(options, TorqueOptions)
     # In the value of -l or -W, a comma starts another setting. Torque expands variables in a log's path.
     special = {"qos": "," * torque, "account": "," * (" " in account_key(site)), "logs": "$" * torque}
@@ -55,14 +56,14 @@ def _texts(spec: JobSpec, site: Site, options: Options) -> Iterator[Problem]:
         yield Problem(("logs",), "qsub reads : and ^ in this path as its own syntax; choose another folder")
 
 
-def _replaced(spec: JobSpec, site: Site, options: Options, raw: dict[str, str]) -> Iterator[Problem]:
-    rivals = {
+def _override_warnings(spec: JobSpec, site: Site, options: PbsOptions, raw: dict[str, str]) -> Iterator[Problem]:
+    conflicting = {
         "queue": "-q", "account": account_key(site), "time": "-l walltime", "qos": "-l qos",
         "priority": "-p", "email": "-M", "email_on": "-m", "hold": "-h",
         "memory": "-l pmem" if "-l pmem" in raw else "-l mem",
     }  # fmt: skip
-    for sizing in sized_by(raw, options)[:1]:
-        rivals |= dict.fromkeys(resources.KEYS, sizing)
-    for key, rival in rivals.items():
-        if rival in raw and getattr(spec, key) is not None:
-            yield replaced_warning(key, raw[rival])
+    for sizing in sizing_directives(raw, options)[:1]:
+        conflicting |= dict.fromkeys(resources.SIZE_KEYS, sizing)
+    for key, conflict in conflicting.items():
+        if conflict in raw and getattr(spec, key) is not None:
+            yield replaced_warning(key, raw[conflict])

@@ -1,4 +1,4 @@
-"""How PBS and Torque alike are asked about jobs, and told to act on them."""
+"""The commands that PBS and Torque share for listing and controlling jobs."""
 
 import re
 from abc import abstractmethod
@@ -16,42 +16,49 @@ from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Listing, Scheduler
 from hpctui.schedulers.pbs import records
 from hpctui.schedulers.pbs.formats import Attributes
-from hpctui.schedulers.pbs.states import WAITS
+from hpctui.schedulers.pbs.states import DEPENDENCY_REASON
 
 NO_ANSWER = "([Cc]annot|Couldn't) connect|[Tt]imed out|End of [Ff]ile|Premature end|Communication|Invalid credential"
 _ACTIONS = {"cancel": "qdel", "hold": "qhold", "release": "qrls"}
 _UNKNOWN_JOB, _FINISHED_JOB = 153, 35
-_AT_ONCE = 500
+_IDS_AT_ONCE = 500
 
 
 def command(script: str) -> Command:
+    """Return a command that runs the script in UTC and the C locale."""
     return Command(f"export TZ=UTC0 LC_ALL=C\n{script}", label=script[:200])
 
 
-def answered(reply: Reply) -> Reply:
-    """qstat lists the jobs that it knows, and exits with the last complaint about the others."""
+def checked_qstat(reply: Reply) -> Reply:
+    """Return qstat's reply, or raise Inconclusive if it failed for another reason than unknown or ended jobs.
+
+    qstat lists the jobs that it knows, and its exit code is that of its last error about the others.
+    """
     if reply.code not in (0, _UNKNOWN_JOB, _FINISHED_JOB) or re.search(NO_ANSWER.encode(), reply.stderr):
         raise Inconclusive(reply.complaint)
     return reply
 
 
-class Commands(Scheduler):
+class PbsCommands(Scheduler):
+    """The half of the PBS and Torque adapters that lists and controls jobs."""
+
     cancel_leaves_children_held = True
     stderr_causes = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
 
     @abstractmethod
-    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]: ...
+    def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]:
+        """Ask qstat for the attributes of these jobs, including ended ones if `past` is set."""
 
     @abstractmethod
-    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
-        """The arguments that name some of an array's tasks."""
+    def task_arguments(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
+        """Return the arguments that name some of an array's tasks."""
 
     @abstractmethod
-    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
-        """The value of `-l` that gives the job this much memory on each node."""
+    def memory_setting(self, job: JobStatus, memory: int) -> Exchange[str]:
+        """Return the value of `-l` that gives the job this much memory on each node."""
 
-    def free(self, job: JobStatus) -> Exchange[None]:
-        """Releases a job whose parents left without doing so, which qrls cannot."""
+    def release_stuck(self, job: JobStatus) -> Exchange[None]:
+        """Release a job whose parents left the queue without releasing it. qrls cannot do that."""
         yield from ()
         raise Refused(f"{self.title} cannot release it; cancel it, then rerun it")
 
@@ -67,23 +74,30 @@ class Commands(Scheduler):
     # Watching jobs
 
     def fetch(self, ids: Sequence[str], *, past: bool = False) -> Exchange[Listing]:
+        """List these jobs, asking for a limited number at a time."""
         found = []
-        for at in range(0, len(ids), _AT_ONCE):
-            found += yield from self.look_up(ids[at : at + _AT_ONCE], past=past)
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            found += yield from self.look_up(ids[at : at + _IDS_AT_ONCE], past=past)
         return records.listing(found)
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         return [job for job in (yield from self.fetch(ids, past=True)).jobs if job.state in ENDED]
 
-    def with_stranded(self, listing: Listing) -> Exchange[Listing]:
-        """Marks the jobs that wait for parents which are gone. A second look rules out others' jobs, and races."""
-        stranded = _stranded(listing.checked("qstat").jobs)
-        if not stranded:
+    def mark_stuck_children(self, listing: Listing) -> Exchange[Listing]:
+        """Mark the jobs that wait for parents which have left the queue.
+
+        A second query rules out parents that belong to other users, and races.
+        """
+        stuck = _stuck_children(listing.checked("qstat").jobs)
+        if not stuck:
             return listing
-        ids = dict.fromkeys(each for job in stranded for each in (*(parent for _, parent in job.after), job.id))
+        ids = dict.fromkeys(each for job in stuck for each in (*(parent for _, parent in job.after), job.id))
         with suppress(Inconclusive):
-            sure = {job.id for job in _stranded((yield from self.fetch(list(ids))).jobs)}
-            marked = [_never(job) if job.id in sure and job.reason == WAITS else job for job in listing.jobs]
+            sure = {job.id for job in _stuck_children((yield from self.fetch(list(ids))).jobs)}
+            marked = [
+                _marked_stuck(job) if job.id in sure and job.reason == DEPENDENCY_REASON else job
+                for job in listing.jobs
+            ]
             return Listing(marked, listing.unreadable)
         return listing
 
@@ -101,17 +115,17 @@ class Commands(Scheduler):
     # Acting on jobs
 
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
-        partial = yield from self._partial(action, jobs)
+        partial = yield from self._partial_arrays(action, jobs)
         objections: dict[str, str] = {}
         calls: list[tuple[list[str], list[str]]] = []
         for job in {job.id: job for job in jobs}.values():
             try:
                 if job.id in partial:
-                    calls += [([job.id], self.select(action, job, partial[job.id])), ([], [])]
+                    calls += [([job.id], self.task_arguments(action, job, partial[job.id])), ([], [])]
                 elif action == "release" and job.cause is Cause.NEVER:
-                    yield from self.free(job)
+                    yield from self.release_stuck(job)
                 else:
-                    if not calls or len(calls[-1][0]) == _AT_ONCE:
+                    if not calls or len(calls[-1][0]) == _IDS_AT_ONCE:
                         calls.append(([], []))
                     calls[-1][0].append(job.id)
                     calls[-1][1].append(records.full_id(job))
@@ -122,8 +136,8 @@ class Commands(Scheduler):
                 objections |= _objections(ids, (yield command(f"{_ACTIONS[action]} {words(arguments)}")))
         return [objections.get(job.id, "") for job in jobs]
 
-    def _partial(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[dict[str, IndexSet]]:
-        """The tasks that are meant, of those arrays that also have others which the action would reach.
+    def _partial_arrays(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[dict[str, IndexSet]]:
+        """The chosen tasks of each array that also has other tasks which the action would reach.
 
         An array that qstat leaves out, as a site's cache may a new one, is taken to have others.
         """
@@ -140,35 +154,36 @@ class Commands(Scheduler):
         return {job_id: tasks for job_id, tasks in meant.items() if job_id not in whole}
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
-        if (yield from self._partial("hold", [job])):
+        if (yield from self._partial_arrays("hold", [job])):
             raise Refused("only all the waiting tasks of an array can be changed together")
         values = [f"walltime={changes.time.clock}"] if changes.time else []
         if changes.memory:
-            values.append((yield from self.with_memory(job, changes.memory)))
+            values.append((yield from self.memory_setting(job, changes.memory)))
         calls = [["qalter", "-l", ",".join(values)]] if values else []
         for call in calls + ([["qmove", changes.queue]] if changes.queue else []):
-            yield from tell(call, job)
+            yield from run_on_job(call, job)
 
 
-def tell(call: Sequence[str], job: JobStatus) -> Exchange[None]:
+def run_on_job(call: Sequence[str], job: JobStatus) -> Exchange[None]:
+    """Run a command with the job's id as its last argument, and raise Refused if it fails."""
     if objection := _objections([job.id], (yield command(words([*call, records.full_id(job)])))):
         raise Refused(objection[job.id])
 
 
-def _stranded(jobs: Sequence[JobStatus]) -> list[JobStatus]:
+def _stuck_children(jobs: Sequence[JobStatus]) -> list[JobStatus]:
     present = {job.id for job in jobs if job.state not in ENDED}
-    waiting = (job for job in jobs if job.reason == WAITS and job.after)
+    waiting = (job for job in jobs if job.reason == DEPENDENCY_REASON and job.after)
     return [job for job in waiting if not any(parent in present or "." in parent for _, parent in job.after)]
 
 
-def _never(job: JobStatus) -> JobStatus:
+def _marked_stuck(job: JobStatus) -> JobStatus:
     parents = ", ".join(parent for _, parent in job.after)
     reason = f"still held for {parents}, which left the queue without releasing it; release it, or cancel and rerun it"
     return replace(job, state=State.HELD, cause=Cause.NEVER, reason=reason)
 
 
 def _objections(ids: Sequence[str], reply: Reply) -> dict[str, str]:
-    """Most complaints end in the id. If none does, they may be about any of the jobs."""
+    """The reply's error messages, by job id. Most end in the id. If none does, they may be about any of the jobs."""
     if not reply.code:
         return {}
     if re.search(NO_ANSWER, reply.complaint):

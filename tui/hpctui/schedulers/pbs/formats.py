@@ -14,7 +14,7 @@ _TAG = re.compile(r"<(/?)([\w.-]+)>([^<]*)")
 
 
 def dsv(data: bytes) -> list[Attributes]:
-    """PBS's `-F dsv`, a line for each job. A line that is no record gives one without attributes."""
+    """Parse PBS's `-F dsv`, which has a line for each job. A line that is no record gives one without attributes."""
     # PBS takes the bytes of a UTF-8 character for control characters, and prints each as ^ and the byte plus 64.
     text = _MANGLED.sub(lambda found: bytes((byte - 64) % 256 for byte in found[0][1::2]), data).decode(
         errors="replace"
@@ -29,7 +29,10 @@ def dsv(data: bytes) -> list[Attributes]:
 
 
 def _record(fields: list[tuple[str, str]]) -> Attributes:
-    """Two jobs that ran together are no record, as the first would get the state of the second."""
+    """The fields as a record, which is empty if two jobs ran together.
+
+    The first would otherwise get the state of the second.
+    """
     record = dict(fields)
     return {} if len(record) < len(fields) and sum(name == "job_state" for name, _ in fields) > 1 else record
 
@@ -39,7 +42,7 @@ def _unescaped(value: str) -> str:
 
 
 def xml(text: str, element: str) -> list[Attributes]:
-    """Torque's XML, in which a value has byte 14 for `<`, and may have a bare `&`."""
+    """Parse each `element` of Torque's XML. A value has byte 14 for `<`, and may have a bare `&`."""
     records = []
     for part in text.split(f"<{element}>")[1:]:
         body, closed, _ = part.partition(f"</{element}>")

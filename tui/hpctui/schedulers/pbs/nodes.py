@@ -13,11 +13,12 @@ _OPEN = ("free", "job-sharing")
 
 
 def pro_node(name: str, node: Mapping[str, Any]) -> ComputeNode:
+    """Parse one node of PBS's `pbsnodes -F json`."""
     has, given = node.get("resources_available", {}), node.get("resources_assigned", {})
     usable = node.get("state") in _OPEN
 
     def amounts(resource: str) -> tuple[int, int]:
-        total, used = (_figure(resource, str(each.get(resource, 0))) for each in (has, given))
+        total, used = (_resource_amount(resource, str(each.get(resource, 0))) for each in (has, given))
         return total, max(0, total - used) * usable
 
     (cpus, free_cpus), (memory, free_memory), (gpus, free_gpus) = map(amounts, ("ncpus", "mem", "ngpus"))
@@ -28,13 +29,16 @@ def pro_node(name: str, node: Mapping[str, Any]) -> ComputeNode:
     )  # fmt: skip
 
 
-def _figure(resource: str, text: str) -> int:
-    """A node may point to another's resource, as `@name`; it is counted there."""
+def _resource_amount(resource: str, text: str) -> int:
+    """A resource's amount, or 0 if it points to another node's as `@name`, since it is counted there."""
     return 0 if not text[:1].isdecimal() else mebibytes(text) if resource == "mem" else int(text)
 
 
 def torque_node(node: Attributes) -> ComputeNode:
-    """Its memory is what is in use, as Torque does not say what was promised to jobs."""
+    """Parse one node of Torque's `pbsnodes -x`.
+
+    Free memory is what is not in use, as Torque does not say what was promised to jobs.
+    """
     usable = node.get("state") in _OPEN
     cpus, gpus = int(node.get("np", 0)), int(node.get("gpus", 0))
     taken = IndexSet.parse(",".join(re.findall(r"(?:^|,) *([0-9][0-9,-]*)/", node.get("jobs", ""))))

@@ -15,38 +15,40 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
-from hpctui.schedulers.pbs.commands import Commands, answered, command, tell
+from hpctui.schedulers.pbs.commands import PbsCommands, checked_qstat, command, run_on_job
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.nodes import pro_node
 from hpctui.schedulers.pbs.resources import ProOptions
-from hpctui.schedulers.pbs.writing import Writing, dialect
+from hpctui.schedulers.pbs.submission import PbsSubmission, dialect
 
 
-class Pbs(Writing, Commands):
+class Pbs(PbsSubmission, PbsCommands):
+    """The adapter for PBS Professional and OpenPBS."""
+
     name = "pbs"
     title = "PBS"
     probe = "qstat --version </dev/null | grep '^pbs_version'"
     options = ProOptions
     dialect = dialect("$PBS_ARRAY_INDEX")
     array_flag = "-J"
-    arrays_need = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
+    array_settings = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
     refuses = {"after_each": "PBS cannot wait for one task of an array; use `after`, which waits for them all"}
     ignores = {"qos": "PBS has no QOS; if this site has a resource for it, use `pbs: {directives: [-l NAME=VALUE]}`"}
 
-    def native(self, spec: JobSpec) -> ProOptions:
+    def native_options(self, spec: JobSpec) -> ProOptions:
         return spec.options(self.name, ProOptions)
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
         return _range(tasks) is not None
 
-    def array(self, plan: Plan, attempt: Attempt) -> str | None:
+    def array_indices(self, plan: Plan, attempt: Attempt) -> str | None:
         return _range(attempt.slots()) if len(attempt.indices) > 1 else None  # it refuses an array of one
 
-    def report(self, plan: Plan, attempt: Attempt) -> str:
-        slot = records.INDEX if self.array(plan, attempt) else str(attempt.slots())
+    def report_path(self, plan: Plan, attempt: Attempt) -> str:
+        slot = records.INDEX_PLACEHOLDER if self.array_indices(plan, attempt) else str(attempt.slots())
         return self.dialect.native_log(plan, attempt, slot, "out")
 
-    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
+    def dependency_type(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
         return "afterok" if on_success else "afterany"
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
@@ -54,13 +56,13 @@ class Pbs(Writing, Commands):
             listing = records.listing(formats.dsv((yield command("qstat -f -t -F dsv")).checked().stdout))
         else:  # with -u, qstat prints a table whatever else it is told
             listing = yield from self.fetch(_ids((yield command('qselect -u "$(id -un)"'))))
-        return (yield from self.with_stranded(listing))
+        return (yield from self.mark_stuck_children(listing))
 
     def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]:
         reply = yield command(f"qstat {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
         if not (past or reply.code or reply.stdout.strip()):
             raise Inconclusive("qstat neither listed the jobs nor said that they are gone")
-        return formats.dsv(_with_history(answered(reply)).stdout)
+        return formats.dsv(_with_history(checked_qstat(reply)).stdout)
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         reply = yield command(f'qselect -x -u "$(id -un)" -tm.gt."$(date -d "{days} days ago" +%Y%m%d%H%M.%S)"')
@@ -73,23 +75,26 @@ class Pbs(Writing, Commands):
         except ValueError as error:
             raise Inconclusive(f"pbsnodes' reply cannot be read: {error}") from error
 
-    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
+    def task_arguments(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
         if action != "cancel":
             raise Refused(f"PBS can only {action} all the waiting tasks of an array together")
         return [records.full_id(array, part) for part in str(tasks).split(",")]
 
-    def free(self, job: JobStatus) -> Exchange[None]:
-        """A dependency that is stated again is judged again: met by a job in the history, and fatal for any other."""
+    def release_stuck(self, job: JobStatus) -> Exchange[None]:
+        """Release a stuck job by setting its dependency again.
+
+        PBS then checks it anew: a parent in the history meets it, and any other is fatal.
+        """
         parents = {parent for _, parent in job.after}
         ended = set()
         if all(kind is DependencyKind.ANY for kind, _ in job.after):  # afterok would take a deleted job for a success
             with suppress(Inconclusive):
                 ended = {records.full_id(each) for each in (yield from self.history(sorted(parents)))}
         if len(ended) < len(parents):
-            return (yield from super().free(job))
-        yield from tell(["qalter", "-W", ":".join(["depend=afterany", *sorted(ended)])], job)
+            return (yield from super().release_stuck(job))
+        yield from run_on_job(["qalter", "-W", ":".join(["depend=afterany", *sorted(ended)])], job)
 
-    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
+    def memory_setting(self, job: JobStatus, memory: int) -> Exchange[str]:
         record = next(iter((yield from self.look_up([records.full_id(job)]))), {})
         if "Resource_List.nodes" in record or "Resource_List.select" not in record:
             raise Refused("only a job that was submitted with `select` can have its memory changed")
@@ -98,7 +103,7 @@ class Pbs(Writing, Commands):
 
 
 def _range(tasks: IndexSet) -> str | None:
-    """`-J` takes one range, which may have a step."""
+    """The indices as the one range, perhaps with a step, that `-J` takes; None if they are no such range."""
     if len(tasks.ranges) == 1:
         return str(tasks)
     step = tasks.ranges[1][0] - tasks.first
@@ -114,7 +119,7 @@ def _ids(reply: Reply) -> list[str]:
 
 
 def _with_history(reply: Reply) -> Reply:
-    """Without a history, the commands list nothing and still succeed."""
+    """The reply, or Inconclusive if the server keeps no history. The commands then list nothing and still succeed."""
     if b"not configured to maintain job history" in reply.stderr:
         raise Inconclusive("this PBS server does not keep ended jobs")
     return reply

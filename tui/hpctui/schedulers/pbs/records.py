@@ -15,9 +15,9 @@ from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs.amounts import chunks, mebibytes, seconds
 from hpctui.schedulers.pbs.formats import Attributes
-from hpctui.schedulers.pbs.states import DELETED, Meaning, meaning
+from hpctui.schedulers.pbs.states import DELETED, PbsState, translate_state
 
-INDEX = "^array_index^"
+INDEX_PLACEHOLDER = "^array_index^"
 
 _ID = re.compile(r"([0-9]+)(?:(\[)([0-9]*)\])?([.@]\S+)?")
 _KINDS = {"afterok": DependencyKind.OK, "afternotok": DependencyKind.FAILED}
@@ -25,13 +25,14 @@ _INHERITED = ("Submit_arguments", "submit_args", "max_run_subjobs", "job_array_r
 
 
 def parse_id(text: str) -> tuple[str, int | None, str]:
-    """The id, the index of a task, and the server's part."""
+    """Split a full id into the job's id, the task's index and the server's suffix."""
     if not (found := _ID.fullmatch(text)):
         raise ValueError(text)
     return found[1] + ("[]" if found[2] else ""), int(found[3]) if found[3] else None, found[4] or ""
 
 
 def listing(records: Iterable[Attributes]) -> Listing:
+    """Turn qstat's records into a listing, and count those that cannot be read."""
     families: dict[str, dict[int | None, Attributes]] = defaultdict(dict)
     jobs, unreadable = [], 0
     for record in records:
@@ -84,11 +85,11 @@ def _tasks(array: Attributes, members: dict[int | None, Attributes]) -> Iterator
 def _job(record: Attributes, tasks: IndexSet | None) -> JobStatus:
     job_id, index, server = parse_id(record["Job_Id"])
     after = tuple(_parents(record))
-    said = meaning(record, waits="after" in record.get("depend", ""))
-    if tasks and index is None and said.state is State.CANCELLED and "stime" in record:
-        said = Meaning(said.state, "its array was deleted, and PBS no longer says how far this task got")
-    ended = said.state in ENDED
-    begun = "exec_host" in record and said.state not in (State.PENDING, State.HELD)
+    status = translate_state(record, waits="after" in record.get("depend", ""))
+    if tasks and index is None and status.state is State.CANCELLED and "stime" in record:
+        status = PbsState(status.state, "its array was deleted, and PBS no longer says how far this task got")
+    ended = status.state in ENDED
+    begun = "exec_host" in record and status.state not in (State.PENDING, State.HELD)
     hosts = dict.fromkeys(part.partition("/")[0] for part in record["exec_host"].split("+")) if begun else {}
     nodes, cpus, gpus, memory = _size(record)
     peak = _amount(mebibytes, record.get("resources_used.mem")) if ended else None
@@ -96,13 +97,13 @@ def _job(record: Attributes, tasks: IndexSet | None) -> JobStatus:
     stdout, stderr = (_path(record, name) for name in ("Output_Path", "Error_Path"))
     joined = record.get("Join_Path")
     return JobStatus(
-        job_id, record.get("Job_Name", "").removesuffix(f"-{record.get('job_array_id')}"), said.state, tasks,
+        job_id, record.get("Job_Name", "").removesuffix(f"-{record.get('job_array_id')}"), status.state, tasks,
         raw_id=job_id + (server if "*" not in server else ""), native_state=record["job_state"],
-        reason=said.reason, cause=said.cause, exit_code=said.exit_code,
+        reason=status.reason, cause=status.cause, exit_code=status.exit_code,
         submitted=_time(record, "ctime", "qtime"),
         started=_time(record, "stime", "start_time") if begun else None,
         ended=_time(record, "obittime", "comp_time", "mtime") if ended else None,
-        expected=_time(record, "estimated.start_time", "Execution_Time") if said.state is State.PENDING else None,
+        expected=_time(record, "estimated.start_time", "Execution_Time") if status.state is State.PENDING else None,
         user=sys.intern(record["Job_Owner"].partition("@")[0]), queue=sys.intern(record.get("queue", "")),
         account=record.get("Account_Name", ""), hosts=",".join(hosts), nodes=nodes, cpus=cpus, gpus=gpus, memory=memory,
         time_limit=_amount(seconds, record.get("Resource_List.walltime")), throttle=_throttle(record),
@@ -114,7 +115,7 @@ def _job(record: Attributes, tasks: IndexSet | None) -> JobStatus:
 
 
 def _parents(record: Attributes) -> Iterator[tuple[DependencyKind, str]]:
-    """One on another server keeps that in its id, as its number means some other job here."""
+    """The job's parents. One on another server keeps the server in its id, as its number means some other job here."""
     here = ("", record.get("server", "").partition(".")[0])
     for word, ids in re.findall(r"(?:^|,)(after\w*?)(?:array)?:([^,]*)", record.get("depend", "")):
         for job_id, server in re.findall(r"(?:^|(?<!\\):)([0-9]+(?:\[\])?)(?:\.([\w-]+))?", ids):
@@ -139,7 +140,7 @@ def _throttle(record: Attributes) -> int | None:
 
 
 def _amount(parse: Callable[[str], int], text: str | None) -> int | None:
-    """A figure that cannot be read is no reason to hide its job."""
+    """The parsed text, or None if it cannot be read, which is no reason to hide its job."""
     try:
         return parse(text) if text else None
     except ValueError:
@@ -152,7 +153,7 @@ def _time(record: Attributes, *names: str) -> int | None:
 
 @lru_cache(4096)
 def _epoch(text: str) -> int:
-    """PBS's qstat prints times in its own zone, which we set to UTC."""
+    """Parse a time into epoch seconds. PBS's qstat prints times in its own zone, which we set to UTC."""
     return int(text) if text.isdecimal() else calendar.timegm(time.strptime(text, "%a %b %d %H:%M:%S %Y"))
 
 
@@ -164,18 +165,22 @@ def _workdir(record: Attributes) -> str:
 def _path(record: Attributes, name: str) -> str:
     path = re.sub(r"^[^/]*:", "", record.get(name, ""))
     if "job_array_id" in record and path.endswith(suffix := f"-{record['job_array_id']}"):
-        return f"{path.removesuffix(suffix)}-{INDEX}"
+        return f"{path.removesuffix(suffix)}-{INDEX_PLACEHOLDER}"
     return path
 
 
 def full_id(job: JobStatus, tasks: str = "") -> str:
-    """With the server's name where the listing gave it whole. `tasks` go between an array's brackets."""
+    """Return the job's id, with the server's name if the listing gave it whole.
+
+    `tasks` go between an array's brackets.
+    """
     return (job.raw_id or job.id).replace("[]", f"[{tasks}]")
 
 
 def log_path(job: JobStatus, stream: Stream) -> str:
+    """Return the path of a task's log, with its index filled in; empty if not known."""
     index = str(job.indices.first)
-    path = (job.stdout if stream == "out" else job.stderr).replace(INDEX, index)
+    path = (job.stdout if stream == "out" else job.stderr).replace(INDEX_PLACEHOLDER, index)
     if path.endswith("/"):  # a folder, in which PBS names the file
         return f"{path}{full_id(job, index)}.{'OU' if stream == 'out' else 'ER'}"
     return path

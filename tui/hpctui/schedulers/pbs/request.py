@@ -8,15 +8,18 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
 from hpctui.schedulers.native import flags
 from hpctui.schedulers.pbs import resources
-from hpctui.schedulers.pbs.resources import Options, ProOptions
+from hpctui.schedulers.pbs.resources import PbsOptions, ProOptions
 
-PREFIX = "#PBS"
-MAIL = {"fail": "a", "begin": "b", "end": "e"}
-SIZE = frozenset(f"-l {name}" for name in resources.NAMES)
+PBS_PREFIX = "#PBS"
+MAIL_LETTERS = {"fail": "a", "begin": "b", "end": "e"}
+SIZE_SETTINGS = frozenset(f"-l {name}" for name in resources.SIZE_RESOURCES)
 
 
 def settings(lines: Iterable[str]) -> dict[str, str]:
-    """One directive for each thing that the lines set. The last wins, as later layers of defaults do."""
+    """Split directives into one for each setting, keyed like `-q` or `-l walltime`.
+
+    The last wins, as later layers of defaults do.
+    """
     found = {}
     for flag in flags(lines):
         plain = flag.name == "-l" and not re.search(r"""["'\s]""", flag.text[2:].strip())
@@ -29,20 +32,22 @@ def settings(lines: Iterable[str]) -> dict[str, str]:
 
 
 def value_of(directive: str) -> str:
+    """Return the value that a directive sets."""
     flag = flags([directive])[0]
     return flag.value.partition("=")[2] if flag.name in ("-l", "-W") else flag.value
 
 
 def directive(key: str, value: str) -> str:
+    """Write a setting and its value as a directive, in double quotes if needed."""
     text = value if re.fullmatch(r"[\w@%+=:,./^-]+", value, re.ASCII) else f'"{value}"'
     return f"{key}={text}" if " " in key else f"{key} {text}"
 
 
-def asked(spec: JobSpec, site: Site, options: Options) -> dict[str, str]:
-    """What the job's keys and its native directives ask for."""
+def requested_settings(spec: JobSpec, site: Site, options: PbsOptions) -> dict[str, str]:
+    """Return the directives that the job's keys and its native directives ask for, by setting."""
     raw = settings(options.directives)
-    size = {} if sized_by(raw, options) else resources.request(spec, site, options)
-    mail = "".join(letter for event, letter in MAIL.items() if event in spec.mail_events)
+    size = {} if sizing_directives(raw, options) else resources.request(spec, site, options)
+    mail = "".join(letter for event, letter in MAIL_LETTERS.items() if event in spec.mail_events)
     values = {
         "-q": spec.queue,
         account_key(site): None if site.account_flag == "none" else spec.account,
@@ -58,10 +63,11 @@ def asked(spec: JobSpec, site: Site, options: Options) -> dict[str, str]:
 
 
 def account_key(site: Site) -> str:
+    """Return the setting that names the account at this site."""
     return (site.account_flag or "-A").removesuffix("=")
 
 
-def sized_by(raw: dict[str, str], options: Options) -> list[str]:
-    """The native directives that take the place of our whole request for nodes."""
+def sizing_directives(raw: dict[str, str], options: PbsOptions) -> list[str]:
+    """Return the native settings that replace our whole request for nodes."""
     beside = {"-l pmem", "-l mppmem"} | ({"-l mem"} if options.resources != "select" else set())
-    return sorted(raw.keys() & SIZE - beside)
+    return sorted(raw.keys() & SIZE_SETTINGS - beside)

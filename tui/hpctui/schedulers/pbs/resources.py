@@ -1,4 +1,4 @@
-"""Nodes, cores, memory and GPUs in each of the three ways to ask for them, and back."""
+"""Writing and reading a request for nodes, cores, memory and GPUs, as `select`, `nodes` or `mpp` resources."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from hpctui.launchers.launch import crowding
+from hpctui.launchers.launch import crowding_warnings
 from hpctui.launchers.layout import step_nodes
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
@@ -15,13 +15,15 @@ from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Gpus, Memory
 from hpctui.schedulers.pbs.amounts import chunks, mebibytes, size
 
-NAMES = frozenset("select nodes procs ncpus mem pmem mppwidth mppnppn mppdepth mppmem".split())
+SIZE_RESOURCES = frozenset("select nodes procs ncpus mem pmem mppwidth mppnppn mppdepth mppmem".split())
 """The resources that say how large a job is. PBS refuses most of them side by side."""
-KEYS = ("nodes", "tasks", "tasks_per_node", "cpus", "gpus", "memory")
+SIZE_KEYS = ("nodes", "tasks", "tasks_per_node", "cpus", "gpus", "memory")
 _WORD = r"^[A-Za-z0-9_.-]+\Z"
 
 
 class ProOptions(NativeOptions, frozen=True, omit_defaults=True):
+    """The keys under `pbs` in a job."""
+
     resources: Literal["select", "nodes", "mpp"] = "select"
     chunk: dict[str, Annotated[str, Meta(pattern=_WORD)]] = {}
     """Further resources of each `select` chunk."""
@@ -30,14 +32,16 @@ class ProOptions(NativeOptions, frozen=True, omit_defaults=True):
 
 
 class TorqueOptions(NativeOptions, frozen=True, omit_defaults=True):
+    """The keys under `torque` in a job."""
+
     resources: Literal["nodes", "mpp"] = "nodes"
 
 
-Options = ProOptions | TorqueOptions
+PbsOptions = ProOptions | TorqueOptions
 
 
-def request(spec: JobSpec, site: Site, options: Options) -> dict[str, str]:
-    """The values of `-l`, by name."""
+def request(spec: JobSpec, site: Site, options: PbsOptions) -> dict[str, str]:
+    """Return the `-l` values that ask for the job's size, by name."""
     if options.resources == "mpp":
         values = _mpp(spec, site)
     elif isinstance(options, ProOptions) and options.resources == "select":
@@ -56,7 +60,7 @@ def _layout(spec: JobSpec, site: Site) -> tuple[int, int | None]:
 
 
 def _anywhere(spec: JobSpec) -> bool:
-    """Nothing is said of nodes, so the scheduler may place each task where it likes."""
+    """Whether the scheduler may place each task where it likes, because the job says nothing of nodes."""
     return (spec.tasks or 1) > 1 and not (spec.nodes or spec.tasks_per_node or spec.memory or _gpus(spec) or spec.steps)
 
 
@@ -83,7 +87,7 @@ def _select(spec: JobSpec, site: Site, options: ProOptions) -> dict[str, Any]:
     return {"select": (chunk or spec.nodes) and select, "place": apart and "scatter"}
 
 
-def _nodes(spec: JobSpec, site: Site, options: Options) -> dict[str, Any]:
+def _nodes(spec: JobSpec, site: Site, options: PbsOptions) -> dict[str, Any]:
     torque = isinstance(options, TorqueOptions)
     if torque and _anywhere(spec) and not spec.cpus:
         return {"procs": spec.tasks}
@@ -111,7 +115,8 @@ def _mpp(spec: JobSpec, site: Site) -> dict[str, Any]:
     }
 
 
-def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Iterator[Problem]:
+def problems(spec: JobSpec, site: Site, options: PbsOptions, scheduler: str) -> Iterator[Problem]:
+    """Yield the errors and warnings of the job's request for nodes, memory and GPUs."""
     pro = isinstance(options, ProOptions)
     chunk = options.chunk if isinstance(options, ProOptions) else {}
     if _gpus(spec) and options.resources != ("select" if pro else "nodes"):
@@ -121,7 +126,7 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
         message = f"each site names GPU models its own way, so only the number is asked for; choose one with {place}"
         yield Problem(("gpus",), message, warning=True)
     if options.resources == "nodes" and _layout(spec, site)[0] > 1:
-        yield from crowding(spec, site)
+        yield from crowding_warnings(spec, site)
     if spec.memory == 0:
         yield Problem(("memory",), "0 does not mean a whole node's memory here; it gets the default", warning=True)
     if chunk:
@@ -135,8 +140,8 @@ def problems(spec: JobSpec, site: Site, options: Options, scheduler: str) -> Ite
 
 
 def read(given: Mapping[str, str], *, torque: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The job keys and native keys that ask for just the same as these values of `-l`, or else ValueError."""
-    names = given.keys() & NAMES
+    """Return the job keys and native keys that ask for exactly these `-l` values, or raise ValueError."""
+    names = given.keys() & SIZE_RESOURCES
     if names == {"select"} and not torque:
         return _read_select(given["select"], placed="place" in given)
     if names <= {"nodes", "mem"}:

@@ -11,7 +11,7 @@ from hpctui.schedulers.base import Imported
 from hpctui.schedulers.native import FlagReader, filter_directives, read_array, read_hold, read_script, text_reader
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
-from hpctui.schedulers.pbs.request import MAIL, PREFIX, SIZE, settings, value_of
+from hpctui.schedulers.pbs.request import MAIL_LETTERS, PBS_PREFIX, SIZE_SETTINGS, settings, value_of
 
 _ONLY_IN = {
     "pbs": re.compile(r"^(-J|-l (select|place)=)", re.MULTILINE),
@@ -20,10 +20,10 @@ _ONLY_IN = {
 
 
 def read(script: str, scheduler: str) -> Imported | None:
-    """None also for a script that only the other dialect accepts."""
-    if not (found := read_script(script, scheduler, PREFIX, {})):
+    """Parse a #PBS script into a job. Returns None if it has no directives, or if only the other dialect accepts it."""
+    if not (found := read_script(script, scheduler, PBS_PREFIX, {})):
         return None
-    given = written(found.header)
+    given = header_settings(found.header)
     dialects = [name for name, mark in _ONLY_IN.items() if mark.search("\n".join(given.values()))] or list(_ONLY_IN)
     if scheduler not in dialects:
         return None
@@ -37,32 +37,33 @@ def read(script: str, scheduler: str) -> Imported | None:
         values = {key[3:]: value_of(line) for key, line in given.items() if key.startswith("-l ")}
         size, options = resources.read(values, torque=scheduler == "torque")
         keys |= size
-        given = {key: line for key, line in given.items() if key not in SIZE}
+        given = {key: line for key, line in given.items() if key not in SIZE_SETTINGS}
     # What either dialect would accept is kept for both, since the script does not say which it is for.
     native = {name: {"directives": list(given.values())} for name in dialects if given}
-    if options and not given.keys() & SIZE:
+    if options and not given.keys() & SIZE_SETTINGS:
         for name in dialects if options.get("resources") == "mpp" else [scheduler]:
             native[name] = options | native.get(name, {})
     return Imported(keys.pop("name", None), JobSpec(run=found.spec.run, native=native, **keys), found.header)
 
 
-def written(header: Iterable[str]) -> dict[str, str]:
-    return settings(line.removeprefix(PREFIX).strip().expandtabs(1) for line in header)
+def header_settings(header: Iterable[str]) -> dict[str, str]:
+    """Return the directives in a script's #PBS lines, by setting."""
+    return settings(line.removeprefix(PBS_PREFIX).strip().expandtabs(1) for line in header)
 
 
-def without(header: Iterable[str], keys: Collection[str]) -> list[str]:
-    """The lines as they are, but for the directives that set these."""
+def without_settings(header: Iterable[str], keys: Collection[str]) -> list[str]:
+    """Return the #PBS lines without the directives for these settings."""
 
     def split(line: str) -> list[str]:
-        return [f"{PREFIX} {directive}" for directive in written([line]).values()]
+        return [f"{PBS_PREFIX} {directive}" for directive in header_settings([line]).values()]
 
-    return list(filter_directives(header, split, lambda line: written([line]).keys().isdisjoint(keys)))
+    return list(filter_directives(header, split, lambda line: header_settings([line]).keys().isdisjoint(keys)))
 
 
 def _mail(letters: str) -> dict[str, tuple[str, ...]]:
-    if letters != "n" and not (letters and set(letters) <= set(MAIL.values())):
+    if letters != "n" and not (letters and set(letters) <= set(MAIL_LETTERS.values())):
         raise ValueError(letters)
-    return {"email_on": tuple(event for event in ("begin", "end", "fail") if MAIL[event] in letters)}
+    return {"email_on": tuple(event for event in ("begin", "end", "fail") if MAIL_LETTERS[event] in letters)}
 
 
 _READERS: dict[str, FlagReader] = {

@@ -16,14 +16,16 @@ from hpctui.schedulers.base import Listing
 from hpctui.schedulers.dependencies import cache_per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
-from hpctui.schedulers.pbs.commands import Commands, answered, command
+from hpctui.schedulers.pbs.commands import PbsCommands, checked_qstat, command
 from hpctui.schedulers.pbs.formats import Attributes
 from hpctui.schedulers.pbs.nodes import torque_node
 from hpctui.schedulers.pbs.resources import TorqueOptions
-from hpctui.schedulers.pbs.writing import Writing, dialect
+from hpctui.schedulers.pbs.submission import PbsSubmission, dialect
 
 
-class Torque(Writing, Commands):
+class Torque(PbsSubmission, PbsCommands):
+    """The adapter for Torque."""
+
     name = "torque"
     title = "Torque"
     probe = "qstat --version 2>&1 </dev/null | grep -i '^version: *[0-9]'"
@@ -34,29 +36,34 @@ class Torque(Writing, Commands):
 
     _user = ""
 
-    def native(self, spec: JobSpec) -> TorqueOptions:
+    def native_options(self, spec: JobSpec) -> TorqueOptions:
         return spec.options(self.name, TorqueOptions)
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
         return len(str(tasks)) <= 200  # it has no steps, so a sparse array would be one very long directive
 
-    def array(self, plan: Plan, attempt: Attempt) -> str | None:
+    def array_indices(self, plan: Plan, attempt: Attempt) -> str | None:
         if not attempt.tasks and attempt.job not in _array_parents(plan.workflow):
             return None
         slots = attempt.slots()
         return str(slots) if len(slots) > 1 else f"{slots}-{slots}"  # a lone number could be taken for a count
 
-    def report(self, plan: Plan, attempt: Attempt) -> str:
-        if self.array(plan, attempt):  # Torque adds `-INDEX`; there, such files are cleaned along with the script
+    def report_path(self, plan: Plan, attempt: Attempt) -> str:
+        if self.array_indices(
+            plan, attempt
+        ):  # Torque adds `-INDEX`; there, such files are cleaned along with the script
             return plan.script(attempt.token, "report")
         return self.dialect.native_log(plan, attempt, "", "out")
 
-    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
-        """It is not documented that a job whose afterokarray fails ever leaves the queue."""
-        return "afteranyarray" if self.array(plan, parent) else "afterok" if on_success else "afterany"
+    def dependency_type(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
+        """Return the `depend` type for a parent, which for an array is always `afteranyarray`.
+
+        It is not documented that a job whose afterokarray fails ever leaves the queue.
+        """
+        return "afteranyarray" if self.array_indices(plan, parent) else "afterok" if on_success else "afterany"
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
-        return (yield from self.with_stranded((yield from self._listing(everyone))))
+        return (yield from self.mark_stuck_children((yield from self._listing(everyone))))
 
     def _listing(self, everyone: bool) -> Exchange[Listing]:
         self._user = self._user or (yield command("id -un")).checked().text.strip()
@@ -70,7 +77,7 @@ class Torque(Writing, Commands):
         return _elements((yield command(f"qstat -f -x -t {words(ids)}")), "Job")
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
-        """It has no history but the ended jobs that stay in the queue for a while."""
+        """List the ended jobs that are still in the queue, as Torque has no other history."""
         return [job for job in (yield from self._listing(everyone=False)).jobs if job.state in ENDED]
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
@@ -84,10 +91,10 @@ class Torque(Writing, Commands):
         full = records.full_id(job, str(job.indices.first))
         return super().log_path(job, stream).replace("${PBS_JOBID}", full).replace("$PBS_JOBID", full)
 
-    def select(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
+    def task_arguments(self, action: ControlAction, array: JobStatus, tasks: IndexSet) -> list[str]:
         return ["-t", str(tasks), records.full_id(array)]
 
-    def with_memory(self, job: JobStatus, memory: int) -> Exchange[str]:
+    def memory_setting(self, job: JobStatus, memory: int) -> Exchange[str]:
         nodes = job.nodes or 1
         if any("Resource_List.pmem" in record for record in (yield from self.look_up([records.full_id(job)]))):
             return f"pmem={size(math.ceil(memory * nodes / (job.cpus or nodes)))}"
@@ -96,7 +103,10 @@ class Torque(Writing, Commands):
 
 @cache_per_workflow
 def _array_parents(workflow: Workflow) -> set[str]:
-    """Torque refuses a job that waits for both arrays and plain jobs. Where one would, all parents are arrays."""
+    """The jobs that must be submitted as arrays because they are parents.
+
+    Torque refuses a job that waits for both arrays and plain jobs. Where one would, all parents are arrays.
+    """
     arrays = {name for name, job in workflow.jobs.items() if job.indices}
     parents = {name: {parent for _, parent in job.parents} for name, job in workflow.jobs.items()}
     # The parts of a split array with a throttle wait for each other.
@@ -105,8 +115,11 @@ def _array_parents(workflow: Workflow) -> set[str]:
 
 
 def _elements(reply: Reply, element: str) -> list[Attributes]:
-    """Some versions print nothing at all for an empty queue."""
-    found = formats.xml(answered(reply).text, element)
+    """The reply's XML elements, or Inconclusive if it is incomplete.
+
+    Some versions print nothing at all for an empty queue.
+    """
+    found = formats.xml(checked_qstat(reply).text, element)
     whole = b"</Data>" in reply.stdout if found else re.search(rb"<Data>\s*</Data>|<Data/>|\A\s*\Z", reply.stdout)
     if not whole:
         raise Inconclusive(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")

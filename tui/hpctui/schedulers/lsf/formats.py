@@ -1,4 +1,4 @@
-"""The forms in which bjobs and bhist answer, each read into records with the field names of `bjobs -o`."""
+"""Parsing the output formats of bjobs and bhist into records with the field names of `bjobs -o`."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import msgspec
 
-Record = dict[str, str]
+LsfRecord = dict[str, str]
+"""The fields of one job or table row, as text."""
 
 FIELDS = (
     "jobid jobindex job_name stat user queue proj_name min_req_proc slots exec_host submit_time start_time "
@@ -15,7 +16,7 @@ FIELDS = (
     "sub_cwd exec_cwd output_file error_file max_mem cpu_used command"
 )
 
-NOTHING = re.compile(r"(?m)^(No (unfinished |matching )?job found|Job <[0-9\[\]]+> is not found)")
+NO_JOBS_FOUND = re.compile(r"(?m)^(No (unfinished |matching )?job found|Job <[0-9\[\]]+> is not found)")
 _HEAD = re.compile(
     r"Job(?: Id)? <(?P<JOBID>[0-9]+)(?:\[(?P<JOBINDEX>[0-9]+)\])?>, ?(?:Job ?Name ?<(?P<JOB_NAME>.*?)>, ?)?"
     r"User ?<(?P<USER>[^>]*)>, ?Project ?<(?P<PROJ_NAME>[^>]*)>(?P<rest>.*?)Command ?<(?P<COMMAND>.*)>"
@@ -36,17 +37,17 @@ _VALUES = {key: re.compile(label.replace(" ", " ?") + r" ?<(.*?)>(?=[,;]|$)") fo
 _OUTCOME = ("STAT", "FINISH_TIME", "EXIT_CODE", "EXIT_REASON")
 
 
-class _Answer(msgspec.Struct):
-    RECORDS: list[Record]
+class _JsonReply(msgspec.Struct):
+    RECORDS: list[LsfRecord]
 
 
-def from_json(text: str) -> list[Record] | None:
-    """None unless the text holds a whole answer. Notices may come before it."""
+def from_json(text: str) -> list[LsfRecord] | None:
+    """Parse the output of `bjobs -json`, or return None if it is incomplete. Notices may come before it."""
     whole = re.search(r'^\{\s*"COMMAND".*^\}', text, re.MULTILINE | re.DOTALL)
     if not whole:
         return None
     with suppress(msgspec.DecodeError):
-        return msgspec.json.decode(whole[0], type=_Answer).RECORDS
+        return msgspec.json.decode(whole[0], type=_JsonReply).RECORDS
     # One badly escaped value must not hide the other jobs. Each field has a line of its own.
     records = re.findall(r"^ +\{$(.*?)^ +\},?$", whole[0], re.MULTILINE | re.DOTALL)
     return [dict(_json_fields(record)) for record in records] or None
@@ -59,13 +60,16 @@ def _json_fields(record: str) -> Iterator[tuple[str, str]]:
         yield key, value
 
 
-def from_long(text: str) -> list[Record]:
-    """The answer to `-l`, which folds its lines in mid-word, or to `-UF`. A record that makes no sense is empty."""
+def from_long(text: str) -> list[LsfRecord]:
+    """Parse the output of `-l`, which folds its lines in mid-word, or of `-UF`.
+
+    An unreadable record comes back empty.
+    """
     unfolded = re.sub(r"\n {21}", "", text)
     return [_long_record(each) for each in re.split(r"(?m)^(?=Job(?: Id)? <[0-9\[\]]+>,)", unfolded)[1:]]
 
 
-def _long_record(text: str) -> Record:
+def _long_record(text: str) -> LsfRecord:
     if not (head := _HEAD.match(text)):
         return {}
     record = head.groupdict("")
@@ -76,7 +80,7 @@ def _long_record(text: str) -> Record:
     if sum(event.startswith("Submitted") for _, event in events) > 1:  # it ran together with the next job's
         return {}
     for time, event in events:
-        _apply(record, time, event)
+        _apply_event(record, time, event)
     if status:
         record["STAT"] = status
     if reasons := re.search(r"PENDING REASONS:\s*(.*?)(?:\n\s*\n|\Z)", body, re.DOTALL):
@@ -89,12 +93,15 @@ def _long_record(text: str) -> Record:
     return record
 
 
-def _labelled(text: str) -> Record:
+def _labelled(text: str) -> LsfRecord:
     return {key: found[1] for key, pattern in _VALUES.items() if (found := pattern.search(text))}
 
 
-def _apply(record: Record, time: str, event: str) -> None:
-    """bhist gives no state, only events, and a requeued job has more of them after an end."""
+def _apply_event(record: LsfRecord, time: str, event: str) -> None:
+    """Update the record with one event.
+
+    bhist gives no state, only events, and a requeued job has more of them after an end.
+    """
     event = re.sub(r"^\[[0-9]+\] ", "", event)
     if event.startswith("Submitted"):
         record |= _labelled(event) | {"SUBMIT_TIME": time, "STAT": "PEND"}
@@ -122,12 +129,12 @@ def _apply(record: Record, time: str, event: str) -> None:
             record["EXIT_REASON"] = ending[0]
 
 
-def _forget(record: Record, *keys: str) -> None:
+def _forget(record: LsfRecord, *keys: str) -> None:
     for key in keys:
         record.pop(key, None)
 
 
-def table(text: str, first: str) -> list[Record]:
-    """The rows under the heading that starts with `first`, by column name."""
+def table(text: str, first: str) -> list[LsfRecord]:
+    """Parse the rows under the heading that starts with `first`, by column name."""
     heading, *rows = (line.split() for line in [*text[max(0, text.find(first)) :].splitlines(), ""])
     return [dict(zip(heading, row, strict=False)) for row in rows if row] if first in heading else []

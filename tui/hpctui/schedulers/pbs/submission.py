@@ -1,4 +1,4 @@
-"""How PBS and Torque alike are handed a job."""
+"""Writing and submitting job scripts, as PBS and Torque both do it."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -16,20 +16,28 @@ from hpctui.schedulers.base import Imported, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.pbs import checks, request, scripts
 from hpctui.schedulers.pbs.commands import NO_ANSWER
-from hpctui.schedulers.pbs.resources import Options
+from hpctui.schedulers.pbs.resources import PbsOptions
 from hpctui.schedulers.script import Dialect
 
 
 def dialect(slot: str) -> Dialect:
+    """Return the script dialect of PBS or Torque, which differ only in `slot`, the variable with the array index."""
     number_and_brackets = r"${PBS_JOBID%%[^0-9]*}${PBS_JOBID//[^\[\]]/}"
     return Dialect(
-        prefix=request.PREFIX, workdir="$PBS_O_WORKDIR", slot=slot, id=number_and_brackets, spools=True, weak_after=True
+        prefix=request.PBS_PREFIX,
+        workdir="$PBS_O_WORKDIR",
+        slot=slot,
+        id=number_and_brackets,
+        spools=True,
+        weak_after=True,
     )
 
 
-class Writing(Scheduler):
+class PbsSubmission(Scheduler):
+    """The half of the PBS and Torque adapters that writes and submits job scripts."""
+
     array_flag: ClassVar[str]
-    arrays_need: ClassVar[dict[str, str]] = {}
+    array_settings: ClassVar[dict[str, str]] = {}
     replies = Replies(
         accepted=r"^( *)([0-9]+(\[\])?)(\.[^ ]+)?$",
         full="would exceed .*limit|Maximum number of jobs",
@@ -39,21 +47,23 @@ class Writing(Scheduler):
     list_hosts = 'cat "$PBS_NODEFILE"'
 
     @abstractmethod
-    def native(self, spec: JobSpec) -> Options: ...
+    def native_options(self, spec: JobSpec) -> PbsOptions:
+        """Return the job's `pbs` or `torque` keys."""
 
     @abstractmethod
-    def array(self, plan: Plan, attempt: Attempt) -> str | None:
-        """The indices, or None if it is submitted as a plain job."""
+    def array_indices(self, plan: Plan, attempt: Attempt) -> str | None:
+        """Return the indices for the array flag, or None if the attempt is submitted as a plain job."""
 
     @abstractmethod
-    def report(self, plan: Plan, attempt: Attempt) -> str:
-        """Where the scheduler is to put what it has to say, as the script writes the logs."""
+    def report_path(self, plan: Plan, attempt: Attempt) -> str:
+        """Return the path for the scheduler's own output. The script writes the job's logs itself."""
 
     @abstractmethod
-    def dependency(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str: ...
+    def dependency_type(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
+        """Return the `-W depend` type, such as `afterok`, with which a job waits for this parent."""
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return checks.problems(spec, site, self.native(spec), self.name)
+        return checks.problems(spec, site, self.native_options(spec), self.name)
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         return list(self._settings(plan, attempt, spec).values())
@@ -61,15 +71,15 @@ class Writing(Scheduler):
     def _settings(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> dict[str, str]:
         values = {"-N": slug(attempt.job), "-S": "/bin/bash"}
         if not self.keeps_own_logs(spec):
-            values |= {"-j": "oe", "-o": self.report(plan, attempt)}
-        if indices := self.array(plan, attempt):
+            values |= {"-j": "oe", "-o": self.report_path(plan, attempt)}
+        if indices := self.array_indices(plan, attempt):
             throttle = plan.spec(attempt).throttle
-            values |= {**self.arrays_need, self.array_flag: f"{indices}%{throttle}" if throttle else indices}
+            values |= {**self.array_settings, self.array_flag: f"{indices}%{throttle}" if throttle else indices}
         ours = {key: request.directive(key, value) for key, value in values.items()}
-        return ours | request.asked(spec, plan.site, self.native(spec))
+        return ours | request.requested_settings(spec, plan.site, self.native_options(spec))
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(request.settings(self.native(spec).directives).keys() & {"-o", "-e"})
+        return bool(request.settings(self.native_options(spec).directives).keys() & {"-o", "-e"})
 
     def read(self, text: str) -> Imported | None:
         return scripts.read(text, self.name)
@@ -83,23 +93,23 @@ class Writing(Scheduler):
         ours, kept = self._settings(plan, attempt, spec), list[str]()
         if own := self.own_script(plan, spec):
             # Which of two directives wins depends on the flag, so one that the job overrides is taken out.
-            implied = request.asked(own.spec, plan.site, self.native(own.spec))
-            theirs = scripts.written(own.header) | implied
+            implied = request.requested_settings(own.spec, plan.site, self.native_options(own.spec))
+            theirs = scripts.header_settings(own.header) | implied
             ours |= {"-N": theirs["-N"]} if own.name else {}
             changed = {key for key in {*ours, *implied, self.array_flag} if ours.get(key) != theirs.get(key)}
-            changed |= request.SIZE if changed & request.SIZE else set()
-            kept = scripts.without(own.header, changed)
+            changed |= request.SIZE_SETTINGS if changed & request.SIZE_SETTINGS else set()
+            kept = scripts.without_settings(own.header, changed)
             ours = {key: line for key, line in ours.items() if key in changed}
         environment = f'source "{self.dialect.workdir}/{plan.script(attempt.token, "env")}" || exit'
-        return [*kept, *(f"{request.PREFIX} {line}" for line in ours.values()), "", environment]
+        return [*kept, *(f"{request.PBS_PREFIX} {line}" for line in ours.values()), "", environment]
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         # afternotok misjudges arrays, and a job that afterok drops takes along all that waits for it.
-        # Such jobs wait for the end instead, and their gates judge.
+        # Such jobs wait for the end instead, and their gates check how the parents ended.
         droppable = attempt.job not in awaited_jobs(plan.workflow)
         kinds: dict[str, list[str]] = {}
         for parent in parents:
-            kind = self.dependency(plan, parent.attempt, on_success=droppable and parent.kind is DependencyKind.OK)
+            kind = self.dependency_type(plan, parent.attempt, on_success=droppable and parent.kind is DependencyKind.OK)
             kinds.setdefault(kind, []).append(parent.id)
         depend = ",".join(":".join([kind, *dict.fromkeys(ids)]) for kind, ids in kinds.items())
         qsub = f"qsub -W {quote_except(f'depend={depend}')}" if depend else "qsub"

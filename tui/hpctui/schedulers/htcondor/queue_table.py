@@ -1,4 +1,7 @@
-"""Independent jobs in one submit file. It may have only one `queue` statement, so that has a row for each task."""
+"""Writing independent jobs into one submit file.
+
+A file may have only one `queue` statement, so that reads a table with a row for each task.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,13 +13,13 @@ from hpctui.schedulers.htcondor.options import command
 _PER_PROCESS = re.compile(
     r"\+\w+|batch_name|executable|output|error|log|priority|hold|request_\w+|require_gpus|requirements|periodic_remove"
 )
-"""Commands whose value for one process leaves nothing of another's behind."""
+"""Commands that can differ between the processes of a cluster without one's value affecting another."""
 
 
 def submit_file(plan: Plan) -> str | None:
-    """None if the plan's jobs differ in more than the processes of a cluster can."""
+    """Return one submit file for the plan's jobs, or None if they differ more than a cluster's processes can."""
     if len(plan.attempts) == 1:
-        return "\n".join([*request.queued(plan, plan.attempts[0]), ""])
+        return "\n".join([*request.with_queue_statement(plan, plan.attempts[0]), ""])
     described = [request.commands(plan, attempt, plan.spec(attempt)) for attempt in plan.attempts]
     everywhere = set(described[0]).intersection(*described)
     shared = [line for line in described[0] if line in everywhere]
@@ -26,12 +29,12 @@ def submit_file(plan: Plan) -> str | None:
         if own is None or [line for line in lines if line in everywhere] != shared:
             return None
         jobs.append((attempt, own))
-    jobs.sort(key=lambda job: len(_asked(job[1])))
-    return _written(shared, jobs) if all(_may_follow(jobs[0][1], own) for _, own in jobs) else None
+    jobs.sort(key=lambda job: len(_requested(job[1])))
+    return _file_text(shared, jobs) if all(_may_follow(jobs[0][1], own) for _, own in jobs) else None
 
 
 def _own_commands(lines: Sequence[str], shared: set[str]) -> dict[str, str] | None:
-    """The other lines' values by name, if each can be moved into a macro."""
+    """The values of the lines that are not shared, by name, or None if one cannot be moved into a macro."""
     names = [found[0] for found in map(command, lines) if found]
     own = {}
     for line in lines:
@@ -43,16 +46,21 @@ def _own_commands(lines: Sequence[str], shared: set[str]) -> dict[str, str] | No
     return own
 
 
-def _asked(own: dict[str, str]) -> set[str]:
+def _requested(own: dict[str, str]) -> set[str]:
     return {name for name in own if not name.startswith("+Hpctui")}
 
 
 def _may_follow(first: dict[str, str], own: dict[str, str]) -> bool:
-    """A process inherits from the first what it leaves empty, but an empty attribute would hide the pool's default."""
-    return _asked(first) <= _asked(own) and not any(name.startswith("+") for name in _asked(own) - _asked(first))
+    """Whether a job can come after the first in one cluster.
+
+    A process inherits from the first what it leaves empty, but an empty attribute would hide the pool's default.
+    """
+    return _requested(first) <= _requested(own) and not any(
+        name.startswith("+") for name in _requested(own) - _requested(first)
+    )
 
 
-def _written(shared: Sequence[str], jobs: Sequence[tuple[Attempt, dict[str, str]]]) -> str:
+def _file_text(shared: Sequence[str], jobs: Sequence[tuple[Attempt, dict[str, str]]]) -> str:
     def macro(job: object, name: str) -> str:
         return f"hpctui_{job}_{name.replace('+', 'my_')}"
 

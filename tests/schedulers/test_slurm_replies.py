@@ -42,11 +42,11 @@ def adapter():
 
 
 def squeue(adapter, *rows):
-    return "".join(adapter._mark.join((QUEUED | row).values()) + adapter._mark + "$\n" for row in rows)
+    return "".join(adapter._separator.join((QUEUED | row).values()) + adapter._separator + "$\n" for row in rows)
 
 
 def sacct(adapter, *rows, fields=PAST):
-    return "".join("".join((PAST | row)[name] + adapter._mark for name in fields) + "\n" for row in rows)
+    return "".join("".join((PAST | row)[name] + adapter._separator for name in fields) + "\n" for row in rows)
 
 
 def listing(adapter, *rows):
@@ -91,7 +91,7 @@ def test_case_6_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_r
 
 
 def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
-    adapter._mark = RECORDED_MARK
+    adapter._separator = RECORDED_MARK
     jobs = drive(adapter.queue(), recorded("slurm/squeue-22.05")).jobs
     assert {(job.name, job.exit_code, adapter.log_path(job, "err")) for job in jobs} == {
         ("three", 3, "/home/bob/r/slurm-134.out"),
@@ -117,7 +117,7 @@ def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_do
 
 
 def test_22_05_has_a_history_without_logs(adapter):
-    adapter._mark = RECORDED_MARK
+    adapter._separator = RECORDED_MARK
     jobs = drive(adapter.history(["134"]), recorded("slurm/sacct-22.05-no-log-fields"), recorded("slurm/sacct-22.05"))
     codes = {adapter.address(job): job.exit_code for job in jobs}
     assert codes == {"134": 3, "135": 200 - 128, "136": 137, "137": 0, "138_1": 1, "138_2": 2}

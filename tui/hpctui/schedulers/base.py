@@ -15,7 +15,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec, NativeOptions
-from hpctui.schedulers.script import Dialect, job_script, support_files
+from hpctui.schedulers.script import ScriptDialect, job_script, support_files
 
 
 class Replies(Struct, frozen=True):
@@ -85,7 +85,7 @@ class Scheduler(ABC):
     probe: ClassVar[str]
     """A quick shell test for this scheduler's commands."""
     options: ClassVar[type[NativeOptions]] = NativeOptions
-    dialect: ClassVar[Dialect]
+    dialect: ClassVar[ScriptDialect]
     replies: ClassVar[Replies]
     launcher: ClassVar[Launcher | None] = None
     """The launcher to use if the site names none."""

@@ -13,7 +13,7 @@ from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate
 
 
-class Dialect(Struct, frozen=True, kw_only=True):
+class ScriptDialect(Struct, frozen=True, kw_only=True):
     """What a job script must know of its scheduler: the directive prefix, and where to find its folder and ids.
 
     `workdir`, `slot` and `id` are shell text that the job can expand.
@@ -47,7 +47,13 @@ def support_files(plan: Plan) -> dict[str, str]:
 
 
 def job_script(
-    run: PlannedRun, attempt: Attempt, dialect: Dialect, header: Sequence[str], *, own_logs: bool, check_after: bool
+    run: PlannedRun,
+    attempt: Attempt,
+    dialect: ScriptDialect,
+    header: Sequence[str],
+    *,
+    own_logs: bool,
+    check_after: bool,
 ) -> str:
     """Return an attempt's whole job script: the header, the gate, the tracking calls and the user's work."""
     plan = run.plan(attempt)

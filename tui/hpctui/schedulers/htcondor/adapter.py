@@ -19,7 +19,7 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
-from hpctui.schedulers.htcondor.executable import DIALECT, executable
+from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
 from hpctui.schedulers.script import support_files
 
@@ -42,7 +42,7 @@ class HTCondor(Scheduler):
     title = "HTCondor"
     probe = "command -v condor_submit && command -v condor_q"
     options = CondorOptions
-    dialect = DIALECT
+    dialect = CONDOR_DIALECT
     replies = Replies(
         accepted=r"(job\(s\) submitted to cluster) ([0-9]+)",
         full="MAX_JOBS_PER_OWNER|MAX_JOBS_SUBMITTED",

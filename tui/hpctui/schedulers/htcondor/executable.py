@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.schedulers.htcondor.options import options_of
-from hpctui.schedulers.script import Dialect, work_function, work_lines
+from hpctui.schedulers.script import ScriptDialect, work_function, work_lines
 
-DIALECT = Dialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
+CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
 OUTBOX = ".hpctui-output"
 # The job's own ad, because `arguments` and `environment` are the user's to set.
@@ -32,7 +32,7 @@ def executable(plan: Plan, attempt: Attempt) -> str:
     if options.transfers:
         lines += _in_sandbox(plan, attempt)
     else:
-        lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{DIALECT.id}"']
+        lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
         if "input" in options.commands:  # bash gives a background process no stdin
             lines, work = [*lines, "exec 3<&0"], ["exec <&3 3<&-", *work]
     run = _with_outputs(options.transfer_output) if options.transfers else ['hpctui_run hpctui_work "$@"']

@@ -17,7 +17,7 @@ from hpctui.model.shell import Command, Exchange, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing, Parent, Replies, Scheduler
-from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.script import ScriptDialect
 
 _RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runner.py"))])
 
@@ -28,7 +28,7 @@ class Local(Scheduler):
     name = "local"
     title = "The local scheduler"
     probe = "false"
-    dialect = Dialect(
+    dialect = ScriptDialect(
         prefix="#LOCAL", workdir="$LOCAL_WORKDIR", slot="$LOCAL_TASK_ID", id="$LOCAL_JOB_ID", weak_after=True
     )
     replies = Replies(accepted="^(Submitted local job )([0-9]+)$")

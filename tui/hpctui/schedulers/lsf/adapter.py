@@ -20,7 +20,7 @@ from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.lsf import checks, conditions, formats, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import LsfQueries, command
-from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.script import ScriptDialect
 
 # LSF's job file holds a script that came on stdin as a here-document, and a command as it is.
 _STORED_SCRIPT = re.compile(
@@ -43,7 +43,7 @@ class Lsf(Scheduler):
     title = "LSF"
     probe = "command -v bsub && command -v bjobs && command -v bqueues"  # Slurm ships look-alikes of the first two
     options = request.LsfOptions
-    dialect = Dialect(prefix="#BSUB", workdir="$LS_SUBCWD", slot="$LSB_JOBINDEX", id="$LSB_JOBID", spools=True)
+    dialect = ScriptDialect(prefix="#BSUB", workdir="$LS_SUBCWD", slot="$LSB_JOBINDEX", id="$LSB_JOBID", spools=True)
     replies = Replies(
         accepted="(^|[^[:alnum:]])Job <([1-9][0-9]*)> is submitted",
         full="[Pp]ending (job|slot)[a-z ]* threshold",

@@ -17,13 +17,13 @@ from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.pbs import checks, request, scripts
 from hpctui.schedulers.pbs.commands import NO_ANSWER
 from hpctui.schedulers.pbs.resources import PbsOptions
-from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.script import ScriptDialect
 
 
-def dialect(slot: str) -> Dialect:
+def dialect(slot: str) -> ScriptDialect:
     """Return the script dialect of PBS or Torque, which differ only in `slot`, the variable with the array index."""
     number_and_brackets = r"${PBS_JOBID%%[^0-9]*}${PBS_JOBID//[^\[\]]/}"
-    return Dialect(
+    return ScriptDialect(
         prefix=request.PBS_PREFIX,
         workdir="$PBS_O_WORKDIR",
         slot=slot,

@@ -15,7 +15,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.native import read_script
-from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.script import ScriptDialect
 from hpctui.schedulers.slurm import records, request
 from hpctui.schedulers.slurm.states import MIXED_REASON
 
@@ -52,7 +52,7 @@ class Slurm(Scheduler):
     name = "slurm"
     title = "Slurm"
     probe = "command -v sbatch && command -v squeue"
-    dialect = Dialect(prefix=request.SBATCH_PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
+    dialect = ScriptDialect(prefix=request.SBATCH_PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
                       id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
     replies = Replies(
         accepted="^(Submitted batch job )?([0-9]+)(;.*| on cluster .*)?$",

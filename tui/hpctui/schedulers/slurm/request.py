@@ -26,7 +26,7 @@ from hpctui.schedulers.native import (
     text_reader,
     untrackable_problems,
 )
-from hpctui.schedulers.script import Dialect
+from hpctui.schedulers.script import ScriptDialect
 
 SBATCH_PREFIX = "#SBATCH"
 _LONG_FLAGS = {
@@ -81,7 +81,7 @@ def _long_flag(name: str) -> str:
     return next(starting, _LONG_FLAGS.get(name, name))
 
 
-def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: Dialect) -> list[str]:
+def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDialect) -> list[str]:
     """Return the job's #SBATCH directives, without the prefix."""
     whole = plan.spec(attempt)
     native = flag_names(native_directives(whole))

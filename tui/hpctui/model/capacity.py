@@ -1,10 +1,10 @@
-"""What a cluster has to offer."""
+"""A cluster's nodes, and its forecast for a job."""
 
 from msgspec import Struct
 
 
 class ComputeNode(Struct, frozen=True, kw_only=True):
-    """Memory is in MiB. A node that takes no jobs has nothing free."""
+    """One node's total and free resources. Memory is in MiB. A node that takes no jobs has nothing free."""
 
     name: str
     queues: tuple[str, ...] = ()
@@ -18,11 +18,11 @@ class ComputeNode(Struct, frozen=True, kw_only=True):
 
 
 class Forecast(Struct, frozen=True):
-    """The answer to a dry run."""
+    """The scheduler's answer to a dry run of a submission."""
 
     start: int | None = None
     remark: str = ""
     refused: bool = False
-    """Only where a real submission is certain to fail."""
+    """True only if a real submission is certain to fail."""
     inherited: tuple[str, ...] = ()
     """Variables of the login environment that add to the request, as NAME=value."""

@@ -28,14 +28,17 @@ class IndexSet(Scalar):
 
     @classmethod
     def of(cls, indices: Iterable[int]) -> Self:
+        """Return the set of these indices."""
         return cls((index, index) for index in indices)
 
     @classmethod
     def union(cls, sets: Iterable["IndexSet"]) -> Self:
+        """Return the set of the indices that are in any of these sets."""
         return cls(span for each in sets for span in each.ranges)
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse indices and ranges with optional steps, like `0-9,20-40:5`."""
         ranges: list[tuple[int, int]] = []
         for part in filter(None, map(str.strip, text.split(","))):
             if not (match := _PART.fullmatch(part)):
@@ -53,17 +56,20 @@ class IndexSet(Scalar):
 
     @property
     def first(self) -> int:
+        """The lowest index. The set must not be empty."""
         return self.ranges[0][0]
 
     @property
     def last(self) -> int:
+        """The highest index. The set must not be empty."""
         return self.ranges[-1][1]
 
     def position(self, index: int) -> int:
-        """How many members are below `index`."""
+        """Return how many members are below `index`."""
         return sum(min(high + 1, index) - low for low, high in self.ranges if low < index)
 
     def shifted(self, by: int) -> "IndexSet":
+        """Return the set with `by` added to each index."""
         return IndexSet((low + by, high + by) for low, high in self.ranges) if by else self
 
     def __or__(self, other: "IndexSet") -> "IndexSet":
@@ -71,13 +77,15 @@ class IndexSet(Scalar):
 
     def __and__(self, other: "IndexSet") -> "IndexSet":
         return IndexSet(
-            (max(low, start), min(high, end)) for low, high in self.ranges for start, end in other._meeting(low, high)
+            (max(low, start), min(high, end))
+            for low, high in self.ranges
+            for start, end in other._overlapping(low, high)
         )
 
     def __sub__(self, other: "IndexSet") -> "IndexSet":
         kept = []
         for low, high in self.ranges:
-            for start, end in other._meeting(low, high):
+            for start, end in other._overlapping(low, high):
                 if start > low:
                     kept.append((low, start - 1))
                 low = end + 1
@@ -85,12 +93,13 @@ class IndexSet(Scalar):
                 kept.append((low, high))
         return IndexSet(kept)
 
-    def _meeting(self, low: int, high: int) -> tuple[tuple[int, int], ...]:
+    def _overlapping(self, low: int, high: int) -> tuple[tuple[int, int], ...]:
+        """Return the ranges that have an index from `low` to `high`."""
         start = bisect_right(self.ranges, low - 1, key=lambda span: span[1])
         return self.ranges[start : bisect_right(self.ranges, high, key=lambda span: span[0])]
 
     def __contains__(self, index: int) -> bool:
-        return bool(self._meeting(index, index))
+        return bool(self._overlapping(index, index))
 
     def __iter__(self) -> Iterator[int]:
         return (index for low, high in self.ranges for index in range(low, high + 1))
@@ -115,14 +124,15 @@ class IndexSet(Scalar):
 
 
 ONLY_TASK = IndexSet.of([0])
-"""Where tasks are counted or recorded, a job that is no array has this one."""
+"""The indices of a job that is not an array, wherever tasks are counted or recorded."""
 
 
 class Array(str, Scalar):
-    """Indices, and after `%` how many may run at once: `0-9,20-40:5%4`."""
+    """A job's `array` value: its indices and, after `%`, how many tasks may run at once, like `0-9,20-40:5%4`."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse an array, which needs from 1 to `MAX_TASKS` indices."""
         array = cls(text.strip())
         if not re.fullmatch(r"[^%]*(% *[1-9][0-9]{0,8})?", array):
             raise ValueError(f'"{text}" needs a number above zero after %, like 1-100%10')
@@ -134,8 +144,10 @@ class Array(str, Scalar):
 
     @cached_property
     def indices(self) -> IndexSet:
+        """The indices of the array's tasks."""
         return IndexSet.parse(self.partition("%")[0])
 
     @property
     def throttle(self) -> int | None:
+        """How many tasks may run at once, or None for no limit."""
         return int(self.partition("%")[2] or 0) or None

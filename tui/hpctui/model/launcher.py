@@ -10,7 +10,7 @@ _Count = Annotated[int, Meta(ge=1)]
 
 
 class Launcher(Struct, frozen=True, omit_defaults=True):
-    """In a file, a bare name stands for `{name: ...}`."""
+    """The program that starts a job's tasks, and its options. In a file, a bare name stands for `{name: ...}`."""
 
     name: Literal["none", "srun", "ibrun", "aprun", "mpirun", "mpiexec", "mpiexec.hydra", "jsrun"]
     options: tuple[str, ...] = ()
@@ -49,7 +49,10 @@ class Launcher(Struct, frozen=True, omit_defaults=True):
         return {key: value for key, value in values.items() if key != "name" and value not in (None, (), {})}
 
     def over(self, base: "Launcher | None") -> "Launcher":
-        """With `base` showing through where it is the same program, so that naming it again keeps a site's options."""
+        """Return this launcher with its unset keys taken from `base`, if both name the same program.
+
+        So a job that names the site's launcher again keeps the site's options.
+        """
         if base is None or base.name != self.name:
             return self
         return structs.replace(base, **(self.given | {"env": base.env | self.env}))

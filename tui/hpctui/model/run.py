@@ -27,12 +27,12 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """One try at a job, or at some of its tasks: one job or array in the scheduler."""
 
     token: str
-    """Unique in the run: `simulate`, `simulate.try2`, `simulate.part3`."""
+    """The attempt's name, unique in the run: `simulate`, `simulate.try2`, `simulate.part3`."""
     job: str
     number: int
-    """That of its plan."""
+    """The number of its plan."""
     claim: str
-    """The submission that carries it: its own token, unless the scheduler takes a whole plan at once."""
+    """The name of its submission. This is its own token, unless the scheduler takes a whole plan at once."""
     tasks: IndexSet | None = None
     shift: int = 0
     packed: bool = False
@@ -40,13 +40,16 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
 
     @property
     def indices(self) -> IndexSet:
+        """The indices of its tasks. A job that is not an array has `ONLY_TASK`."""
         return ONLY_TASK if self.tasks is None else self.tasks
 
     @property
     def renumbered(self) -> bool:
+        """Whether the tasks' slots in the scheduler differ from their indices."""
         return self.packed or self.shift != 0
 
     def slots(self, indices: IndexSet | None = None) -> IndexSet:
+        """Return the slots of these tasks, or of all the attempt's tasks."""
         indices = self.indices if indices is None else indices
         if self.packed:
             at = self.indices.position
@@ -54,7 +57,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
         return indices.shifted(self.shift)
 
     def in_slots(self, slots: IndexSet) -> IndexSet:
-        """The tasks that have these slots."""
+        """Return the indices of the tasks that have these slots."""
         slots = slots.shifted(-self.shift)
         if self.packed:
             return IndexSet.of(index for at, index in enumerate(self.indices) if at in slots)
@@ -62,7 +65,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """Saved as plan.json; with the records beside it, enough to carry the run on from any machine."""
+    """One submission of a run: the first, or a rerun.
+
+    It is saved as plan.json. With the records beside it, that is enough to continue the run from any machine.
+    """
 
     format: int = PLAN_FORMAT
     run: str
@@ -71,24 +77,30 @@ class Plan(Struct, frozen=True, kw_only=True):
     scheduler: str
     site: Site
     workflow: Workflow
-    """With all defaults folded in."""
+    """The workflow, with all defaults applied to its jobs."""
     max_jobs: int | None = None
-    """The cluster's setting, for a scheduler that takes the whole plan and must keep to it by itself."""
+    """The cluster's `max_jobs` setting, for a scheduler that takes the whole plan and must enforce it itself."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
 
     @property
     def folder(self) -> str:
+        """The plan's folder, relative to the workdir."""
         return f"{RUNS}/{self.run}/try{self.number}"
 
     def spec(self, attempt: Attempt) -> JobSpec:
+        """Return the spec of the attempt's job."""
         return self.workflow.jobs[attempt.job]
 
     def script(self, token: str, suffix: str = "sh") -> str:
+        """Return the path of an attempt's script, relative to the workdir."""
         return f"{self.folder}/scripts/{token}.{suffix}"
 
     def log(self, attempt: Attempt, index: int | str, suffix: str) -> str:
-        """`index` may be the scheduler's pattern for it; it is left out for a job that is no array."""
+        """Return the path of a task's log.
+
+        `index` may be the scheduler's pattern for the index. It is ignored for a job that is not an array.
+        """
         spec = self.spec(attempt)
         if not spec.keeps_logs:
             return "/dev/null"
@@ -97,35 +109,43 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class PlannedRun(Struct, frozen=True, dict=True):
+    """A run's workdir and all its plans, oldest first. It holds no states."""
+
     workdir: str
-    """Absolute, on the cluster."""
+    """An absolute path on the cluster."""
     plans: tuple[Plan, ...]
 
     @property
     def id(self) -> str:
+        """The run's id."""
         return self.plans[0].run
 
     @property
     def workflow(self) -> Workflow:
+        """The workflow of the latest plan."""
         return self.plans[-1].workflow
 
     @property
     def folder(self) -> str:
+        """The absolute path of the run's folder."""
         return self.path(f"{RUNS}/{self.id}")
 
     def path(self, relative: str) -> str:
+        """Return the absolute form of a path that is relative to the workdir."""
         return posixpath.join(self.workdir, relative)
 
     def plan(self, attempt: Attempt) -> Plan:
+        """Return the plan that the attempt belongs to."""
         return self.plans[attempt.number - 1]
 
     @cached_property
     def attempts(self) -> dict[str, Attempt]:
+        """The attempts of all plans, by token."""
         return {attempt.token: attempt for plan in self.plans for attempt in plan.attempts}
 
     @cached_property
     def latest(self) -> dict[str, list[tuple[Attempt, IndexSet]]]:
-        """For each job, parents first: its attempts, with the tasks that no later attempt has taken over."""
+        """Each job's attempts, with the tasks that no later attempt has taken over. Parents come first."""
         latest: dict[str, list[tuple[Attempt, IndexSet]]] = {name: [] for name in self.workflow.order()}
         for attempt in self.attempts.values():
             earlier = ((old, tasks - attempt.indices) for old, tasks in latest[attempt.job])
@@ -134,6 +154,9 @@ class PlannedRun(Struct, frozen=True, dict=True):
 
 
 def parse_script_path(path: str) -> tuple[str, str, str] | None:
-    """The workdir (empty if the path is relative), run and token of one of our scripts."""
+    """Return the workdir, run id and token in the path of an hpctui script, or None for any other path.
+
+    The workdir is empty if the path is relative.
+    """
     match = _SCRIPT.fullmatch(path) if RUNS in path else None
     return (match[1] or "", match[2], match[3]) if match else None

@@ -9,6 +9,8 @@ from hpctui.model.units import Duration
 
 
 class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The settings of one cluster: how to reach it, and the defaults for jobs there."""
+
     host: SingleLine | None = None
     ssh_config: SingleLine | None = None
     transport: Literal["asyncssh", "openssh"] = "asyncssh"
@@ -22,10 +24,12 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Settings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The whole of config.yaml."""
+
     clusters: dict[str, ClusterSettings] = {}
     notify: tuple[str, ...] = ()
     """A command, as words, that gets each event as JSON on stdin."""
     theme: str | None = None
     columns: tuple[str, ...] = ()
     keys: dict[str, str] = {}
-    """An action's name to the keys that replace its own."""
+    """Key bindings by action name. They replace the action's default keys."""

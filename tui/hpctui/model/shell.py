@@ -17,52 +17,63 @@ _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
 class Command(Struct, frozen=True):
-    """Bash text. It runs in a subshell, so it may `cd`, `export` and `exit`."""
+    """A bash script to run on a cluster. It runs in a subshell, so it may `cd`, `export` and `exit`."""
 
     script: str
     timeout: float = 60
     stdin: bytes = b""
     label: str = ""
-    """What the list of commands shows, where the script would say little."""
+    """A description to show in the list of commands, in place of the script."""
 
 
 class Reply(Struct, frozen=True):
+    """The exit code and output of a command."""
+
     code: int
     stdout: bytes = b""
     stderr: bytes = b""
 
     @property
     def text(self) -> str:
+        """The standard output as text, with invalid bytes replaced."""
         return self.stdout.decode(errors="replace")
 
     @property
     def complaint(self) -> str:
-        """What the command said about its failure."""
+        """The command's error message: the end of its stderr, or else of its stdout, or else its exit code."""
         return (self.stderr or self.stdout).decode(errors="replace").strip()[-1000:] or f"exit code {self.code}"
 
     def checked(self) -> "Reply":
+        """Return this reply, or raise `Inconclusive` if the command failed."""
         if self.code:
             raise Inconclusive(self.complaint)
         return self
 
 
 Exchange = Generator[Command, Reply, T]
-"""An operation yields commands, is sent their replies and returns a value. It does no I/O of its own."""
+"""A generator that yields commands, is sent their replies and returns a value. It does no I/O of its own."""
 
 
 def quote(text: str) -> str:
-    """One word on one line: a scheduler that scans a script for directives never sees a line that is the user's."""
+    """Quote text as one bash word on one line.
+
+    Line breaks are escaped, so that a scheduler that scans the script never takes a user's line for a directive.
+    """
     if "\n" not in text and "\r" not in text:
         return shlex.quote(text)
     return "$'" + text.translate(_ESCAPES) + "'"
 
 
 def words(texts: Iterable[str]) -> str:
+    """Quote each text as one bash word, and join the words with spaces."""
     return " ".join(map(quote, texts))
 
 
 def quote_except(text: str, variables: Iterable[str] | None = None) -> str:
-    """One word in which only `$NAME` and `${NAME}` expand: for the given names, or for all."""
+    """Quote text as one bash word in which only `$NAME` and `${NAME}` expand.
+
+    If `variables` is given, only those names expand.
+    """
     names = None if variables is None else set(variables)
     word, at = "", 0
     for match in _VARIABLE.finditer(text):
@@ -74,11 +85,12 @@ def quote_except(text: str, variables: Iterable[str] | None = None) -> str:
 
 
 def variables_in(text: str) -> list[str]:
+    """Return the names that the text uses as `$NAME` or `${NAME}`."""
     return [match[1] or match[2] for match in _VARIABLE.finditer(text)]
 
 
 def quote_path(path: str) -> str:
-    """One word in which a leading `~` and `$VARIABLES` expand, and nothing else."""
+    """Quote a path as one bash word in which only a leading `~` and `$VARIABLES` expand."""
     home = re.match(r"~(?:[A-Za-z_][\w.-]*)?(/|\Z)", path, re.ASCII)
     if not home:
         return quote_except(path)
@@ -86,10 +98,13 @@ def quote_path(path: str) -> str:
 
 
 def braces(indices: IndexSet) -> str:
-    """Words that bash expands to the indices: `{1..9} 20`."""
+    """Return words that bash expands to the indices, like `{1..9} 20`."""
     return " ".join(str(low) if low == high else f"{{{low}..{high}}}" for low, high in indices.ranges)
 
 
 def script_via_stdin(lines: Iterable[str], label: str, timeout: float = 120) -> Command:
-    """Sends its text as data, which is faster, and in braces, so that half of it never runs."""
+    """Return a command that sends a long script through stdin, which is faster.
+
+    The braces make a truncated script a syntax error, so that no part of it runs.
+    """
     return Command('eval "$(cat)"', timeout, "\n".join(["{ :", *lines, "}"]).encode(), label)

@@ -10,16 +10,17 @@ from hpctui.model.units import Duration, Memory
 
 
 class NodeShape(Struct, frozen=True, omit_defaults=True):
-    """What jobs can use of one node."""
+    """The resources of one node that jobs can use."""
 
     cores: Count | None = None
     memory: Memory | None = None
     gpus: int | None = None
     threads_per_core: Count | None = None
-    """Where a job's `cpus` count hardware threads."""
+    """Set only at sites where a job's `cpus` counts hardware threads."""
 
     @property
     def cpus(self) -> int | None:
+        """The node's size in the unit of a job's `cpus`: cores or hardware threads."""
         return self.cores and self.cores * (self.threads_per_core or 1)
 
 
@@ -31,6 +32,8 @@ class TimeTier(Struct, frozen=True):
 
 
 class QueueLimits(Struct, frozen=True, omit_defaults=True):
+    """The limits that one queue puts on a job."""
+
     min_nodes: Count | None = None
     max_nodes: Count | None = None
     min_time: Duration | None = None
@@ -38,11 +41,11 @@ class QueueLimits(Struct, frozen=True, omit_defaults=True):
     tiers: tuple[TimeTier, ...] = ()
     max_jobs: Count | None = None
     node: NodeShape | None = None
-    """Where this queue's nodes differ from the site's."""
+    """The shape of this queue's nodes, if it differs from the site's."""
 
 
 class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """`Site()` is a cluster that we know nothing about."""
+    """The profile of one computing centre. `Site()` stands for a cluster about which nothing is known."""
 
     name: SingleLine = ""
     scheduler: str | None = None
@@ -54,19 +57,19 @@ class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The directive flag that takes the account, or `none`; by default the scheduler's own."""
     launcher: Launcher | None = None
     whole_node_steps: bool = False
-    """Two of a job's `steps` may not share a node."""
+    """True if two of a job's `steps` may not share a node."""
     list_hosts: SingleLine | None = None
     """A shell command that prints the running job's nodes, one a line. It lets mpirun's steps go to different ones."""
     node: NodeShape = NodeShape()
     gpu_node: NodeShape | None = None
-    """The nodes of jobs that ask for GPUs, where the queue does not decide that."""
+    """The shape of the nodes for jobs that ask for GPUs, unless the queue gives one."""
     queues: dict[str, QueueLimits] = {}
     queue_key: Literal["queue", "qos"] = "queue"
     """The job key that picks one of `queues`."""
     default_queue: SingleLine | None = None
-    """Where the scheduler puts a job that names none."""
+    """The queue that the scheduler uses for a job that names none."""
     defaults: JobSpec = JobSpec()
-    """Also holds the directives that the site requires, and its native settings."""
+    """Defaults for every job, including the directives that the site requires and its native settings."""
     requires: tuple[Literal["account", "queue", "qos", "time", "memory", "nodes", "tasks"], ...] = ()
     """Job keys without which a job is refused here."""
     rejects: tuple[SingleLine, ...] = ()
@@ -77,18 +80,20 @@ class Site(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def has_launch_nodes(self) -> bool:
-        """Job scripts run on a service node, and only the launcher reaches the compute nodes."""
+        """Whether job scripts run on a service node, so that only the launcher reaches the compute nodes."""
         return self.launcher is not None and self.launcher.name in ("jsrun", "aprun")
 
     def queue_of(self, spec: JobSpec) -> str | None:
+        """Return the name under which `queues` would list the job's queue or QOS."""
         return (spec.qos if self.queue_key == "qos" else spec.queue) or self.default_queue
 
     def limits(self, spec: JobSpec) -> QueueLimits:
-        """Those of the job's queue, with `max_time` for a job of its size. Empty for a queue that is not listed."""
+        """Return the limits of the job's queue, with `max_time` for a job of its size. An unlisted queue has none."""
         limits = self.queues.get(self.queue_of(spec) or "", QueueLimits())
         times = [tier.max_time for tier in limits.tiers if (spec.nodes or 1) <= tier.max_nodes]
         return structs.replace(limits, max_time=min(times, default=limits.max_time))
 
     def node_of(self, spec: JobSpec) -> NodeShape:
+        """Return the shape of the nodes that the job will run on."""
         wants_gpus = spec.gpus is not None and spec.gpus.number > 0
         return self.limits(spec).node or (self.gpu_node if wants_gpus else None) or self.node

@@ -17,7 +17,7 @@ SingleLine = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]*\Z")]
 Args = dict[str, str | bool | tuple[str, ...]]
 
 WORK_KEYS = ("run", "command", "steps", "each", "script")
-"""A job has exactly one of these."""
+"""The keys that say what a job runs. A job has exactly one of them."""
 _NO_LOGS = ("none", "/dev/null", "false", "no", "off")
 
 
@@ -48,7 +48,10 @@ OptionsType = TypeVar("OptionsType", bound=NativeOptions)
 
 
 class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """A job, or a layer of defaults. A field at its default is unset, so an earlier layer shows through."""
+    """What one job runs and asks for, or a layer of defaults for that.
+
+    A field at its default value is unset, and takes its value from an earlier layer.
+    """
 
     run: str | None = None
     command: tuple[str, ...] = ()
@@ -94,11 +97,12 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def parents(self) -> Iterator[tuple[DependencyKind, str]]:
+        """The job's dependencies, each as its kind and the parent's name."""
         return ((kind, parent) for kind in DependencyKind for parent in getattr(self, kind))
 
     @property
     def indices(self) -> IndexSet | None:
-        """The tasks of an array. Those of `replicates`, `each` and `sweep` count from 1."""
+        """The indices of an array's tasks, or None. `replicates`, `each` and `sweep` count from 1."""
         if self.array:
             return self.array.indices
         size = math.prod(map(len, self.sweep.values())) if self.sweep else self.replicates or len(self.each)
@@ -106,43 +110,49 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def throttle(self) -> int | None:
+        """How many of the array's tasks may run at once, or None for no limit."""
         return self.array.throttle if self.array else None
 
     @property
     def mail_events(self) -> tuple[str, ...]:
-        """With an address and no `email_on`, mail is sent at the end and on failure."""
+        """The events that send mail. With an address and no `email_on`, they are the end and a failure."""
         if self.email_on is None:
             return ("end", "fail") if self.email else ()
         return self.email_on
 
     @property
     def keeps_logs(self) -> bool:
+        """Whether the job's output is written to log files."""
         return (self.logs or "").lower() not in _NO_LOGS
 
     def without(self, other: "JobSpec") -> "JobSpec":
-        """Only what this says beyond `other`."""
+        """Return this spec without the values and native directives that `other` also has."""
         given = {key: value for key, value in structs.asdict(self).items() if value != getattr(other, key)}
         given["native"] = {
-            name: {key: _beyond(key, value, other.native.get(name, {})) for key, value in options.items()}
+            name: {
+                key: _without_shared_directives(key, value, other.native.get(name, {}))
+                for key, value in options.items()
+            }
             for name, options in self.native.items()
         }
         return JobSpec(**given)
 
     def options(self, scheduler: str, kind: type[OptionsType]) -> OptionsType:
+        """Return the job's native keys for a scheduler, as that scheduler's options struct."""
         return convert(self.native.get(scheduler, {}), kind)
 
     def sweep_strides(self) -> dict[str, int]:
-        """How many tasks in a row share a value of each parameter; the last parameter changes fastest."""
+        """Return, for each sweep parameter, how many tasks in a row share a value. The last one changes fastest."""
         sizes = [len(values) for values in self.sweep.values()]
         return {name: math.prod(sizes[at + 1 :]) for at, name in enumerate(self.sweep)}
 
     def parameters(self, index: int) -> dict[str, str]:
-        """The sweep's values in one task."""
+        """Return the value of each sweep parameter in the task with this index."""
         return {
             name: self.sweep[name][(index - 1) // stride % len(self.sweep[name])]
             for name, stride in self.sweep_strides().items()
         }
 
 
-def _beyond(key: str, value: Any, other: dict[str, Any]) -> Any:
+def _without_shared_directives(key: str, value: Any, other: dict[str, Any]) -> Any:
     return [line for line in value if line not in other.get(key, ())] if key == "directives" else value

@@ -1,4 +1,4 @@
-"""What to say of a name that is none of the known ones."""
+"""Suggestions for a misspelt name."""
 
 from collections.abc import Iterable
 
@@ -6,14 +6,15 @@ MAX_LISTED = 40
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches  # only a mistake needs it
+    """Return the known name that is most like `word`, ignoring case, or None if none is close."""
+    from difflib import get_close_matches  # imported late: only a misspelt name needs it
 
     folded = {each.lower(): each for each in known}
     return next((folded[match] for match in get_close_matches(word.lower()[:100], folded, n=1)), None)
 
 
 def choose_from(word: str, choices: Iterable[str]) -> str:
-    """The remedy: the nearest choice or, if none is near, the choices."""
+    """Return advice for an error message: the nearest choice or, if none is close, the list of choices."""
     choices = list(choices)
     if match := nearest(word, choices):
         return f'did you mean "{match}"?'

@@ -1,4 +1,4 @@
-"""Text on its way to a screen or into a file name."""
+"""Makes text safe for a screen or a file name."""
 
 import re
 import unicodedata
@@ -8,19 +8,24 @@ _SHOWN = {"\n": "↵", "\t": " ", "\x1b": "␛"}
 
 
 def printable(text: str) -> str:
-    """One line with nothing that a terminal would obey."""
+    """Return the text as one line, with control characters replaced so that a terminal cannot obey them."""
     return text if text.isprintable() else _CONTROL.sub(lambda match: _SHOWN.get(match[0], "\ufffd"), text)
 
 
 def printable_lines(text: str) -> str:
+    """Return the text with each line made printable. Line breaks stay, and tabs become spaces."""
     return "\n".join(printable(line.expandtabs(4)) for line in text.split("\n"))
 
 
 def slug(name: str) -> str:
-    """A name that every file system and scheduler accepts. It has no dot, so dots can separate fields."""
+    """Return a form of the name that every file system and scheduler accepts.
+
+    It has no dot, so dots can separate fields.
+    """
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:60] or "job"
 
 
 def plural(count: int, noun: str) -> str:
+    """Return a count with its noun, like `1 job` or `2,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -14,10 +14,11 @@ _MEBIBYTES: dict[str, Decimal | int] = {"k": Decimal(1) / 1024, "": 1, "m": 1, "
 
 
 class Duration(int, Scalar):
-    """Whole seconds."""
+    """A length of time in whole seconds."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse a time like `90m`, `1h30m` or `2-00:00:00`. Zero, and ambiguous forms like `1:30`, are errors."""
         typed = text.strip().lower()
         if clock := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,6}):([0-9]{1,2}):([0-9]{1,2})", typed):
             days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
@@ -46,11 +47,12 @@ class Duration(int, Scalar):
 
     @property
     def brief(self) -> str:
+        """The two largest units, like `1d 2h`."""
         return " ".join(self.parts[:2])
 
     @property
     def clock(self) -> str:
-        """HH:MM:SS, with as many hours as it takes."""
+        """The time as HH:MM:SS. The hours may exceed 24."""
         return f"{self // 3600:02}:{self // 60 % 60:02}:{self % 60:02}"
 
     def __str__(self) -> str:
@@ -58,10 +60,11 @@ class Duration(int, Scalar):
 
 
 class Memory(int, Scalar):
-    """Whole mebibytes."""
+    """An amount of memory in whole mebibytes."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse an amount like `500M` or `1.5G`, rounding up. Units are binary, and a bare number is in MiB."""
         match = re.fullmatch(rf"{_NUMBER} *(?:([kmgt])(?:i?b?))?", text.strip().lower())
         if not match:
             raise ValueError(f'"{text}" is not an amount of memory; write it like 500M, 4G or 1.5G')
@@ -69,6 +72,7 @@ class Memory(int, Scalar):
 
     @property
     def brief(self) -> str:
+        """The amount rounded for display, like `1.5G`."""
         return f"{self / 1024:.1f}".removesuffix(".0") + "G" if self >= 1024 else f"{self:d}M"
 
     def __str__(self) -> str:
@@ -76,18 +80,21 @@ class Memory(int, Scalar):
 
 
 class Gpus(str, Scalar):
-    """GPUs per node: `2` or `a100:2`."""
+    """A request for GPUs per node, like `2` or `a100:2`."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse a number of GPUs, with an optional model before a colon."""
         if not re.fullmatch(r"(?:[\w.+-]+:)?[0-9]{1,6}", text.strip(), re.ASCII):
             raise ValueError(f'"{text}" is not a number of GPUs; write it like 2 or a100:2')
         return cls(text.strip())
 
     @property
     def number(self) -> int:
+        """The number of GPUs per node."""
         return int(self.rpartition(":")[2])
 
     @property
     def model(self) -> str:
+        """The GPU model, or "" for any."""
         return self.rpartition(":")[0]

@@ -14,6 +14,8 @@ _UNSET = structs.asdict(JobSpec())
 
 
 class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
+    """The contents of a workflow file: its jobs, their defaults, and the files to transfer."""
+
     name: SingleLine
     cluster: SingleLine | None = None
     workdir: SingleLine | None = None
@@ -30,10 +32,11 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
 
     @cached_property
     def top_priority(self) -> int:
+        """The highest priority of any job, and at least 0."""
         return max(0, *(job.priority or 0 for job in self.jobs.values()))
 
     def order(self) -> list[str]:
-        """The jobs' names, each after its parents."""
+        """Return the jobs' names, each after its parents."""
         parents = {name: [parent for _, parent in job.parents] for name, job in self.jobs.items()}
         sorter = TopologicalSorter[str](dict.fromkeys(self.jobs, ()))  # so that ties keep the file's order
         for name in self.jobs:
@@ -41,14 +44,17 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
         return list(sorter.static_order())
 
     def with_defaults(self, *layers: JobSpec) -> "Workflow":
-        """The same workflow with `layers`, and then its own defaults, folded into each job."""
+        """Return the workflow with defaults applied to each job: first `layers`, then its own `defaults`."""
         base = layered(*layers, self.defaults)
         jobs = {name: layered(base, job) for name, job in self.jobs.items()}
         return structs.replace(self, defaults=JobSpec(), jobs=jobs)
 
 
 def layered(*layers: JobSpec) -> JobSpec:
-    """Later wins. Mappings merge and lists replace, but `setup` and `directives` add up."""
+    """Merge specs, with later ones overriding earlier ones.
+
+    Mappings merge and lists replace, but `setup` and `directives` add up.
+    """
     merged: dict[str, Any] = {}
     for layer in layers:
         given = {key: value for key, value in structs.asdict(layer).items() if value != _UNSET[key]}
@@ -59,13 +65,13 @@ def layered(*layers: JobSpec) -> JobSpec:
     return JobSpec(**merged)
 
 
-def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, ours: bool = True) -> dict[str, Any]:
-    """`ours` is false inside mappings whose keys the user chose, where `setup` is just a name."""
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, schema_keys: bool = True) -> dict[str, Any]:
+    """Merge two mappings deeply. `schema_keys` is false where the user chose the keys, so `setup` is just a name."""
     merged = dict(base)
     for key, value in over.items():
         if isinstance(value, dict):
-            value = _merge(base.get(key, {}), value, ours=key not in ("args", "env", "sweep"))
-        elif ours and key in _ADDITIVE and isinstance(value, list | tuple):
+            value = _merge(base.get(key, {}), value, schema_keys=key not in ("args", "env", "sweep"))
+        elif schema_keys and key in _ADDITIVE and isinstance(value, list | tuple):
             value = type(value)([*base.get(key, ()), *value])
         merged[key] = value
     return merged

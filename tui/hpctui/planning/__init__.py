@@ -1,1 +1,1 @@
-"""From a workflow to a plan, its checks and its files. Nothing here needs a connection."""
+"""Turns a workflow into a plan, checks the plan and renders its files. Nothing here needs a connection."""

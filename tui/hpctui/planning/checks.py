@@ -1,4 +1,4 @@
-"""What a scheduler or a site cannot honour in a plan."""
+"""Finds the requests in a plan that its scheduler or site cannot honour."""
 
 from collections.abc import Iterator
 
@@ -15,32 +15,32 @@ from hpctui.schedulers.registry import SCHEDULERS
 
 
 def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
-    """All that the scheduler or the site cannot honour. Errors must stop the submission."""
+    """Return the errors and warnings of all the plan's jobs. Any error must stop the submission."""
     attempts = {attempt.job: attempt for attempt in plan.attempts}
     return [
         problem.under("jobs", name)
         for name, attempt in attempts.items()
-        for problem in _problems(plan, attempt, scheduler)
+        for problem in _job_problems(plan, attempt, scheduler)
     ]
 
 
-def _problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
+def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
     spec = plan.spec(attempt)
     yield from (Problem((key,), why) for key, why in scheduler.refuses.items() if getattr(spec, key))
     yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignores.items() if getattr(spec, key))
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
-    yield from _unexpanded(spec)
+    yield from _unexpanded_text_problems(spec)
     if spec.script and not scheduler.read(text := plan.workflow.scripts[spec.script]):
         for other in (each for each in SCHEDULERS.values() if each().read(text)):
             message = f"its directives are for {other.title}, and have no effect here; `hpctui import` converts them"
             yield Problem(("script",), message, warning=True)
             break
-    yield from _rejected(plan, attempt, scheduler)
+    yield from _rejected_flag_problems(plan, attempt, scheduler)
 
 
-def _unexpanded(spec: JobSpec) -> Iterator[Problem]:
-    """Text that a shell would expand, and that here stays as it is."""
+def _unexpanded_text_problems(spec: JobSpec) -> Iterator[Problem]:
+    """Report a `~` or a variable in a key where it is not expanded."""
     for key, path, replaced in (("cwd", spec.cwd, ("HPCTUI_INDEX", *spec.sweep)), ("logs", spec.logs, ())):
         if path and (path.startswith("~") or set(variables_in(path)).difference(replaced)):
             message = "this is relative to the workdir, and only `workdir` expands ~ and variables"
@@ -51,8 +51,8 @@ def _unexpanded(spec: JobSpec) -> Iterator[Problem]:
             yield Problem(("env", name), message, warning=True)
 
 
-def _rejected(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
-    """Directives that the site refuses, each under the key without which it would not be there."""
+def _rejected_flag_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
+    """Report each directive that the site refuses, under the job key that produces it."""
     spec, site = plan.spec(attempt), plan.site
 
     def used(spec: JobSpec) -> set[str]:

@@ -1,4 +1,4 @@
-"""What is wrong with a job's request, found before it is submitted."""
+"""Checks a job's request against itself, its launcher and the site's limits, before it is submitted."""
 
 from collections.abc import Iterator
 
@@ -10,20 +10,26 @@ from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.spec import JobSpec
 
-_OWNERS = dict.fromkeys(jsrun.KEYS, ("jsrun",)) | dict.fromkeys(("tasks_per_node_flag", "cpus_flag"), MPI_LAUNCHERS)
+_LAUNCHERS_BY_KEY = dict.fromkeys(jsrun.KEYS, ("jsrun",)) | dict.fromkeys(
+    ("tasks_per_node_flag", "cpus_flag"), MPI_LAUNCHERS
+)
 
 
 def limit_problems(spec: JobSpec, site: Site) -> list[Problem]:
-    """What cannot work is an error. A profile's limits may be out of date, so a request past one is a warning."""
+    """Return the problems with a job's request at a site.
+
+    A request that cannot work is an error. One past a queue's limit is only a warning, because the site's profile may
+    be out of date.
+    """
     spec = fit(spec, site)
     launcher = launcher_of(spec, site)
     return [
-        *(list(_counts(spec, site)) or _node(launcher, spec, site)),
-        *_launcher(launcher, spec, site),
-        *_unlaunched(launcher, spec, site),
-        *_steps(launcher, spec, site),
-        *_queue(spec, site),
-        *_site(spec, site),
+        *(list(_count_problems(spec, site)) or _node_problems(launcher, spec, site)),
+        *_launcher_problems(launcher, spec, site),
+        *_no_launcher_warnings(launcher, spec, site),
+        *_step_warnings(launcher, spec, site),
+        *_queue_warnings(spec, site),
+        *_site_warnings(spec, site),
     ]
 
 
@@ -31,7 +37,8 @@ def _warning(key: str, message: str) -> Problem:
     return Problem((key,), message, warning=True)
 
 
-def _counts(spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _count_problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Report numbers of tasks, nodes and steps that contradict each other."""
     tasks, nodes, per_node = spec.tasks, spec.nodes, spec.tasks_per_node
     if not tasks:
         return
@@ -49,15 +56,17 @@ def _counts(spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield Problem(("tasks",), message)
 
 
-def _node(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _node_problems(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Report requests that do not fit on one node."""
     node, queue = site.node_of(spec), site.queue_of(spec)
     # A queue that the profile does not list may well have other nodes.
     unsure = bool(queue and site.queues and queue not in site.queues)
-    for key, message in _excess(launcher, spec, node):
+    for key, message in _requests_over_node_size(launcher, spec, node):
         yield Problem((key,), message, warning=unsure)
 
 
-def _excess(launcher: Launcher, spec: JobSpec, node: NodeShape) -> Iterator[tuple[str, str]]:
+def _requests_over_node_size(launcher: Launcher, spec: JobSpec, node: NodeShape) -> Iterator[tuple[str, str]]:
+    """Yield a job key and a message for each resource of which a node has too little."""
     gpus = spec.gpus.number if spec.gpus else 0
     if node.gpus is not None and gpus > node.gpus:
         yield "gpus", f"{gpus} GPUs per node are asked for, but a node has {node.gpus or 'none'}"
@@ -82,11 +91,12 @@ def _excess(launcher: Launcher, spec: JobSpec, node: NodeShape) -> Iterator[tupl
         yield "tasks_per_node" if spec.tasks_per_node else "nodes", f"{message}; spread them over more nodes"
 
 
-def _launcher(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _launcher_problems(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Report launcher keys and program arguments that this launcher cannot take."""
     named = spec.launcher or launcher
     for key in named.given:
-        if named.name not in _OWNERS.get(key, (named.name,)):
-            yield Problem(("launcher", key), f"is for {' or '.join(_OWNERS[key])}, not for {named.name}")
+        if named.name not in _LAUNCHERS_BY_KEY.get(key, (named.name,)):
+            yield Problem(("launcher", key), f"is for {' or '.join(_LAUNCHERS_BY_KEY[key])}, not for {named.name}")
     if launcher.name == "jsrun":
         yield from (problem.under("launcher") for problem in jsrun.problems(launcher, spec))
     programs = [program(step.command, spec.args | step.args) for step in spec.steps]
@@ -97,8 +107,8 @@ def _launcher(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem
         yield _warning("steps" if spec.steps else "command", message)
 
 
-def _unlaunched(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
-    """Work that no launcher starts, where one is expected."""
+def _no_launcher_warnings(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Warn about work that seems to need a launcher, but runs without one."""
     if launcher.name != "none":
         return
     written = [text for text in (spec.run, *spec.each) if text is not None]
@@ -119,7 +129,8 @@ def _unlaunched(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Probl
             yield _warning("nodes", "the program runs on the first node only; set tasks and launcher")
 
 
-def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _step_warnings(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Warn about steps that will not run side by side as intended."""
     if len(spec.steps) < 2:
         return
     nodes = spec.nodes or 1
@@ -130,7 +141,8 @@ def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield _warning("gpus", f"{len(spec.steps)} steps cannot share {gpus} GPUs, so they will take turns")
 
 
-def _queue(spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _queue_warnings(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Warn about requests outside the limits of the job's queue."""
     limits, queue = site.limits(spec), site.queue_of(spec)
     where = f"{queue} on {site.name}" if site.name else queue
     nodes = spec.nodes or (None if spec.tasks or spec.script else 1)
@@ -150,7 +162,8 @@ def _queue(spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield _warning("queue", f"{spec.queue} is a QOS here; write qos: {spec.queue}")
 
 
-def _site(spec: JobSpec, site: Site) -> Iterator[Problem]:
+def _site_warnings(spec: JobSpec, site: Site) -> Iterator[Problem]:
+    """Warn about keys that the site requires or ignores, and about a retired site."""
     name = site.name or "this site"
     if not spec.script:
         for key in site.requires:

@@ -1,4 +1,4 @@
-"""From a workflow to a plan and the files that it submits. Nothing here needs a connection."""
+"""Builds the plans of a run: the first from a workflow, and one more for each rerun."""
 
 import itertools
 import secrets
@@ -19,7 +19,7 @@ from hpctui.schedulers.base import Scheduler
 
 
 class Destination(Struct, frozen=True):
-    """Where a workflow is to run."""
+    """Where a workflow is to run: the scheduler, the site and the cluster's settings."""
 
     scheduler: Scheduler
     site: Site = Site()
@@ -28,13 +28,15 @@ class Destination(Struct, frozen=True):
 
 
 def new_run_id(name: str) -> str:
+    """Return a run id made of the workflow's name and four random characters."""
     return f"{slug(name)[:40]}-{''.join(secrets.choice('23456789abcdefghjkmnpqrstuvwxyz') for _ in range(4))}"
 
 
 def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> Plan:
+    """Return the plan for a new run, with all defaults applied and attempts for all its jobs."""
     launcher, list_hosts = to.site.launcher or to.scheduler.launcher, to.site.list_hosts or to.scheduler.list_hosts
     site = replace(to.site, launcher=launcher, list_hosts=list_hosts)
-    jobs = {name: _with_script(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
+    jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
     workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
     workflow = replace(workflow, jobs={name: fit(job, site) for name, job in workflow.jobs.items()})
     plan = Plan(
@@ -45,36 +47,37 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
 
 
 def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
-    """Another try at some tasks of some jobs."""
+    """Return the plan for a rerun of `tasks`, which are given by job name."""
     last = run.plans[-1]
     plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, max_jobs=to.cluster.max_jobs)
     return _with_attempts(plan, {name: workflow.jobs[name].indices and each for name, each in tasks.items()}, to)
 
 
-def _with_script(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
-    """A native script's directives beat the defaults, and the job's own keys beat them."""
+def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
+    """Merge a native script's directives into its job. They override defaults, and the job's own keys override them."""
     native = scheduler.read(workflow.scripts[job.script]) if job.script else None
     return layered(native.spec, job) if native else job
 
 
 def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destination) -> Plan:
+    """Return the plan with attempts for these tasks, parents first."""
     suffix = f".try{plan.number}" if plan.number > 1 else ""
-    stems = _stems(plan.workflow)
+    stems = _file_stems(plan.workflow)
     attempts = []
     for name in filter(tasks.__contains__, plan.workflow.order()):
         indices = tasks[name]
-        parts = list(_parts(indices, to)) if indices else [None]
+        parts = list(_split_array(indices, to)) if indices else [None]
         for at, part in enumerate(parts, 1):
             token = stems[name] + suffix + (f".part{at}" if len(parts) > 1 else "")
             attempt = Attempt(
                 token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.whole_plans else token, part
             )
-            attempts.append(_numbered(attempt, to))
+            attempts.append(_with_slots(attempt, to))
     return replace(plan, attempts=tuple(attempts))
 
 
-def _stems(workflow: Workflow) -> dict[str, str]:
-    """A distinct file name for each job, also where the file system ignores case."""
+def _file_stems(workflow: Workflow) -> dict[str, str]:
+    """Return a distinct file name for each job, even on a file system that ignores case."""
     stems: dict[str, str] = {}
     taken = set()
     for name in workflow.jobs:
@@ -84,8 +87,8 @@ def _stems(workflow: Workflow) -> dict[str, str]:
     return stems
 
 
-def _parts(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
-    """An array that is over a limit is split."""
+def _split_array(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
+    """Split an array's tasks into parts that are within every size limit."""
     limits = [to.array_limit, to.site.max_array, None if to.scheduler.whole_plans else to.cluster.max_jobs]
     size = min(filter(None, [*limits, len(tasks)]))
     if size == len(tasks):
@@ -96,8 +99,8 @@ def _parts(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
         yield part
 
 
-def _numbered(attempt: Attempt, to: Destination) -> Attempt:
-    """Tasks keep their indices where the scheduler accepts them."""
+def _with_slots(attempt: Attempt, to: Destination) -> Attempt:
+    """Choose the attempt's slots. Tasks keep their own indices if the scheduler accepts those."""
     first, tasks = to.scheduler.first_slot, attempt.tasks
     limit = to.array_limit or to.site.max_array
     if tasks is None or (to.scheduler.accepts_indices(tasks) and (limit is None or tasks.last < first + limit)):

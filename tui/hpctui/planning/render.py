@@ -1,4 +1,4 @@
-"""Every file of a submission, to read or to submit without hpctui."""
+"""Renders every file of a submission, for the user to read or to submit without hpctui."""
 
 from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
@@ -8,7 +8,7 @@ from hpctui.schedulers.batch import batch
 
 
 def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, str]:
-    """By path in the plan's folder; submit.sh puts the others in place and submits them."""
+    """Return the plan's files by their paths in its folder. submit.sh puts the others in place and submits them."""
     run = PlannedRun(workdir, (plan,))
     files = {path.removeprefix(f"{plan.folder}/"): text for path, text in scheduler.files(run).items()}
     scripts_first = dict(sorted(files.items(), key=lambda item: "/" not in item[0]))

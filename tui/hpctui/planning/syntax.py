@@ -1,4 +1,4 @@
-"""Lets the cluster's bash read the users' shell text, so that a typo shows before the job has waited in the queue."""
+"""Checks users' shell text with the cluster's bash, so that a typo shows before the job has waited in the queue."""
 
 import re
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ from hpctui.model.shell import Exchange, quote, script_via_stdin
 from hpctui.model.workflow import Workflow
 
 MAX_TEXTS = 200
-"""Each costs a process on the login node."""
+"""The most texts to check. Each one costs a process on the login node."""
 _PUNCTUATION = re.compile(r"""['"`(){};&|<>\n]""")
 
 
 def syntax_warnings(workflow: Workflow) -> Exchange[list[Problem]]:
+    """Return a warning for each `run`, `setup` or `each` text that bash cannot parse."""
     places: dict[str, tuple[str, ...]] = {}
-    for text, place in _texts(workflow):
+    for text, place in _shell_texts(workflow):
         if _PUNCTUATION.search(text):
             places.setdefault(text, place)
     if not places:
@@ -31,7 +32,8 @@ def syntax_warnings(workflow: Workflow) -> Exchange[list[Problem]]:
     ]
 
 
-def _texts(workflow: Workflow) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _shell_texts(workflow: Workflow) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield each shell text of the workflow, with the path of its key."""
     for name, spec in workflow.jobs.items():
         yield spec.run or "", ("jobs", name, "run")
         yield "\n".join(spec.setup), ("jobs", name, "setup")

@@ -1,1 +1,1 @@
-"""The format of a run's folder on the cluster: its records, and the commands and shell that use them."""
+"""A run's folder on the cluster: its records, and the commands and shell functions that read and write them."""

@@ -17,7 +17,10 @@ _LISTING = "try*/plan.json try*/claims/* try*/revoked/* try*/cancelled/* try*/ta
 def read_runs(
     wanted: Mapping[str, tuple[str, PlannedRun | None]], known: Mapping[str, Records], now: float
 ) -> Exchange[tuple[dict[str, tuple[PlannedRun, Records]], list[str]]]:
-    """From each id's workdir and what we have of the run: the whole run and its records. Also the faults met."""
+    """Read the plans and records of runs, and return them by run id, with a message for each unreadable run.
+
+    `wanted` gives each run's workdir and the plans that were read before; `known` gives its earlier records.
+    """
     paths = {run: posixpath.join(workdir, RUNS, run) for run, (workdir, _) in wanted.items()}
     lines = [f"cd {quote(path)} 2>/dev/null && printf '%s\\n' {_LISTING}; printf '\\0'" for path in paths.values()]
     reply = yield Command("\n".join(["shopt -s nullglob", *lines]), label="list the records of runs")
@@ -30,7 +33,7 @@ def read_runs(
         )
         try:
             home = plans[0].workflow.folder if plans else ""
-            run = PlannedRun(workdir, (*plans, *(_plan(text, name, home) for text in texts))) if texts else run
+            run = PlannedRun(workdir, (*plans, *(_parse_plan(text, name, home) for text in texts))) if texts else run
         except ValueError as error:
             faults.append(f"{paths[name]} cannot be read: {error}")
             continue
@@ -41,6 +44,7 @@ def read_runs(
 
 
 def _read_receipts(run: PlannedRun, records: Records, known: Mapping[str, Receipt], now: float) -> Exchange[None]:
+    """Fill in `records.receipts`. A receipt that has a verdict is final, so it is not read again."""
     records.receipts = {claim: receipt for claim, receipt in known.items() if receipt.verdict}
     plans = {attempt.claim: run.plan(attempt) for attempt in run.attempts.values()}
     unread = sorted(records.claims & plans.keys() - records.receipts.keys())
@@ -52,7 +56,7 @@ def _read_receipts(run: PlannedRun, records: Records, known: Mapping[str, Receip
 def _read_files(paths: Sequence[str]) -> Exchange[list[str]]:
     if not paths:
         return []
-    # A receipt is small, and read by the shell itself to spare a process for each.
+    # Receipts are small, so the shell reads them itself, which saves a process for each.
     lines = (
         f"cat {quote(path)}; printf '\\0'"
         if path.endswith("/plan.json")
@@ -62,20 +66,28 @@ def _read_files(paths: Sequence[str]) -> Exchange[list[str]]:
     return (yield script_via_stdin(lines, "read plans and receipts")).text.split("\0")[: len(paths)]
 
 
-def _plan(text: str, run: str, home: str) -> Plan:
-    """`home` is the workflow file's folder on this machine. Fetched files go there, so the cluster has no say in it."""
-    if msgspec.json.decode(text, type=_Format).format > PLAN_FORMAT:
+def _parse_plan(text: str, run: str, home: str) -> Plan:
+    """Parse a plan.json, and set its workflow's local folder to `home`.
+
+    Downloads go to that folder, so a value from the cluster is never trusted.
+    """
+    if msgspec.json.decode(text, type=_PlanHeader).format > PLAN_FORMAT:
         raise ValueError("it was written by a newer hpctui; upgrade this one")
     if (plan := from_json(text, Plan)).run != run:
         raise ValueError(f"it is a copy of {plan.run}")
     return replace(plan, workflow=replace(plan.workflow, folder=home))
 
 
-class _Format(msgspec.Struct):
+class _PlanHeader(msgspec.Struct):
+    """The one field of plan.json that every format has."""
+
     format: int
 
 
 def read_hints(runs: Iterable[PlannedRun]) -> Exchange[bytes]:
-    """Differs after any task of these runs has started or ended. Opening a file, unlike stat, is fresh over NFS."""
+    """Return bytes that change whenever a task of these runs starts or ends.
+
+    The files are opened, because over NFS `stat` may answer from a stale cache.
+    """
     paths = words(f"{run.folder}/changed" for run in runs)
     return (yield Command(f'for file in {paths}; do read -r line <"$file"; echo "$line"; done 2>/dev/null')).stdout

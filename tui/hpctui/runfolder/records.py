@@ -1,4 +1,4 @@
-"""What a run's folder says about its attempts."""
+"""The records in a run's folder, parsed: receipts, task starts and exits, cancel notes and revocations."""
 
 import re
 from typing import Literal
@@ -13,14 +13,17 @@ _VERDICT = re.compile(r"\nhpctui: (accepted|refused|doubtful) ?(.*)\n\Z")
 
 
 class Receipt(Struct, frozen=True):
+    """The record of one submission: when it was sent, the scheduler's reply, and whether it was accepted."""
+
     sent: int
     verdict: Literal["accepted", "refused", "doubtful", ""]
-    """Empty while the submit command runs, and for good if it was killed."""
+    """Empty while the submit command runs, and forever if that command was killed."""
     id: str = ""
     reply: str = ""
 
     @classmethod
     def parse(cls, text: str, now: float) -> "Receipt":
+        """Parse a receipt file, which may be incomplete. `now` stands in for a missing time of sending."""
         first, _, reply = text.partition("\n")
         sent = int(first[5:]) if first[5:].isdecimal() else int(now)
         if not (verdict := _VERDICT.search(reply)):
@@ -29,6 +32,8 @@ class Receipt(Struct, frozen=True):
 
 
 class TaskRecord(Struct, frozen=True, gc=False):
+    """One start of a task and, once it has exited, its end time and exit code."""
+
     id: str
     started: int
     ended: int | None = None
@@ -36,23 +41,25 @@ class TaskRecord(Struct, frozen=True, gc=False):
 
 
 class Records(Struct, kw_only=True):
+    """All the records of one run. Receipts are keyed by claim; tasks and cancel notes by token."""
+
     plans: int = 0
-    """None at all means that the folder is not there."""
+    """The number of plans. Zero means that the run's folder is not there."""
     claims: set[str] = set()
     receipts: dict[str, Receipt] = {}
     tasks: dict[str, dict[int, TaskRecord]] = {}
     cancelled: dict[str, IndexSet] = {}
     revoked: set[str] = set()
-    """Tokens with a revoker's note and no task folder. Either alone proves nothing."""
+    """Tokens that have a revocation note and no task folder. Either fact alone proves nothing."""
 
     def withdrawn(self, attempt: Attempt) -> bool:
-        """It can never do any work, whatever the scheduler holds under its token."""
+        """Whether the attempt was revoked or refused. If so it can never do work, even if the scheduler has it."""
         receipt = self.receipts.get(attempt.claim)
         return attempt.token in self.revoked or (receipt is not None and receipt.verdict == "refused")
 
     @classmethod
     def parse(cls, paths: list[str]) -> "Records":
-        """From the paths in the folder, such as `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`."""
+        """Parse the folder's listing, with paths like `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`."""
         records = cls()
         cancelled: dict[str, list[IndexSet]] = {}
         folders: set[str] = set()
@@ -69,12 +76,12 @@ class Records(Struct, kw_only=True):
                 case ["cancelled", note] if found := re.fullmatch(r"(.+)\.([0-9]+-[0-9]+)", note):
                     cancelled.setdefault(found[1], []).append(IndexSet.parse(found[2]))
                 case ["tasks", token, name] if found := _TASK.fullmatch(name):
-                    records._add(token, found)
+                    records._add_task_record(token, found)
         records.cancelled = {token: IndexSet.union(sets) for token, sets in cancelled.items()}
         records.revoked -= folders
         return records
 
-    def _add(self, token: str, found: re.Match[str]) -> None:
+    def _add_task_record(self, token: str, found: re.Match[str]) -> None:
         index, started, code, began, ended, job_id = found.groups()
         record = TaskRecord(job_id, int(started)) if started else TaskRecord(job_id, int(began), int(ended), int(code))
         tasks = self.tasks.setdefault(token, {})

@@ -7,15 +7,16 @@ from hpctui.model.run import RUNS
 from hpctui.model.shell import Command, Exchange, quote_path
 
 _WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
-"""On the cluster: each workdir that has had a run, so that another machine can find a run by its id."""
+"""A file on the cluster that lists every workdir used, so that another machine can find a run by its id."""
 LIST_WORKDIR = f"""list={_WORKDIRS}
 while IFS= read -r folder; do [[ $folder == "$PWD" ]] && exit; done <"$list"
 mkdir -p "${{list%/*}}" && pwd >>"$list"
 """
+"""Shell text that adds the current folder to that file, unless it is there already."""
 
 
 def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
-    """Its absolute path. An unset variable in it is an error, rather than a surprising folder."""
+    """Return the workdir's absolute path. An unset variable in it is an error, as it would lead to a wrong folder."""
     make = 'mkdir -p -- "$folder" && ' if create else ""
     script = f'set -u; folder={quote_path(workdir)}; {make}CDPATH= cd -- "$folder" && pwd -P'
     reply = yield Command(script, label=f"find {workdir}")
@@ -25,7 +26,7 @@ def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
 
 
 def find_run(run: str, workdir: str) -> Exchange[str | None]:
-    """The workdir that holds a run: this one, the current folder, or any that was used before."""
+    """Return the workdir that holds a run, or None. It tries `workdir`, the current folder, then all used before."""
     script = f"""set -u
 look() {{ [[ -e $1/{RUNS}/{run}/try1/plan.json ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
 (look {quote_path(workdir)}) && exit

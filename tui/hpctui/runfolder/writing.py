@@ -14,15 +14,15 @@ from hpctui.runfolder.workdirs import LIST_WORKDIR
 
 
 class Overtaken(Refused):
-    """Another process added a plan first."""
+    """Raised when another process added a plan with the same number first."""
 
 
 class Unwritable(Refused):
-    """No plan was added."""
+    """Raised when the run's folder cannot be written. No plan was added."""
 
 
 def folders_of(plan: Plan) -> list[str]:
-    """Those that must exist before the plan is submitted, relative to the workdir."""
+    """Return the folders that must exist before the plan is submitted, relative to the workdir."""
     own = [f"{plan.folder}/{name}" for name in ("scripts", "claims", "cancelled", "revoked")]
     tasks = [f"{plan.folder}/tasks/{attempt.token}" for attempt in plan.attempts]
     logs = {posixpath.dirname(plan.log(each, 0, "out")) for each in plan.attempts if plan.spec(each).keeps_logs}
@@ -30,11 +30,15 @@ def folders_of(plan: Plan) -> list[str]:
 
 
 def make_folders(folders: Sequence[str]) -> list[str]:
+    """Return shell lines that create the folders, a limited number in each line."""
     return [f"mkdir -p -- {words(folders[at : at + 200])}" for at in range(0, len(folders), 200)]
 
 
 def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
-    """Adds the last plan's folder in one rename, which fails if another process has added a plan of that number."""
+    """Write the folder of the run's last plan, with `files` in it.
+
+    The folder appears in one rename, which fails if another process has added a plan of that number.
+    """
     plan = run.plans[-1]
     home = f"{RUNS}/{run.id}"
     stage = f"{home}/.stage-{secrets.token_hex(4)}"
@@ -53,7 +57,7 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
             f"chmod +x {stage}/*/scripts/*.sh && mv {stage}/try{plan.number} {home}/ ||",
             f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
             # The scheduler may yet bring an old attempt back, as after a node failure.
-            *(note for attempt, tasks in _replaced(run) for note in _cancel_notes(run, attempt, tasks)),
+            *(note for attempt, tasks in _replaced_tasks(run) for note in _cancel_notes(run, attempt, tasks)),
             "exit 0",
         ],
         f"write {plan.folder}",
@@ -64,15 +68,15 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
         raise Unwritable(f"nothing was submitted, because {run.folder} cannot be written: {reply.complaint}")
 
 
-def _replaced(run: PlannedRun) -> Iterator[tuple[Attempt, IndexSet]]:
-    """The tasks that the last plan takes over, by the attempt that had them."""
+def _replaced_tasks(run: PlannedRun) -> Iterator[tuple[Attempt, IndexSet]]:
+    """Yield each earlier attempt with those of its tasks that the last plan takes over."""
     earlier = PlannedRun(run.workdir, run.plans[:-1]).latest if len(run.plans) > 1 else {}
     for attempt in run.plans[-1].attempts:
         yield from ((old, tasks & attempt.indices) for old, tasks in earlier.get(attempt.job, ()))
 
 
 def send_batch(run: PlannedRun, batch: str, size: int) -> Exchange[Reply]:
-    """Runs the batch in a process group of its own, so that it outlives the connection."""
+    """Run a script that submits `size` jobs. It gets its own process group, so that it outlives the connection."""
     script = f"""cd {quote(run.workdir)} || exit
 batch=$(cat)
 said=$(set -m; (eval "$batch") </dev/null 2>&1 >/dev/null & wait $!)
@@ -83,7 +87,11 @@ exit $code"""
 
 
 def note_cancelled(run: PlannedRun, jobs: Iterable[JobStatus]) -> Exchange[Reply]:
-    """Tells a cancelled task from a blocked one, and stops it from doing any work should it start after all."""
+    """Write a cancel note for each job's tasks.
+
+    The note distinguishes a cancelled task from a blocked one, and stops the task from doing any work if it starts
+    anyway.
+    """
     lines = [f"{note} || exit" for job in jobs for note in _cancel_notes(run, run.attempts[job.token], job.indices)]
     changed = f"echo $$ $RANDOM cancelled >{RUNS}/{run.id}/changed"
     return (
@@ -96,9 +104,11 @@ def _cancel_notes(run: PlannedRun, attempt: Attempt, tasks: IndexSet) -> list[st
 
 
 def revoke(run: PlannedRun, tokens: Collection[str]) -> Exchange[None]:
-    """Races each attempt's start: removing its task folder works only while no task has put a record there.
+    """Withdraw attempts that have not started, by removing their empty task folders.
 
-    Children go first, so that none can start because its parent was revoked. What was accepted meanwhile stays.
+    The removal fails once a task has put a record there, so an attempt either starts or is revoked, never both.
+    Children go first, so that none can start because its parent was revoked. An attempt that the scheduler has accepted
+    meanwhile stays.
     """
     lines = [
         f": >{folder}/revoked/{token} && ! accepted {folder}/claims/{token} && rmdir {folder}/tasks/{token}"

@@ -1,4 +1,4 @@
-"""The state of one attempt's tasks, from the best source that speaks of each."""
+"""Decides the state of each task of one attempt, from the most reliable source that mentions the task."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, filterfalse
@@ -12,18 +12,20 @@ from hpctui.model.run import Attempt, PlannedRun
 from hpctui.runfolder.records import Records, TaskRecord
 
 REQUEUE_GRACE = 30
-"""Seconds for which a job that lost its node is expected back."""
+"""Seconds to wait for a job to be requeued after a node failure or a preemption."""
 MAX_REVOKED = 3
-"""After so many submissions that never arrived, a job counts as not submitted."""
+"""How many submissions of a job may get lost before the job fails as not submitted."""
 FOLDER_WRITE_TIMEOUT = 130
-"""Seconds within which a new run's folder is written, if it ever is."""
+"""Seconds to wait for a new run's folder to appear."""
 UNWRITTEN_REASON = "hpctui was stopped before it had written the run's folder"
-_BEING_WRITTEN = "its folder is not on the cluster yet"
+_BEING_WRITTEN_REASON = "its folder is not on the cluster yet"
 MISSING_REASON = "not in the queue; waiting for a record of its end"
 _REQUEUE_CAUSES = (Cause.NODE, Cause.PREEMPTED)
 
 
 class Clock(Struct, frozen=True):
+    """The times of this poll and the previous one, and the grace period for missing jobs."""
+
     now: float
     last_poll: float | None
     grace: float
@@ -31,7 +33,10 @@ class Clock(Struct, frozen=True):
 
 
 def allow_for_requeue(job: JobStatus, now: float) -> JobStatus:
-    """Schedulers show a node failure or a preemption for a moment before they requeue the job."""
+    """Show a job as pending for a short while after a node failure or a preemption.
+
+    Schedulers report such a job as ended for a moment before they requeue it.
+    """
     if job.cause in _REQUEUE_CAUSES and job.ended and now - job.ended < REQUEUE_GRACE:
         reason = f"{job.cause}; it may be requeued"
         return replace(job, state=State.PENDING, cause=None, reason=reason, started=None, ended=None, exit_code=None)
@@ -39,7 +44,10 @@ def allow_for_requeue(job: JobStatus, now: float) -> JobStatus:
 
 
 def mark_missing(job: JobStatus, clock: Clock) -> JobStatus:
-    """A job that has left the queue is not thereby done."""
+    """Keep a vanished job's state for the grace period, then mark it unknown.
+
+    Leaving the queue does not prove that a job is done.
+    """
     last_seen = job.last_seen or int(clock.last_poll or 1)
     if clock.now - last_seen < clock.grace:
         return job if job.last_seen else replace(job, last_seen=last_seen, reason=MISSING_REASON)
@@ -47,8 +55,11 @@ def mark_missing(job: JobStatus, clock: Clock) -> JobStatus:
     return replace(job, state=State.UNKNOWN, last_seen=last_seen, reason=reason, cause=None, native_state="")
 
 
-def _once(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
-    """Of several rows for a task, the latest; of a job's components, the first, which leads the others."""
+def _one_row_per_task(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
+    """Drop repeated tasks, keeping the row that started last.
+
+    Among the components of one job, the first is kept, because it leads the others.
+    """
     seen = IndexSet()
     for job in sorted(jobs, key=lambda job: (-(job.started or 0), len(job.id), job.id)):
         if tasks := job.indices - seen:
@@ -57,7 +68,7 @@ def _once(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
-    """All that is known of one attempt. `queue` and `history` are as the scheduler gave them."""
+    """Everything that is known about one attempt. `queue` and `history` are the scheduler's rows, unchanged."""
 
     run: PlannedRun
     attempt: Attempt
@@ -65,84 +76,98 @@ class Evidence(Struct, frozen=True, kw_only=True):
     queue: Sequence[JobStatus]
     history: Sequence[JobStatus]
     carrier: JobStatus | None
+    """The live job that submits this attempt, as DAGMan does, if there is one."""
     carrier_removed: bool
     last: Sequence[JobStatus]
+    """The attempt's rows from the previous poll."""
     clock: Clock
 
     def rows(self, wanted: IndexSet) -> list[JobStatus]:
-        """Each task once."""
+        """Return rows that hold each wanted task exactly once, taken from the best source that mentions it."""
         rows: list[JobStatus] = []
-        for source in self._withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
+        for source in self._sources_if_withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
             if not (found := [job.only(tasks) for job in source if (tasks := job.indices & wanted)]):
                 continue
             covered = IndexSet.union(job.indices for job in found)
-            rows += found if len(covered) == sum(job.size for job in found) else _once(found)
+            rows += found if len(covered) == sum(job.size for job in found) else _one_row_per_task(found)
             if not (wanted := wanted - covered):
                 break
         return sorted(rows, key=lambda job: job.indices.first)
 
     def _sources(self) -> Iterator[Iterable[JobStatus]]:
-        """Best first."""
-        yield (self.ours(job) for job in self.queue if job.state not in ENDED)
-        # An outcome is kept once seen, as schedulers forget and rewrite them. Only a requeue brings a later one.
-        ours = (job for job in self.last if job.state in ENDED and job.cause is not Cause.REFUSED)
-        kept = [job for job in ours if not self._outdated(job)]
+        """Yield the rows of each source of evidence, the most reliable source first."""
+        yield (self.as_run_row(job) for job in self.queue if job.state not in ENDED)
+        # Schedulers forget and rewrite outcomes, so one that was seen is kept. Only a requeue replaces it.
+        outcomes = (job for job in self.last if job.state in ENDED and job.cause is not Cause.REFUSED)
+        kept = [job for job in outcomes if not self._restarted_since(job)]
         ends = {job.tasks: job.ended or 0 for job in kept if job.native_state}
-        ended = [self.ours(job) for job in self.queue if job.state in ENDED]
-        yield self._judged(job for job in ended if job.started and job.started > ends.get(job.tasks, job.started))
+        ended = [self.as_run_row(job) for job in self.queue if job.state in ENDED]
+        yield self._corrected_by_records(
+            job for job in ended if job.started and job.started > ends.get(job.tasks, job.started)
+        )
         yield (job for job in kept if job.native_state)
-        yield self._judged(ended)
-        yield self._judged(self.ours(job) for job in self.history if job.size == 1)
-        yield self._judged(self.ours(job) for job in self.history if job.size > 1)
+        yield self._corrected_by_records(ended)
+        yield self._corrected_by_records(self.as_run_row(job) for job in self.history if job.size == 1)
+        yield self._corrected_by_records(self.as_run_row(job) for job in self.history if job.size > 1)
         yield (job for job in kept if job.started)
-        yield (self._recorded(index, record) for index, record in self.started.items() if record.ended)
-        yield (job for job in kept if job.state not in (State.BLOCKED, State.SKIPPED))  # the parents decide those
-        yield self._noted()
-        yield from self._unaccounted()
+        yield (self._row_from_record(index, record) for index, record in self.started.items() if record.ended)
+        yield (job for job in kept if job.state not in (State.BLOCKED, State.SKIPPED))  # parents decide those
+        yield self._cancelled_rows()
+        yield from self._fallback_sources()
 
-    def _withdrawn(self) -> Iterator[Iterable[JobStatus]]:
-        """If such a job did reach the scheduler, how it fares there says nothing about the work."""
-        yield self._noted()
+    def _sources_if_withdrawn(self) -> Iterator[Iterable[JobStatus]]:
+        """Yield the sources for an attempt that was revoked or refused.
+
+        The scheduler is not among them: even if the job reached it, the job does no work.
+        """
+        yield self._cancelled_rows()
         receipt, revoked = self.records.receipts.get(self.attempt.claim), self.records.revoked
         lost = (each for each in self.run.attempts.values() if each.token in revoked and each.job == self.attempt.job)
         if self.attempt.token in revoked and sum(each.claim in self.records.claims for each in lost) < MAX_REVOKED:
             yield [self._row(State.WAITING, self.attempt.indices, "its submission never arrived; it is sent again")]
-        yield [self._not_submitted(receipt.reply if receipt else "")]
+        yield [self._not_submitted_row(receipt.reply if receipt else "")]
 
-    def _noted(self) -> list[JobStatus]:
+    def _cancelled_rows(self) -> list[JobStatus]:
+        """Return a row for the tasks that have a cancel note, if there are any."""
         return [self._row(State.CANCELLED, self.cancelled, id=self.id)] if self.cancelled else []
 
-    def _outdated(self, job: JobStatus) -> bool:
-        """The task has started again since this end, as after a requeue that accounting has yet to hear of."""
+    def _restarted_since(self, job: JobStatus) -> bool:
+        """Whether the task started again after this row's end. Accounting may learn of a requeue late."""
         record = self.started.get(job.indices.first) if job.size == 1 else None
         slack = 0 if job.cause in _REQUEUE_CAUSES or not job.native_state else 60  # the nodes' clocks may differ
         return bool(record and job.ended and job.started and record.started > job.ended + slack)
 
     @property
     def started(self) -> dict[int, TaskRecord]:
+        """The latest record of each task that has started, by index."""
         return self.records.tasks.get(self.attempt.token, {})
 
     @property
     def cancelled(self) -> IndexSet:
+        """The tasks that have a cancel note."""
         return self.records.cancelled.get(self.attempt.token, IndexSet())
 
     @property
     def id(self) -> str:
-        """From the receipt or, if that was lost, from wherever the job has shown itself."""
+        """The attempt's id in the scheduler, or "". If the receipt lacks it, a record or an earlier row gives it."""
         receipt = self.records.receipts.get(self.attempt.claim)
         if receipt and receipt.id:
             return receipt.id
         ids = chain((record.id for record in self.started.values()), (job.id for job in self.last))
         return next(filter(None, ids), "")
 
-    def ours(self, job: JobStatus) -> JobStatus:
+    def as_run_row(self, job: JobStatus) -> JobStatus:
+        """Return a scheduler's row with the run's id, token and job name, and with task indices for its slots."""
         attempt = self.attempt
         tasks = attempt.tasks and (attempt.in_slots(job.tasks) if job.tasks else attempt.tasks)
         return replace(job, name=attempt.job, tasks=tasks, run=self.run.id, token=attempt.token)
 
-    def _judged(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
-        """The scheduler knows why a task ended, and the task's own record knows its exit code best."""
-        for job in filterfalse(self._outdated, self._narrowed(jobs)):
+    def _corrected_by_records(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
+        """Correct the scheduler's ended rows with the tasks' exit records and cancel notes.
+
+        The scheduler knows best why a task ended, and the task's own record knows its exit code best.
+        """
+        for job in filterfalse(self._restarted_since, self._without_started_tasks(jobs)):
             record = self.started.get(job.indices.first) if job.size == 1 else None
             if record and record.code is not None and record.started >= (job.started or 0) - 60:
                 requeued = not job.started and (job.submitted or 0) > record.started
@@ -155,23 +180,27 @@ class Evidence(Struct, frozen=True, kw_only=True):
                 job = replace(job, state=State.CANCELLED, exit_code=None, reason="", cause=None)
             yield allow_for_requeue(job, self.clock.now)
 
-    def _narrowed(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
-        """The row of an array's cancelled rest may name no tasks. It says nothing of those that have run."""
+    def _without_started_tasks(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
+        """Remove tasks that have started from the row for the cancelled rest of an array.
+
+        That row may name no tasks, and so seem to cover them all.
+        """
         for job in jobs:
             if job.size == 1 or job.state is not State.CANCELLED or job.started:
                 yield job
             elif tasks := job.indices - IndexSet.of(self.started):
                 yield job.only(tasks)
 
-    def _recorded(self, index: int, record: TaskRecord) -> JobStatus:
+    def _row_from_record(self, index: int, record: TaskRecord) -> JobStatus:
+        """Return a task's row as its start or exit record alone describes it."""
         row = replace(self._row(State.RUNNING, IndexSet.of([index]), id=record.id), started=record.started)
         if record.code is None:
             return replace(row, last_seen=record.started)
         state = State.DONE if record.code == 0 else State.CANCELLED if index in self.cancelled else State.FAILED
         return replace(row, state=state, exit_code=record.code, ended=record.ended)
 
-    def _unaccounted(self) -> Iterator[Iterable[JobStatus]]:
-        """Tasks of which neither the scheduler nor an exit record speaks."""
+    def _fallback_sources(self) -> Iterator[Iterable[JobStatus]]:
+        """Yield rows for the tasks that neither the scheduler nor an exit record mentions."""
         every, receipt = self.attempt.indices, self.records.receipts.get(self.attempt.claim)
         if self.carrier:
             yield (
@@ -187,26 +216,34 @@ class Evidence(Struct, frozen=True, kw_only=True):
         if self.id:
             yield (mark_missing(job, self.clock) for job in self.last if job.state in QUEUED or job.last_seen)
             sent = receipt.sent if receipt else 1
-            yield (mark_missing(self._recorded(index, record), self.clock) for index, record in self.started.items())
+            yield (
+                mark_missing(self._row_from_record(index, record), self.clock) for index, record in self.started.items()
+            )
             yield [mark_missing(replace(self._row(State.PENDING, every, id=self.id), last_seen=sent), self.clock)]
         elif receipt:
             yield [self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")]
         elif self.records.plans >= self.attempt.number:
             yield [self._row(State.WAITING, every, "not sent yet; goes in while the dashboard or `wait` runs")]
         else:
-            yield [self._without_folder()]
+            yield [self._row_without_folder()]
 
-    def _without_folder(self) -> JobStatus:
-        """Nothing is sent before the folder has been seen. Once it has, anything may have happened."""
+    def _row_without_folder(self) -> JobStatus:
+        """Return the row for an attempt whose plan is not on the cluster.
+
+        Nothing is submitted before the folder has been seen, so a folder that never appeared means "not submitted". If
+        it was seen and is now gone, the state is unknown.
+        """
         every, now = self.attempt.indices, self.clock.now
-        if self.attempt.number > 1 or any(job.reason not in (UNWRITTEN_REASON, _BEING_WRITTEN) for job in self.last):
+        if self.attempt.number > 1 or any(
+            job.reason not in (UNWRITTEN_REASON, _BEING_WRITTEN_REASON) for job in self.last
+        ):
             since = next((job.last_seen for job in self.last if job.last_seen), int(now))
             return replace(self._row(State.UNKNOWN, every, f"{self.run.folder} is not there"), last_seen=since)
         if now - self.run.plans[0].created < FOLDER_WRITE_TIMEOUT:
-            return self._row(State.UNCONFIRMED, every, _BEING_WRITTEN)
-        return self._not_submitted(UNWRITTEN_REASON)
+            return self._row(State.UNCONFIRMED, every, _BEING_WRITTEN_REASON)
+        return self._not_submitted_row(UNWRITTEN_REASON)
 
-    def _not_submitted(self, reply: str) -> JobStatus:
+    def _not_submitted_row(self, reply: str) -> JobStatus:
         reason = " ".join(reply.split("\n")) or "the scheduler never answered"
         return replace(self._row(State.FAILED, self.attempt.indices, reason), cause=Cause.REFUSED)
 

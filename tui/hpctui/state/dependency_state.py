@@ -1,4 +1,4 @@
-"""Which tasks of a job can never run, given how its parents stand."""
+"""Decides from the states of a job's parents which of its tasks can never run."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,13 +11,18 @@ from hpctui.model.spec import JobSpec
 
 
 class UnrunnableTasks(Struct, frozen=True):
+    """Tasks that will never run, with the state (blocked or skipped) and the reason to show for them."""
+
     state: State
     tasks: IndexSet
     reason: str
 
 
 def unrunnable_tasks(spec: JobSpec, rows: Mapping[str, Sequence[JobStatus]]) -> UnrunnableTasks | None:
-    """Not being needed comes before being blocked, as it does in the jobs' own gates."""
+    """Return the job's tasks that can never run, given its parents' rows by name.
+
+    Skipped wins over blocked, as it does in the check that each job script makes before its work.
+    """
     every = spec.indices or ONLY_TASK
     watched = [job for name in spec.after_failed for job in rows[name]]
     if watched and all(job.state in ENDED - BAD for job in watched):
@@ -27,23 +32,26 @@ def unrunnable_tasks(spec: JobSpec, rows: Mapping[str, Sequence[JobStatus]]) -> 
             return UnrunnableTasks(State.SKIPPED, every, f"not needed: {name} was skipped")
     for name in spec.after:
         if bad := next((job for job in rows[name] if job.state in BAD), None):
-            return UnrunnableTasks(State.BLOCKED, every, _because(bad))
-    twins = [job for name in spec.after_each for job in rows[name] if job.state in BAD]
-    if tasks := IndexSet.union(job.indices for job in twins) & every:
-        return UnrunnableTasks(State.BLOCKED, tasks, _because(twins[0]))
+            return UnrunnableTasks(State.BLOCKED, every, _blocked_reason(bad))
+    bad_parents = [job for name in spec.after_each for job in rows[name] if job.state in BAD]
+    if tasks := IndexSet.union(job.indices for job in bad_parents) & every:
+        return UnrunnableTasks(State.BLOCKED, tasks, _blocked_reason(bad_parents[0]))
     return None
 
 
-def _because(parent: JobStatus) -> str:
+def _blocked_reason(parent: JobStatus) -> str:
     return f"{parent.name} {'failed' if parent.state is State.FAILED else f'was {parent.state}'}"
 
 
-def stuck_jobs(view: RunStatus) -> set[str]:
-    """Jobs that need the user: held for a fault, kept back for a parent whose outcome is unknown, or behind those."""
+def stuck_jobs(status: RunStatus) -> set[str]:
+    """Return the names of the jobs that cannot go on without the user.
+
+    They are held for a fault, wait for a parent whose outcome is unknown, or wait for another stuck job.
+    """
     stuck: set[str] = set()
-    for name, rows in view.jobs.items():
-        parents = {parent for _, parent in view.run.workflow.jobs[name].parents}
-        unknown = any(job.state is State.UNKNOWN for parent in parents for job in view.jobs[parent])
+    for name, rows in status.jobs.items():
+        parents = {parent for _, parent in status.run.workflow.jobs[name].parents}
+        unknown = any(job.state is State.UNKNOWN for parent in parents for job in status.jobs[parent])
         live = [job for job in rows if job.state in LIVE]
         if live and all(
             job.faulty or (parents & stuck and job.started is None) or (unknown and job.state is State.WAITING)

@@ -1,4 +1,4 @@
-"""Why a job failed."""
+"""Explains why a job failed, and suggests a better request for it."""
 
 import math
 import signal
@@ -9,7 +9,7 @@ from hpctui.model.units import Duration, Memory
 
 
 def reason_for(job: JobStatus) -> str:
-    """The shortest true account of a job's state; empty where the state says it all."""
+    """Return a short explanation of the job's state, or "" if the state needs none."""
     if job.state is not State.FAILED:
         return job.reason
     if job.cause:
@@ -21,11 +21,15 @@ def reason_for(job: JobStatus) -> str:
 
 
 def lacks_cause(job: JobStatus) -> bool:
+    """Whether this is a single task that started and then failed for no known cause."""
     return job.state is State.FAILED and not job.cause and job.started is not None and job.size == 1
 
 
 def better_request(job: JobStatus) -> JobSpec:
-    """Twice what was too little or, for a job that ended well, what it used and half as much again."""
+    """Suggest a time and memory for the job's next attempt.
+
+    A limit that the job hit is doubled. A job that succeeded gets 1.5 times what it used.
+    """
     if job.cause is Cause.MEMORY and job.memory:
         return JobSpec(memory=Memory(2 * job.memory))
     if job.cause is Cause.TIME and job.time_limit:

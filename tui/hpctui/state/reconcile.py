@@ -1,4 +1,4 @@
-"""Pure functions from the last snapshot, the queue, the history and the records to the next snapshot."""
+"""Pure functions that compute jobs' new states from their last states, the queue, the history and the records."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +17,7 @@ from hpctui.state.dependency_state import UnrunnableTasks, unrunnable_tasks
 CLOCK_SLACK = 120
 """Seconds by which the login node's clock may be ahead of the scheduler's."""
 MAX_ENDED = 20_000
-"""Outside jobs that are kept after they have left the queue."""
+"""The most outside jobs to keep after they have left the queue."""
 
 
 def reconcile_run(
@@ -28,7 +28,7 @@ def reconcile_run(
     last: RunStatus | None,
     clock: Clock,
 ) -> RunStatus:
-    """`queue` holds the run's own rows; `history` may hold any."""
+    """Return the run's status after a poll. `queue` must hold only this run's rows; `history` may hold any job's."""
     queued = _grouped(queue, _token)
     past = _grouped(history, lambda job: _token(job, run.id) or f"#{job.id}")
     before = _grouped(last.rows if last else (), lambda job: job.token)
@@ -41,7 +41,7 @@ def reconcile_run(
     optional: set[str] = set()
     for name, pieces in run.latest.items():
         spec = run.workflow.jobs[name]
-        doomed = unrunnable_tasks(spec, jobs)
+        unrunnable = unrunnable_tasks(spec, jobs)
         awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
         if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
             optional.add(name)
@@ -54,16 +54,16 @@ def reconcile_run(
             )  # fmt: skip
             if attempt.claim == attempt.token and (same_id := past[f"#{evidence.id}"]):
                 evidence = replace(evidence, history=[job for job in same_id if _is_attempt(job, evidence)])
-            idle = wanted - IndexSet.of(evidence.started)
+            unstarted = wanted - IndexSet.of(evidence.started)
             for row in evidence.rows(wanted):
-                rows += _judged(row, doomed, idle - evidence.cancelled)
+                rows += _mark_unrunnable(row, unrunnable, unstarted - evidence.cancelled)
             if not records.withdrawn(attempt):
-                unwanted = evidence.cancelled | (doomed.tasks if doomed else IndexSet())
-                obsolete_jobs += _obsolete_jobs(evidence, idle & unwanted)
+                unwanted = evidence.cancelled | (unrunnable.tasks if unrunnable else IndexSet())
+                obsolete_jobs += _obsolete_jobs(evidence, unstarted & unwanted)
             if awaited and name in optional:
-                rows = [_undecided(row, idle - evidence.cancelled, clock) for row in rows]
+                rows = [_pending_until_parents_end(row, unstarted - evidence.cancelled, clock) for row in rows]
         unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]
-        rows = [_explained(row, awaited, unknown) for row in rows] if awaited or unknown else rows
+        rows = [_with_waiting_reason(row, awaited, unknown) for row in rows] if awaited or unknown else rows
         jobs[name] = tuple(sorted(rows, key=lambda job: job.indices.first))
     current = {attempt.token for pieces in run.latest.values() for attempt, _ in pieces}
     for token in queued.keys() & run.attempts.keys():
@@ -76,7 +76,8 @@ def reconcile_run(
     )
 
 
-def _explained(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -> JobStatus:
+def _with_waiting_reason(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -> JobStatus:
+    """Name in the row's reason the parents that it waits for."""
     if unknown and row.state is State.WAITING:
         return replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")
     if awaited and row.state is State.PENDING and not row.cause:
@@ -84,33 +85,41 @@ def _explained(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -
     return row
 
 
-def _judged(row: JobStatus, doomed: UnrunnableTasks | None, idle: IndexSet) -> list[JobStatus]:
-    """However the scheduler disposed of tasks that never began their work, the parents say why."""
-    if not doomed or row.state is State.DONE or not (tasks := row.indices & doomed.tasks & idle):
+def _mark_unrunnable(row: JobStatus, unrunnable: UnrunnableTasks | None, unstarted: IndexSet) -> list[JobStatus]:
+    """Mark the row's unstarted, unrunnable tasks as blocked or skipped, splitting the row if needed.
+
+    Their parents explain them better than whatever the scheduler did with them.
+    """
+    if not unrunnable or row.state is State.DONE or not (tasks := row.indices & unrunnable.tasks & unstarted):
         return [row]
-    judged = replace(row.only(tasks), state=doomed.state, reason=doomed.reason, cause=None, exit_code=None)
-    judged = replace(judged, started=None, last_seen=None, hosts="")
-    return [judged, row.only(rest)] if (rest := row.indices - tasks) else [judged]
+    marked = replace(row.only(tasks), state=unrunnable.state, reason=unrunnable.reason, cause=None, exit_code=None)
+    marked = replace(marked, started=None, last_seen=None, hosts="")
+    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
 
 
-def _undecided(row: JobStatus, idle: IndexSet, clock: Clock) -> JobStatus:
-    """A scheduler may drop a job that is not needed before its parent shows as ended. That is no failure."""
+def _pending_until_parents_end(row: JobStatus, unstarted: IndexSet, clock: Clock) -> JobStatus:
+    """Keep an optional job pending for a short while after the scheduler dropped it unstarted.
+
+    A scheduler may drop a job that is not needed before its parent shows as ended, and that is no failure.
+    """
     just_dropped = row.state in BAD - {State.BLOCKED} and clock.now - (row.ended or 0) < REQUEUE_GRACE
-    return replace(row, state=State.PENDING, ended=None) if just_dropped and not row.indices - idle else row
+    return replace(row, state=State.PENDING, ended=None) if just_dropped and not row.indices - unstarted else row
 
 
 def _obsolete_jobs(evidence: Evidence, unwanted: IndexSet) -> list[JobStatus]:
-    waiting = (evidence.ours(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
+    """Return the rows of the unwanted tasks that still wait in the queue."""
+    waiting = (evidence.as_run_row(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
     return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
 
 
 def _is_attempt(job: JobStatus, evidence: Evidence) -> bool:
-    """Ids are reused, so a record with ours may be another job's."""
+    """Whether a history row with the attempt's id really is that attempt. Schedulers reuse ids."""
     created = evidence.run.plan(evidence.attempt).created
     return (job.submitted or created) >= created - CLOCK_SLACK and job.workdir in ("", evidence.run.workdir)
 
 
 def _token(job: JobStatus, run: str | None = None) -> str:
+    """Return the token in the job's script path, or "" if the script is not hpctui's or not of `run`."""
     found = parse_script_path(job.script)
     return found[2] if found and run in (None, found[1]) else ""
 
@@ -123,12 +132,15 @@ def _grouped(jobs: Iterable[JobStatus], key: Callable[[JobStatus], str]) -> dict
 
 
 def is_empty_array_record(job: JobStatus) -> bool:
-    """An array whose pending tasks were cancelled by their indices may be left as a job with no tasks."""
+    """Whether the row may be the leftover record of an array.
+
+    An array whose pending tasks were cancelled by their indices may remain as a cancelled job with no tasks.
+    """
     return job.state is State.CANCELLED and job.tasks is None and job.started is None
 
 
 def without_empty_array_records(jobs: list[JobStatus], others: Iterable[JobStatus]) -> list[JobStatus]:
-    """Leaves out those that are known to be arrays, from these rows or the others."""
+    """Return `jobs` without leftover array records. A row in `jobs` or `others` must show that the id is an array's."""
     if not (ids := {job.id for job in jobs if is_empty_array_record(job)}):
         return jobs
     arrays = {(job.id, job.submitted) for job in chain(jobs, others) if job.id in ids and job.tasks}
@@ -136,7 +148,7 @@ def without_empty_array_records(jobs: list[JobStatus], others: Iterable[JobStatu
 
 
 def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> list[JobStatus]:
-    """The tasks of `last` that the queue no longer lists."""
+    """Return the rows of `last`, cut down to the tasks that the queue no longer lists."""
     same = set(map(id, queue))
     changed = [job for job in last if id(job) not in same]
     ids = {job.id for job in changed}
@@ -148,7 +160,10 @@ def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> lis
 def reconcile_outside(
     queue: Sequence[JobStatus], gone: Sequence[JobStatus], history: Sequence[JobStatus], clock: Clock
 ) -> list[JobStatus]:
-    """Jobs that left the queue stay, with their outcome if the history has it."""
+    """Return the rows of the jobs that belong to no run, after a poll.
+
+    Jobs that left the queue (`gone`) stay, with their outcome if the history has it.
+    """
     past = _grouped(history, lambda job: job.id)
     rows = []
     for job in gone:

@@ -1,4 +1,7 @@
-"""The runs that this user has submitted or seen. Their folders on the clusters are the truth."""
+"""A local SQLite index of the runs that this user has submitted or seen.
+
+It is only a cache: the runs' folders on the clusters are authoritative.
+"""
 
 import sqlite3
 import time
@@ -15,6 +18,7 @@ from hpctui.model.scalar import from_json, to_json
 from hpctui.model.snapshot import RunStatus
 
 STORE_FORMAT = 1
+# The `settled` column holds `RunStatus.finished`. Its name is part of the stored format.
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS runs (
     cluster TEXT, id TEXT, settled INTEGER, changed REAL, run BLOB, jobs BLOB, PRIMARY KEY (cluster, id));
@@ -23,28 +27,31 @@ PRAGMA user_version = {STORE_FORMAT};
 
 
 class StoreError(Error):
-    pass
+    """Raised when the store cannot be read or written."""
 
 
 class Damaged(StoreError):
-    """Other entries may still be whole."""
+    """Raised when the store's file, or one entry in it, is corrupt. Other entries may still be readable."""
 
 
 class Store:
-    """Each call is one short transaction, so that several processes can share the file.
+    """The last known status of each run, in an SQLite file.
 
-    SQLite's default rollback journal is kept: WAL is not safe on the network file systems that hold home folders.
+    Each call is one short transaction, so that several processes can share the file. SQLite's default rollback journal
+    is kept: WAL is not safe on the network file systems that hold home folders.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def save(self, cluster: str, view: RunStatus) -> None:
-        row = (cluster, view.run.id, view.finished, time.time(), to_json(view.run), to_json(view.jobs))
+    def save(self, cluster: str, status: RunStatus) -> None:
+        """Save a run's plans and job states, replacing any earlier entry."""
+        row = (cluster, status.run.id, status.finished, time.time(), to_json(status.run), to_json(status.jobs))
         with self._open() as db:
             db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def load(self, cluster: str, run: str) -> RunStatus | None:
+        """Return a run's saved status, or None if there is none."""
         with self._open() as db:
             row = db.execute("SELECT run, jobs FROM runs WHERE cluster = ? AND id = ?", (cluster, run)).fetchone()
             return (
@@ -54,16 +61,18 @@ class Store:
             )
 
     def runs(self, cluster: str, since: float) -> list[str]:
-        """Those that are not settled, or that changed after `since`."""
+        """Return the ids of the cluster's runs that are unfinished or changed after `since`, oldest change first."""
         with self._open() as db:
             query = "SELECT id FROM runs WHERE cluster = ? AND (NOT settled OR changed > ?) ORDER BY changed"
             return [run for (run,) in db.execute(query, (cluster, since))]
 
     def clusters_of(self, run: str) -> list[str]:
+        """Return the names of the clusters that have a run with this id."""
         with self._open() as db:
             return [cluster for (cluster,) in db.execute("SELECT cluster FROM runs WHERE id = ?", (run,))]
 
     def forget(self, cluster: str, run: str) -> None:
+        """Remove a run's entry. Its folder on the cluster is not touched."""
         with self._open() as db:
             db.execute("DELETE FROM runs WHERE cluster = ? AND id = ?", (cluster, run))
 

@@ -1,6 +1,6 @@
 import random
 
-from hpctui.drawing.dag import WIDE, fans, folded, mended
+from hpctui.drawing.dag import MIN_FAN_SIZE, drawable_dag, fans, folded
 from hpctui.drawing.picture import picture
 from hpctui.model.indices import Array
 from hpctui.model.spec import DependencyKind, JobSpec
@@ -14,7 +14,7 @@ def names(dag):
 
 def test_a_wide_fan_folds_and_a_narrow_one_does_not():
     assert names(fan(502)) == ["first", "n* ×500", "last"]
-    assert len(names(fan(WIDE + 1))) == WIDE + 1
+    assert len(names(fan(MIN_FAN_SIZE + 1))) == MIN_FAN_SIZE + 1
 
 
 def test_a_fan_of_chains_folds_into_one_node():
@@ -32,7 +32,7 @@ def test_an_edge_of_a_fold_holds_for_every_job_in_it():
     met = 0
     for seed in range(100):
         chance, seedling = random.Random(seed), random_graph(seed)
-        copies = {key: [f"{key}_{at}" for at in range(chance.choice([1, 2, WIDE]))] for key in seedling}
+        copies = {key: [f"{key}_{at}" for at in range(chance.choice([1, 2, MIN_FAN_SIZE]))] for key in seedling}
         links = {key: [(how, up) for how, of in node.parents for up in copies[of]] for key, node in seedling.items()}
         dag = graph(**{copy: links[key] for key in seedling for copy in copies[key]})
         shown = folded(dag, fans(dag))
@@ -46,9 +46,9 @@ def test_an_edge_of_a_fold_holds_for_every_job_in_it():
 
 
 def test_edges_to_nowhere_and_cycles_are_left_out():
-    assert edges_of(mended(graph(a=["a", "gone"], b=["a", "a"]))) == [("a", DependencyKind.OK, "b")]
+    assert edges_of(drawable_dag(graph(a=["a", "gone"], b=["a", "a"]))) == [("a", DependencyKind.OK, "b")]
     ring = graph(a=["c"], b=["a"], c=["b"])
-    assert len(edges_of(mended(ring))) == 2 and set(edges_of(mended(ring))) < set(edges_of(ring))
+    assert len(edges_of(drawable_dag(ring))) == 2 and set(edges_of(drawable_dag(ring))) < set(edges_of(ring))
 
 
 def test_the_picture_of_a_workflow():

@@ -1,1 +1,1 @@
-"""States and DAGs as lines of styled text, for the dashboard and for `graph`."""
+"""Draws states and DAGs as lines of styled text, for the dashboard and for `graph`."""

@@ -1,4 +1,4 @@
-"""The shape of a pipeline, which a change of state leaves alone, and the folding of its wide fans."""
+"""A pipeline's graph without its states, and the folding of wide fans into single nodes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -10,17 +10,19 @@ from msgspec import Struct, structs
 from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
 
-WIDE = 8
-"""A fan of this many branches folds."""
+MIN_FAN_SIZE = 8
+"""The fewest parallel branches that are folded into one node."""
 
 Edge = tuple[DependencyKind, str]
 
 
 class DagNode(Struct, frozen=True):
+    """One node of a drawn graph: a job, an array, or a folded fan."""
+
     name: str
     parents: tuple[Edge, ...] = ()
     tasks: int | None = None
-    """The size of an array; 0 if only its jobs can tell."""
+    """The size of an array, 0 if only its jobs' rows can tell the size, or None for a single job."""
     members: tuple[str, ...] = ()
     """The keys of the nodes that are folded into it."""
 
@@ -30,13 +32,17 @@ Dag = Mapping[str, DagNode]
 
 
 def dag_of(workflow: Workflow) -> Dag:
-    return mended(
+    """Return the graph of a workflow's jobs, keyed by name."""
+    return drawable_dag(
         {name: DagNode(name, tuple(job.parents), len(job.indices or ()) or None) for name, job in workflow.jobs.items()}
     )
 
 
-def mended(nodes: Mapping[str, DagNode]) -> Dag:
-    """Without edges that cannot be drawn. A draft may name a missing job, and remembered edges may form a cycle."""
+def drawable_dag(nodes: Mapping[str, DagNode]) -> Dag:
+    """Return the nodes without the edges that cannot be drawn.
+
+    A draft may name a missing job, and remembered edges may form a cycle.
+    """
     parents = {key: [link for link in dict.fromkeys(node.parents) if link[1] in nodes] for key, node in nodes.items()}
     while True:
         try:
@@ -49,6 +55,7 @@ def mended(nodes: Mapping[str, DagNode]) -> Dag:
 
 
 def children_of(dag: Dag) -> dict[str, list[Edge]]:
+    """Return each node's edges to its children."""
     children: dict[str, list[Edge]] = {key: [] for key in dag}
     for key, node in dag.items():
         for kind, parent in node.parents:
@@ -57,9 +64,9 @@ def children_of(dag: Dag) -> dict[str, list[Edge]]:
 
 
 def fans(dag: Dag) -> dict[str, DagNode]:
-    """Each wide fan as one node, under the key of its first job.
+    """Return one folded node for each wide fan, under the key of the fan's first job.
 
-    A branch is a job or a plain chain of jobs. The branches of a fan all have the same parents and the same
+    A fan is a set of branches, each a job or a plain chain of jobs. They all have the same parents and the same
     children, so an edge of the fan holds for each of them.
     """
     children = children_of(dag)
@@ -74,7 +81,7 @@ def fans(dag: Dag) -> dict[str, DagNode]:
             while branch[-1] in following:
                 branch.append(following[branch[-1]])
             alike[frozenset(node.parents), frozenset(children[branch[-1]])].append(branch)
-    return {branches[0][0]: _fan(dag, branches) for branches in alike.values() if len(branches) >= WIDE}
+    return {branches[0][0]: _fan(dag, branches) for branches in alike.values() if len(branches) >= MIN_FAN_SIZE}
 
 
 def _fan(dag: Dag, branches: list[list[str]]) -> DagNode:
@@ -85,12 +92,13 @@ def _fan(dag: Dag, branches: list[list[str]]) -> DagNode:
 
 
 def _pattern(names: list[str]) -> str:
+    """Return one name that stands for all of these, like `fit*`."""
     prefix = commonprefix(names)  # noqa: RUF071 - these are names, not paths
     return prefix if len(set(names)) == 1 else f"{prefix.rstrip('0123456789')}*" if prefix else f"{names[0]}, …"
 
 
 def folded(dag: Dag, folds: Mapping[str, DagNode], opened: Collection[str] = ()) -> Dag:
-    """The graph with each of `folds` that is not `opened` in place of its members."""
+    """Return the graph with each fan in `folds` in place of its members, unless the fan is in `opened`."""
     into = {member: key for key, fan in folds.items() if key not in opened for member in fan.members}
     kept = {key: folds[key] if key in into else node for key, node in dag.items() if into.get(key, key) == key}
     return {

@@ -1,4 +1,4 @@
-"""The characters of wires. Lines that join have a joint; where they only cross, the vertical one runs on unbroken."""
+"""Draws wires as characters. Lines that join get a joint; where lines only cross, the vertical one is unbroken."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -8,15 +8,17 @@ from hpctui.drawing.grid import Net, Port
 from hpctui.model.spec import DependencyKind
 
 _JOINTS = " ╴╸╷┐┑╻┒┓╶─╾┌┬┭┎┰┱╺╼━┍┮┯┏┲┳╵┘┙│┤┥╽┧┪└┴┵├┼┽┟╁╅┕┶┷┝┾┿┢╆╈╹┚┛╿┦┩┃┨┫┖┸┹┞╀╃┠╂╉┗┺┻┡╄╇┣╊╋"
-"""By the weights of the arms up, right, down and left, as digits in base 3: none, light or heavy."""
+"""Joint characters, indexed in base 3 by the arms up, right, down and left: none, light or heavy."""
 _DOUBLE = " ═║╗══╔╦║╝║╣╚╩╠╬"
-"""The same in base 2."""
+"""Double-line joint characters, indexed in base 2 by the same arms."""
 
 
 class Pen(NamedTuple):
+    """The characters for one kind of edge, and its meaning for the legend."""
+
     across: str
     down: str
-    """Both light, then heavy."""
+    """`across` and `down` each hold the light character, then the heavy one."""
     head: str
     meaning: str
 
@@ -30,7 +32,7 @@ PENS = {
 
 
 class Tone(IntEnum):
-    """Where parts of a wire overlap, the higher shows."""
+    """How strongly a part of a wire is highlighted. Where parts overlap, the higher tone shows."""
 
     PLAIN = 0
     BLOCKED = 1
@@ -38,7 +40,7 @@ class Tone(IntEnum):
 
 
 class Part(NamedTuple):
-    """The ways from some of a net's left ports to some of its right ones."""
+    """The paths from some of a net's left ports to some of its right ports, drawn in one tone."""
 
     tone: Tone
     left: Sequence[Port]
@@ -54,6 +56,7 @@ class _Trunk(NamedTuple):
 
     @property
     def rows(self) -> range:
+        """The rows from its top arm to its bottom arm."""
         return range(min(*self.left, *self.right), max(*self.left, *self.right) + 1)
 
 
@@ -66,7 +69,10 @@ def _trunks(net: Net, part: Part) -> list[_Trunk]:
 
 
 class Gutter:
-    """Some rows of the space right of a column. `parts` has, for each net, the whole of it and then higher tones."""
+    """The drawn wires in some rows of the space to the right of a column.
+
+    For each net, `parts` lists the whole net first, and then its parts in higher tones.
+    """
 
     def __init__(self, width: int, rows: range, parts: dict[Net, list[Part]]) -> None:
         self.width, self.rows = width, rows
@@ -82,6 +88,7 @@ class Gutter:
                     self._trunk(net.wire.kind, dict(zip((part.tone for part in each), same, strict=True)))
 
     def lines(self) -> Iterator[tuple[int, str, bytearray]]:
+        """Yield each row's number, its text, and the tone of each character."""
         for at, y in enumerate(self.rows):
             cut = slice(at * self.width, (at + 1) * self.width)
             yield y, "".join(self.cells[cut]), self.tones[cut]
@@ -94,7 +101,7 @@ class Gutter:
         if net.detour:
             self._write(start, net.detour[0], line * (end - start), part.tone)
         for port in part.right:
-            head = "" if port.slot.key is None else pen.head
+            head = "" if port.tile.key is None else pen.head
             self._write(end, port.row, head.rjust(self.width - end, line), part.tone)
 
     def _trunk(self, kind: DependencyKind, trunks: dict[Tone, _Trunk]) -> None:

@@ -1,4 +1,4 @@
-"""A whole graph as text, with nothing folded and no name cut: the drawing, or Graphviz's language."""
+"""Exports a whole graph as a text drawing or in Graphviz's language, with nothing folded and no name cut."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -23,34 +23,38 @@ _DOT_COLOURS = {State.RUNNING: "blue", State.DONE: "darkgreen"} | dict.fromkeys(
 
 
 def workflow_as(form: str, workflow: Workflow) -> str:
+    """Return the graph of a workflow that has not been submitted. `form` is `text` or `dot`."""
     dag = dag_of(workflow)
-    faces = {key: planned_node_text(dag[key], job.time or workflow.defaults.time) for key, job in workflow.jobs.items()}
-    return _FORMS[form](workflow.name, dag, faces)
+    node_texts = {
+        key: planned_node_text(dag[key], job.time or workflow.defaults.time) for key, job in workflow.jobs.items()
+    }
+    return _FORMS[form](workflow.name, dag, node_texts)
 
 
 def pipeline_as(form: str, pipeline: Pipeline, now: float) -> str:
-    faces = {key: node_text_of(pipeline.jobs.get(key, ()), now) for key in pipeline.dag}
-    return _FORMS[form](pipeline.title, pipeline.dag, faces)
+    """Return the graph of a pipeline, with its jobs' states. `form` is `text` or `dot`."""
+    node_texts = {key: node_text_of(pipeline.jobs.get(key, ()), now) for key in pipeline.dag}
+    return _FORMS[form](pipeline.title, pipeline.dag, node_texts)
 
 
-def _text(name: str, dag: Dag, faces: Mapping[str, NodeText]) -> str:
+def _text(name: str, dag: Dag, node_texts: Mapping[str, NodeText]) -> str:
     layout = lay_out(dag, partial(box_width, longest=None))
-    _, lines = Drawing(layout, faces.__getitem__).lines()
+    _, lines = Drawing(layout, node_texts.__getitem__).lines()
     if key := legend(layout):
         lines += [[], key]
     return "".join("".join([text for text, _ in line]).rstrip() + "\n" for line in lines)
 
 
-def _dot(name: str, dag: Dag, faces: Mapping[str, NodeText]) -> str:
+def _dot(name: str, dag: Dag, node_texts: Mapping[str, NodeText]) -> str:
     # Nodes go by their keys, unless making these printable would merge two of them.
     ids = {key: _quoted(key) if key.isprintable() else _quoted(ascii(key)) for key in dag}
     lines = [f"digraph {_quoted(name)} {{", "  rankdir=LR;", "  node [shape=box, style=rounded];"]
     for key, node in dag.items():
-        face = faces[key]
-        said = [node.name, face.state or (face.note if node.tasks else "")]
-        if face.state and node.tasks is not None:
-            said[1] += f" {ended_count(face.counts)}/{sum(face.counts.values())}"
-        colour = f", color={_DOT_COLOURS[face.state]}" if face.state in _DOT_COLOURS else ""
+        node_text = node_texts[key]
+        said = [node.name, node_text.state or (node_text.note if node.tasks else "")]
+        if node_text.state and node.tasks is not None:
+            said[1] += f" {ended_count(node_text.counts)}/{sum(node_text.counts.values())}"
+        colour = f", color={_DOT_COLOURS[node_text.state]}" if node_text.state in _DOT_COLOURS else ""
         lines.append(f"  {ids[key]} [label={_quoted(*filter(None, said))}{colour}];")
     for key, node in dag.items():
         for kind, parent in node.parents:
@@ -60,7 +64,7 @@ def _dot(name: str, dag: Dag, faces: Mapping[str, NodeText]) -> str:
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz reads backslashes and HTML entities in a string."""
+    """Quote lines as one Graphviz string, in which backslashes and HTML entities would be special."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'
 

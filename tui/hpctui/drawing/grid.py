@@ -1,4 +1,4 @@
-"""The parts of a layout: columns of slots, and the nets that join each column to the next."""
+"""The parts of a layout: columns of tiles, and the nets that join each column to the next."""
 
 from dataclasses import dataclass, field
 
@@ -6,8 +6,8 @@ from hpctui.drawing.wires import Wire
 
 
 @dataclass(slots=True, eq=False)
-class Slot:
-    """A node's box or, with no key, the lane by which a wire passes the column."""
+class Tile:
+    """The rows that one thing takes up in a column: a node's box or, with no key, a lane for a passing wire."""
 
     column: int
     key: str | None = None
@@ -18,14 +18,15 @@ class Slot:
 
     @property
     def middle(self) -> int:
+        """The tile's middle row."""
         return self.y + (self.height - 1) // 2
 
 
 @dataclass(slots=True, eq=False)
 class Port:
-    """Where a net meets a slot. It has a row to itself."""
+    """The point where a net meets a tile. Each port on one side of a tile has its own row."""
 
-    slot: Slot
+    tile: Tile
     net: "Net"
     row: int = 0
 
@@ -40,23 +41,27 @@ class Net:
     right: list[Port] = field(default_factory=list)
     track: int = 0
     detour: tuple[int, int] | None = None
-    """If one track won't do: the row by which it goes on, and the second track, where the right ports meet."""
+    """For a net that needs two tracks: the row that links them, and the second track, which has the right ports."""
     rows: range = range(0)
-    """All that it touches."""
+    """All the rows that the net touches."""
 
-    def leave(self, slot: Slot) -> None:
-        self.left.append(Port(slot, self))
-        slot.outs.append(self.left[-1])
+    def add_source(self, tile: Tile) -> None:
+        """Connect the net's left side to a tile."""
+        self.left.append(Port(tile, self))
+        tile.outs.append(self.left[-1])
 
-    def reach(self, slot: Slot) -> None:
-        self.right.append(Port(slot, self))
-        slot.ins.append(self.right[-1])
+    def add_target(self, tile: Tile) -> None:
+        """Connect the net's right side to a tile."""
+        self.right.append(Port(tile, self))
+        tile.ins.append(self.right[-1])
 
 
 @dataclass(slots=True, eq=False)
-class Column:
-    slots: list[Slot] = field(default_factory=list)
-    """From the top down."""
+class LayoutColumn:
+    """One column of a layout: its tiles, and the nets in the gutter to its right."""
+
+    slots: list[Tile] = field(default_factory=list)
+    """Its tiles, from the top down."""
     nets: list[Net] = field(default_factory=list)
     x: int = 0
     width: int = 0

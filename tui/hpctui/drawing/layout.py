@@ -1,4 +1,4 @@
-"""A layered layout, left to right. It knows nothing of states, so it outlives them."""
+"""Lays a graph out in columns, left to right. A layout ignores states, so it stays valid when they change."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -6,46 +6,49 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from hpctui.drawing.dag import Dag, DagNode, children_of
-from hpctui.drawing.grid import Column, Net, Slot
+from hpctui.drawing.grid import LayoutColumn, Net, Tile
 from hpctui.drawing.rows import arrange
 from hpctui.drawing.tracks import route
 from hpctui.drawing.wires import Wire, wires_of
 
-SHORT = 3
-"""A wire that passes no more columns than this for each of its ends is always drawn whole."""
-LANES = 6
+MAX_SHORT_SPAN = 3
+"""A wire that passes at most this many columns for each of its ends is always drawn whole."""
+MAX_LONG_WIRES = 6
 """How many longer wires may pass one column. Further ones are drawn in tagged pieces."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The positions of a graph's boxes and wires, in character cells."""
+
     dag: Dag
     compact: bool
-    columns: list[Column]
-    boxes: dict[str, Slot]
+    columns: list[LayoutColumn]
+    boxes: dict[str, Tile]
     wires: list[Wire]
     width: int
     height: int
 
 
 def lay_out(dag: Dag, width_of: Callable[[DagNode], int], *, compact: bool = False) -> Layout:
+    """Return a layout of the graph. `width_of` gives the width that a node needs."""
     if not dag:
         return Layout(dag, compact, [], {}, [], 0, 0)
     ranks = _ranks(dag)
-    columns = [Column() for _ in range(max(ranks.values()) + 1)]
-    boxes = {key: Slot(ranks[key], key) for key in dag}
+    columns = [LayoutColumn() for _ in range(max(ranks.values()) + 1)]
+    boxes = {key: Tile(ranks[key], key) for key in dag}
     for box in boxes.values():
         columns[box.column].slots.append(box)
     wires = wires_of(dag)
     _tag_the_longest(wires, ranks, len(columns))
     for wire in wires:
-        _string(wire, boxes, columns)
+        _add_nets(wire, boxes, columns)
     arrange(columns, border=0 if compact else 1)
 
     x = 0
     for column in columns:
         column.x = x
-        column.width = max(_width(slot, dag, width_of) for slot in column.slots)
+        column.width = max(_width(tile, dag, width_of) for tile in column.slots)
         column.gutter = 0 if column is columns[-1] else max(3 if compact else 4, 2 * route(column.nets) + 2)
         x += column.width + column.gutter
     bottoms = [column.slots[-1].y + column.slots[-1].height for column in columns]
@@ -53,12 +56,12 @@ def lay_out(dag: Dag, width_of: Callable[[DagNode], int], *, compact: bool = Fal
     return Layout(dag, compact, columns, boxes, wires, x, max(bottoms))
 
 
-def _width(slot: Slot, dag: Dag, width_of: Callable[[DagNode], int]) -> int:
-    return len((slot.ins or slot.outs)[0].net.wire.tag) + 2 if slot.key is None else width_of(dag[slot.key])
+def _width(tile: Tile, dag: Dag, width_of: Callable[[DagNode], int]) -> int:
+    return len((tile.ins or tile.outs)[0].net.wire.tag) + 2 if tile.key is None else width_of(dag[tile.key])
 
 
 def _ranks(dag: Dag) -> dict[str, int]:
-    """Each node stands right after its last parent or, if it has none, right before its first child."""
+    """Return each node's column: right after its last parent or, if it has none, right before its first child."""
     parents = {key: [parent for _, parent in node.parents] for key, node in dag.items()}
     ranks: dict[str, int] = {}
     for key in TopologicalSorter(parents).static_order():
@@ -70,15 +73,18 @@ def _ranks(dag: Dag) -> dict[str, int]:
 
 
 def _tag_the_longest(wires: list[Wire], ranks: dict[str, int], columns: int) -> None:
-    """Keeps the canvas, and the work, in proportion to the number of edges."""
+    """Tag the long wires that must be drawn in pieces.
+
+    This keeps the canvas, and the work of drawing it, in proportion to the number of edges.
+    """
     passed = {
         wire: range(min(ranks[key] for key in wire.sources) + 1, max(ranks[key] for key in wire.targets))
         for wire in wires
     }
     cost = {wire: len(passed[wire]) / (len(wire.sources) + len(wire.targets)) for wire in wires}
     lanes, cut = bytearray(columns), []
-    for wire in sorted((wire for wire in wires if cost[wire] > SHORT), key=cost.__getitem__):
-        if lanes.find(LANES, passed[wire].start, passed[wire].stop) >= 0:
+    for wire in sorted((wire for wire in wires if cost[wire] > MAX_SHORT_SPAN), key=cost.__getitem__):
+        if lanes.find(MAX_LONG_WIRES, passed[wire].start, passed[wire].stop) >= 0:
             cut.append(wire)
         else:
             for column in passed[wire]:
@@ -87,8 +93,8 @@ def _tag_the_longest(wires: list[Wire], ranks: dict[str, int], columns: int) -> 
         wire.tag = f"#{number}"
 
 
-def _string(wire: Wire, boxes: dict[str, Slot], columns: list[Column]) -> None:
-    """Adds the wire's nets, and its lanes between them."""
+def _add_nets(wire: Wire, boxes: dict[str, Tile], columns: list[LayoutColumn]) -> None:
+    """Add the wire's nets to the columns, with lanes between the nets."""
     sources, targets = defaultdict(list), defaultdict(list)
     for key in wire.sources:
         sources[boxes[key].column].append(boxes[key])
@@ -96,11 +102,11 @@ def _string(wire: Wire, boxes: dict[str, Slot], columns: list[Column]) -> None:
         targets[boxes[key].column - 1].append(boxes[key])
     first, last = min(sources), max(targets)
     gutters: Collection[int] = sources.keys() | targets.keys() if wire.tag else range(first, last + 1)
-    lanes: dict[int, Slot] = {}
+    lanes: dict[int, Tile] = {}
 
-    def lane(column: int) -> Slot:
+    def lane(column: int) -> Tile:
         if column not in lanes:
-            lanes[column] = Slot(column)
+            lanes[column] = Tile(column)
             columns[column].slots.append(lanes[column])
         return lanes[column]
 
@@ -109,10 +115,10 @@ def _string(wire: Wire, boxes: dict[str, Slot], columns: list[Column]) -> None:
         columns[at].nets.append(net)
         alone = at - 1 not in gutters and at + 1 not in gutters  # such a piece needs its tag on one side only
         if at > first and (at in targets or not alone):
-            net.leave(lane(at))
+            net.add_source(lane(at))
         if at < last and (at in sources or not alone):
-            net.reach(lane(at + 1))
+            net.add_target(lane(at + 1))
         for box in sources.get(at, ()):
-            net.leave(box)
+            net.add_source(box)
         for box in targets.get(at, ()):
-            net.reach(box)
+            net.add_target(box)

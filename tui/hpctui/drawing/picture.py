@@ -12,7 +12,10 @@ from hpctui.model.workflow import Workflow
 
 
 def picture(workflow: Workflow, selected: str | None = None) -> list[Text]:
-    """The compact view, with `selected` and its edges highlighted, and a legend if one is needed. Don't wrap it."""
+    """Return the lines of a workflow's compact view, which must not be wrapped.
+
+    The job `selected` and its edges are highlighted. A legend follows if one is needed.
+    """
     dag = dag_of(workflow)
     folds = fans(dag)
     selected = next((key for key, fan in folds.items() if selected in fan.members), selected)

@@ -1,11 +1,11 @@
-"""What there is to draw on a cluster: its runs, and outside jobs that depend on each other."""
+"""Finds the graphs to draw for a cluster: its runs, and groups of outside jobs that depend on each other."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hpctui.drawing.dag import Dag, DagNode, dag_of, mended
+from hpctui.drawing.dag import Dag, DagNode, dag_of, drawable_dag
 from hpctui.model.job import LIVE, JobStatus
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.workflow import Workflow
@@ -13,54 +13,63 @@ from hpctui.model.workflow import Workflow
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
+    """A run, or a connected group of outside jobs, with the jobs' current rows."""
+
     cluster: str
     run: str
-    """Empty if it was submitted outside hpctui."""
+    """The run's id, or "" if the jobs were submitted outside hpctui."""
     title: str
     shape: Workflow | dict[str, DagNode]
-    """Equal for as long as only states change."""
+    """What the graph is built from. It stays equal as long as only states change."""
     jobs: Mapping[str, Sequence[JobStatus]]
-    """By the node's key: a job's name in a run, and its id outside."""
+    """The rows by node key. The key is the job's name in a run, and its id otherwise."""
     created: int
 
     @cached_property
     def dag(self) -> Dag:
-        return dag_of(self.shape) if isinstance(self.shape, Workflow) else mended(self.shape)
+        """The pipeline's graph."""
+        return dag_of(self.shape) if isinstance(self.shape, Workflow) else drawable_dag(self.shape)
 
     @property
     def live(self) -> bool:
+        """Whether any job is live, or no job has been seen yet."""
         return not self.jobs or any(job.state in LIVE for jobs in self.jobs.values() for job in jobs)
 
     def key_of(self, job: JobStatus) -> str:
+        """Return the key of the job's node."""
         return job.name if self.run else job.id
 
     def jobs_of(self, keys: Iterable[str]) -> list[JobStatus]:
+        """Return the rows of the nodes with these keys."""
         return [job for key in keys for job in self.jobs.get(key, ())]
 
     def continues(self, earlier: "Pipeline") -> bool:
-        """An outside pipeline has no name of its own: it grows, and may merge with another."""
+        """Whether this is a later view of the pipeline `earlier`.
+
+        An outside pipeline has no id, can grow and can merge with another, so one shared job is enough.
+        """
         same_place = (self.cluster, self.run) == (earlier.cluster, earlier.run)
         return same_place and (bool(self.run) or not self.jobs.keys().isdisjoint(earlier.jobs))
 
 
 def pipelines(snapshot: Snapshot) -> list[Pipeline]:
-    """The user's own."""
-    outside = _Outside(snapshot)
+    """Return the user's own pipelines: the runs, and then the groups of outside jobs."""
+    outside = _OutsideGraph(snapshot)
     found = [_of_run(snapshot, view) for view in snapshot.runs.values()]
     seen: set[str] = set()
     for job_id in snapshot.edges:
         if job_id not in seen and any(map(snapshot.owns, outside.jobs.get(job_id, ()))):
-            found.append(outside.around(job_id))
+            found.append(outside.pipeline_around(job_id))
             seen.update(found[-1].jobs)
     return found
 
 
 def pipeline_of(snapshot: Snapshot, run: str, job_id: str) -> Pipeline | None:
-    """A run or else the pipeline of an outside job, which may be that job alone."""
+    """Return the pipeline of a run or, if `run` is empty, of an outside job. That may be the job alone."""
     if run:
         return _of_run(snapshot, snapshot.runs[run]) if run in snapshot.runs else None
-    outside = _Outside(snapshot, job_id)
-    return outside.around(job_id) if job_id in outside.jobs else None
+    outside = _OutsideGraph(snapshot, job_id)
+    return outside.pipeline_around(job_id) if job_id in outside.jobs else None
 
 
 def _of_run(snapshot: Snapshot, view: RunStatus) -> Pipeline:
@@ -68,7 +77,9 @@ def _of_run(snapshot: Snapshot, view: RunStatus) -> Pipeline:
     return Pipeline(snapshot.cluster, run.id, run.id, run.workflow, view.jobs, run.plans[-1].created)
 
 
-class _Outside:
+class _OutsideGraph:
+    """The dependencies between outside jobs, without their direction, for finding connected groups."""
+
     def __init__(self, snapshot: Snapshot, *also: str) -> None:
         self.snapshot = snapshot
         self.neighbours: dict[str, list[str]] = defaultdict(list, {job_id: [] for job_id in also})
@@ -82,7 +93,7 @@ class _Outside:
             if job.id in self.neighbours:
                 self.jobs.setdefault(job.id, []).append(job)
 
-    def around(self, job_id: str) -> Pipeline:
+    def pipeline_around(self, job_id: str) -> Pipeline:
         found, frontier = {job_id}, [job_id]
         while frontier:
             new = set(self.neighbours[frontier.pop()]) - found

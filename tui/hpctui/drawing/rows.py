@@ -1,109 +1,116 @@
-"""The order of the slots in each column, and the rows that they and their ports get."""
+"""Orders the tiles in each column, and gives rows to the tiles and their ports."""
 
 from collections.abc import Iterator, Sequence
 
-from hpctui.drawing.grid import Column, Net, Port, Slot
+from hpctui.drawing.grid import LayoutColumn, Net, Port, Tile
 
 LANE_WEIGHT = 4
-"""How much more a lane minds being pushed off its line than a box does."""
+"""How much more it matters to keep a lane straight than to keep a box level with its neighbours."""
 
 
-def arrange(columns: Sequence[Column], border: int) -> None:
-    """`border` is the number of rows of a box's frame, above and below, that can have no port."""
+def arrange(columns: Sequence[LayoutColumn], border: int) -> None:
+    """Order each column's tiles, and set the rows of all tiles and ports.
+
+    `border` is the number of rows of a box's frame, above and below, that can have no port.
+    """
     for column in columns:
-        for at, slot in enumerate(column.slots):
-            slot.y = at
+        for at, tile in enumerate(column.slots):
+            tile.y = at
     for column, forward in _sweeps(columns, 5):
         _order(column, forward)
     for column in columns:
-        for slot in column.slots:
-            if slot.key is not None:
-                slot.height = max(1, len(slot.ins), len(slot.outs)) + 2 * border
-    # Without a floor, a long chain that sinks a little at each step would make the canvas as tall as it is long.
-    floor = max(sum(slot.height for slot in column.slots) for column in columns) + 2 * border
+        for tile in column.slots:
+            if tile.key is not None:
+                tile.height = max(1, len(tile.ins), len(tile.outs)) + 2 * border
+    # The lowest row. Without this bound, a long chain that drops a little at each step would be as tall as it is long.
+    floor = max(sum(tile.height for tile in column.slots) for column in columns) + 2 * border
     for column in columns:
-        y = (floor - sum(slot.height for slot in column.slots)) // 2
-        for slot in column.slots:
-            slot.y, y = y, y + slot.height
+        y = (floor - sum(tile.height for tile in column.slots)) // 2
+        for tile in column.slots:
+            tile.y, y = y, y + tile.height
     for column, forward in _sweeps(columns, 3):
         _place(column, forward, floor)
     top = min(column.slots[0].y for column in columns)
     for column in columns:
-        for slot in column.slots:
-            slot.y -= top
-            for port in (*slot.ins, *slot.outs):
-                port.row = slot.middle
+        for tile in column.slots:
+            tile.y -= top
+            for port in (*tile.ins, *tile.outs):
+                port.row = tile.middle
     for column in columns:
-        _seat(column, border)
+        _assign_port_rows(column, border)
 
 
-def _sweeps(columns: Sequence[Column], count: int) -> Iterator[tuple[Column, bool]]:
+def _sweeps(columns: Sequence[LayoutColumn], count: int) -> Iterator[tuple[LayoutColumn, bool]]:
     for sweep in range(count):
         forward = sweep % 2 == 0
         yield from ((column, forward) for column in (columns[1:] if forward else columns[-2::-1]))
 
 
-def _pulls(column: Column, forward: bool) -> dict[Slot, float]:
-    """For each slot with neighbours on the side that the sweep comes from, the mean of their places."""
+def _neighbour_centres(column: LayoutColumn, forward: bool) -> dict[Tile, float]:
+    """Return the mean row of each tile's neighbours on the side that the sweep comes from, if it has any."""
     centres: dict[Net, float] = {}
-    pulls = {}
-    for slot in column.slots:
-        ports, total = slot.ins if forward else slot.outs, 0.0
+    targets = {}
+    for tile in column.slots:
+        ports, total = tile.ins if forward else tile.outs, 0.0
         for port in ports:
             net = port.net
             far = net.left if forward else net.right
-            if slot.key is None and far[0].slot.key is None:  # a lane comes first among its net's ports
-                total += far[0].slot.y
+            if tile.key is None and far[0].tile.key is None:  # a lane comes first among its net's ports
+                total += far[0].tile.y
                 continue
             if net not in centres:
-                centres[net] = sum([other.slot.middle for other in far]) / len(far)
+                centres[net] = sum([other.tile.middle for other in far]) / len(far)
             total += centres[net]
         if ports:
-            pulls[slot] = total / len(ports)
-    return pulls
+            targets[tile] = total / len(ports)
+    return targets
 
 
-def _order(column: Column, forward: bool) -> None:
-    """Sorts by barycentre. A slot that nothing pulls at keeps its place."""
-    pulls = _pulls(column, forward)
-    moved = iter(sorted(pulls, key=pulls.__getitem__))
-    column.slots = [next(moved) if slot in pulls else slot for slot in column.slots]
-    for at, slot in enumerate(column.slots):
-        slot.y = at
+def _order(column: LayoutColumn, forward: bool) -> None:
+    """Sort the tiles by the mean row of their neighbours. A tile without neighbours keeps its place."""
+    targets = _neighbour_centres(column, forward)
+    moved = iter(sorted(targets, key=targets.__getitem__))
+    column.slots = [next(moved) if tile in targets else tile for tile in column.slots]
+    for at, tile in enumerate(column.slots):
+        tile.y = at
 
 
-def _place(column: Column, forward: bool, floor: int) -> None:
-    """Puts each slot as near to its neighbours as the order allows: slots that would overlap move as one block."""
-    pulls = _pulls(column, forward)
+def _place(column: LayoutColumn, forward: bool, floor: int) -> None:
+    """Put each tile as near to its neighbours as the order allows. Tiles that would overlap move as one block."""
+    targets = _neighbour_centres(column, forward)
     blocks: list[tuple[float, float, int]] = []
     above = 0
-    for slot in column.slots:
-        weight = 0.01 if slot not in pulls else LANE_WEIGHT if slot.key is None else 1
-        gap, count = pulls.get(slot, slot.middle) - (slot.height - 1) // 2 - above, 1
+    for tile in column.slots:
+        weight = 0.01 if tile not in targets else LANE_WEIGHT if tile.key is None else 1
+        gap, count = targets.get(tile, tile.middle) - (tile.height - 1) // 2 - above, 1
         while blocks and blocks[-1][0] > gap:
-            other, heft, more = blocks.pop()
-            gap, weight, count = (gap * weight + other * heft) / (weight + heft), weight + heft, count + more
+            other, other_weight, more = blocks.pop()
+            gap, weight, count = (
+                (gap * weight + other * other_weight) / (weight + other_weight),
+                weight + other_weight,
+                count + more,
+            )
         blocks.append((gap, weight, count))
-        above += slot.height
+        above += tile.height
     gaps = (min(max(0, int(gap + 0.5)), floor - above) for gap, _, count in blocks for _ in range(count))
     y = 0
-    for slot, space in zip(column.slots, gaps, strict=True):
-        slot.y, y = y + space, y + slot.height
+    for tile, space in zip(column.slots, gaps, strict=True):
+        tile.y, y = y + space, y + tile.height
 
 
-def _seat(column: Column, border: int) -> None:
-    """Gives the ports of a box's side a row each, as nearly level with their far ends as can be."""
+def _assign_port_rows(column: LayoutColumn, border: int) -> None:
+    """Give each port on a box's side its own row, as level with its far ends as possible."""
     for outward in (False, True):
         centres: dict[Net, float] = {}
-        for slot in column.slots:
-            ports = slot.outs if outward else slot.ins
-            if slot.key is None or slot.height == 1 + 2 * border:
+        for tile in column.slots:
+            ports = tile.outs if outward else tile.ins
+            if tile.key is None or tile.height == 1 + 2 * border:
                 continue
             for port in ports:
                 if port.net not in centres:
                     centres[port.net] = _centre(port.net.right if outward else port.net.left)
             ports.sort(key=lambda port: centres[port.net])
-            row, end = slot.y + border, slot.y + slot.height - border
+            row, end = tile.y + border, tile.y + tile.height - border
             for at, port in enumerate(ports):
                 port.row = min(max(row, round(centres[port.net])), end - len(ports) + at)
                 row = port.row + 1

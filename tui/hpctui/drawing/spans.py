@@ -1,4 +1,7 @@
-"""How states, progress and text look. Colours are the terminal's sixteen, and only ever repeat what a glyph says."""
+"""Styles for states, progress bars and text.
+
+Colours are the terminal's sixteen, and a colour only repeats what a glyph already says.
+"""
 
 from collections.abc import Mapping
 
@@ -35,17 +38,18 @@ Span = tuple[str, Style]
 
 
 def state_span(state: State) -> Span:
+    """Return a state's glyph and name, in its style."""
     return f"{state.glyph} {state}", STATE_STYLES[state]
 
 
 def bar(fraction: float, width: int, style: Style) -> list[Span]:
-    """Empty only at 0 and full only at 1."""
+    """Return a progress bar. It is empty only at 0 and full only at 1."""
     filled = _cells(fraction, width)
     return [("█" * filled, style), ("░" * (width - filled), FAINT)]
 
 
 def tasks_bar(counts: Mapping[State, int], width: int) -> list[Span]:
-    """The tasks that have ended; those that ended badly have their own shade, and always at least a cell."""
+    """Return a bar of the tasks that have ended. Bad endings have their own shade, and at least one cell."""
     total = sum(counts.values()) or 1
     ended = _cells(ended_count(counts) / total, width)
     bad = _cells(sum(counts.get(state, 0) for state in BAD) / total, width)
@@ -53,6 +57,7 @@ def tasks_bar(counts: Mapping[State, int], width: int) -> list[Span]:
 
 
 def ended_count(counts: Mapping[State, int]) -> int:
+    """Return how many of the counted tasks have ended."""
     return sum(counts.get(state, 0) for state in ENDED)
 
 
@@ -61,7 +66,7 @@ def _cells(fraction: float, width: int) -> int:
 
 
 def fitted(spans: list[Span], width: int) -> list[Span]:
-    """Exactly `width` cells of harmless text, padded, or cut with an ellipsis."""
+    """Return the spans as printable text of exactly `width` cells: padded, or cut with an ellipsis."""
     spans = [(printable(text), style) for text, style in spans]
     spare = width - sum(cell_len(text) for text, _ in spans)
     if spare >= 0:

@@ -1,4 +1,4 @@
-"""Vertical tracks for the nets of one gutter, such that two nets only ever meet in a plain crossing."""
+"""Assigns vertical tracks to the nets of one gutter, so that two nets meet only in a plain crossing."""
 
 import heapq
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from hpctui.drawing.grid import Net
 
 
 def route(nets: Sequence[Net]) -> int:
-    """Gives each net its track, and returns how many tracks that took."""
+    """Give each net its track, and return the number of tracks used."""
     bent = sorted((net for net in nets if len(set(_rows(net))) > 1), key=_leftmost_first)
     rank = {net: at for at, net in enumerate(bent)}
     # Where one net starts and another ends in the same row, the first must turn off before the second turns in.
@@ -25,7 +25,7 @@ def route(nets: Sequence[Net]) -> int:
     placed: set[Net] = set()
     detours: dict[Net, int] = {}
     while len(placed) < len(bent):
-        net = bent[heapq.heappop(ready)] if ready else _in_a_ring(bent, before, placed, rank)
+        net = bent[heapq.heappop(ready)] if ready else _net_in_cycle(bent, before, placed, rank)
         if waits[net]:
             detours[net] = row = _free_row(net, taken)
             taken.add(row)
@@ -51,13 +51,16 @@ def _rows(net: Net) -> list[int]:
 
 
 def _leftmost_first(net: Net) -> tuple[bool, float]:
-    """Of nets that go down, the lowest turns first, and of those that go up the highest: then they don't cross."""
+    """Return a sort key that avoids crossings.
+
+    Of the nets that go down, the lowest turns first; of those that go up, the highest.
+    """
     start, end = (sum(port.row for port in ports) / len(ports) for ports in (net.left, net.right))
     return (True, -start) if end > start else (False, start)
 
 
-def _in_a_ring(bent: list[Net], before: dict[Net, set[Net]], placed: set[Net], rank: dict[Net, int]) -> Net:
-    """One of some nets that all wait for each other."""
+def _net_in_cycle(bent: list[Net], before: dict[Net, set[Net]], placed: set[Net], rank: dict[Net, int]) -> Net:
+    """Return one net from a cycle of nets that each must be placed after another."""
     net, seen = next(net for net in bent if net not in placed), set()
     while net not in seen:
         seen.add(net)
@@ -76,7 +79,7 @@ class _Tracks:
         """For each track, a bit for each row in use."""
 
     def take(self, rows: Iterable[int], beyond: int) -> int:
-        """The first track right of `beyond` that is free from the first of these rows to the last."""
+        """Reserve and return the first track right of `beyond` that is free over the span of these rows."""
         ordered = sorted(rows)
         span = (2 << ordered[-1]) - (1 << ordered[0])
         for track in range(beyond + 1, len(self.used)):

@@ -1,7 +1,7 @@
-"""Which edges may share a line.
+"""Groups a graph's edges into wires, which are edges that share one line.
 
-A wire joins every one of its sources to every one of its targets, and touches no other wire. So whatever way the
-eye takes along a line, it finds only edges that exist.
+A wire joins every one of its sources to every one of its targets, and touches no other wire. So any path that a reader
+follows along a line is an edge that exists.
 """
 
 from collections import defaultdict
@@ -13,15 +13,17 @@ from hpctui.model.spec import DependencyKind
 
 @dataclass(slots=True, eq=False)
 class Wire:
+    """Edges of one kind, from each of `sources` to each of `targets`, drawn as one branching line."""
+
     kind: DependencyKind
     sources: list[str]
     targets: list[str]
     tag: str = ""
-    """Set if it is drawn in pieces, which all carry this."""
+    """The label on each piece, if the wire is drawn in pieces."""
 
 
 def wires_of(dag: Dag) -> list[Wire]:
-    """Each edge is in exactly one of them."""
+    """Return the graph's wires. Each edge is in exactly one of them."""
     return [wire for kind in DependencyKind for wire in _of_kind(dag, kind)]
 
 
@@ -32,8 +34,8 @@ def _of_kind(dag: Dag, kind: DependencyKind) -> list[Wire]:
             children[parent].append(key)
             parents[key].append(parent)
     # A candidate takes all that is left of the edges out of some nodes, or of those into some. The largest go first.
-    candidates = [(True, sources, children[sources[0]]) for sources in _alike(children)]
-    candidates += [(False, parents[targets[0]], targets) for targets in _alike(parents)]
+    candidates = [(True, sources, children[sources[0]]) for sources in _with_same_neighbours(children)]
+    candidates += [(False, parents[targets[0]], targets) for targets in _with_same_neighbours(parents)]
     candidates.sort(key=lambda each: -len(each[1]) * len(each[2]))
     wires, sent, fed = [], set[str](), set[str]()
     for outward, sources, targets in candidates:
@@ -47,7 +49,7 @@ def _of_kind(dag: Dag, kind: DependencyKind) -> list[Wire]:
     return wires
 
 
-def _alike(neighbours: dict[str, list[str]]) -> list[list[str]]:
+def _with_same_neighbours(neighbours: dict[str, list[str]]) -> list[list[str]]:
     groups = defaultdict(list)
     for key, others in neighbours.items():
         groups[frozenset(others)].append(key)

@@ -1,6 +1,8 @@
-import random
+from itertools import pairwise
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hpctui.model.indices import Array, IndexSet
 
@@ -40,17 +42,51 @@ def test_bad_arrays(text, message):
         Array.parse(text)
 
 
-def test_it_agrees_with_a_set():
-    rng = random.Random(1)
-    for _ in range(1000):
-        a, b = (set(rng.sample(range(30), rng.randrange(31))) for _ in range(2))
-        left, right = IndexSet.of(a), IndexSet.of(b)
-        assert (list(left), len(left), bool(left)) == (sorted(a), len(a), bool(a))
-        assert left | right == IndexSet.union([left, right]) == IndexSet.of(a | b)
-        assert left & right == IndexSet.of(a & b)
-        assert left - right == IndexSet.of(a - b)
-        assert left.shifted(7) == IndexSet.of(index + 7 for index in a)
-        assert IndexSet.parse(str(left)) in {left}
-        probe = rng.randrange(-1, 32)
-        assert (probe in left, left.position(probe)) == (probe in a, sum(index < probe for index in a))
-        assert not a or (left.first, left.last) == (min(a), max(a))
+# Ranges in any order, which may touch and overlap.
+RANGES = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 6)).map(lambda pair: (pair[0], sum(pair))), max_size=12)
+
+
+def members(ranges):
+    return {index for low, high in ranges for index in range(low, high + 1)}
+
+
+@given(RANGES, st.integers(-5, 50))
+def test_it_has_the_members_of_a_set(ranges, number):
+    indices, plain = IndexSet(ranges), members(ranges)
+    assert (list(indices), len(indices), bool(indices)) == (sorted(plain), len(plain), bool(plain))
+    assert not plain or (indices.first, indices.last) == (min(plain), max(plain))
+    assert list(indices.shifted(number)) == sorted(index + number for index in plain)
+    for probe in range(-1, 48):
+        assert (probe in indices, indices.position(probe)) == (probe in plain, sum(index < probe for index in plain))
+
+
+@given(RANGES, RANGES)
+def test_its_operations_agree_with_those_of_sets(first, second):
+    left, right, a, b = IndexSet(first), IndexSet(second), members(first), members(second)
+    assert left | right == IndexSet.union([left, right]) == IndexSet.of(a | b)
+    assert left & right == IndexSet.of(a & b)
+    assert left - right == IndexSet.of(a - b)
+    assert (left == right) == (a == b)
+
+
+@given(RANGES)
+def test_equal_sets_have_one_form_that_reads_back(ranges):
+    indices = IndexSet(ranges)
+    assert {indices} == {IndexSet.of(members(ranges)), IndexSet.parse(str(indices))}
+    assert all(high + 1 < low for (_, high), (low, _) in pairwise(indices.ranges))
+
+
+@given(RANGES, st.integers(1, 5))
+def test_a_range_with_a_step_reads_like_pythons(ranges, step):
+    text = ", ".join(f"{low}-{high}:{step}" for low, high in ranges)
+    assert set(IndexSet.parse(text)) == {index for low, high in ranges for index in range(low, high + 1, step)}
+
+
+@given(st.text("0129-:,% ²", max_size=8) | st.text())
+def test_any_text_gives_an_array_or_a_value_error(text):
+    try:
+        array = Array.parse(text)
+    except ValueError:
+        return
+    assert array.indices
+    assert array.throttle is None or array.throttle > 0

@@ -1,7 +1,8 @@
-import random
 import subprocess
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
@@ -18,18 +19,27 @@ def bash_reads(quoted, folder):
     return done.stdout.decode().split("\0")[:-1]
 
 
-def some_texts(seed, extra=()):
-    rng = random.Random(seed)
-    return ["".join(rng.choices([*PIECES, *extra], k=rng.randrange(7))) for _ in range(1000)]
+def texts_with(*extra):
+    """Return a strategy for many texts at once, so that one bash call checks them all. No word can hold a NUL."""
+    piece = st.sampled_from([*PIECES, *extra])
+    other = st.characters(codec="utf-8", exclude_characters="\0$")
+    text = st.lists(piece, max_size=7) | st.lists(piece | other, max_size=7)
+    return st.lists(text.map("".join), min_size=40, max_size=40)
 
 
-def test_quoted_text_arrives_as_it_is(tmp_path):
-    texts = some_texts(1, ["$A", "$"])
+few_batches = settings(max_examples=25, suppress_health_check=list(HealthCheck))
+
+
+@few_batches
+@given(texts=texts_with("$A", "$"))
+def test_quoted_text_arrives_as_it_is(tmp_path, texts):
     assert bash_reads(map(quote, texts), tmp_path) == bash_reads([words(texts)], tmp_path) == texts
+    assert not {"\n", "\r"} & set(words(texts))
 
 
-def test_only_the_given_variables_expand(tmp_path):
-    texts = some_texts(2, ["$A.", "${A}", "$B.", "$AB."])
+@few_batches
+@given(texts=texts_with("$A.", "${A}", "$B.", "$AB."))
+def test_only_the_given_variables_expand(tmp_path, texts):
     wanted = [text.replace("${A}", "one  *").replace("$A.", "one  *.") for text in texts]
     assert bash_reads((quote_except(text, ["A"]) for text in texts), tmp_path) == wanted
 
@@ -52,14 +62,19 @@ def test_paths(tmp_path, path, wanted):
     assert bash_reads([quote_path(path)], tmp_path) == [wanted]
 
 
-def test_any_path_below_home(tmp_path):
-    texts = some_texts(3)
-    assert bash_reads((quote_path(f"~/{text}") for text in texts), tmp_path) == [f"/my home/{text}" for text in texts]
+@pytest.mark.parametrize(("start", "expanded"), [("~/", "/my home/"), ("/", "/"), ("${A}", "one  *")])
+@few_batches
+@given(texts=texts_with("${B}"))
+def test_in_any_path_only_home_and_variables_expand(tmp_path, start, expanded, texts):
+    wanted = [expanded + text.replace("${B}", "two") for text in texts]
+    assert bash_reads((quote_path(start + text) for text in texts), tmp_path) == wanted
 
 
-def test_braces(tmp_path):
-    indices = IndexSet.of(random.Random(4).sample(range(200), 120))
-    assert bash_reads([braces(indices)], tmp_path) == list(map(str, indices))
+@few_batches
+@given(sets=st.lists(st.sets(st.integers(0, 30) | st.integers(0, 10**9), min_size=1), min_size=10, max_size=10))
+def test_braces_expand_to_the_indices(tmp_path, sets):
+    wanted = [str(index) for indices in sets for index in sorted(indices)]
+    assert bash_reads((braces(IndexSet.of(indices)) for indices in sets), tmp_path) == wanted
 
 
 def test_a_reply_that_failed_says_why():

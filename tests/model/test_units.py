@@ -1,6 +1,6 @@
-import random
-
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hpctui.model.units import Duration, Gpus, Memory
 
@@ -76,19 +76,48 @@ def test_gpus():
             Gpus.parse(text)
 
 
-def test_what_is_written_reads_back():
-    rng = random.Random(1)
-    for _ in range(2000):
-        number = rng.randint(1, 10 ** rng.randint(1, 9))
-        assert Duration.parse(str(Duration(number))) == Duration.parse(Duration(number).clock) == number
-        assert Memory.parse(str(Memory(number))) == Memory.parse(f"{number * 1024}K") == number
+AMOUNTS = st.integers(1, 10**9)
+
+
+@given(AMOUNTS)
+def test_what_is_written_reads_back(number):
+    assert Duration.parse(str(Duration(number))) == Duration.parse(Duration(number).clock) == number
+    assert Memory.parse(str(Memory(number))) == number
+
+
+@given(st.integers(0, 999), st.integers(0, 99), st.integers(0, 99), st.integers(1, 99))
+def test_the_spellings_of_a_time_agree(days, hours, minutes, seconds):
+    total = days * 86400 + hours * 3600 + minutes * 60 + seconds
+    spellings = [
+        f"{total}s",
+        f"{days}d{hours}h{minutes}m{seconds}s",
+        f" {days} Days {hours} hrs {minutes} min {seconds} SECONDS ",
+        f"{days // 7}w{days % 7}d{hours * 60 + minutes}m{seconds}s",
+        f"{days}-{hours:02}:{minutes:02}:{seconds:02}",
+        f"{days * 24 + hours}:{minutes}:{seconds}",
+    ]
+    assert {Duration.parse(text) for text in spellings} == {total}
+
+
+@given(AMOUNTS, st.sampled_from(["", "B", "iB", "b"]), st.sampled_from(["", " "]))
+def test_the_spellings_of_an_amount_of_memory_agree(number, suffix, space):
+    factors = {"M": 1, "m": 1, "G": 1024, "g": 1024, "T": 1024**2}
+    for unit, factor in factors.items():
+        assert Memory.parse(f"{number}{space}{unit}{suffix}") == number * factor
+    assert Memory.parse(f"{number * 1024}{space}K{suffix}") == Memory.parse(str(number)) == number
+    assert Memory.parse(f"{number}.5G") == number * 1024 + 512
+
+
+@given(st.from_regex(r"[a-z0-9_.+-]{0,8}", fullmatch=True), st.integers(0, 999))
+def test_gpus_keep_their_model_and_number(model, number):
+    gpus = Gpus.parse(f"{model}:{number}" if model else str(number))
+    assert (gpus.model, gpus.number) == (model, number)
 
 
 @pytest.mark.parametrize("kind", [Duration, Memory, Gpus])
-def test_any_text_gives_a_value_or_a_message(kind):
-    rng = random.Random(2)
-    for _ in range(5000):
-        text = "".join(rng.choices("0159.:- hmsdgkib²", k=rng.randrange(7)))
+@given(texts=st.lists(st.text("0159.:- hmsdgkib²", max_size=7) | st.text(), min_size=20, max_size=20))
+def test_any_text_gives_a_value_or_a_message(kind, texts):
+    for text in texts:
         try:
             value = kind.parse(text)
         except ValueError as error:

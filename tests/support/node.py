@@ -27,6 +27,14 @@ class Node:
     def root(self, script, check=True):
         return _output([SCRIPT, "root", self.host, "bash", "-s"], script, check)
 
+    def restart_slurm(self):
+        """Restarts slurmctld, even a frozen or dead one, with its jobs. Returns once it answers."""
+        _output([SCRIPT, "restart-slurm", self.host], "", check=True)
+
+    def reset_job_ids(self):
+        """Cancels Slurm's jobs and makes the next id 1. Accounting keeps the older records."""
+        _output([SCRIPT, "reset-job-ids", self.host], "", check=True)
+
 
 def _output(command, script, check):
     done = subprocess.run(command, input=script, capture_output=True, text=True, errors="replace", timeout=120)
@@ -35,14 +43,15 @@ def _output(command, script, check):
 
 
 @contextmanager
-def started():
-    """A fresh node on a free port of this machine."""
+def started(network_home=False):
+    """A fresh node on a free port of this machine. With `network_home`, hosts see each other's changes late."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     name = f"t{uuid.uuid4().hex[:8]}"
+    command = [SCRIPT, "up", name, str(port), *(["--network-home"] if network_home else [])]
     try:
-        up = subprocess.run([SCRIPT, "up", name, str(port)], stdout=subprocess.PIPE, text=True, check=True)
+        up = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
         yield Node(Path(up.stdout.strip()))
     finally:
         subprocess.run([SCRIPT, "down", name], check=True)

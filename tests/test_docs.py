@@ -1,11 +1,14 @@
 """The manual agrees with the product."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+import hpctui
 from hpctui.cli.main import main
 from hpctui.files.settings import load_settings
 from hpctui.files.sites import load_site
@@ -55,3 +58,17 @@ def test_every_command_flag_key_and_column_is_in_the_manual():
         )
     assert all(f"`{name}`" in keys for name in [*ACTIONS, *(each.id for each in QueuePane.BINDINGS if each.id)])
     assert all(f"`{name}`" in settings for name in COLUMNS)
+
+
+def test_the_python_examples_run_and_print_nothing(tmp_path):
+    program = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (tmp_path / "report.txt").read_text() == "all is well\n"
+
+
+def test_every_public_python_name_is_in_the_manual():
+    page = (ROOT / "docs/python.md").read_text()
+    methods = {name for kind in (hpctui.Cluster, hpctui.Run, hpctui.Job) for name in dir(kind)}
+    for name in {*hpctui.__all__, *methods}:
+        assert name.startswith("_") or re.search(rf"`(hpctui\.)?{name}\b", page), name

@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.operations.submit import propose, submit
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.slurm.adapter import Slurm
@@ -33,9 +33,9 @@ def chain(jobs):
 
 @pytest.fixture
 async def connection(slurm):
-    workspace = Workspace()
-    yield workspace.connection(slurm.name)
-    await workspace.close()
+    client = Client()
+    yield client.session(slurm.name)
+    await client.close()
 
 
 async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection):
@@ -49,8 +49,8 @@ async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection):
 
 
 async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_path, monkeypatch):
-    workspace = Workspace(chosen="here")
-    connection = workspace.connection("here")
+    client = Client(chosen="here")
+    connection = client.session("here")
     connection.use("slurm")
     scheduler = connection.scheduler
     commands = StandIns(tmp_path, monkeypatch, ["squeue", "sacct"])
@@ -62,7 +62,7 @@ async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_p
         connection.executed.clear()
         after = await poll(connection)
     finally:
-        await workspace.close()
+        await client.close()
     assert [each.text.split()[0] for each in connection.executed] == ["squeue"]
     assert [old is new for old, new in zip(before.outside, after.outside, strict=True)] == [False] + [True] * 498
 

@@ -230,7 +230,7 @@ def test_doctor_passes_a_good_cluster_and_names_a_bad_workdir(slurm):
 
 
 def test_an_unexpected_error_goes_to_a_file(monkeypatch):
-    monkeypatch.setattr("hpctui.cli.options.Workspace", lambda *_: 1 / 0)
+    monkeypatch.setattr("hpctui.cli.options.Client", lambda *_: 1 / 0)
     result = CliRunner().invoke(main, ["status"])
     assert result.exit_code == 1
     assert "Traceback" not in result.stderr

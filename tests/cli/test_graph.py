@@ -67,7 +67,7 @@ def test_a_cycle_is_refused(tmp_path):
 
 def test_the_command_loads_no_interface_until_it_draws_and_never_textual():
     script = """
-import sys, hpctui.cli.graph
+import sys, hpctui.cli.reports
 assert not {"rich", "textual"} & sys.modules.keys()
 import hpctui.drawing.export
 assert "textual" not in sys.modules

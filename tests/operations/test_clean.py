@@ -5,10 +5,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.api.targets import resolve
 from hpctui.model.errors import Refused
-from hpctui.operations.clean import FILE_KINDS, clean, cleanable
+from hpctui.model.results import FILE_KINDS
+from hpctui.operations.clean import clean, cleanable
 from hpctui.operations.control import control
 from hpctui.tracking.poll import poll
 from tests.support.cluster import hpctui
@@ -19,12 +20,12 @@ from tests.support.waiting import eventually
 @asynccontextmanager
 async def listed(text):
     """The connection and the jobs, as a confirmation has them while it is open."""
-    workspace = Workspace()
+    client = Client()
     try:
-        [target] = await resolve(workspace, [text])
-        yield target.connection, target.jobs()
+        [target] = await resolve(client, [text])
+        yield client.session(target.cluster), target.jobs
     finally:
-        await workspace.close()
+        await client.close()
 
 
 def test_case_32_cancel_removes_nothing_and_clean_only_our_files_of_ended_jobs(local):

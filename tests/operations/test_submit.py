@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.model.errors import Refused
 from hpctui.operations import submit
 from hpctui.planning.opening import open_workflow
@@ -185,16 +185,16 @@ def test_a_run_id_is_never_used_twice(local, monkeypatch):
     assert [local.finish(counted({"a": {}})) for _ in range(2)] == ["a-2222", "a-3333"]
 
     async def submit_as(run):
-        workspace = Workspace()
+        client = Client()
         try:
-            connection, workflow = workspace.connection("test"), open_workflow(local.folder / "flow.yaml").workflow
+            connection, workflow = client.session("test"), open_workflow(local.folder / "flow.yaml").workflow
             await submit.submit(connection, await submit.propose(connection, workflow, run))
         finally:
-            await workspace.close()
+            await client.close()
 
     with pytest.raises(Refused, match="there is a run a-2222 already"):
         asyncio.run(submit_as("a-2222"))
-    Workspace().store.forget("test", "a-3333")
+    Client().store.forget("test", "a-3333")
     with pytest.raises(Refused, match="nothing was submitted"):
         asyncio.run(submit_as("a-3333"))
     assert ran(local) == once("a", "a")

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from tests.support.cluster import hpctui
 from tests.support.stories import counted, once, ran
 
@@ -16,7 +16,7 @@ def run(local):
 
 @pytest.fixture
 def store(run):
-    return Workspace().store
+    return Client().store
 
 
 def execute(store, statement, *values):

@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.events import Key
 from textual.keys import Keys, _character_to_key
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.ui.app import Dashboard
 from tests.support.waiting import until
 
@@ -102,15 +102,15 @@ class Driver:
 
 
 @asynccontextmanager
-async def dashboard(size=(120, 36), cluster=None, workspace=None, **options):
+async def dashboard(size=(120, 36), cluster=None, client=None, **options):
     """The dashboard on the test's settings. `options` are those of Dashboard: pane, file, read_only."""
-    workspace = workspace or Workspace(None, cluster)
-    app = Dashboard(workspace, **options)
+    client = client or Client(None, cluster)
+    app = Dashboard(client, **options)
     try:
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
     finally:
-        await workspace.close()
+        await client.close()
 
 
 async def outside(function, *arguments, **keywords):

@@ -20,7 +20,7 @@ def job(id, name, state, tasks=None, **fields):
 
 def publish(screen, cluster="alpha", **fields):
     snapshot = Snapshot(**{"cluster": cluster, "user": "ada", "taken": NOW - 2} | fields)
-    screen.app.workspace.connection(cluster).publish(snapshot)
+    screen.app.client.session(cluster).publish(snapshot)
 
 
 @asynccontextmanager
@@ -29,7 +29,7 @@ async def staged(monkeypatch, size=(120, 36), clusters=("alpha",), settings="", 
         await asyncio.Event().wait()
         yield
 
-    monkeypatch.setattr("hpctui.ui.clusters.watch", never)
+    monkeypatch.setattr("hpctui.api.monitor.watch", never)
     monkeypatch.setattr(time, "time", lambda: NOW)
     monkeypatch.setattr(time, "localtime", lambda at=NOW: time.gmtime(at))
     config_path(None).parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ async def test_through_a_minute_of_frozen_controller_keys_respond_and_rows_stay_
     async with dashboard() as screen:
         await screen.sees_row(run, state="running")
         await screen.sees_row("plain", state="held")
-        connection = screen.app.workspace.connection("test")
+        connection = screen.app.client.session("test")
         seen, show = set(), connection.on_snapshot
 
         def note(snapshot):

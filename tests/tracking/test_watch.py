@@ -1,20 +1,20 @@
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.tracking import watch
 
 
 async def test_polls_back_off_to_the_setting_and_never_beat_the_sites_shortest(local, tmp_path, monkeypatch):
     async def pauses(**settings):
         local.configure(poll="30s", **settings)
-        workspace, asked = Workspace(), []
+        client, asked = Client(), []
 
         async def pause(connection, seconds, floor, hints):
             asked.append((seconds, floor))
 
         monkeypatch.setattr(watch, "_pause", pause)
-        async for _ in watch.watch(workspace.connection("test")):
+        async for _ in watch.watch(client.session("test")):
             if len(asked) == 8:
                 break
-        await workspace.close()
+        await client.close()
         return asked
 
     usual = await pauses()

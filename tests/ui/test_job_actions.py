@@ -4,30 +4,31 @@ import asyncio
 
 import pytest
 
+from hpctui.api import controlling, rerunning
 from hpctui.model.errors import Unreachable
 from hpctui.model.job import Cause
+from hpctui.model.results import Outcome
 from hpctui.model.spec import DependencyKind
-from hpctui.operations.control import Outcome
-from hpctui.ui import job_actions
+from hpctui.operations.rerun import Rerun
 from hpctui.ui.dialogs.confirm import Confirm
 from tests.support.staged import job, publish, staged
 
 
 @pytest.mark.parametrize(
     ("key", "slow", "waiting"),
-    [("x", "cleaning.cleanable", "Looking for its files"), ("r", "plan_rerun", "Finding out")],
+    [("x", "cleaning.cleanable", "Looking for its files"), ("r", "rerunning.plan_rerun", "Finding out")],
 )
 async def test_a_question_never_comes_up_among_other_keys(monkeypatch, key, slow, waiting):
     calls = []
 
-    async def never(*_):
+    async def never(*_, **__):
         calls.append("began")
         try:
             await asyncio.Event().wait()
         finally:
             calls.append("ended")
 
-    monkeypatch.setattr(f"hpctui.ui.job_actions.{slow}", never)
+    monkeypatch.setattr(f"hpctui.api.{slow}", never)
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("2", "apple", "failed")])
         await screen.sees_row("apple")
@@ -40,9 +41,9 @@ async def test_a_question_never_comes_up_among_other_keys(monkeypatch, key, slow
 
 async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
     async def plan(connection, jobs):
-        return job_actions.Rerun(connection, jobs)
+        return Rerun(connection, jobs)
 
-    monkeypatch.setattr(job_actions, "plan_rerun", plan)
+    monkeypatch.setattr(rerunning, "plan_rerun", plan)
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("5", "many", "failed", "1-3")])
         await screen.sees_row("many")
@@ -60,7 +61,7 @@ async def test_altering_shows_only_what_all_share_and_reports_on_every_cluster(m
             raise Unreachable("the link is down")
         return [Outcome(each, True, f"changed to {changes.time}") for each in jobs]
 
-    monkeypatch.setattr(job_actions, "alter", alter)
+    monkeypatch.setattr(controlling, "alter", alter)
     async with staged(monkeypatch, clusters=("alpha", "beta")) as screen:
         publish(screen, outside=[job("2", "one", "pending", time_limit=600, memory=2048)])
         publish(screen, "beta", outside=[job("1", "two", "pending", time_limit=60, memory=2048)])
@@ -99,7 +100,7 @@ async def test_a_wait_that_ends_below_a_logins_question_is_gone_after_it(monkeyp
         await asked.wait()
         raise Unreachable("the link is down")
 
-    monkeypatch.setattr(job_actions, "plan_rerun", refuse)
+    monkeypatch.setattr(rerunning, "plan_rerun", refuse)
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("2", "apple", "failed")])
         await screen.sees_row("apple")
@@ -124,8 +125,8 @@ async def test_quitting_asks_before_it_cuts_an_action_short(monkeypatch, keys, w
     async def never(*_):
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(job_actions, "control", never)
-    monkeypatch.setattr(job_actions, "alter", never)
+    monkeypatch.setattr(controlling, "control", never)
+    monkeypatch.setattr(controlling, "alter", never)
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("2", "apple", "pending")])
         await screen.sees_row("apple")

@@ -44,7 +44,7 @@ async def test_case_30_one_login_per_hop_serves_the_whole_sitting(tmp_path, tran
             await screen.until(lambda: jump.logins)
             await answer(screen, "", "333444")
             await screen.sees_row("watched", state="running")
-            connection = screen.app.workspace.connection("far")
+            connection = screen.app.client.session("far")
             for _ in range(50):
                 taken = connection.snapshot.taken
                 screen.app.action_refresh()

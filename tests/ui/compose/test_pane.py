@@ -259,7 +259,7 @@ async def test_backing_out_of_a_slow_check_frees_the_pane(local, monkeypatch):
     async def never(*_):
         await asyncio.Event().wait()
 
-    monkeypatch.setattr(submit, "propose", never)
+    monkeypatch.setattr("hpctui.api.submitting.propose", never)
     async with compose("run: ls\n") as screen:
         await screen.press("ctrl+s")
         await screen.sees("Checking with test")

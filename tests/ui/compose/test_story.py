@@ -57,5 +57,5 @@ async def test_a_pipeline_is_built_by_keys_and_runs_to_its_end(use_cluster, sche
 
 
 def _all_done(screen, run):
-    view = screen.app.workspace.connection("test").snapshot.runs[run]
+    view = screen.app.client.session("test").snapshot.runs[run]
     return {job.state for job in view.rows} == {"done"}

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.selection import Selection
 from hpctui.model.spec import DependencyKind
 from hpctui.ui.graph import chart
-from hpctui.ui.pane import Selection
 from tests.drawing import shapes
 from tests.drawing.reading import read_edges
 from tests.drawing.shapes import graph
@@ -29,7 +29,7 @@ jobs:
 @pytest.fixture
 def invented(local, monkeypatch):
     """Shows the dashboard invented snapshots, in place of those of a cluster."""
-    monkeypatch.setattr("hpctui.ui.clusters.Clusters.start", lambda *_, **__: None)
+    monkeypatch.setattr("hpctui.ui.clusters.ClusterWatchers.start", lambda *_, **__: None)
 
     async def show(screen, *views, **fields):
         screen.app.clusters.snapshots["test"] = snapshot(*views, **fields)
@@ -243,7 +243,7 @@ async def test_a_burst_of_keys_searches_and_then_acts_on_what_was_found(monkeypa
         await screen.sees_row("church")
         screen.burst("2", "/chu", "enter", "c")
         await screen.sees("Cancel 1 job?", "2 (church)")
-        assert not screen.app.workspace.connection("alpha").executed
+        assert not screen.app.client.session("alpha").executed
 
 
 async def test_a_pending_job_that_never_starts_has_a_broken_frame(monkeypatch):

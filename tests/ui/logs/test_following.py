@@ -72,7 +72,7 @@ async def test_case_28_a_huge_log_opens_at_its_end_with_little_moved(log, size):
         file.seek(size)
         file.write(b"boom")
     async with dashboard() as screen:
-        link, moved = screen.app.workspace.connection("test").link, []
+        link, moved = screen.app.client.session("test").link, []
         run = link.run
 
         async def counted(command, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from hpctui.operations.logs import LogPiece
+from hpctui.model.results import LogPiece
 from hpctui.ui.logs.text import MAX_BYTES, MAX_LINE, LogText
 
 

@@ -112,7 +112,7 @@ async def test_case_33_pasted_text_triggers_nothing(monkeypatch):
         screen.app.post_message(events.Paste("cy\nxyq"))
         await screen.press("down")
         assert len(screen.app.screen_stack) == 1
-        assert not screen.app.workspace.connection("alpha").executed
+        assert not screen.app.client.session("alpha").executed
 
 
 async def test_read_only_says_why_a_key_does_nothing(monkeypatch):
@@ -154,7 +154,7 @@ async def test_keys_that_arrive_in_one_burst_take_effect_in_turn(monkeypatch, ot
         await screen.sees_row("hula")
         screen.burst("/hula", "enter", "c")
         await screen.sees("Cancel 1 job?", "(hula)")
-        assert not screen.app.workspace.connection("alpha").executed
+        assert not screen.app.client.session("alpha").executed
 
 
 async def test_a_poll_from_outside_the_app_is_shown_and_one_after_its_end_is_harmless(monkeypatch):

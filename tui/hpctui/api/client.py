@@ -1,51 +1,77 @@
-"""The user's settings and store, and a connection to each cluster that is asked for."""
+"""The client: the user's settings and store, and a session with each cluster that is asked for."""
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from msgspec.structs import replace
 
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.files.settings import add_cluster, load_settings, set_scheduler, state_folder
 from hpctui.files.sites import load_site
-from hpctui.model.errors import BadInput
-from hpctui.model.settings import ClusterSettings
+from hpctui.model.errors import BadInput, NoScheduler
+from hpctui.model.prompts import Prompter
+from hpctui.model.selection import Selection
+from hpctui.model.settings import HERE, ClusterSettings
 from hpctui.model.site import Site
 from hpctui.schedulers.registry import EMBEDDED, NATIVES
 from hpctui.store.index import Store, StoreError
 from hpctui.tracking.poll import RECENT_SECONDS
 from hpctui.tracking.session import ClusterSession
-from hpctui.transport.prompts import Prompter
-
-HERE = "here"
-"""The name of this machine's scheduler when the settings give it none."""
+from hpctui.transport.hosts import configured_hosts
 
 
-class Workspace:
+class Client:
+    """Holds what one process shares between clusters. `chosen` is the cluster that `-c` names."""
+
     def __init__(self, config: Path | None = None, chosen: str | None = None, prompter: Prompter | None = None) -> None:
         self.config, self.chosen, self.prompter = config, chosen, prompter
         self.settings = load_settings(config, NATIVES)
         self.store = Store(state_folder() / "store.db")
-        self.connections: dict[str, ClusterSession] = {}
+        self.sessions: dict[str, ClusterSession] = {}
+        self._monitors: dict[str, ClusterMonitor] = {}
 
-    def cluster(self, name: str) -> ClusterSettings:
-        """A name that the settings lack is an SSH host."""
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Log out of every cluster."""
+        await asyncio.gather(*(session.link.close() for session in self.sessions.values()))
+
+    def cluster_settings(self, name: str) -> ClusterSettings:
+        """Return the settings of a cluster. A name that the settings lack is an SSH host."""
         built_in = {EMBEDDED: ClusterSettings(scheduler=EMBEDDED), HERE: ClusterSettings()}
         cluster = self.settings.clusters.get(name) or built_in.get(name) or ClusterSettings(host=name)
         if cluster.host and cluster.scheduler == EMBEDDED:
             raise BadInput(f"cluster {name}: `{EMBEDDED}` runs jobs on this machine, so it cannot have a host")
         return cluster
 
-    def connection(self, name: str) -> ClusterSession:
-        if name not in self.connections:
-            cluster = self.cluster(name)
+    def session(self, name: str) -> ClusterSession:
+        """Return the one session with a cluster. It logs in when it first runs a command."""
+        if name not in self.sessions:
+            cluster = self.cluster_settings(name)
             site = load_site(cluster.site, NATIVES) if cluster.site else Site()
-            self.connections[name] = ClusterSession(name, cluster, site, self.store, self.prompter)
-        return self.connections[name]
+            self.sessions[name] = ClusterSession(name, cluster, site, self.store, self.prompter)
+        return self.sessions[name]
 
-    def names(self) -> list[str]:
-        """The clusters to show: the chosen one, or all configured, and `local` while it has recent runs."""
+    def monitor(self, name: str) -> ClusterMonitor:
+        """Return what shows and watches a cluster."""
+        if name not in self._monitors:
+            self._monitors[name] = ClusterMonitor(self.session(name))
+        return self._monitors[name]
+
+    def latest(self, selections: Iterable[Selection]) -> list[Selection]:
+        """Return the selections as their clusters' last polls saw them."""
+        return [each.latest(self.session(each.cluster).snapshot) for each in selections]
+
+    def cluster_names(self) -> list[str]:
+        """Name the clusters to show: the chosen one, or all configured, and `local` while it has recent runs."""
         if self.chosen:
             return [self.chosen]
         names = list(self.settings.clusters) or [HERE]
@@ -54,21 +80,39 @@ class Workspace:
                 names.append(EMBEDDED)
         return names
 
-    def destination(self, preferred: str | None = None) -> str:
-        """The one cluster to submit to."""
+    async def with_schedulers(self, names: list[str]) -> list[str]:
+        """Return the names without this machine's, if it has no scheduler and there are others to ask."""
+        usable = []
+        for session in map(self.session, names):
+            try:
+                if not session.settings.host:
+                    await session.connect()
+                usable.append(session.name)
+            except NoScheduler as error:
+                if len(names) == 1 or error.found:
+                    raise
+        return usable
+
+    def cluster_to_submit_to(self, named: str | None = None) -> str:
+        """Name the one cluster for a workflow whose `cluster` key is `named`."""
         names = list(self.settings.clusters) or [HERE]
-        if not (self.chosen or preferred) and len(names) > 1:
+        if not (self.chosen or named) and len(names) > 1:
             raise BadInput(f"choose a cluster with -c, or with `cluster:` in the file: {', '.join(names)}")
-        return self.chosen or preferred or names[0]
+        return self.chosen or named or names[0]
 
-    def save(self, connection: ClusterSession) -> None:
-        """Keeps a cluster that was chosen or detected, with its scheduler."""
-        name, scheduler = connection.name, connection.scheduler.name
+    def ssh_hosts(self) -> list[str]:
+        """Name the hosts of the user's ssh_config, any of which can be chosen as a cluster."""
+        return list(configured_hosts())
+
+    def choose(self, name: str) -> None:
+        """Use only this cluster from now on, as `-c` does."""
+        self.chosen = name
+
+    def save_cluster(self, name: str) -> None:
+        """Write a cluster that was chosen or detected into the settings, with its scheduler."""
+        session = self.session(name)
         if name in self.settings.clusters:
-            set_scheduler(self.config, name, scheduler)
+            set_scheduler(self.config, name, session.scheduler.name)
         else:
-            add_cluster(self.config, name, replace(connection.settings, scheduler=scheduler))
+            add_cluster(self.config, name, replace(session.settings, scheduler=session.scheduler.name))
         self.settings = load_settings(self.config, NATIVES)
-
-    async def close(self) -> None:
-        await asyncio.gather(*(connection.link.close() for connection in self.connections.values()))

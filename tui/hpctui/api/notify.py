@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 import msgspec
 from msgspec.structs import replace
 
-from hpctui.api.client import Workspace
-from hpctui.api.report import json_jobs
-from hpctui.api.targets import Target
+from hpctui.api.client import Client
+from hpctui.api.job_fields import json_jobs
 from hpctui.model.errors import Refused
 from hpctui.model.job import State
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.state.events import Event, events_between
 
@@ -20,28 +20,28 @@ NOTIFY_TIMEOUT = 30
 
 @asynccontextmanager
 async def notifying(
-    workspace: Workspace, targets: Sequence[Target], warn: Callable[[str], object], *, new: bool = False
+    client: Client, selections: Sequence[Selection], warn: Callable[[str], object], *, just_submitted: bool = False
 ) -> AsyncIterator[Callable[[], None]]:
-    """Gives a function to call after each poll, and ends once `notify` has had all of the targets' events.
+    """Yield a function to call after each poll, and end once `notify` has had all of the selections' events.
 
-    With `new`, what has happened to the runs' last plans until now counts too.
+    With `just_submitted`, what has happened to the runs' last plans until now counts too.
     """
-    seen = {target.connection: target.connection.snapshot for target in targets}
-    for target in targets if new else ():
-        seen[target.connection] = _unsent(seen[target.connection], target.run)
+    seen = {each.cluster: client.session(each.cluster).snapshot for each in selections}
+    for selection in selections if just_submitted else ():
+        seen[selection.cluster] = _before_sending(seen[selection.cluster], selection.run)
     due: asyncio.Queue[Event] = asyncio.Queue()
 
     def look() -> None:
-        for connection, before in seen.items() if workspace.settings.notify else ():
-            seen[connection] = connection.snapshot
-            for event in events_between(before, connection.snapshot):
-                if any(target.has(connection, job) for target in targets for job in event.jobs):
+        for cluster, before in seen.items() if client.settings.notify else ():
+            seen[cluster] = client.session(cluster).snapshot
+            for event in events_between(before, seen[cluster]):
+                if any(each.cluster == cluster and each.among(event.jobs) for each in selections):
                     due.put_nowait(event)
 
     async def tell() -> None:
         while event := await due.get():
             try:
-                await run_notify(workspace, [event])
+                await run_notify(client, [event])
             except Refused as error:
                 warn(str(error))
             finally:
@@ -55,7 +55,8 @@ async def notifying(
         telling.cancel()
 
 
-def _unsent(snapshot: Snapshot, run: str) -> Snapshot:
+def _before_sending(snapshot: Snapshot, run: str) -> Snapshot:
+    """Return the snapshot as it was before the run's last plan was sent."""
     view = snapshot.runs[run]
     last = {attempt.token for attempt in view.run.plans[-1].attempts}
     jobs = {
@@ -65,11 +66,11 @@ def _unsent(snapshot: Snapshot, run: str) -> Snapshot:
     return replace(snapshot, runs=snapshot.runs | {run: replace(view, jobs=jobs)})
 
 
-async def run_notify(workspace: Workspace, burst: Sequence[Event]) -> None:
-    """Runs the user's `notify` command once for each event."""
-    program, *arguments = workspace.settings.notify
+async def run_notify(client: Client, burst: Sequence[Event]) -> None:
+    """Run the user's `notify` command once for each event."""
+    program, *arguments = client.settings.notify
     for event in burst:
-        jobs = json_jobs([(workspace.connection(event.cluster), event.jobs)])
+        jobs = json_jobs(client.monitor(event.cluster), event.jobs)
         data = {
             "event": event.kind,
             "cluster": event.cluster,

@@ -14,27 +14,23 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
+from hpctui.api.cluster import AsyncCluster
+from hpctui.api.controlling import control_selections
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Error
+from hpctui.model.selection import Selection
 from hpctui.model.settings import ClusterSettings
-from hpctui.operations.control import control
-from hpctui.operations.submit import propose, submit
-from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.registry import EMBEDDED
-from hpctui.tracking.poll import poll
-from hpctui.tracking.session import ClusterSession
 
 
 def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
     async def run() -> None:
-        workspace = Workspace(options.config, options.cluster)
-        try:
-            await _show(workspace, **arguments)
-        finally:
-            await workspace.close()
+        async with Client(options.config, options.cluster) as client:
+            await _show(client, **arguments)
 
     _need_terminal()
     asyncio.run(run())
@@ -55,21 +51,21 @@ def _tune_python() -> None:
         ctypes.CDLL(None).mallopt(-3, 1 << 20)
 
 
-async def _show(workspace: Workspace, **arguments: Any) -> None:
+async def _show(client: Client, **arguments: Any) -> None:
     """The scheduler on this machine is asked while Textual loads. Other clusters wait, as a login may need a dialog."""
 
-    async def look(connection: ClusterSession) -> None:
+    async def look(monitor: ClusterMonitor) -> None:
         with suppress(Error):
-            await poll(connection)
+            await monitor.poll()
 
     _tune_python()
-    nearby = [workspace.connection(name) for name in workspace.names() if not workspace.cluster(name).host]
-    looks = [asyncio.create_task(look(connection)) for connection in nearby]
+    nearby = [client.monitor(name) for name in client.cluster_names() if not client.cluster_settings(name).host]
+    looks = [asyncio.create_task(look(monitor)) for monitor in nearby]
     gc.disable()  # what is imported stays, so the collector need never look at it
     module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
     gc.freeze()
     gc.enable()
-    app = module.Dashboard(workspace, **arguments)
+    app = module.Dashboard(client, **arguments)
     await app.run_async()
     for task in looks:
         task.cancel()
@@ -103,18 +99,16 @@ def demo(options: CommonOptions) -> None:
     os.environ.setdefault("HPCTUI_LOCAL_CPUS", "5")  # its jobs mostly sleep
 
     async def run() -> None:
-        workspace = Workspace(options.config, EMBEDDED)
-        os.chdir(scratch)
-        workspace.settings = replace(
-            workspace.settings, clusters={EMBEDDED: ClusterSettings(scheduler=EMBEDDED)}, notify=()
-        )
-        connection = workspace.connection(EMBEDDED)
-        try:
-            await submit(connection, await propose(connection, open_workflow(file).workflow))
-            await _show(workspace, file=file)
-        finally:
-            await control(connection, "cancel", list(connection.snapshot.all_jobs()))
-            await workspace.close()
+        async with Client(options.config, EMBEDDED) as client:
+            os.chdir(scratch)
+            only_local = {EMBEDDED: ClusterSettings(scheduler=EMBEDDED)}
+            client.settings = replace(client.settings, clusters=only_local, notify=())
+            try:
+                await AsyncCluster(client).submit(file)
+                await _show(client, file=file)
+            finally:
+                snapshot = client.monitor(EMBEDDED).snapshot
+                await control_selections(client, "cancel", [Selection.of_run(snapshot, run) for run in snapshot.runs])
 
     asyncio.run(run())
     say(f"The demo's jobs are stopped, and its files are in {scratch}")

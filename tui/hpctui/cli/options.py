@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.cli.terminal import terminal_prompter
 from hpctui.model.scalar import Scalar
 
@@ -34,18 +34,15 @@ def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-def with_workspace(function: Callable[..., Awaitable[int | None]]) -> Callable[..., Any]:
-    """Runs an async command with a workspace, and closes its links. The command returns its exit code."""
+def with_client(function: Callable[..., Awaitable[int | None]]) -> Callable[..., Any]:
+    """Runs an async command with a client, and closes its links. The command returns its exit code."""
 
     @cluster_options
     @functools.wraps(function)
     def wrapper(options: CommonOptions, **arguments: Any) -> int | None:
         async def run() -> int | None:
-            workspace = Workspace(options.config, options.cluster, terminal_prompter())
-            try:
-                return await function(workspace, **arguments)
-            finally:
-                await workspace.close()
+            async with Client(options.config, options.cluster, terminal_prompter()) as client:
+                return await function(client, **arguments)
 
         return asyncio.run(run())
 

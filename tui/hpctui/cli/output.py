@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import click
 import msgspec
 
-from hpctui.api.report import Found
-from hpctui.model.job import State
+from hpctui.api.monitor import ClusterMonitor
+from hpctui.model.job import JobStatus, State
 from hpctui.model.text import printable, printable_lines
 from hpctui.model.units import Duration
-from hpctui.operations.control import merged
 from hpctui.state.diagnosis import reason_for
+from hpctui.state.grouping import merge_alike
 
 
 def say(message: str) -> None:
@@ -23,21 +23,21 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def print_jobs(found: Sequence[Found]) -> None:
+def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]]) -> None:
     rows = [("CLUSTER", "ID", "JOB", "STATE", "TIME", "WHERE, OR WHY")]
-    for connection, jobs in found:
+    for monitor, jobs in found:
         ids = defaultdict(set)
         for job in jobs:
-            ids[job.token, job.run, job.state].add(job.id)
-        for job in merged(jobs):
+            ids[job.attempt_key, job.state].add(job.id)
+        for job in merge_alike(jobs):
             # Where a scheduler makes a job of each task, no one id stands for the row.
-            several = job.run and job.size > 1 and len(ids[job.token, job.run, job.state]) > 1
-            address = "several" if several else connection.address(job)
+            several = job.run and job.size > 1 and len(ids[job.attempt_key, job.state]) > 1
+            address = "several" if several else monitor.address(job)
             name = (f"{job.run}/" if job.run else "") + job.name + ("" if job.tasks is None else f"[{job.tasks}]")
-            elapsed = job.elapsed(connection.now()) if job.size == 1 else None
+            elapsed = job.elapsed(monitor.now()) if job.size == 1 else None
             time = "" if elapsed is None else str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""
-            rows.append((connection.name, address or "-", name, job.state, time or "-", reason_for(job) or where))
+            rows.append((monitor.name, address or "-", name, job.state, time or "-", reason_for(job) or where))
     _print_table([row[len(found) == 1 :] for row in rows])
 
 

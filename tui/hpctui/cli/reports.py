@@ -1,80 +1,68 @@
 """Commands that only look."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import click
 
-from hpctui.api.client import Workspace
-from hpctui.api.report import json_jobs
-from hpctui.api.targets import by_cluster, resolve, with_schedulers
-from hpctui.cli.logs import logs
-from hpctui.cli.options import targets_argument, with_workspace
+from hpctui.api import workflows
+from hpctui.api.client import Client
+from hpctui.api.job_fields import json_jobs
+from hpctui.api.reading import graph_around, log_bytes
+from hpctui.api.targets import resolve
+from hpctui.cli.options import targets_argument, with_client
 from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
-from hpctui.model.errors import Inconclusive
-from hpctui.model.job import ENDED, JobStatus, counts_line, tally
+from hpctui.model.errors import BadInput, Inconclusive
+from hpctui.model.job import JobStatus, counts_line, tally
+from hpctui.model.selection import by_cluster
+from hpctui.model.settings import STATUS_HISTORY_DAYS
 from hpctui.model.units import Duration
-from hpctui.tracking.history import load_history
-from hpctui.tracking.poll import poll
-from hpctui.tracking.session import ClusterSession
-
-HISTORY_DAYS = 7
+from hpctui.planning.opening import WORKFLOW_SUFFIXES
 
 
 @click.command()
 @click.argument("targets", metavar="[TARGET...]", nargs=-1)
 @click.option("--summary", is_flag=True, help="Only count the tasks in each state.")
-@click.option("--history", is_flag=True, help=f"Also list what ended in the last {HISTORY_DAYS} days.")
+@click.option("--history", is_flag=True, help=f"Also list what ended in the last {STATUS_HISTORY_DAYS} days.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with one entry per array task.")
-@with_workspace
-async def status(workspace: Workspace, targets: tuple[str, ...], summary: bool, history: bool, as_json: bool) -> int:
+@with_client
+async def status(client: Client, targets: tuple[str, ...], summary: bool, history: bool, as_json: bool) -> int:
     """List your live jobs and runs, or the targets whether live or ended.
 
     Example: hpctui status align-7f3k --json
     """
     if targets:
-        found = by_cluster(await resolve(workspace, targets))
-        connections = [connection for connection, _ in found]
+        answers: dict[str, list[JobStatus] | None] = {**by_cluster(await resolve(client, targets))}
     else:
-        connections = await with_schedulers([workspace.connection(name) for name in workspace.names()])
-        answers = await asyncio.gather(*(_own_jobs(connection, history) for connection in connections))
-        found = [(connection, jobs) for connection, jobs in zip(connections, answers, strict=True) if jobs is not None]
-        if not found:
-            return 3
-    for connection, _ in found:
-        for notice in connection.snapshot.notices:
-            say(f"{connection.name}: {notice}")
+        names = await client.with_schedulers(client.cluster_names())
+        answers = dict(zip(names, await asyncio.gather(*(_own_jobs(client, n, history) for n in names)), strict=True))
+    if not (found := [(client.monitor(name), jobs) for name, jobs in answers.items() if jobs is not None]):
+        return 3
+    for cluster, _ in found:
+        for notice in cluster.snapshot.notices:
+            say(f"{cluster.name}: {notice}")
     counts = tally(job for _, jobs in found for job in jobs)
     if as_json:
-        print_json(counts if summary else json_jobs(found))
+        print_json(counts if summary else [task for cluster, jobs in found for task in json_jobs(cluster, jobs)])
     elif not counts:
-        where = " or ".join(connection.name for connection, _ in found)
+        where = " or ".join(cluster.name for cluster, _ in found)
         say(f"no jobs on {where}" if history else f"no live jobs on {where}; --history lists those that have ended")
     elif summary:
         click.echo(counts_line(counts))
     else:
         print_jobs(found)
-    return 0 if len(found) == len(connections) else 3
+    return 0 if len(found) == len(answers) else 3
 
 
-async def _own_jobs(connection: ClusterSession, history: bool) -> list[JobStatus] | None:
-    """None if the cluster gave no answer."""
+async def _own_jobs(client: Client, name: str, history: bool) -> list[JobStatus] | None:
+    """Return the user's jobs on a cluster; None if it gave no answer."""
     try:
-        await poll(connection)
+        return await client.monitor(name).own_jobs(history=history, warn=say)
     except Inconclusive as error:
-        say(f"{connection.name}: {error}")
+        say(f"{name}: {error}")
         return None
-    if history:
-        try:
-            await load_history(connection, HISTORY_DAYS)
-        except Inconclusive as error:
-            say(f"{connection.name}: no job history: {error}")
-        runs = (job for view in connection.snapshot.runs.values() for job in view.rows)
-        return [*runs, *sorted(connection.snapshot.outside, key=lambda job: job.submitted or 0)]
-    snapshot = connection.snapshot
-    runs = (job for view in snapshot.runs.values() if view.live for job in view.rows)
-    live_ids = {job.id for job in snapshot.outside if job.state not in ENDED}
-    return [*runs, *(job for job in snapshot.outside if job.id in live_ids)]
 
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
@@ -89,16 +77,49 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
 @click.option("--fail-fast", is_flag=True, help="Cancel the rest at the first failure.")
 @click.option("--timeout", metavar="T", callback=_seconds, help="Give up after this time, such as 2h, or seconds.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
-@with_workspace
-async def wait(
-    workspace: Workspace, targets: tuple[str, ...], fail_fast: bool, timeout: int | None, quiet: bool
-) -> int:
+@with_client
+async def wait(client: Client, targets: tuple[str, ...], fail_fast: bool, timeout: int | None, quiet: bool) -> int:
     """Show progress until the targets have ended. Exits with 0 only if all ended well.
 
     Example: hpctui wait align-7f3k --timeout 2h
     """
-    resolved = await resolve(workspace, targets)
-    return await follow(workspace, resolved, fail_fast=fail_fast, timeout=timeout, quiet=quiet)
+    return await follow(client, await resolve(client, targets), fail_fast=fail_fast, timeout=timeout, quiet=quiet)
 
 
-COMMANDS = (status, wait, logs)
+@click.command()
+@click.argument("target")
+@click.option("--stderr", is_flag=True, help="Print stderr instead of stdout.")
+@click.option("-f", "--follow", "following", is_flag=True, help="Go on printing until the job ends.")
+@click.option("--tail", type=click.IntRange(0), metavar="N", help="Begin with the last N lines.")
+@with_client
+async def logs(client: Client, target: str, stderr: bool, following: bool, tail: int | None) -> None:
+    """Print a job's log. For several tasks, each log comes under a heading.
+
+    Example: hpctui logs 'align-7f3k/simulate[3]' --stderr
+    """
+    [selection] = await resolve(client, [target])
+    async for piece in log_bytes(client, selection, stderr=stderr, tail=tail, follow=following, warn=say):
+        sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+
+
+@click.command()
+@click.argument("target", metavar="TARGET|FILE")
+@click.option("--format", "form", type=click.Choice(["text", "dot"]), default="text", help="`dot` is for Graphviz.")
+@with_client
+async def graph(client: Client, target: str, form: workflows.GraphFormat) -> None:
+    """Print the DAG of a workflow file, of a run, or around a job that was submitted in another way.
+
+    Example: hpctui graph align.yaml --format dot | dot -Tsvg > align.svg
+    """
+    if not target:
+        raise BadInput("name a workflow file, a run or a job")
+    path = Path(target)
+    if path.suffix.lower() in WORKFLOW_SUFFIXES or (path.exists() and not path.is_dir()):
+        click.echo(workflows.graph(path, form), nl=False)
+    else:
+        [selection] = await resolve(client, [target])
+        click.echo(graph_around(client, selection, form), nl=False)
+
+
+COMMANDS = (status, wait, logs, graph)

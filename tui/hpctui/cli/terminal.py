@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from hpctui.transport.prompts import Question
+from hpctui.model.prompts import Question
 
 
 class TerminalPrompter:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.api.client import HERE, Workspace
+from hpctui.compose.clusters import KnownClusters
 from hpctui.compose.editing import jobs_of, values_of
 from hpctui.files.document import get_value, lookup, set_value
 from hpctui.files.sites import load_site
@@ -15,6 +15,7 @@ from hpctui.files.workflow import read_workflow
 from hpctui.files.yaml.problems import BadFile
 from hpctui.model.errors import BadInput, Error, Problem
 from hpctui.model.run import Plan
+from hpctui.model.settings import HERE
 from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
@@ -72,37 +73,37 @@ class RunIds(dict[str, str]):
         return self.setdefault(name, new_run_id(name))
 
 
-def preview_targets(workspace: Workspace) -> list[PreviewTarget]:
-    clusters = dict.fromkeys([*workspace.names(), *(workspace.settings.clusters or [HERE]), EMBEDDED])
+def preview_targets(clusters: KnownClusters) -> list[PreviewTarget]:
+    names = dict.fromkeys([*clusters.cluster_names(), *(clusters.settings.clusters or [HERE]), EMBEDDED])
     return [
-        *map(PreviewTarget, clusters),
+        *map(PreviewTarget, names),
         *(PreviewTarget(name, is_cluster=False) for name in SCHEDULERS if name != EMBEDDED),
     ]
 
 
-def default_target(workspace: Workspace, text: str) -> PreviewTarget | None:
+def default_target(clusters: KnownClusters, text: str) -> PreviewTarget | None:
     """None where the user has to choose."""
     with suppress(BadInput):
         named = lookup(values_of(text), ["cluster"])
-        return PreviewTarget(workspace.destination(named if isinstance(named, str) else None))
+        return PreviewTarget(clusters.cluster_to_submit_to(named if isinstance(named, str) else None))
     return None
 
 
-def destination_of(workspace: Workspace, target: PreviewTarget, offer: Offer) -> Destination | None:
+def destination_of(clusters: KnownClusters, target: PreviewTarget, offer: Offer) -> Destination | None:
     """None until the cluster's scheduler is known. It never connects: a name may be only half typed."""
     if not target.is_cluster:
         return Destination(SCHEDULERS[target.name]())
-    cluster, connection = workspace.cluster(target.name), workspace.connections.get(target.name)
-    site = connection.site if connection else load_site(cluster.site, NATIVES) if cluster.site else Site()
-    known = connection.known_scheduler if connection else None
+    cluster, session = clusters.cluster_settings(target.name), clusters.sessions.get(target.name)
+    site = session.site if session else load_site(cluster.site, NATIVES) if cluster.site else Site()
+    known = session.known_scheduler if session else None
     name = known.name if known else cluster.scheduler or site.scheduler
     return Destination(SCHEDULERS[name](), site, cluster, offer.array_limit) if name else None
 
 
-async def offer_of(connection: ClusterSession) -> Offer:
-    limit = (await destination(connection, arrays=True)).array_limit
-    choices = await connection.drive(connection.scheduler.choices(), slow=True)
-    listed = {connection.site.queue_key: list(connection.site.queues)}
+async def offer_of(session: ClusterSession) -> Offer:
+    limit = (await destination(session, arrays=True)).array_limit
+    choices = await session.drive(session.scheduler.choices(), slow=True)
+    listed = {session.site.queue_key: list(session.site.queues)}
     return Offer(limit, listed | {key: values for key, values in choices.items() if values})
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from hpctui.api.client import Workspace
+from hpctui.compose.clusters import KnownClusters
 from hpctui.compose.draft import Draft
 from hpctui.compose.editing import jobs_of, parents_of
 from hpctui.compose.preview import (
@@ -25,8 +25,8 @@ Edit = Callable[[str, str], str]
 
 
 class ComposeSession:
-    def __init__(self, workspace: Workspace, previewed: Callable[[], object], warn: Callable[[str], object]) -> None:
-        self.workspace, self._previewed, self._warn = workspace, previewed, warn
+    def __init__(self, clusters: KnownClusters, previewed: Callable[[], object], warn: Callable[[str], object]) -> None:
+        self.clusters, self._previewed, self._warn = clusters, previewed, warn
         self.draft, self.preview, self.run_ids = Draft(), Preview(), RunIds()
         self.chosen: PreviewTarget | None = None
         self._offers: dict[str, Offer] = {}
@@ -41,7 +41,7 @@ class ComposeSession:
 
     @property
     def target(self) -> PreviewTarget:
-        return self.decided or preview_targets(self.workspace)[0]
+        return self.decided or preview_targets(self.clusters)[0]
 
     @property
     def target_title(self) -> str:
@@ -65,7 +65,7 @@ class ComposeSession:
         if complaint := _kept(self.draft):
             self._warn(complaint)
         self.draft, self.preview, self._seen = draft, Preview(), None
-        if self.chosen and default_target(self.workspace, draft.text) != default_target(self.workspace, ""):
+        if self.chosen and default_target(self.clusters, draft.text) != default_target(self.clusters, ""):
             self.chosen = None  # it names a cluster of its own
         self.changed()
 
@@ -90,7 +90,7 @@ class ComposeSession:
     def changed(self) -> None:
         text, self.stem = self.draft.text, self.draft.path.stem
         self.jobs, self.parents = jobs_of(text, self.stem), parents_of(text, self.stem)
-        self._default = default_target(self.workspace, text)
+        self._default = default_target(self.clusters, text)
         self._stale.set()
 
     def choose(self, target: PreviewTarget) -> None:
@@ -101,14 +101,14 @@ class ComposeSession:
 
     def notice_clusters(self) -> None:
         """The target may have answered for the first time."""
-        connection = self.workspace.connections.get(self.target.name)
-        if self.target.is_cluster and connection and connection.snapshot.user and not connection.snapshot.error:
-            self._ask(connection.name)
+        session = self.clusters.sessions.get(self.target.name)
+        if self.target.is_cluster and session and session.snapshot.user and not session.snapshot.error:
+            self._ask(session.name)
 
     def _ask(self, name: str) -> None:
         async def ask() -> None:
             with suppress(Error):  # completions are a comfort, and submitting tells of what is wrong
-                self._offers[name] = await offer_of(self.workspace.connection(name))
+                self._offers[name] = await offer_of(self.clusters.session(name))
             self._stale.set()
 
         if name not in self._offers:
@@ -126,7 +126,7 @@ class ComposeSession:
                 self._warned = True
                 self._warn(complaint)
             try:
-                to = destination_of(self.workspace, target, self.offer)
+                to = destination_of(self.clusters, target, self.offer)
                 seen = await asyncio.to_thread(preview, text, draft.path, to, self.run_ids)
             except BadInput as error:
                 to, seen = None, Preview([Problem(("cluster",), str(error))])

@@ -1,26 +1,25 @@
 """Where a draft starts: a file, an example, a template, an earlier draft, or a job on a cluster."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from hpctui.compose.clusters import KnownClusters
 from hpctui.compose.draft import Draft, kept_drafts
 from hpctui.files.disk import read_text
 from hpctui.files.settings import config_path
 from hpctui.files.workflow import dump_workflow
 from hpctui.model.errors import BadInput
-from hpctui.model.job import JobStatus
 from hpctui.model.run import PlannedRun
+from hpctui.model.selection import Selection
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.model.units import Duration
 from hpctui.model.workflow import Workflow, layered
 from hpctui.planning.opening import SHELL_SUFFIXES, is_script, script_as_workflow
-from hpctui.tracking.session import ClusterSession
 
 
 def last_draft() -> Draft | None:
@@ -75,18 +74,19 @@ def files_like(typed: str) -> list[str]:
     return sorted(found, key=lambda path: (path.endswith("/"), path))
 
 
-async def from_jobs(connection: ClusterSession, jobs: Sequence[JobStatus]) -> Draft:
+async def from_selection(clusters: KnownClusters, selection: Selection) -> Draft:
     """Some jobs of a run, or a job that was submitted without hpctui."""
+    session, jobs = clusters.session(selection.cluster), selection.jobs
     job = jobs[0]
-    if run := connection.run_of(job):
+    if run := session.run_of(job):
         names = {run.attempts[each.token].job for each in jobs}
-        return _of(replace(_part(run, names, connection.settings.defaults), cluster=connection.name))
-    workflow = script_as_workflow(await connection.drive(connection.scheduler.kept_script(job)), Path(slug(job.name)))
+        return _of(replace(_part(run, names, session.settings.defaults), cluster=session.name))
+    workflow = script_as_workflow(await session.drive(session.scheduler.kept_script(job)), Path(slug(job.name)))
     # Options on the submit command's line beat the script's, and only the scheduler's record has them.
     time = Duration(job.time_limit) if job.time_limit else None
     asked = JobSpec(queue=job.queue or None, account=job.account or None, time=time)
     specs = {name: layered(spec, asked) for name, spec in workflow.jobs.items()}
-    return _of(replace(workflow, jobs=specs, cluster=connection.name, workdir=job.workdir or workflow.workdir))
+    return _of(replace(workflow, jobs=specs, cluster=session.name, workdir=job.workdir or workflow.workdir))
 
 
 def _part(run: PlannedRun, names: set[str], defaults: JobSpec) -> Workflow:

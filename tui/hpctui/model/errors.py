@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Error(Exception):
-    """Its text says what happened, where, and what to do."""
+    """The base of all errors that users are told about. Its text says what happened, where, and what to do."""
 
     exit_code = 1
 
@@ -29,8 +29,20 @@ class Unreachable(Inconclusive):
     """The link to the cluster is down."""
 
 
+class TimedOut(Inconclusive, TimeoutError):
+    """Jobs were still live when the time to wait for them was over."""
+
+
+class NotSubmitted(Refused):
+    """The run exists, but the scheduler refused some or all of its jobs."""
+
+    def __init__(self, run: str, message: str) -> None:
+        super().__init__(message)
+        self.run = run
+
+
 class LoginFailed(Unreachable):
-    """Trying again needs the user: it would prompt, or could lock the account."""
+    """The login failed, and trying again needs the user: it would prompt, or could lock the account."""
 
 
 class Problem(Struct, frozen=True):
@@ -41,7 +53,27 @@ class Problem(Struct, frozen=True):
     warning: bool = False
 
     def under(self, *keys: str) -> "Problem":
+        """Return the same problem, with these keys in front of its path."""
         return Problem((*keys, *self.path), self.message, self.warning)
 
     def __str__(self) -> str:
         return f"{'.'.join(self.path)}: {self.message}" if self.path else self.message
+
+
+class NoScheduler(BadInput):
+    """No scheduler was named, and the cluster has none or several. `found` lists those that it has."""
+
+    def __init__(self, message: str, found: list[str]) -> None:
+        super().__init__(message)
+        self.found = found
+
+
+class Interrupted(Inconclusive):
+    """The run exists, and it is not known how much of it went in."""
+
+    def __init__(self, run: str, cause: Exception | str) -> None:
+        super().__init__(
+            f"{cause}\n{run} may be partly submitted; do not submit the file again."
+            f" `hpctui wait {run}` or the dashboard carries it on, and `hpctui cancel {run}` takes it back"
+        )
+        self.run = run

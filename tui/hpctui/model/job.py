@@ -14,7 +14,7 @@ ControlAction = Literal["cancel", "hold", "release"]
 
 
 class State(StrEnum):
-    """A group of jobs is in the first of these states that any of them is in."""
+    """The state of a job. A group of jobs is in the first of these states that any of them is in."""
 
     RUNNING = "running"
     UNCONFIRMED = "unconfirmed"
@@ -31,13 +31,14 @@ class State(StrEnum):
 
     @property
     def glyph(self) -> str:
+        """The character that stands beside the state's word."""
         return _GLYPHS[self]
 
 
 _GLYPHS = dict(zip(State, "▶◌◫‖◷…?✗⊘⊗✓↷", strict=True))
 
 QUEUED = frozenset({State.PENDING, State.HELD, State.RUNNING, State.SUSPENDED})
-"""Live in the scheduler."""
+"""The states of jobs that are live in the scheduler."""
 LIVE = QUEUED | {State.WAITING, State.UNCONFIRMED}
 GOOD = frozenset({State.DONE, State.SKIPPED})
 BAD = frozenset({State.FAILED, State.CANCELLED, State.BLOCKED})
@@ -75,7 +76,7 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     """The id of a task, where the scheduler gives it one of its own."""
     native_state: str = ""
     reason: str = ""
-    """In plain words."""
+    """Why it is in its state, in plain words."""
     cause: Cause | None = None
     exit_code: int | None = None
     """128 + N after signal N."""
@@ -92,9 +93,9 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     hosts: str = ""
     nodes: int | None = None
     cpus: int | None = None
-    """In all."""
+    """Over all nodes."""
     gpus: int | None = None
-    """In all."""
+    """Over all nodes."""
     memory: int | None = None
     """Per node."""
     time_limit: int | None = None
@@ -118,32 +119,46 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     """Set once a live job is missing from the queue with no record of its end."""
 
     @property
+    def key(self) -> tuple[str, str]:
+        """Says which job this is: rows with one key are of the same job, in any snapshot and after a rerun."""
+        return self.run, self.name if self.run else self.id
+
+    @property
+    def attempt_key(self) -> tuple[str, ...]:
+        """The key, and which submission of that job this is. Ids are reused, so outside jobs go by more than theirs."""
+        return (self.run, self.name, self.token) if self.run else ("", self.id, self.user, self.name, self.workdir)
+
+    @property
     def indices(self) -> IndexSet:
+        """The indices of its tasks; 0 alone for a job that is no array."""
         return ONLY_TASK if self.tasks is None else self.tasks
 
     @property
     def size(self) -> int:
+        """The number of its tasks."""
         return 1 if self.tasks is None else len(self.tasks)
 
     @property
     def faulty(self) -> bool:
-        """It ended badly, or the scheduler holds it for a fault."""
+        """Whether it ended badly, or the scheduler holds it for a fault."""
         return self.state in BAD or (self.state is State.HELD and self.cause is not None)
 
     def only(self, indices: IndexSet) -> "JobStatus":
-        """The same, for some of its tasks."""
+        """Return the same row, for only some of its tasks."""
         return self if self.tasks is None or self.tasks == indices else structs.replace(self, tasks=indices)
 
     def each_task(self) -> Iterator["JobStatus"]:
+        """Yield a row for each of its tasks."""
         return (self.only(IndexSet.of([index])) for index in self.indices)
 
     def elapsed(self, now: float) -> int | None:
+        """Return the seconds for which it has run, or None if that is not known."""
         end = now if self.state in QUEUED else self.ended
         return None if self.started is None or end is None else max(0, int(end) - self.started)
 
 
 def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:
-    """Tasks by state, in the order of State; so the first key is the state of the group."""
+    """Count tasks by state, in the order of `State`; so the first key is the state of the group."""
     counts = Counter[State]()
     for job in jobs:
         counts[job.state] += job.size
@@ -151,4 +166,5 @@ def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:
 
 
 def counts_line(counts: Mapping[State, int]) -> str:
+    """Return counts by state in words: "2 running, 5 done"."""
     return ", ".join(f"{count:,} {state}" for state, count in counts.items())

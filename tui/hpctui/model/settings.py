@@ -7,6 +7,11 @@ from msgspec import Struct
 from hpctui.model.spec import Count, JobSpec, SingleLine
 from hpctui.model.units import Duration
 
+HERE = "here"
+"""The name of this machine's scheduler when the settings give it none."""
+STATUS_HISTORY_DAYS = 7
+"""How far back `status --history` looks."""
+
 
 class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The settings of one cluster: how to reach it, and the defaults for jobs there."""

@@ -10,20 +10,24 @@ from hpctui.model.spec import DependencyKind
 
 
 class RunStatus(Struct, frozen=True):
+    """A run, with the state of each of its tasks."""
+
     run: PlannedRun
     jobs: dict[str, tuple[JobStatus, ...]] = {}
     """The latest attempt of every task, by the job's name, parents first."""
     carriers: tuple[JobStatus, ...] = ()
     """Live jobs that submit the run's other jobs, as DAGMan does."""
     obsolete_jobs: tuple[JobStatus, ...] = ()
-    """Queued in the scheduler, although they will never do any work."""
+    """Jobs that are queued in the scheduler, although they will never do any work."""
 
     @property
     def rows(self) -> list[JobStatus]:
+        """The rows of all its jobs, parents first."""
         return [job for rows in self.jobs.values() for job in rows]
 
     @property
     def live(self) -> bool:
+        """Whether a task is live, or the run has not been looked at yet."""
         return not self.jobs or any(job.state in LIVE for job in self.rows)
 
     @property
@@ -34,6 +38,7 @@ class RunStatus(Struct, frozen=True):
 
     @property
     def finished(self) -> bool:
+        """Whether every task has ended, and nothing is left to tidy in the scheduler."""
         return (
             bool(self.jobs)
             and not (self.obsolete_jobs or self.needlessly_held_carriers)
@@ -42,10 +47,12 @@ class RunStatus(Struct, frozen=True):
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
+    """The runs and jobs of one cluster, as one poll saw them."""
+
     cluster: str
     user: str = ""
     taken: float | None = None
-    """By the cluster's clock; None until it has answered."""
+    """When the poll was made, by the cluster's clock; None until it has answered."""
     skew: float = 0
     """How far the cluster's clock is ahead of ours."""
     runs: dict[str, RunStatus] = {}
@@ -58,9 +65,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
 
     def all_jobs(self) -> Iterator[JobStatus]:
+        """Yield the rows of all runs, and then the outside jobs."""
         for view in self.runs.values():
             yield from view.rows
         yield from self.outside
 
     def owns(self, job: JobStatus) -> bool:
+        """Whether the job is the user's own."""
         return not job.user or job.user == self.user

@@ -4,24 +4,21 @@ import math
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Literal
 
 from msgspec import Struct
 
-from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import LIVE, JobStatus, State
+from hpctui.model.results import FileKind
 from hpctui.model.run import PlannedRun, Stream
+from hpctui.model.selection import same_attempts
 from hpctui.model.shell import quote, script_via_stdin, words
-from hpctui.operations.control import current
 from hpctui.state.reconcile import CLOCK_SLACK
 from hpctui.tracking.dispatch import remove_obsolete_jobs
 from hpctui.tracking.poll import forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
-FileKind = Literal["scripts", "stdout", "stderr"]
-FILE_KINDS: tuple[FileKind, ...] = ("scripts", "stdout", "stderr")
 _STREAMS: dict[FileKind, Stream] = {"stdout": "out", "stderr": "err"}
 
 
@@ -64,11 +61,11 @@ async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force
     return Cleanable(session, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
 
-async def clean(found: Cleanable, parts: Collection[FileKind]) -> int:
-    """Removes exactly `found.paths(parts)`, if the jobs are still ended, and returns how many files that was."""
+async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
+    """Removes exactly `found.paths(parts)`, if the jobs are still ended, and returns their paths."""
     session = found.session
     snapshot = await poll(session, {job.run for job in found.jobs})
-    _check(session, current(snapshot, found.jobs), found.force)
+    _check(session, same_attempts(snapshot, found.jobs), found.force)
     in_use = _in_use(session, found.jobs)
     paths = [path for path in found.paths(parts) if path not in in_use]
     by_folder = defaultdict(list)
@@ -83,7 +80,7 @@ async def clean(found: Cleanable, parts: Collection[FileKind]) -> int:
     reply = await session.run(script_via_stdin(lines, f"remove {len(paths)} files", 600), slow=True)
     if reply.code:
         raise Refused(f"not every file was removed: {reply.complaint}")
-    return len(paths)
+    return paths
 
 
 async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -> bool:
@@ -107,11 +104,11 @@ async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -
 def _check(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> None:
     for job in jobs:
         if not session.snapshot.owns(job):
-            raise Refused(f"{label(session, job)} belongs to {job.user}")
+            raise Refused(f"{session.label(job)} belongs to {job.user}")
         if job.state in LIVE:
-            raise Refused(f"{label(session, job)} is {job.state}; clean it once it has ended, or cancel it first")
+            raise Refused(f"{session.label(job)} is {job.state}; clean it once it has ended, or cancel it first")
         if job.state is State.UNKNOWN and not force:
-            raise Refused(f"it is not known that {label(session, job)} has ended; `hpctui clean --force` cleans it")
+            raise Refused(f"it is not known that {session.label(job)} has ended; `hpctui clean --force` cleans it")
 
 
 def _latest(session: ClusterSession, jobs: Sequence[JobStatus]) -> Iterator[JobStatus]:

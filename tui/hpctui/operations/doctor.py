@@ -2,22 +2,12 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from msgspec import Struct
-
 from hpctui.model.errors import Error, LoginFailed, Refused
 from hpctui.model.job import LIVE
+from hpctui.model.results import Check
 from hpctui.model.shell import Command, quote_path
 from hpctui.model.text import plural
 from hpctui.tracking.session import ClusterSession
-
-
-class Check(Struct, frozen=True):
-    step: str
-    finding: str
-    error: Error | None = None
-    remedy: str = ""
-    optional: bool = False
-    """hpctui works without it."""
 
 
 async def examine(session: ClusterSession) -> AsyncIterator[Check]:

@@ -2,26 +2,14 @@
 
 import asyncio
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.job import JobStatus, State
+from hpctui.model.results import LogPiece
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.tracking.session import ClusterSession
-
-
-class LogPiece(Struct, frozen=True):
-    start: int
-    data: bytes
-    size: int
-    """Of the whole file."""
-    inode: str = ""
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.data)
 
 
 async def read_log(

@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.api.targets import label
 from hpctui.model.errors import Refused
 from hpctui.model.indices import ONLY_TASK, Array, IndexSet
 from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
 from hpctui.model.run import RUNS, PlannedRun
+from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.workflow import Workflow, layered
-from hpctui.operations.control import current
 from hpctui.operations.submit import propose, send_last_plan, submit
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import next_plan
@@ -41,10 +40,10 @@ class Rerun(Struct, frozen=True):
     @property
     def suggestion(self) -> JobSpec:
         """Twice the memory or time, where lack of it was the cause."""
-        return most([better_request(job) for job in self.failed])
+        return largest_request([better_request(job) for job in self.failed])
 
 
-def most(requests: Sequence[JobSpec]) -> JobSpec:
+def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
     return JobSpec(
         memory=max((each.memory for each in requests if each.memory), default=None),
         time=max((each.time for each in requests if each.time), default=None),
@@ -56,9 +55,9 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Reru
     failed = [job for job in jobs if job.state in BAD]
     if not failed:
         if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
-            raise Refused(f"it is not known how {label(session, unknown)} ended; cancel it, and then rerun it")
+            raise Refused(f"it is not known how {session.label(unknown)} ended; cancel it, and then rerun it")
         live = next((job for job in jobs if job.state not in ENDED), None)
-        raise Refused("nothing here has failed" + (f"; {label(session, live)} is {live.state}" if live else ""))
+        raise Refused("nothing here has failed" + (f"; {session.label(live)} is {live.state}" if live else ""))
     if not jobs[0].run:
         return await _plan_outside(session, failed)
     view = session.snapshot.runs[jobs[0].run]
@@ -92,28 +91,28 @@ def _with_descendants(workflow: Workflow, failed: Sequence[JobStatus]) -> dict[s
 def _check(session: ClusterSession, view: RunStatus, again: Sequence[JobStatus], tasks: dict[str, IndexSet]) -> None:
     for job in again:
         if job.state not in ENDED:
-            raise Refused(f"{label(session, job)} would run again, but it is {job.state}; wait for it, or cancel it")
+            raise Refused(f"{session.label(job)} would run again, but it is {job.state}; wait for it, or cancel it")
     roots = [name for name in tasks if not any(parent in tasks for _, parent in view.run.workflow.jobs[name].parents)]
     if all(job.state is State.BLOCKED for job in again if job.name in roots):
         stuck = next(job for job in again if job.name in roots)
         if any(
             job.state in BAD for _, parent in view.run.workflow.jobs[stuck.name].parents for job in view.jobs[parent]
         ):
-            raise Refused(f"{label(session, stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
+            raise Refused(f"{session.label(stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
 
 
 async def _plan_outside(session: ClusterSession, failed: list[JobStatus]) -> Rerun:
     first = failed[0]
     if not session.snapshot.owns(first):
-        raise Refused(f"{label(session, first)} belongs to {first.user}")
+        raise Refused(f"{session.label(first)} belongs to {first.user}")
     for run, view in session.snapshot.runs.items():
         for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(first)):
             failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
             if not failed:
-                raise Refused(f"{label(session, first)} was submitted again already, as {run}; rerun that")
+                raise Refused(f"{session.label(first)} was submitted again already, as {run}; rerun that")
     script = await session.drive(session.scheduler.kept_script(failed[0]), slow=True)
     if tracked := _TRACKED.search(script):  # the run may have repeated it, and would not know of this repeat
-        raise Refused(f"{label(session, first)} is a job of the run {tracked[1]}; rerun that")
+        raise Refused(f"{session.label(first)} is a job of the run {tracked[1]}; rerun that")
     explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
     return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], script=script)
 
@@ -129,7 +128,7 @@ async def rerun(
     """Gives the failed jobs the `memory` and `time` of `changes`; with `lacking_only`, just those that lacked it."""
     session, listed = planned.session, [*planned.failed, *planned.following]
     snapshot = await poll(session, [listed[0].run])
-    now = current(snapshot, listed)
+    now = same_attempts(snapshot, listed)
     if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
     if planned.script:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.capacity import Forecast
-from hpctui.model.errors import Error, Inconclusive, Problem, Refused
+from hpctui.model.errors import Error, Interrupted, Problem, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.snapshot import RunStatus
@@ -39,17 +39,6 @@ class Proposal(Struct, frozen=True):
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if not problem.warning]
-
-
-class Interrupted(Inconclusive):
-    """The run exists, and it is not known how much of it went in."""
-
-    def __init__(self, run: str, cause: Exception | str) -> None:
-        super().__init__(
-            f"{cause}\n{run} may be partly submitted; do not submit the file again."
-            f" `hpctui wait {run}` or the dashboard carries it on, and `hpctui cancel {run}` takes it back"
-        )
-        self.run = run
 
 
 def workdir_of(workflow: Workflow, session: ClusterSession) -> str:
@@ -100,7 +89,9 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
     }
 
 
-async def submit(session: ClusterSession, proposal: Proposal, progress: Callable[[str], object] = print) -> RunStatus:
+async def submit(
+    session: ClusterSession, proposal: Proposal, progress: Callable[[str], object] = lambda _: None
+) -> RunStatus:
     if proposal.errors:
         raise Refused("\n".join(map(str, proposal.errors)))
     if await _run_id_in_use(session, proposal.plan.run):

@@ -45,10 +45,10 @@ def _failed(job: JobStatus) -> bool:
 
 
 def _failures(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
-    known = {(job.token or job.id, job.tasks) for job in before if _failed(job)}
+    known = {(job.attempt_key, job.tasks) for job in before if _failed(job)}
     groups: dict[tuple[str, str], list[JobStatus]] = {}
     for job in after:
-        if _failed(job) and snapshot.owns(job) and (job.token or job.id, job.tasks) not in known:
+        if _failed(job) and snapshot.owns(job) and (job.attempt_key, job.tasks) not in known:
             name = f"{job.run}/{job.name}" if job.run else f"{job.id} ({job.name})"
             groups.setdefault((name, reason_for(job)), []).append(job)
     for (name, cause), jobs in groups.items():

@@ -77,7 +77,7 @@ class _Poll:
             session.queue = listing.jobs
             if listing.unreadable:
                 self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
-        clock = Clock(session.now(), last.taken, 60 + max(session.settings.poll, session.site.min_poll or 0))
+        clock = Clock(session.now(), last.taken, 60 + session.poll_interval)
 
         ours, workdirs = await asyncio.to_thread(self.sort_queue, runs)
         records = await self.read_folders(runs, ours, workdirs, clock)

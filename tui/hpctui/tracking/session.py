@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.model.errors import BadInput, Error
+from hpctui.model.errors import Error, NoScheduler
 from hpctui.model.job import JobStatus
+from hpctui.model.prompts import Prompter
+from hpctui.model.results import ExecutedCommand
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Exchange, Reply
@@ -21,24 +22,8 @@ from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.registry import EMBEDDED, SCHEDULERS
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
-from hpctui.transport.prompts import Prompter
 
 T = TypeVar("T")
-
-
-class NoScheduler(BadInput):
-    """None was named, and `found` does not hold exactly one."""
-
-    def __init__(self, message: str, found: list[str]) -> None:
-        super().__init__(message)
-        self.found = found
-
-
-class ExecutedCommand(Struct, frozen=True):
-    at: float
-    seconds: float
-    text: str
-    outcome: str
 
 
 class ClusterSession:
@@ -69,6 +54,11 @@ class ClusterSession:
     @property
     def known_scheduler(self) -> Scheduler | None:
         return self._scheduler
+
+    @property
+    def poll_interval(self) -> int:
+        """The seconds between two polls of an idle cluster."""
+        return max(self.settings.poll, self.site.min_poll or 0)
 
     def use(self, scheduler: str) -> None:
         self._scheduler = SCHEDULERS[scheduler]()
@@ -138,6 +128,13 @@ class ClusterSession:
 
     def address(self, job: JobStatus) -> str:
         return self._scheduler.address(self.native(job)) if job.id and self._scheduler else job.id
+
+    def label(self, job: JobStatus) -> str:
+        """Return what to call a job in a message. For a run's job, that is also a target."""
+        if job.run:
+            return f"{job.run}/{job.name}{'' if job.tasks is None else f'[{job.tasks}]'}"
+        several = f" [{job.tasks}]" if job.size > 1 else ""
+        return f"{self.address(job)}{several} ({job.name})"
 
     def log_path(self, job: JobStatus, stream: Stream, run: PlannedRun | None = None) -> str:
         """Of the job's first task; empty if it has no log, or its place is not known."""

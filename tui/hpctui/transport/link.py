@@ -5,11 +5,12 @@ import importlib
 from contextlib import suppress
 
 from hpctui.model.errors import LoginFailed, Unreachable
+from hpctui.model.prompts import Prompter
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import local
 from hpctui.transport.login import Login
-from hpctui.transport.prompts import Interview, Prompter
+from hpctui.transport.prompts import Interview
 from hpctui.transport.shell import Shell
 
 

@@ -3,27 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Protocol
-
-from msgspec import Struct
 
 from hpctui.model.errors import LoginFailed
+from hpctui.model.prompts import Prompter, Question
 from hpctui.model.text import printable, printable_lines
 from hpctui.transport.login import LOGIN_TIMEOUT
-
-
-class Question(Struct, frozen=True):
-    host: str
-    text: str
-    """It may have several lines, and has nothing that a terminal would obey."""
-    secret: bool = False
-
-
-class Prompter(Protocol):
-    async def ask(self, question: Question) -> str | None:
-        """The answer, or None if the user declined."""
-
-    async def confirm(self, question: Question) -> bool: ...
 
 
 class Interview:

@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable, Coroutine, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from textual import events
 from textual.app import App, ComposeResult, SystemCommand
@@ -14,26 +14,24 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.model.errors import Error
 from hpctui.model.job import ControlAction
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable_lines
 from hpctui.ui import job_actions, keymap
 from hpctui.ui.bars import KeyBar, TopBar, Trouble
-from hpctui.ui.clusters import Clusters
+from hpctui.ui.clusters import ClusterWatchers
 from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
 from hpctui.ui.dialogs.pages import commands_page, help_page
+from hpctui.ui.host import Host
 from hpctui.ui.logs.inspector import Inspector
-from hpctui.ui.pane import Highlighted, Pane, Selection, Submitted
+from hpctui.ui.pane import Highlighted, Pane, Submitted
 from hpctui.ui.preferences import apply_preferences
 from hpctui.ui.style import stylesheet
 from hpctui.ui.typeahead import Typeahead
-
-if TYPE_CHECKING:
-    from hpctui.ui.compose.pane import ComposePane
-    from hpctui.ui.queue.pane import QueuePane
 
 PANES = ("queue", "graph", "compose", "nodes")
 
@@ -50,22 +48,22 @@ class Dashboard(App[None]):
     AUTO_FOCUS = None
 
     def __init__(
-        self, workspace: Workspace, *, pane: str = "queue", file: Path | None = None, read_only: bool = False
+        self, client: Client, *, pane: str = "queue", file: Path | None = None, read_only: bool = False
     ) -> None:
         super().__init__()
-        self.workspace, self.read_only = workspace, read_only
-        workspace.prompter = DialogPrompter(self)
-        self.clusters = Clusters(self, workspace, self.show_snapshots)
+        self.client, self.read_only = client, read_only
+        client.prompter = DialogPrompter(self)
+        self.clusters = ClusterWatchers(self, self.show_snapshots)
         self.panes: dict[str, Pane] = {}
         self.pane: Pane | None = None
         self.selection: Selection | None = None
         self.crash: Exception | None = None
         self._first_pane, self._file = pane, file
         self.top, self.trouble, self.keys = TopBar(PANES, read_only), Trouble(), KeyBar()
-        self.holder, self.inspector = Container(id="panes"), Inspector(workspace)
+        self.holder, self.inspector = Container(id="panes"), Inspector(self)
         self.typeahead = Typeahead(self, super().on_event)
         self.animation_level = "none"
-        apply_preferences(self, workspace.settings, lambda: map(pane_class, PANES))
+        apply_preferences(self, client.settings, lambda: map(pane_class, PANES))
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.trouble, self.holder, self.inspector, self.keys)
@@ -104,7 +102,9 @@ class Dashboard(App[None]):
                 for name in dict.fromkeys([*(h for h in hints if h != "help"), "help"])
                 if name in bindings
             )
-            keys = [(self.get_key_display(each), each.description, not self.why_not(each.id or "")) for each in offered]
+            keys = [
+                (self.get_key_display(each), each.description, not self.why_disabled(each.id or "")) for each in offered
+            ]
             self.keys.show(keys or [("esc", "back", True)])
 
     def bindings_by_id(self) -> dict[str, Binding]:
@@ -118,11 +118,12 @@ class Dashboard(App[None]):
     def get_key_display(self, binding: Binding) -> str:
         return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
 
-    def why_not(self, name: str) -> str:
+    def why_disabled(self, name: str) -> str:
         if self.read_only and name in keymap.ACTIONS and keymap.ACTIONS[name].writes:
             return "hpctui was started with --read-only"
-        scheduler = self.workspace.connection(self.selection.cluster).known_scheduler if self.selection else None
-        return scheduler.cannot.get(name, "") if scheduler and name != "nodes" else ""
+        if not self.selection or name == "nodes":
+            return ""
+        return self.client.monitor(self.selection.cluster).why_unsupported(name)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in keymap.ACTIONS.values())
@@ -144,7 +145,7 @@ class Dashboard(App[None]):
             printable_lines(text), severity=severity, timeout=5 if severity == "information" else 10, markup=False
         )
 
-    def attempt(self, work: Coroutine[Any, Any, None]) -> None:
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs it beside the screen, and shows its failure."""
 
         async def guarded() -> None:
@@ -154,6 +155,12 @@ class Dashboard(App[None]):
                 self.tell(str(error), "error")
 
         self.run_worker(guarded())
+
+    def watch_cluster(self, name: str) -> None:
+        self.clusters.follow(name)
+
+    def reload_log(self) -> None:
+        self.inspector.reload()
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with local variables, which may hold a password. Our caller logs it."""
@@ -169,12 +176,12 @@ class Dashboard(App[None]):
     async def on_submitted(self, message: Submitted) -> None:
         self.clusters.follow(message.cluster)
         await self.action_show("queue")
-        cast("QueuePane", self.pane).go_to_run(message.cluster, message.run)
+        self.panes["queue"].go_to_run(message.cluster, message.run)
 
     async def action_show(self, name: str) -> None:
         self.inspector.enlarge(False)
         if name not in self.panes:
-            self.panes[name] = pane_class(name)(self.workspace)
+            self.panes[name] = pane_class(name)(self)
             await self.holder.mount(self.panes[name])
         if self.pane and self.pane is not self.panes[name]:
             self.pane.display = False
@@ -186,26 +193,26 @@ class Dashboard(App[None]):
         pane.enter(self.selection)
         if name == "compose" and (file := self._file):
             self._file = None
-            cast("ComposePane", pane).open(file)
+            pane.open(file)
         self.inspector.follow(self.selection if pane.SHOWS_JOBS else None)
         self.call_after_refresh(self.show_keys)
 
     async def action_new_job(self) -> None:
         await self.action_show("compose")
-        cast("ComposePane", self.pane).new_job()
+        self.panes["compose"].new_job()
 
     def action_control(self, action: ControlAction) -> None:
         self._act(action, partial(job_actions.control_jobs, action))
 
     def action_on_jobs(self, name: str) -> None:
-        self._act(name, job_actions.BY_NAME[name])
+        self._act(name, job_actions.JOB_ACTIONS[name])
 
-    def _act(self, name: str, intent: Callable[["Dashboard", list[Selection]], Coroutine[Any, Any, None]]) -> None:
+    def _act(self, name: str, intent: Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]) -> None:
         selections = [each for each in self.pane.selections() if each.jobs] if self.pane else []
-        if reason := self.why_not(name) or ("" if selections else "there is no job under the cursor"):
+        if reason := self.why_disabled(name) or ("" if selections else "there is no job under the cursor"):
             self.tell(reason, "warning")
         else:
-            self.attempt(intent(self, selections))
+            self.run_in_background(intent(self, selections))
 
     def action_enlarge(self) -> None:
         self.inspector.enlarge(not self.inspector.enlarged)
@@ -224,13 +231,13 @@ class Dashboard(App[None]):
             self.tell(f"there is no {what} to copy", "warning")
 
     async def action_quit(self) -> None:
-        self.attempt(quit_or_ask(self))
+        self.run_in_background(quit_or_ask(self))
 
     def action_refresh(self) -> None:
         self.clusters.refresh()
 
     def action_commands(self) -> None:
-        self.push_screen(commands_page(self.workspace.connections.values()))
+        self.push_screen(commands_page(map(self.client.monitor, self.client.sessions)))
 
     def action_help(self) -> None:
         keys = [(self.get_key_display(each), each.description, name) for name, each in self.bindings_by_id().items()]

@@ -1,32 +1,17 @@
 """What the app expects of a pane. A pane gets snapshots and posts intents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from pathlib import Path
+from typing import ClassVar
 
-from msgspec import Struct
 from textual.containers import Vertical
 from textual.message import Message
 
-from hpctui.api.client import Workspace
-from hpctui.model.job import JobStatus
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
+from hpctui.ui.host import Host
 from hpctui.ui.keymap import key_of
-
-if TYPE_CHECKING:
-    from hpctui.ui.app import Dashboard
-
-
-class Selection(Struct, frozen=True):
-    """Some jobs of one cluster, all of one run or all of one outside job, as they were when they were selected."""
-
-    cluster: str
-    title: str
-    jobs: Sequence[JobStatus]
-
-    @property
-    def run(self) -> str:
-        return self.jobs[0].run if self.jobs else ""
 
 
 @dataclass
@@ -52,16 +37,12 @@ class Pane(Vertical):
     SHOWS_JOBS: ClassVar[bool] = False
     """The log is shown below it, and the keys that act on jobs work on its `selections`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
-        self.workspace = workspace
-
-    @property
-    def dashboard(self) -> "Dashboard":
-        return cast("Dashboard", self.app)
+        self.host, self.client = host, host.client
 
     def key(self, action: str) -> str:
-        return key_of(action, self.workspace.settings)
+        return key_of(action, self.client.settings)
 
     def enter(self, selection: Selection | None) -> None:
         """It has been shown, and takes the focus. `selection` was under the cursor of the pane before."""
@@ -74,6 +55,15 @@ class Pane(Vertical):
 
     def tick(self) -> None:
         """Called every second while the pane is visible, for elapsed times."""
+
+    def open(self, path: Path) -> None:
+        """Open a file. Only Compose does."""
+
+    def new_job(self) -> None:
+        """Add a job to the draft. Only Compose does."""
+
+    def go_to_run(self, cluster: str, run: str) -> None:
+        """Put the cursor on a run. Only the Queue does."""
 
     def selections(self) -> list[Selection]:
         """The marked jobs, or else those under the cursor."""

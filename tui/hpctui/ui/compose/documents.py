@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -23,13 +22,11 @@ from hpctui.model.errors import BadInput
 from hpctui.model.text import plural, printable, slug
 from hpctui.planning.opening import WORKFLOW_SUFFIXES
 from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.dialogs.confirm import Confirm
 from hpctui.ui.dialogs.dialog import Dialog, Waiting
-
-if TYPE_CHECKING:
-    from hpctui.ui.compose.pane import ComposePane
 
 MAX_DRAFTS = 20
 
@@ -76,9 +73,9 @@ def _label(kind: str, name: str, about: str = "") -> Text:
     return Text.assemble(*fitted([(f"{kind:<10}", FAINT), (name, PLAIN), (f"  {about}", FAINT)], 70))
 
 
-async def choose_target(pane: "ComposePane", *, to_submit: bool = False) -> bool:
+async def choose_target(pane: Composer, *, to_submit: bool = False) -> bool:
     options: dict[PreviewTarget, Text] = {}
-    for target in preview_targets(pane.workspace):
+    for target in preview_targets(pane.client):
         now = "now" * (target == pane.session.decided)
         if target.is_cluster:
             options[target] = _label("cluster", target.name, now)
@@ -89,18 +86,18 @@ async def choose_target(pane: "ComposePane", *, to_submit: bool = False) -> bool
     return bool(chosen)
 
 
-async def choose_start(pane: "ComposePane") -> None:
+async def choose_start(pane: Composer) -> None:
     options: dict[object, Text] = {"file": _label("open", "a workflow or a job script…"), Draft: _label("new", "empty")}
     if (selection := pane.under_cursor) and selection.jobs:
         options["job"] = _label("like", selection.title, "under the cursor in the queue")
-    options |= await asyncio.to_thread(_starts, pane.workspace.config, pane.session.draft.text)
+    options |= await asyncio.to_thread(_starts, pane.client.config, pane.session.draft.text)
     chosen = await pane.app.push_screen_wait(Choose("Start from", options))
     if chosen == "file" and (typed := await pane.app.push_screen_wait(AskPath("Open"))):
         if not os.path.lexists(resolved(typed)):
             raise BadInput(f"there is no {typed}")
         pane.begin(await asyncio.to_thread(starting.from_file, resolved(typed)))
     elif chosen == "job" and selection:
-        fetching = starting.from_jobs(pane.workspace.connection(selection.cluster), selection.jobs)
+        fetching = starting.from_selection(pane.client, selection)
         if draft := await Waiting(f"Like {selection.title}", "Fetching its script…").during(pane.app, fetching):
             pane.begin(draft)
     elif callable(chosen):
@@ -119,16 +116,16 @@ def _starts(config: Path | None, current: str) -> dict[object, Text]:
     return starts
 
 
-async def save(pane: "ComposePane") -> None:
+async def save(pane: Composer) -> None:
     await (_save_to(pane, file) if (file := pane.session.draft.file) else save_as(pane))
 
 
-async def save_as(pane: "ComposePane") -> None:
+async def save_as(pane: Composer) -> None:
     if typed := await pane.app.push_screen_wait(AskPath("Save as", os.path.relpath(pane.session.draft.path))):
         await _save_to(pane, resolved(typed if typed.lower().endswith(WORKFLOW_SUFFIXES) else f"{typed}.yaml"))
 
 
-async def _save_to(pane: "ComposePane", file: Path) -> None:
+async def _save_to(pane: Composer, file: Path) -> None:
     draft, ask = pane.session.draft, pane.app.push_screen_wait
     lost = draft.lost_comments() if file.absolute() == draft.file else []
     if lost and not await ask(Confirm(f"Save without {plural(len(lost), 'comment')} that {file.name} has?", lost)):
@@ -149,8 +146,8 @@ async def _save_to(pane: "ComposePane", file: Path) -> None:
     pane.tell(f"Saved {os.path.relpath(file)}")
 
 
-async def save_template(pane: "ComposePane") -> None:
-    draft, folder = pane.session.draft, starting.template_folder(pane.workspace.config)
+async def save_template(pane: Composer) -> None:
+    draft, folder = pane.session.draft, starting.template_folder(pane.client.config)
     if typed := await pane.app.push_screen_wait(AskPath("Save as the template", draft.path.stem, lambda _: [])):
         file = folder / f"{slug(typed.removesuffix('.yaml'))}.yaml"
         agreed = (
@@ -161,7 +158,7 @@ async def save_template(pane: "ComposePane") -> None:
             pane.tell(f"Saved the template {file.stem}; {pane.key('compose.open')} offers it")
 
 
-async def edit_outside(pane: "ComposePane") -> None:
+async def edit_outside(pane: Composer) -> None:
     """On a copy, so that the file changes only when it is saved. The clusters' links are kept alive meanwhile."""
     editor, app = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", pane.app
     with tempfile.TemporaryDirectory(prefix="hpctui-") as folder:

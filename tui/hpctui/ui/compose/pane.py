@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
 
-from hpctui.api.client import Workspace
 from hpctui.compose import editing, starting
 from hpctui.compose.draft import Draft
 from hpctui.compose.session import ComposeSession, Edit
 from hpctui.files.document import lookup
 from hpctui.files.plain import plain
 from hpctui.model.errors import BadInput
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.ui.compose import documents, keys, submitting
@@ -27,7 +27,8 @@ from hpctui.ui.compose.rows import Row, job_rows, with_problems, workflow_rows
 from hpctui.ui.compose.script import Script
 from hpctui.ui.compose.sheet import entitle
 from hpctui.ui.compose.viewer import Viewer
-from hpctui.ui.pane import Pane, Selection
+from hpctui.ui.host import Host
+from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
 LARGE = 8000
@@ -44,9 +45,9 @@ class ComposePane(Pane):
     BINDINGS = keys.BINDINGS
     HINTS = keys.HINTS
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.session = ComposeSession(workspace, self._draw, lambda text: self.tell(text, "error"))
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.session = ComposeSession(host.client, self._draw, lambda text: self.tell(text, "error"))
         self.job: str | None = None
         self.under_cursor: Selection | None = None
         """What was selected in the pane before."""
@@ -73,7 +74,7 @@ class ComposePane(Pane):
         self._draw()
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
-        self.dashboard.tell(text, severity)
+        self.host.tell(text, severity)
 
     # What the app calls
 
@@ -214,7 +215,7 @@ class ComposePane(Pane):
             self.tell(self.form.refusal, "error")
         elif not self._busy:
             self._busy = True
-            self.dashboard.attempt(run())
+            self.host.run_in_background(run())
 
     # The draft and the screen
 

@@ -2,29 +2,25 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.binding import Binding
 
+from hpctui.api.monitor import ClusterMonitor
+from hpctui.api.submitting import Submission, prepare_submission
 from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
-from hpctui.model.errors import Error, Problem
+from hpctui.model.errors import Error, Interrupted, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
-from hpctui.operations import submit as submission
-from hpctui.operations.submit import Interrupted, Proposal
 from hpctui.schedulers.registry import NATIVES
-from hpctui.tracking.session import ClusterSession
+from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.dialogs.confirm import under_way
 from hpctui.ui.dialogs.dialog import Waiting
 from hpctui.ui.pane import Submitted
-
-if TYPE_CHECKING:
-    from hpctui.ui.compose.pane import ComposePane
 
 
 class Summary(Waiting):
@@ -47,8 +43,8 @@ class Summary(Waiting):
             self.confirmed.set()
 
 
-async def submit(pane: "ComposePane") -> None:
-    if pane.dashboard.read_only:
+async def submit(pane: Composer) -> None:
+    if pane.host.read_only:
         return pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
     if not pane.session.draft.text.strip():
         return pane.tell(f"There is nothing to submit yet; {pane.key('new')} adds a job", "warning")
@@ -59,18 +55,17 @@ async def submit(pane: "ComposePane") -> None:
     return None
 
 
-async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
+async def _submit(pane: Composer, dialog: Summary, cluster: str) -> None:
     try:
-        connection = pane.workspace.connection(cluster)
-        if not (proposal := await dialog.unless_closed(_propose(pane, connection))):
+        if not (submission := await dialog.unless_closed(_prepare(pane, cluster))):
             return None
-        lines = list(summary_lines(proposal, connection))
+        proposal, lines = submission.proposal, list(summary_lines(submission, pane.client.monitor(cluster)))
         if proposal.errors:
             return dialog.say("This can't be submitted", lines, esc="back")
         again = f"{proposal.live_namesakes[0]} is still live. Submit it again" if proposal.live_namesakes else "Submit"
         dialog.say(f"{again} to {cluster}?", lines, y="submit", esc="back")
         if await dialog.unless_closed(dialog.confirmed.wait()):
-            await _send(pane, dialog, connection, proposal)
+            await _send(pane, dialog, submission)
     except BadFile as error:
         dialog.say("This can't be submitted", list(_problem_lines(error.problems)), esc="back")
     except Error as error:
@@ -79,38 +74,40 @@ async def _submit(pane: "ComposePane", dialog: Summary, cluster: str) -> None:
         dialog.say("Nothing was submitted", [Text(printable_lines(str(error)), ERROR)], esc="back")
 
 
-async def _propose(pane: "ComposePane", connection: ClusterSession) -> Proposal:
+async def _prepare(pane: Composer, cluster: str) -> Submission:
     draft = pane.session.draft
-    workflow = (await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVES)).workflow
-    return await submission.propose(connection, workflow, pane.session.run_ids[workflow.name])
+    source = await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVES)
+    return await prepare_submission(pane.client, cluster, source, pane.session.run_ids[source.workflow.name])
 
 
-async def _send(pane: "ComposePane", dialog: Summary, connection: ClusterSession, proposal: Proposal) -> None:
+async def _send(pane: Composer, dialog: Summary, submission: Submission) -> None:
+    run, cluster = submission.run_id, submission.cluster
+
     def progress(text: str) -> None:
-        dialog.say(f"Submitting {proposal.plan.run}", [Text(printable(text))], esc="hide; it goes on")
+        dialog.say(f"Submitting {run}", [Text(printable(text))], esc="hide; it goes on")
 
-    under_way(f"Submit {proposal.plan.run}")
-    progress(f"Sending it to {connection.name}")
+    under_way(f"Submit {run}")
+    progress(f"Sending it to {cluster}")
     try:
-        view = await submission.submit(connection, proposal, progress)
-        for remark in submission.scheduler_remarks(connection, view):
+        for remark in await submission.send(progress):
             pane.tell(remark, "warning")
-        outcome = f"{proposal.plan.run} was submitted to {connection.name}"
+        outcome = f"{run} was submitted to {cluster}"
     except Interrupted as error:
         pane.tell(outcome := str(error), "warning")
     finally:
         pane.session.run_ids.clear()
         pane.session.changed()
     if dialog.closed.is_set() or not dialog.is_active:  # the user is elsewhere, and may be typing
-        pane.dashboard.clusters.follow(connection.name)
-        dialog.say(proposal.plan.run, [Text(printable_lines(outcome))], esc="back")
+        pane.host.watch_cluster(cluster)
+        dialog.say(run, [Text(printable_lines(outcome))], esc="back")
         pane.tell(outcome)
     else:
         dialog.dismiss()
-        pane.post_message(Submitted(connection.name, proposal.plan.run))
+        pane.post_message(Submitted(cluster, run))
 
 
-def summary_lines(proposal: Proposal, connection: ClusterSession) -> Iterator[Text]:
+def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[Text]:
+    proposal = submission.proposal
     total = totals(proposal.plan)
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
     use = ", ".join(f"{_amount(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
@@ -120,11 +117,11 @@ def summary_lines(proposal: Proposal, connection: ClusterSession) -> Iterator[Te
     verdict = "passed in part" if any(forecast.remark for forecast in proposal.forecasts.values()) else "passed"
     facts = {
         "Run": proposal.plan.run,
-        "Where": f"{connection.name} ({connection.scheduler.title}), in {proposal.workdir}",
+        "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.workdir}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
         "At most": use + "; native directives may ask for more" * bool(total.native),
         "Upload": ", ".join(proposal.plan.workflow.upload),
-        "Dry run": f"{verdict}; could start {_when(min(starts) - connection.now())}" if starts else "",
+        "Dry run": f"{verdict}; could start {_when(min(starts) - monitor.now())}" if starts else "",
     }
     yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)
     if proposal.live_namesakes or proposal.problems:

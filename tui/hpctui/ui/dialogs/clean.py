@@ -1,16 +1,16 @@
 """Which kinds of file to remove, with every path that this means."""
 
 import posixpath
-from collections.abc import Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
+from hpctui.api.cleaning import CleanPlan
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
+from hpctui.model.results import FileKind
 from hpctui.model.text import plural, printable
-from hpctui.operations.clean import FILE_KINDS, Cleanable, FileKind
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 
 _KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
@@ -20,13 +20,9 @@ class CleanDialog(Dialog[list[FileKind]]):
     BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{part}')") for part, key in _KEYS.items())]
     KEYS = {"y": "remove"}
 
-    def __init__(self, title: str, found: Sequence[Cleanable]) -> None:
+    def __init__(self, title: str, plan: CleanPlan) -> None:
         super().__init__(f"Clean {title}?")
-        self.found = found
-        self.offered = [
-            part for part in FILE_KINDS if any(part in holds for each in found for holds in each.files.values())
-        ]
-        self.chosen = list(self.offered)
+        self.plan, self.offered, self.chosen = plan, plan.kinds, list(plan.kinds)
 
     def body(self) -> ComposeResult:
         yield Lines(self._paths())
@@ -34,7 +30,7 @@ class CleanDialog(Dialog[list[FileKind]]):
 
     def _paths(self) -> list[Text]:
         lines, shown = [], ""
-        for folder, name in (posixpath.split(path) for each in self.found for path in each.paths(self.chosen)):
+        for folder, name in map(posixpath.split, self.plan.paths(self.chosen)):
             if folder != shown:
                 lines.append(Text(printable(f"{(shown := folder)}/"), FAINT))
             lines.append(Text(printable(f"  {name}")))
@@ -45,7 +41,7 @@ class CleanDialog(Dialog[list[FileKind]]):
             Text.assemble((_KEYS[part], ACCENT + STRONG), f" [{'x' if part in self.chosen else ' '}] {part}")
             for part in self.offered
         )
-        count = sum(len(each.paths(self.chosen)) for each in self.found)
+        count = len(self.plan.paths(self.chosen))
         return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
 
     def action_flip(self, part: FileKind) -> None:

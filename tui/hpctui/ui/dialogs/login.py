@@ -6,7 +6,7 @@ from typing import TypeVar
 from textual.app import App, ComposeResult
 from textual.widgets import Input, Static
 
-from hpctui.transport.prompts import Question
+from hpctui.model.prompts import Question
 from hpctui.ui.dialogs.confirm import Confirm
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 from hpctui.ui.fields import TextField

@@ -8,10 +8,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STATE_STYLES, STRONG
 from hpctui.model.job import State
 from hpctui.model.text import printable
-from hpctui.tracking.session import ClusterSession
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 from hpctui.ui.keymap import ACTIONS
 
@@ -45,7 +45,7 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
     return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", FAINT)])
 
 
-def commands_page(connections: Iterable[ClusterSession]) -> Page:
+def commands_page(connections: Iterable[ClusterMonitor]) -> Page:
     ran = sorted(((each, c.name) for c in connections for each in c.executed), key=lambda pair: -pair[0].at)
     lines = [
         Text.assemble(

@@ -10,11 +10,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from hpctui.api.client import Workspace
 from hpctui.drawing.diagram import Drawing, legend
 from hpctui.drawing.node_text import NodeText, node_text_of
 from hpctui.drawing.pipelines import Pipeline, pipeline_of
 from hpctui.drawing.spans import PLAIN, Span
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.ui.bars import StatusLine
@@ -23,8 +23,9 @@ from hpctui.ui.graph.canvas import Canvas
 from hpctui.ui.graph.chart import Chart
 from hpctui.ui.graph.cursor import Tour, newest_first
 from hpctui.ui.graph.search import SearchLine
+from hpctui.ui.host import Host
 from hpctui.ui.keymap import moves
-from hpctui.ui.pane import Highlighted, Pane, Selection
+from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.style import stylesheet
 
 AT_ONCE = 200
@@ -62,8 +63,8 @@ class GraphPane(Pane, can_focus=True):
         Binding("left_square_bracket", "other(-1)", "previous run", id="graph.newer"),
     ]
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self.snapshots: Mapping[str, Snapshot] = {}
         self.pipelines: list[Pipeline] = []
         self.tour: Tour | None = None

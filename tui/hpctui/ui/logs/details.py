@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, bar, state_span
 from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import better_request, reason_for
-from hpctui.tracking.session import ClusterSession
 from hpctui.ui.queue.columns import moment
 
 
@@ -35,17 +35,17 @@ def remedy(job: JobStatus) -> str:
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
-def details(connection: ClusterSession, job: JobStatus, state: Text, last_errors: list[Text]) -> Table:
+def details(monitor: ClusterMonitor, job: JobStatus, state: Text, last_errors: list[Text]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in [("State", state), ("Last errors", Text("\n").join(last_errors)), *_facts(connection, job)]:
+    for label, value in [("State", state), ("Last errors", Text("\n").join(last_errors)), *_facts(monitor, job)]:
         if value:
             table.add_row(label, value if isinstance(value, Text) else Text(printable(value)))
     return table
 
 
-def _facts(connection: ClusterSession, job: JobStatus) -> Iterator[tuple[str, str | Text]]:
+def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str | Text]]:
     if job.state in ENDED and job.started is not None:
         yield "Used", _usage(job)
         request = better_request(job)
@@ -68,12 +68,12 @@ def _facts(connection: ClusterSession, job: JobStatus) -> Iterator[tuple[str, st
     code = job.exit_code is not None and f"exit code {job.exit_code}"
     yield (
         "Job",
-        _joined(connection.address(job), job.user, job.native_state, code, job.hosts and f"on {job.hosts}"),
+        _joined(monitor.address(job), job.user, job.native_state, code, job.hosts and f"on {job.hosts}"),
     )
     times = {"submitted": job.submitted, "started": job.started, "ended": job.ended}
     if said := [f"{label} {moment(at)}" for label, at in times.items() if at]:
         yield "Times", f"{_joined(*said)} {time.strftime('%Z')}"
-    if run := connection.run_of(job):
+    if run := monitor.run_of(job):
         spec = run.workflow.jobs[job.name]
         yield "Parameters", _joined(*(f"{key}={value}" for key, value in spec.parameters(job.indices.first).items()))
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
@@ -82,8 +82,8 @@ def _facts(connection: ClusterSession, job: JobStatus) -> Iterator[tuple[str, st
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in job.after))
     yield "At once", plural(job.throttle, "task") if job.throttle else ""
     yield "Workdir", run.workdir if run else job.workdir
-    yield "stdout", connection.log_path(job, "out")
-    yield "stderr", connection.log_path(job, "err")
+    yield "stdout", monitor.log_path(job, "out")
+    yield "stderr", monitor.log_path(job, "err")
 
 
 def _joined(*parts: object) -> str:

@@ -3,9 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, cast
 
-from msgspec.structs import replace
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -14,28 +12,23 @@ from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from hpctui.api.client import Workspace
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.errors import Error
-from hpctui.model.job import ENDED, LIVE, JobStatus, State
+from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.run import Stream
+from hpctui.model.selection import Selection
 from hpctui.model.text import printable, printable_lines
-from hpctui.operations.logs import read_log, script_of
 from hpctui.state.diagnosis import lacks_cause
-from hpctui.tracking.causes import with_causes
-from hpctui.tracking.session import ClusterSession
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.fields import TextField
+from hpctui.ui.host import Host
 from hpctui.ui.keymap import key_of
 from hpctui.ui.lines import Scroll
 from hpctui.ui.logs.details import details, headline, remedy
 from hpctui.ui.logs.pager import Pager
 from hpctui.ui.logs.text import LogText
-from hpctui.ui.pane import Selection
 from hpctui.ui.style import stylesheet
-
-if TYPE_CHECKING:
-    from hpctui.ui.app import Dashboard
 
 VIEWS = ("Log", "Details", "Script")
 _TAB_GAP = "  "
@@ -76,15 +69,15 @@ class Inspector(Vertical):
     )
     BINDINGS = [Binding("escape", "back", "back", id="log.back"), Binding("slash", "search", "search", id="log.search")]
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
-        self.workspace = workspace
+        self.host, self.client = host, host.client
         self.view = VIEWS[0]
         self.stream: Stream = "out"
         self.chosen_stream: Stream | None = None
-        self.shown: tuple[ClusterSession, JobStatus] | None = None
+        self.shown: tuple[ClusterMonitor, JobStatus] | None = None
         self.enlarged = False
-        self.headline, self.pager, self.page = StatusLine(id="headline"), Pager(workspace.settings), Static()
+        self.headline, self.pager, self.page = StatusLine(id="headline"), Pager(host.client.settings), Static()
         self.sheet, self.field = Scroll(self.page, can_focus=False), TextField(placeholder="search the log")
         self._focus_before: Widget | None = None
         self._frame = (Text(), Text())
@@ -98,7 +91,7 @@ class Inspector(Vertical):
     def follow(self, selection: Selection | None) -> None:
         before = self.shown
         self.shown = (
-            (self.workspace.connection(selection.cluster), task_to_show(selection.jobs))
+            (self.client.monitor(selection.cluster), task_to_show(selection.jobs))
             if selection and selection.jobs
             else None
         )
@@ -120,33 +113,33 @@ class Inspector(Vertical):
             self.pager.open(None)
             self.page.update("")
             return self._draw_frame()
-        connection, job = self.shown
-        self._say(connection, job)
+        monitor, job = self.shown
+        self._say(monitor, job)
         try:
             if self.view == "Log":
-                await self._follow_log(connection, job, keep_log)
+                await self._follow_log(monitor, job, keep_log)
             elif self.view == "Details":
-                await self._show_details(connection, job)
+                await self._show_details(monitor, job)
             else:
                 self.page.update("")
-                self.page.update(_script(await script_of(connection, job)))
+                self.page.update(_script(await monitor.script(job)))
         except Error as error:
             self.page.update(Text(printable_lines(str(error)), FAINT))
         return None
 
-    def _say(self, connection: ClusterSession, job: JobStatus) -> None:
+    def _say(self, monitor: ClusterMonitor, job: JobStatus) -> None:
         self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
-        self.headline.say(self._headline(connection, job))
+        self.headline.say(self._headline(monitor, job))
         self._draw_frame()
 
-    def _headline(self, connection: ClusterSession, job: JobStatus) -> Text:
+    def _headline(self, monitor: ClusterMonitor, job: JobStatus) -> Text:
         """With the key that mends it, if that can be used."""
-        text, action = headline(job, connection.now()), remedy(job)
-        if action and connection.snapshot.owns(job) and not cast("Dashboard", self.app).why_not(action):
-            text.append(f"   {key_of(action, self.workspace.settings)} {action}s it", FAINT)
+        text, action = headline(job, monitor.now()), remedy(job)
+        if action and monitor.snapshot.owns(job) and not self.host.why_disabled(action):
+            text.append(f"   {key_of(action, self.client.settings)} {action}s it", FAINT)
         return text
 
-    async def _follow_log(self, connection: ClusterSession, job: JobStatus, keep: bool) -> None:
+    async def _follow_log(self, monitor: ClusterMonitor, job: JobStatus, keep: bool) -> None:
         if job.started is None and job.state is not State.UNKNOWN:
             return self.pager.open(None, "No log yet: it has not started." if job.state in LIVE else "It never ran.")
         keep, pause = keep and self.pager.text is not None, 0.5
@@ -155,50 +148,43 @@ class Inspector(Vertical):
         while True:
             try:
                 if not self.pager.read:
-                    job = await self._open_log(connection, job)
+                    job = await self._open_log(monitor, job)
                 pause = 0.5 if await self.pager.catch_up() else min(pause * 1.5, 3)
-                if job.state not in LIVE and connection.now() - (job.ended or 0) > LATE_FILES:
+                if job.state not in LIVE and monitor.now() - (job.ended or 0) > LATE_FILES:
                     return None
             except Error as error:
                 self.pager.note, pause = str(error), 10
                 self.pager.draw()
             await asyncio.sleep(pause)
 
-    async def _open_log(self, connection: ClusterSession, job: JobStatus) -> JobStatus:
+    async def _open_log(self, monitor: ClusterMonitor, job: JobStatus) -> JobStatus:
         """A failed job opens on its stderr, if that says anything."""
         self.stream = self.chosen_stream or "out"
         if job.state is State.FAILED and not self.chosen_stream:
-            errors = await read_log(connection, job, "err", None, 1)
+            errors = await monitor.read_log(job, "err", None, 1)
             self.stream = "err" if errors and errors.size else "out"
         if lacks_cause(job) and not job.run:
-            [job] = await with_causes(connection, [job])
-            self._say(connection, job)
-        path = connection.log_path(job, self.stream)
+            job = await monitor.with_cause(job)
+            self._say(monitor, job)
+        path = monitor.log_path(job, self.stream)
         missing = f"Waiting for {path}" if job.state in LIVE else f"There is no {path}"
         nowhere = "It keeps no log, or the scheduler does not say where."
-        self.pager.open(partial(read_log, connection, job, self.stream), missing if path else nowhere)
+        self.pager.open(partial(monitor.read_log, job, self.stream), missing if path else nowhere)
         return job
 
-    async def _show_details(self, connection: ClusterSession, job: JobStatus) -> None:
+    async def _show_details(self, monitor: ClusterMonitor, job: JobStatus) -> None:
         errors: list[Text] = []
 
         def show(job: JobStatus) -> None:
-            self.page.update(details(connection, job, self._headline(connection, job), errors))
+            self.page.update(details(monitor, job, self._headline(monitor, job), errors))
 
         show(job)
-        if job.state is State.FAILED and (piece := await read_log(connection, job, "err", None, 4096)):
+        if job.state is State.FAILED and (piece := await monitor.read_log(job, "err", None, 4096)):
             text = LogText(piece)
             errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
-            if lacks_cause(job):
-                [job] = await with_causes(connection, [job])
+            job = await monitor.with_cause(job)
             show(job)
-        if job.id and connection.known_scheduler:
-            try:
-                more = await connection.drive(connection.scheduler.inspect(connection.native(job)), slow=True)
-            except Error:  # without accounting, there is just less to show
-                return
-            state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}
-            show(replace(more, tasks=job.tasks, **state))
+        show(await monitor.with_usage(job))
 
     def _draw_frame(self) -> None:
         tabs = Text(_TAB_GAP).join(Text(view, STRONG + ACCENT if view == self.view else FAINT) for view in VIEWS)
@@ -250,8 +236,8 @@ class Inspector(Vertical):
     def copyable(self, what: str) -> str:
         if not self.shown:
             return ""
-        connection, job = self.shown
-        return connection.address(job) if what == "id" else connection.log_path(job, self.stream)
+        monitor, job = self.shown
+        return monitor.address(job) if what == "id" else monitor.log_path(job, self.stream)
 
     def action_search(self) -> None:
         if self.view == "Log":
@@ -272,8 +258,8 @@ class Inspector(Vertical):
             self.enlarge(False)
 
 
-def _task(connection: ClusterSession, job: JobStatus) -> tuple[object, ...]:
-    return connection, job.run, job.token or job.id, job.tasks
+def _task(monitor: ClusterMonitor, job: JobStatus) -> tuple[object, ...]:
+    return monitor.name, job.attempt_key, job.tasks
 
 
 def _script(text: str) -> Text:

@@ -16,9 +16,9 @@ from textual.widget import Widget
 
 from hpctui.drawing.spans import FAINT
 from hpctui.model.errors import Error
+from hpctui.model.results import LogPiece
 from hpctui.model.settings import Settings
 from hpctui.model.text import printable
-from hpctui.operations.logs import LogPiece
 from hpctui.ui.keymap import key_of, moves
 from hpctui.ui.logs.text import MAX_BYTES, LogText
 

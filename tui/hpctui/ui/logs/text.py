@@ -5,8 +5,8 @@ import re
 from rich.ansi import AnsiDecoder
 from rich.text import Text
 
+from hpctui.model.results import LogPiece
 from hpctui.model.text import printable
-from hpctui.operations.logs import LogPiece
 
 MAX_BYTES = 4 << 20
 MAX_LINE = 8000

@@ -8,17 +8,18 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from hpctui.api.client import Workspace
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import FAINT, PLAIN, STRONG, SUCCESS, Span, bar, fitted
 from hpctui.model.capacity import ComputeNode
-from hpctui.model.errors import Error, Refused
+from hpctui.model.errors import Error
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import plural
 from hpctui.model.units import Memory
-from hpctui.tracking.session import ClusterSession
 from hpctui.ui.bars import StatusLine
+from hpctui.ui.host import Host
 from hpctui.ui.lines import LineList
-from hpctui.ui.pane import Pane, Selection
+from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
 FEW_NODES = 24
@@ -71,8 +72,8 @@ class NodesPane(Pane):
     )
     BINDINGS = [Binding("enter", "toggle_open", "expand", id="nodes.open")]
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self.border_title = "Nodes"
         self.clusters: dict[str, list[ComputeNode] | str] = {}
         """The nodes of each, or why they are not known."""
@@ -94,20 +95,17 @@ class NodesPane(Pane):
         self.clusters = {name: self.clusters.get(name, "asking…") for name in snapshots}
         for name in snapshots.keys() - self._asking:
             self._asking.add(name)
-            self.run_worker(self._keep_asking(self.workspace.connection(name)))
+            self.run_worker(self._keep_asking(self.client.monitor(name)))
         self._draw()
 
-    async def _keep_asking(self, connection: ClusterSession) -> None:
+    async def _keep_asking(self, monitor: ClusterMonitor) -> None:
         while True:
             try:
-                await connection.connect()
-                if reason := connection.scheduler.cannot.get("nodes"):
-                    raise Refused(reason)
-                self.clusters[connection.name] = await connection.drive(connection.scheduler.nodes(), slow=True)
+                self.clusters[monitor.name] = await monitor.nodes()
             except Error as error:
-                self.clusters[connection.name] = str(error)
+                self.clusters[monitor.name] = str(error)
             self._draw()
-            await asyncio.sleep(max(connection.settings.poll, connection.site.min_poll or 0))
+            await asyncio.sleep(monitor.poll_interval)
 
     def _entries(self) -> Iterator[Entry]:
         for cluster, nodes in self.clusters.items():

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 from rich.cells import cell_len
 
+from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import (
     ERROR,
     FAINT,
@@ -26,7 +27,6 @@ from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import reason_for
-from hpctui.tracking.session import ClusterSession
 from hpctui.ui.queue.rows import Row
 
 GAP = 2
@@ -34,7 +34,7 @@ GAP = 2
 
 class Cell(Struct, frozen=True):
     row: Row
-    connection: ClusterSession
+    monitor: ClusterMonitor
     now: float
     width: int
 
@@ -59,7 +59,7 @@ def _name(cell: Cell) -> list[Span]:
     row = cell.row
     fold = {True: "▾ ", False: "▸ ", None: "  "}[row.open]
     spans = [("  " * row.depth + fold, FAINT), (row.name, STRONG if row.is_run else PLAIN)]
-    if row.swept and row.job.size == 1 and (run := cell.connection.run_of(row.job)):
+    if row.swept and row.job.size == 1 and (run := cell.monitor.run_of(row.job)):
         values = run.workflow.jobs[row.job.name].parameters(row.job.indices.first)
         spans += ((f" {name}={value}", FAINT) for name, value in values.items())
     return spans
@@ -68,7 +68,7 @@ def _name(cell: Cell) -> list[Span]:
 def _id(cell: Cell) -> list[Span]:
     row = cell.row
     if not row.counts:
-        return [(cell.connection.address(row.job), FAINT)]
+        return [(cell.monitor.address(row.job), FAINT)]
     first, last = row.job, row.jobs[-1]
     if not first.id or (row.is_run and (last.name != first.name or first.tasks is None)):
         return []

@@ -11,15 +11,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from hpctui.api.client import Workspace
 from hpctui.drawing.spans import FAINT, STATE_STYLES, STRONG, WARNING, fitted
+from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
-from hpctui.tracking.history import load_history
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.fields import TextField
-from hpctui.ui.pane import Highlighted, Pane, Selection
+from hpctui.ui.host import Host
+from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.queue import columns
 from hpctui.ui.queue.rows import Key, Row, Table, View, build
 from hpctui.ui.queue.table import JobTable
@@ -57,14 +57,14 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         Binding("escape", "back", "clear the marks or the filter", id="queue.back"),
     ]
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self.snapshots: Mapping[str, Snapshot] = {}
         self.view, self.built = View(), Table()
         self.sorted_by, self.descending, self.everyone, self.days = "", False, False, 0
         self.wanted: Key | None = None
         """Where the cursor is to go once the row is there."""
-        self.header, self.table = StatusLine(id="header"), JobTable(workspace)
+        self.header, self.table = StatusLine(id="header"), JobTable(host.client)
         self.field = TextField(placeholder="words, or state:failed queue:gpu cluster:x")
         self._outdated = asyncio.Event()
         self._rebuild = False
@@ -139,7 +139,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
         usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED])
-        names = self.workspace.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
+        names = self.client.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
         self.table.widths = columns.layout(names, self.table.rows, max(20, self.size.width - 3))
         arrow = " ↓" if self.descending else " ↑"
         titles = (
@@ -205,7 +205,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def action_toggle_open(self) -> None:
         if row := self.table.row:
-            self.dashboard.action_enlarge() if row.open is None else self.action_set_open(not row.open)
+            self.host.action_enlarge() if row.open is None else self.action_set_open(not row.open)
 
     def action_set_open(self, is_open: bool) -> None:
         """Folding from inside goes to the row that holds the cursor."""
@@ -266,15 +266,14 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def action_everyone(self) -> None:
         self.everyone = not self.everyone
-        for connection in map(self.workspace.connection, self.snapshots):
-            connection.everyone = self.everyone
-            connection.nudged.set()
+        for monitor in map(self.client.monitor, self.snapshots):
+            monitor.show_everyone(self.everyone)
         self._draw()
 
     def action_history(self) -> None:
         self.days = next((days for days in HISTORY_DAYS if days > self.days), self.days)
-        for connection in map(self.workspace.connection, self.snapshots):
-            self.dashboard.attempt(load_history(connection, self.days))
+        for monitor in map(self.client.monitor, self.snapshots):
+            self.host.run_in_background(monitor.load_history(self.days))
         self._draw()
 
 

@@ -54,7 +54,7 @@ class Row(Struct, gc=False):
     def key(self) -> Key:
         """The same for the same job in every snapshot, also after a rerun."""
         job = self.job
-        whose = (job.run, "" if self.is_run else job.name) if job.run else (job.id,)
+        whose = (job.run, "") if self.is_run else job.key
         return (self.cluster, *whose, *([job.indices.first if job.size == 1 else "rest"] * self.is_task))
 
 

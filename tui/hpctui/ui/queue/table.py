@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from itertools import takewhile
 
-from hpctui.api.client import Workspace
+from hpctui.api.client import Client
 from hpctui.drawing.spans import FAINT, PLAIN, WARNING, Span, fitted
 from hpctui.model.job import LIVE, QUEUED
 from hpctui.ui.lines import LineList
@@ -13,9 +13,9 @@ from hpctui.ui.queue.rows import Key, Row
 
 
 class JobTable(LineList):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__()
-        self.workspace = workspace
+        self.client = client
         self.rows: Sequence[Row] = ()
         self.widths: dict[str, int] = {}
         self.marks: set[Key] = set()
@@ -37,13 +37,13 @@ class JobTable(LineList):
 
     def spans(self, index: int) -> list[Span]:
         row = self.rows[index]
-        connection = self.workspace.connection(row.cluster)
-        snapshot = connection.snapshot
+        monitor = self.client.monitor(row.cluster)
+        snapshot = monitor.snapshot
         stale = bool(snapshot.error) or snapshot.taken is None
         now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
         spans = [("●", WARNING) if self.marks and row.key in self.marks else (" ", PLAIN)]
         for name, width in self.widths.items():
-            cell = COLUMNS[name].spans(Cell(row, connection, now, width))
+            cell = COLUMNS[name].spans(Cell(row, monitor, now, width))
             if name == "where" and stale and row.state in LIVE:
                 cell = [("as last seen", PLAIN)]
             spans += [*fitted(cell, width), (" " * GAP, PLAIN)]
@@ -62,7 +62,8 @@ class JobTable(LineList):
         if self.to_top:
             cursor, self.to_top = 0, False
         elif wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
-            near = (at for at, row in enumerate(rows) if wanted[1] in (row.job.id, row.job.run))
+            sought = wanted[1] or wanted[2]  # the id of the run, or else of the job
+            near = (at for at, row in enumerate(rows) if sought in (row.job.id, row.job.run))
             cursor = next((at for at in near if rows[at].key == wanted), cursor)
         self.set_length(len(rows), cursor)
         if with_inside and (row := self.row):

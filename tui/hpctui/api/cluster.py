@@ -1,0 +1,115 @@
+"""The public, asynchronous handle of a cluster."""
+
+import asyncio
+import os
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any, Self
+
+from hpctui.api.client import Client
+from hpctui.api.doctor import check_cluster, check_this_machine
+from hpctui.api.jobs import AsyncJob, AsyncJobSet, AsyncRun, ignore, job_handles, submitted_run
+from hpctui.api.submitting import prepare_submission
+from hpctui.api.targets import resolve
+from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, render_workflow
+from hpctui.files.workflow import WorkflowFile
+from hpctui.model.capacity import ComputeNode
+from hpctui.model.errors import BadInput
+from hpctui.model.prompts import Question
+from hpctui.model.results import Check
+
+AnswerFunction = Callable[[str], str | None]
+"""Gets a question of the login, such as "(host) Password: ", and returns the answer. `getpass.getpass` is one."""
+
+
+def connect_async(
+    name: str | None = None, *, config: str | os.PathLike[str] | None = None, ask: AnswerFunction | None = None
+) -> "AsyncCluster":
+    """Return a cluster, named as for `-c`. It logs in with `async with`, or when it is awaited."""
+    return AsyncCluster(Client(Path(config) if config else None, name, _FunctionPrompter(ask) if ask else None))
+
+
+class AsyncCluster:
+    """One cluster, with one login that is kept until it is closed."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._named = client, client.chosen is not None
+        self.name = client.cluster_to_submit_to()
+        client.choose(self.name)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._client.session(self.name).connect()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Log out. The jobs go on."""
+        await self._client.close()
+
+    async def submit(self, workflow: WorkflowSource, *, progress: Callable[[str], object] = ignore) -> AsyncRun:
+        """Submit a workflow file, a native job script, or a dict with a workflow file's keys."""
+        submission = await prepare_submission(self._client, self.name, await self._load(workflow))
+        warnings = submission.checked()
+        remarks = await submission.send(progress)
+        return submitted_run(self._client, submission.selection(), [*warnings, *remarks])
+
+    async def render(self, workflow: WorkflowSource) -> Rendering:
+        """Return every file that `submit` would put on the cluster."""
+        return await render_workflow(self._client, await self._load(workflow))
+
+    async def run(self, id: str) -> AsyncRun:
+        """Return a run by its id, also one that was submitted from another machine."""
+        [selection] = await resolve(self._client, [id])
+        if not (selection.whole and selection.run):
+            raise BadInput(f"{id} is not the id of a run; `select` takes any target")
+        return AsyncRun(self._client, selection)
+
+    async def select(self, target: str | int) -> AsyncJobSet:
+        """Return the jobs that a target names: RUN, RUN/JOB, RUN/JOB[3], or a scheduler's id."""
+        [selection] = await resolve(self._client, [str(target)])
+        return AsyncJobSet(self._client, selection)
+
+    async def jobs(self, *, history: bool = False) -> list[AsyncJob]:
+        """Return the tasks of your live runs and jobs or, with `history`, also of those that ended lately."""
+        return job_handles(self._client, self.name, await self._client.monitor(self.name).own_jobs(history=history))
+
+    async def nodes(self) -> list[ComputeNode]:
+        """Return the cluster's nodes, with what is free on each."""
+        return await self._client.monitor(self.name).nodes()
+
+    async def doctor(self) -> list[Check]:
+        """Check the settings, the login, the scheduler and the workdir."""
+        return [*check_this_machine(self._client), *[check async for check in check_cluster(self._client, self.name)]]
+
+    async def _load(self, workflow: WorkflowSource) -> WorkflowFile:
+        """Read a workflow. As with `-c`, only a cluster that was named beats the workflow's own `cluster`."""
+        source = await asyncio.to_thread(load_workflow, workflow)
+        if not self._named and (other := source.workflow.cluster) not in (None, self.name):
+            raise BadInput(f"this workflow is for the cluster {other}, not {self.name}; name the one to connect to")
+        return source
+
+
+class _FunctionPrompter:
+    """Puts a login's questions to a function, which may block."""
+
+    def __init__(self, ask: AnswerFunction) -> None:
+        self._ask = ask
+
+    async def ask(self, question: Question) -> str | None:
+        return await asyncio.to_thread(self._ask, f"({question.host}) {question.text} ")
+
+    async def confirm(self, question: Question) -> bool:
+        answer = await asyncio.to_thread(self._ask, f"{question.text} (yes/no) ")
+        return (answer or "").strip().lower() in ("y", "yes")

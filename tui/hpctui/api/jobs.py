@@ -1,0 +1,198 @@
+"""The public, asynchronous handles of runs and jobs."""
+
+import codecs
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from hpctui.api.cleaning import plan_clean
+from hpctui.api.client import Client
+from hpctui.api.controlling import alter_selections, alterable, control_selections
+from hpctui.api.job_fields import JobFields, json_task
+from hpctui.api.reading import fetch_results, graph_around, log_bytes
+from hpctui.api.rerunning import plan_reruns
+from hpctui.api.submitting import report_on_submission
+from hpctui.api.waiting import WaitResult, wait_for
+from hpctui.api.workflows import GraphFormat
+from hpctui.model.errors import BadInput, NotSubmitted, Refused
+from hpctui.model.job import JobStatus, State, tally
+from hpctui.model.results import FILE_KINDS
+from hpctui.model.scalar import Scalar
+from hpctui.model.selection import Selection
+from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration, Memory
+from hpctui.state.grouping import split_into_tasks
+from hpctui.tracking.lookup import select_in_run
+from hpctui.tracking.poll import poll
+
+Parsed = TypeVar("Parsed", bound=Scalar)
+
+
+def ignore(message: str) -> None:
+    """Drop a message: the Python API never prints."""
+
+
+class AsyncJobSet:
+    """The jobs that a target names, and all that can be done with them. Each call asks the cluster anew."""
+
+    def __init__(self, client: Client, selection: Selection) -> None:
+        self._client, self._selection = client, selection
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._selection.title} on {self._selection.cluster}>"
+
+    async def jobs(self) -> list["AsyncJob"]:
+        """Return each task as it is now, with an array's in the order of their indices."""
+        selection = await self._refreshed()
+        return job_handles(self._client, selection.cluster, selection.jobs)
+
+    async def counts(self) -> dict[State, int]:
+        """Return the number of tasks in each state."""
+        return tally((await self._refreshed()).jobs)
+
+    async def wait(
+        self, timeout: float | str | None = None, *, fail_fast: bool = False, progress: Callable[[str], object] = ignore
+    ) -> WaitResult:
+        """Wait until the jobs have ended, and send those that wait for room. Raises TimedOut after `timeout`."""
+        seconds = _parsed(Duration, "timeout", timeout) if isinstance(timeout, str) else timeout
+        return await wait_for(
+            self._client, [self._selection], progress=progress, warn=progress, timeout=seconds, fail_fast=fail_fast
+        )
+
+    async def cancel(self) -> list[str]:
+        """Cancel the live jobs, and return a line on what happened to each."""
+        return (await control_selections(self._client, "cancel", [await self._refreshed()])).checked()
+
+    async def hold(self) -> list[str]:
+        """Keep the pending jobs from starting, and return a line on what happened to each."""
+        return (await control_selections(self._client, "hold", [await self._refreshed()])).checked()
+
+    async def release(self) -> list[str]:
+        """Let the held jobs start, and return a line on what happened to each."""
+        return (await control_selections(self._client, "release", [await self._refreshed()])).checked()
+
+    async def alter(self, *, time: str | None = None, memory: str | None = None, queue: str | None = None) -> list[str]:
+        """Change the request of the jobs that have not started, and return a line on what happened to each."""
+        if (changes := replace(_request(time, memory), queue=queue)) == JobSpec():
+            raise BadInput("name a time, memory or queue to change")
+        pending = alterable(self._client, [await self._refreshed()])
+        return (await alter_selections(self._client, changes, pending)).checked()
+
+    async def rerun(self, *, memory: str | None = None, time: str | None = None) -> "AsyncRun":
+        """Submit again what failed or was cancelled, and all that comes after it. Returns the run that has them."""
+        changes, warnings = _request(time, memory), list[str]()
+        plan = await plan_reruns(self._client, [await self._refreshed()])
+        [run] = [run async for run in plan.submit(changes, warnings.append)]
+        return submitted_run(self._client, run, warnings)
+
+    async def logs(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> str:
+        """Return the log of a task, or those of several under headings. In a run, `job` is `JOB` or `JOB[3]`."""
+        pieces = log_bytes(self._client, await self._part(job), stderr=stderr, tail=tail, follow=False, warn=ignore)
+        return b"".join([piece async for piece in pieces]).decode(errors="replace")
+
+    async def follow_log(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> AsyncIterator[str]:
+        """Yield the text of one task's log as it grows, until the task has ended."""
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        task = await self._part(job)
+        async for piece in log_bytes(self._client, task, stderr=stderr, tail=tail, follow=True, warn=ignore):
+            if text := decoder.decode(piece):
+                yield text
+
+    async def clean(
+        self,
+        *,
+        scripts: bool = False,
+        stdout: bool = False,
+        stderr: bool = False,
+        dry_run: bool = False,
+        forget: bool = False,
+        force: bool = False,
+    ) -> list[str]:
+        """Remove the chosen kinds of file, by default all three, without asking. Returns their paths."""
+        kinds = [kind for kind, chosen in zip(FILE_KINDS, (scripts, stdout, stderr), strict=True) if chosen]
+        plan = await plan_clean(self._client, [await self._refreshed()], kinds, forget=forget, force=force)
+        if dry_run:
+            return plan.paths()
+        removed = await plan.remove_files()
+        await plan.forget_runs()
+        return removed
+
+    async def graph(self, format: GraphFormat = "text") -> str:
+        """Return the DAG that the jobs are in, as a drawing or in Graphviz's language."""
+        return graph_around(self._client, await self._refreshed(), format)
+
+    async def _refreshed(self) -> Selection:
+        selection = self._selection
+        latest = selection.latest(await poll(self._client.session(selection.cluster), [selection.run]))
+        if not selection.run:  # a handle may be old, and its id another job's by now
+            attempts = {job.attempt_key for job in selection.jobs}
+            latest = replace(latest, jobs=[job for job in latest.jobs if job.attempt_key in attempts])
+        if not latest.jobs:
+            raise Refused(f"there is no run or job {selection.title} on {selection.cluster}")
+        return latest
+
+    async def _part(self, job: str) -> Selection:
+        selection = await self._refreshed()
+        if job and not selection.run:
+            raise BadInput(f'{selection.title} is not a run of hpctui, so it has no job "{job}"')
+        return select_in_run(self._client.session(selection.cluster), selection.run, job) if job else selection
+
+
+class AsyncRun(AsyncJobSet):
+    """A submitted workflow."""
+
+    def __init__(self, client: Client, selection: Selection, warnings: Sequence[str] = ()) -> None:
+        super().__init__(client, selection)
+        self.id, self.cluster = selection.run, selection.cluster
+        self.warnings = list(warnings)
+        """What `hpctui submit` or `hpctui rerun` would have said on stderr."""
+
+    async def select(self, job: str) -> AsyncJobSet:
+        """Return some of the run's jobs: `JOB`, `JOB[3]` or `JOB[1-5,9]`."""
+        return AsyncJobSet(self._client, await self._part(job))
+
+    async def fetch(self, *, progress: Callable[[str], object] = ignore) -> list[Path]:
+        """Bring the run's `download` files to this machine, and return the paths of those that came."""
+        return await fetch_results(self._client, await self._refreshed(), progress)
+
+
+class AsyncJob(JobFields, AsyncJobSet):
+    """One job, or one task of an array. Its attributes are the JSON keys, as they were when it was listed."""
+
+    def __init__(self, client: Client, cluster: str, task: JobStatus) -> None:
+        monitor = client.monitor(cluster)
+        super().__init__(client, Selection(cluster, monitor.label(task), [task]))
+        vars(self).update(json_task(monitor, task))
+
+    async def refreshed(self) -> "AsyncJob":
+        """Return the same task as it is now, in its latest try."""
+        return (await self.jobs())[0]
+
+
+def job_handles(client: Client, cluster: str, jobs: Iterable[JobStatus]) -> list[AsyncJob]:
+    """Return a handle for each task of these jobs."""
+    return [AsyncJob(client, cluster, task) for task in split_into_tasks(jobs)]
+
+
+def submitted_run(client: Client, run: Selection, warnings: Sequence[str]) -> AsyncRun:
+    """Return the handle of a run that was just submitted, or raise if the scheduler refused one of its jobs."""
+    report = report_on_submission(client, run)
+    if report.exit_code == NotSubmitted.exit_code:
+        raise NotSubmitted(run.run, "\n".join(report.notes))
+    return AsyncRun(client, run, [*warnings, *report.notes])
+
+
+def _request(time: str | None, memory: str | None) -> JobSpec:
+    return JobSpec(
+        time=None if time is None else _parsed(Duration, "time", time),
+        memory=None if memory is None else _parsed(Memory, "memory", memory),
+    )
+
+
+def _parsed(kind: type[Parsed], name: str, value: object) -> Parsed:
+    try:
+        return kind.parse(str(value))
+    except ValueError as error:
+        raise BadInput(f"{name}: {error}") from None

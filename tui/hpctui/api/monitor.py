@@ -1,0 +1,152 @@
+"""Looking at one cluster, and watching it."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from msgspec.structs import replace
+
+from hpctui.model.capacity import ComputeNode
+from hpctui.model.errors import Error, LoginFailed, NoScheduler, Refused
+from hpctui.model.job import ENDED, JobStatus
+from hpctui.model.results import ExecutedCommand, LogPiece
+from hpctui.model.run import PlannedRun, Stream
+from hpctui.model.snapshot import Snapshot
+from hpctui.operations.logs import read_log, script_of
+from hpctui.operations.status import own_jobs
+from hpctui.state.diagnosis import lacks_cause
+from hpctui.tracking.causes import with_causes
+from hpctui.tracking.history import load_history
+from hpctui.tracking.poll import load_stored_runs, poll
+from hpctui.tracking.session import ClusterSession
+from hpctui.tracking.watch import watch
+
+
+class ClusterMonitor:
+    """Gives the commands and the dashboard a cluster's snapshot, and the details of its jobs."""
+
+    def __init__(self, session: ClusterSession) -> None:
+        self._session, self.name = session, session.name
+
+    # What is known without asking the cluster
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """What the last poll saw."""
+        return self._session.snapshot
+
+    @property
+    def executed(self) -> Sequence[ExecutedCommand]:
+        """The last commands that were run on the cluster."""
+        return self._session.executed
+
+    @property
+    def poll_interval(self) -> int:
+        """The seconds between two questions to an idle cluster."""
+        return self._session.poll_interval
+
+    @property
+    def scheduler_title(self) -> str:
+        """The scheduler's name as people write it."""
+        return self._session.scheduler.title
+
+    def why_unsupported(self, action: str) -> str:
+        """Say why the scheduler cannot `hold`, `release` or `alter`; empty if it can, or is not known yet."""
+        scheduler = self._session.known_scheduler
+        return scheduler.cannot.get(action, "") if scheduler else ""
+
+    def now(self) -> float:
+        """Return the time by the cluster's clock."""
+        return self._session.now()
+
+    def run_of(self, job: JobStatus) -> PlannedRun | None:
+        """Return the run that a job belongs to."""
+        return self._session.run_of(job)
+
+    def address(self, job: JobStatus) -> str:
+        """Return the id by which the scheduler's users know a job."""
+        return self._session.address(job)
+
+    def label(self, job: JobStatus) -> str:
+        """Return what to call a job in a message."""
+        return self._session.label(job)
+
+    def log_path(self, job: JobStatus, stream: Stream) -> str:
+        """Return the path of a job's log; empty if it has none, or its place is not known."""
+        return self._session.log_path(job, stream)
+
+    # Watching
+
+    async def poll(self) -> Snapshot:
+        """Ask the cluster once."""
+        return await poll(self._session)
+
+    async def watch(self, *, advancing: bool) -> AsyncIterator[Snapshot]:
+        """Yield a snapshot after every poll, until the user is needed. `advancing` also sends jobs that wait."""
+        session = self._session
+        try:
+            await load_stored_runs(session)
+            async for snapshot in watch(session, advancing=advancing):
+                yield snapshot
+        except NoScheduler:
+            raise
+        except Error as error:
+            again = "log in" if isinstance(error, LoginFailed) else "try again"
+            session.publish(replace(session.snapshot, error=f"{error} (ctrl+r to {again})"))
+
+    def subscribe(self, receive: Callable[[Snapshot], object]) -> None:
+        """Have every new snapshot handed to `receive`."""
+        self._session.on_snapshot = receive
+
+    def poll_soon(self) -> None:
+        """End the pause of `watch`, and let it log in again if it has to."""
+        self._session.link.allow_login()
+        self._session.nudged.set()
+
+    def show_everyone(self, everyone: bool) -> None:
+        """Have the next polls list other users' jobs too, or no longer."""
+        self._session.everyone = everyone
+        self._session.nudged.set()
+
+    def use_scheduler(self, name: str) -> None:
+        """Choose among the schedulers that the cluster has."""
+        self._session.use(name)
+
+    async def load_history(self, days: int) -> None:
+        """Add the jobs that ended in the last days to the snapshot."""
+        await load_history(self._session, days)
+
+    async def own_jobs(self, *, history: bool, warn: Callable[[str], object] | None = None) -> list[JobStatus]:
+        """Return the user's live runs and jobs or, with `history`, also those that ended lately."""
+        return await own_jobs(self._session, history, warn)
+
+    async def nodes(self) -> list[ComputeNode]:
+        """Return the cluster's nodes, with what is free on each."""
+        await self._session.connect()
+        if reason := self.why_unsupported("nodes"):
+            raise Refused(reason)
+        return await self._session.drive(self._session.scheduler.nodes(), slow=True)
+
+    # The details of one job
+
+    async def read_log(self, job: JobStatus, stream: Stream, start: int | None, limit: int) -> LogPiece | None:
+        """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there."""
+        return await read_log(self._session, job, stream, start, limit)
+
+    async def script(self, job: JobStatus) -> str:
+        """Return the script that a job was submitted with."""
+        return await script_of(self._session, job)
+
+    async def with_cause(self, job: JobStatus) -> JobStatus:
+        """Return a failed job with the cause that its stderr tells, if the scheduler gave none."""
+        return (await with_causes(self._session, [job]))[0] if lacks_cause(job) else job
+
+    async def with_usage(self, job: JobStatus) -> JobStatus:
+        """Return a job with what is too costly to ask for every job. Without accounting, that is nothing."""
+        session = self._session
+        if not job.id or not session.known_scheduler:
+            return job
+        try:
+            more = await session.drive(session.scheduler.inspect(session.native(job)), slow=True)
+        except Error:
+            return job
+        state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}
+        return replace(more, tasks=job.tasks, **state)

@@ -1,0 +1,88 @@
+"""Submitting a workflow: first its checks, to show or to ask about, and then the submission."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from hpctui.api.client import Client
+from hpctui.api.waiting import notes_on
+from hpctui.files.workflow import WorkflowFile
+from hpctui.model.errors import BadInput, Problem
+from hpctui.model.job import LIVE, Cause, State, tally
+from hpctui.model.selection import Selection
+from hpctui.operations.submit import Proposal, propose, scheduler_remarks, submit
+from hpctui.planning.opening import for_cluster
+from hpctui.state.diagnosis import reason_for
+
+
+class Submission(Struct, frozen=True):
+    """A workflow that has been checked against its cluster, and of which nothing is there yet."""
+
+    client: Client
+    cluster: str
+    source: WorkflowFile
+    proposal: Proposal
+
+    @property
+    def run_id(self) -> str:
+        """The id that the run will have."""
+        return self.proposal.plan.run
+
+    def checked(self) -> list[str]:
+        """Return the warnings, or raise if the workflow cannot be submitted."""
+        name = self.source.workflow.name
+        namesakes = (f"warning: {run}, an earlier run of {name}, is still live" for run in self.proposal.live_namesakes)
+        return [*checked_problems(self.source, self.proposal.problems), *namesakes]
+
+    async def send(self, progress: Callable[[str], object]) -> list[str]:
+        """Submit it, and return what the scheduler remarked. After `Interrupted`, the run exists all the same."""
+        session = self.client.session(self.cluster)
+        return scheduler_remarks(session, await submit(session, self.proposal, progress))
+
+    def selection(self) -> Selection:
+        """Select the run."""
+        return Selection.of_run(self.client.session(self.cluster).snapshot, self.run_id)
+
+
+class SubmitReport(Struct, frozen=True):
+    """What of a run did not go into the scheduler."""
+
+    notes: list[str]
+    exit_code: int
+    """That of `hpctui submit`: 0, 1 if a job was refused, or 3 if some wait or got no answer."""
+
+
+async def prepare_submission(
+    client: Client, cluster: str, source: WorkflowFile, run_id: str | None = None
+) -> Submission:
+    """Plan a workflow for a cluster, and let the cluster check it."""
+    session = client.session(cluster)
+    return Submission(client, cluster, source, await propose(session, for_cluster(source, session.settings), run_id))
+
+
+def checked_problems(source: WorkflowFile, problems: Sequence[Problem]) -> list[str]:
+    """Return a line for each kind of warning among the problems, or raise if any is an error."""
+    alike: dict[str, list[Problem]] = {}
+    if errors := [problem for problem in problems if not problem.warning]:
+        raise BadInput(source.explain(errors))
+    for problem in problems:
+        alike.setdefault(problem.message, []).append(problem)
+    return [
+        source.explain([first]) + (f" (and {len(others):,} more like it)" if others else "")
+        for first, *others in alike.values()
+    ]
+
+
+def report_on_submission(client: Client, run: Selection) -> SubmitReport:
+    """Say what of a run that was just submitted, or rerun, has not gone into the scheduler."""
+    [run] = client.latest([run])
+    counts, notes = tally(run.jobs), []
+    if waiting := counts.get(State.WAITING):
+        notes.append(f"{run.run}: {sum(job.size for job in run.jobs if job.id)} submitted, {waiting} not yet")
+    notes += sorted(notes_on(client, [run]))
+    refused = [job for job in run.jobs if job.cause is Cause.REFUSED]
+    notes += (f"{client.session(run.cluster).label(job)}: {reason_for(job)}" for job in refused)
+    if refused and counts.keys() & LIVE:
+        notes.append(f"the other jobs go on; `hpctui cancel {run.run}` takes them back")
+    open_ended = counts.keys() & {State.WAITING, State.UNCONFIRMED, State.UNKNOWN}
+    return SubmitReport(notes, 1 if refused else 3 if open_ended else 0)

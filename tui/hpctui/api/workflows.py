@@ -1,0 +1,143 @@
+"""Reading, rendering, converting and drawing workflows. None of it submits anything."""
+
+import datetime
+import numbers
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.api.client import Client
+from hpctui.api.submitting import checked_problems
+from hpctui.files.schema import json_schema
+from hpctui.files.sites import load_site
+from hpctui.files.workflow import WorkflowFile, dump_workflow, read_workflow
+from hpctui.files.yaml.problems import BadFile, Source
+from hpctui.model.errors import BadInput, Problem
+from hpctui.model.run import Plan
+from hpctui.model.settings import ClusterSettings
+from hpctui.model.site import Site
+from hpctui.model.spelling import choose_from
+from hpctui.model.text import printable
+from hpctui.operations.render import save_rendering
+from hpctui.planning import opening
+from hpctui.planning.checks import plan_problems
+from hpctui.planning.plans import Destination, first_plan, new_run_id
+from hpctui.planning.render import render_files
+from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.tracking.dispatch import destination
+
+WorkflowSource = str | os.PathLike[str] | Mapping[Any, Any]
+"""The path of a workflow file or a job script, or a mapping with a workflow file's keys."""
+GraphFormat = Literal["text", "dot"]
+
+
+class Rendering(Struct, frozen=True):
+    """Every file that a submission would put on the cluster."""
+
+    plan: Plan
+    files: dict[str, str]
+    """The text of each file, by its path in the plan's folder."""
+    warnings: list[str]
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the files, with a submit.sh that submits them once without hpctui."""
+        save_rendering(self.plan, self.files, Path(folder))
+
+
+def load_workflow(source: WorkflowSource) -> WorkflowFile:
+    """Read and check a workflow. A mapping is read as if it were the file workflow.yaml in the current folder."""
+    if not isinstance(source, Mapping):
+        return opening.open_workflow(Path(source))
+    import yaml  # takes a while, and many commands read no file
+
+    try:
+        text = yaml.safe_dump(_as_yaml(source, ()), sort_keys=False, width=2**30)
+        return replace(read_workflow(text, Path("workflow.yaml"), NATIVES), source=_MappingSource(""))
+    except RecursionError:
+        raise BadInput("this workflow is inside itself, so it would never end") from None
+    except BadFile as error:
+        raise BadInput(_MappingSource("").explain(error.problems)) from None
+
+
+class _MappingSource(Source, frozen=True):
+    """Explains problems by their keys alone, as a mapping has no lines."""
+
+    def explain(self, problems: Iterable[Problem]) -> str:
+        return "\n".join(printable("warning: " * problem.warning + str(problem)) for problem in problems)
+
+
+def _as_yaml(value: object, path: tuple[str, ...]) -> object:
+    """Return a Python value in the types that a file has. YAML 1.1 loaders turn the key `on` into True."""
+    match value:
+        case None | bool():
+            return value
+        case Mapping():
+            keys = {key: "on" if key is True else "off" if key is False else str(key) for key in value}
+            return {keys[key]: _as_yaml(each, (*path, keys[key])) for key, each in value.items()}
+        case list() | tuple() | range():
+            return [_as_yaml(each, path) for each in value]
+        case str() | numbers.Real() | datetime.date():
+            return str(value)
+        case os.PathLike():
+            return os.fsdecode(value)
+    raise BadInput(str(Problem(path, f"takes text, a number, a list or a dict, not a {type(value).__name__}")))
+
+
+async def render_workflow(
+    client: Client, source: WorkflowFile, scheduler: str | None = None, site: str | None = None
+) -> Rendering:
+    """Render a workflow for its cluster or, with no connection, for a scheduler or a site."""
+    if scheduler or site:
+        return render_offline(client, source, scheduler, site)
+    session = client.session(client.cluster_to_submit_to(source.workflow.cluster))
+    if known := session.known_scheduler:
+        return _rendering(source, Destination(known, session.site, session.settings))
+    return _rendering(source, await destination(session, arrays=True))
+
+
+def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, site: str | None) -> Rendering:
+    """Render a workflow for a scheduler or a site, with the settings of its cluster if it names one."""
+    named = client.chosen or source.workflow.cluster
+    cluster = client.cluster_settings(named) if named else ClusterSettings()
+    profile = load_site(chosen, NATIVES) if (chosen := site or cluster.site) else Site()
+    if scheduler and not site and profile.scheduler not in (None, scheduler):
+        profile = Site()
+    if not (scheduler := scheduler or profile.scheduler or cluster.scheduler):
+        raise BadInput(f"the site {site} names no scheduler; add --scheduler" if site else "name a scheduler or a site")
+    if scheduler not in SCHEDULERS:
+        raise BadInput(f'there is no scheduler "{scheduler}"; {choose_from(scheduler, SCHEDULERS)}')
+    return _rendering(source, Destination(SCHEDULERS[scheduler](), profile, replace(cluster, scheduler=scheduler)))
+
+
+def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
+    workflow = opening.for_cluster(source, to.cluster)
+    plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
+    warnings = checked_problems(source, plan_problems(plan, to.scheduler))
+    return Rendering(plan, render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."), warnings)
+
+
+def render(workflow: WorkflowSource, *, scheduler: str | None = None, site: str | None = None) -> Rendering:
+    """Return every file that would be submitted to a scheduler or a site, without a connection."""
+    return render_offline(Client(), load_workflow(workflow), scheduler, site)
+
+
+def graph(workflow: WorkflowSource, format: GraphFormat = "text") -> str:
+    """Return the DAG of a workflow, as a drawing or in Graphviz's language."""
+    from hpctui.drawing.export import workflow_as  # needs Rich, which the other commands should not wait for
+
+    return workflow_as(format, load_workflow(workflow).workflow)
+
+
+def import_script(path: str | os.PathLike[str]) -> str:
+    """Return a native job script as the text of a workflow file."""
+    return dump_workflow(opening.import_script(Path(path)))
+
+
+def schema(kind: Literal["workflow", "settings", "site"] = "workflow") -> dict[str, Any]:
+    """Return the JSON Schema of a kind of file."""
+    return json_schema(kind, NATIVES)

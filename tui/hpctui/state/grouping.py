@@ -1,0 +1,24 @@
+"""Joining and splitting the rows of arrays, for lists and messages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import JobStatus
+from hpctui.state.diagnosis import reason_for
+
+
+def merge_alike(jobs: Iterable[JobStatus]) -> list[JobStatus]:
+    """Return one row for all tasks of an array that are in the same state, for the same reason."""
+    groups = defaultdict(list)
+    for job in jobs:
+        groups[job.attempt_key, job.state, reason_for(job)].append(job)
+    return [first.only(IndexSet.union(job.indices for job in (first, *rest))) for first, *rest in groups.values()]
+
+
+def split_into_tasks(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
+    """Yield a row for each task, with those of an array in the order of their indices."""
+    arrays: dict[tuple[str, str], list[JobStatus]] = defaultdict(list)
+    for job in jobs:
+        arrays[job.key].extend(job.each_task())
+    return (task for tasks in arrays.values() for task in sorted(tasks, key=lambda task: task.indices.first))

@@ -1,0 +1,112 @@
+"""Finding what a target names on one cluster: RUN, RUN/JOB, RUN/JOB[3], or a scheduler's id."""
+
+import asyncio
+import re
+
+from hpctui.model.errors import BadInput, Refused
+from hpctui.model.indices import Array, IndexSet
+from hpctui.model.job import JobStatus
+from hpctui.model.selection import Selection
+from hpctui.model.snapshot import RunStatus
+from hpctui.model.spelling import choose_from
+from hpctui.runfolder.reading import read_runs
+from hpctui.runfolder.workdirs import find_run
+from hpctui.store.index import StoreError
+from hpctui.tracking.history import load_outside
+from hpctui.tracking.poll import add_run
+from hpctui.tracking.session import ClusterSession
+
+RUN_ID = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
+
+
+async def load_run(session: ClusterSession, run: str) -> None:
+    """Add a run to the snapshot, from the store or, if it was submitted from another machine, from its folder."""
+    if run in session.snapshot.runs:
+        return
+    try:
+        status = await asyncio.to_thread(session.store.load, session.name, run)
+    except StoreError:
+        status = None
+    if not status and (workdir := await session.drive(find_run(run, session.settings.workdir or "."))):
+        found, faults = await session.drive(read_runs({run: (workdir, None)}, {}, session.now()))
+        if faults:
+            raise Refused(faults[0])
+        status = RunStatus(found[run][0]) if found else None
+    if status:
+        await add_run(session, status)
+
+
+async def find_target(session: ClusterSession, text: str) -> Selection | None:
+    """Select what the text names on a freshly polled cluster; None if it names nothing there."""
+    run, _, name = text.partition("/")
+    if status := session.snapshot.runs.get(run):
+        # Two schedulers may share a file system, and neither knows which of the other's jobs are live.
+        if status.run.plans[0].scheduler != session.scheduler.name:
+            return None
+        return select_in_run(session, run, name)
+    if not (address := _parse_address(session, text)):
+        return None
+    job_id, slots = address
+    if not _outside_jobs(session, job_id, slots) and (own := _own_jobs(session, text, job_id, slots)):
+        return Selection(session.name, text, own)
+    await load_outside(session, job_id)
+    if not (outside := _outside_jobs(session, job_id, slots)):
+        return None
+    return Selection(session.name, job_id if slots is None else text, outside, whole=slots is None)
+
+
+def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
+    """Select `JOB` or `JOB[INDICES]` in a run of the snapshot; with no text, the whole run."""
+    if not text:
+        return Selection.of_run(session.snapshot, run)
+    status, name, tasks = session.snapshot.runs[run], text, None
+    if name not in status.jobs and (indexed := re.fullmatch(r"(.+)\[([^\[]+)\]", name)):
+        name, tasks = indexed[1], _parse_indices(indexed[2])
+    if name not in status.jobs:
+        raise BadInput(f'{run} has no job "{name}"; {choose_from(name, status.jobs)}')
+    indices = status.run.workflow.jobs[name].indices
+    if tasks is not None and tasks - (indices or IndexSet()):
+        raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
+    return Selection(session.name, f"{run}/{text}", _only(list(status.jobs[name]), tasks))
+
+
+def _only(jobs: list[JobStatus], tasks: IndexSet | None) -> list[JobStatus]:
+    return jobs if tasks is None else [job.only(found) for job in jobs if (found := job.indices & tasks)]
+
+
+def _outside_jobs(session: ClusterSession, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
+    return _only([job for job in session.snapshot.outside if job.id == job_id], slots)
+
+
+def _own_jobs(session: ClusterSession, text: str, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
+    """Return the tasks of a run that have this id. Ids are reused, and stand for the last job that got them."""
+    found = [
+        job.only(tasks)
+        for status in session.snapshot.runs.values()
+        for job in status.rows
+        if job.id in (job_id, text)
+        and (
+            tasks := job.indices
+            if slots is None or text in (job.id, job.raw_id)  # a task that is a job of its own has no slot in its id
+            else job.indices & status.run.attempts[job.token].in_slots(slots)
+        )
+    ]
+    newest = max(found, key=lambda job: job.submitted or 0, default=None)
+    return [job for job in found if newest and job.run == newest.run]
+
+
+def _parse_address(session: ClusterSession, text: str) -> tuple[str, IndexSet | None] | None:
+    """Return the id, and the slots of one task or of several, as in `200_[5-40%4]`."""
+    if address := session.scheduler.parse_address(text):
+        return address[0], None if address[1] is None else IndexSet.of([address[1]])
+    several = re.fullmatch(r"([^\[]+?)_?\[(.+)\]", text)
+    if several and (address := session.scheduler.parse_address(several[1])) and address[1] is None:
+        return address[0], _parse_indices(several[2])
+    return None
+
+
+def _parse_indices(text: str) -> IndexSet:
+    try:
+        return Array.parse(text).indices
+    except ValueError as error:
+        raise BadInput(str(error)) from error

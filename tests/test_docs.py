@@ -72,3 +72,10 @@ def test_every_public_python_name_is_in_the_manual():
     methods = {name for kind in (hpctui.Cluster, hpctui.Run, hpctui.Job) for name in dir(kind)}
     for name in {*hpctui.__all__, *methods}:
         assert name.startswith("_") or re.search(rf"`(hpctui\.)?{name}\b", page), name
+
+
+def test_every_source_file_that_the_architecture_page_names_exists():
+    package = Path(hpctui.__file__).parent
+    named = re.findall(r"`((?:\w+/)+\w+\.(?:py|sh))`", (ROOT / "docs/architecture.md").read_text())
+    assert named
+    assert [name for name in named if not any((base / name).exists() for base in (package, package.parent, ROOT))] == []

@@ -14,13 +14,13 @@ from hpctui.files.settings import load_settings
 from hpctui.files.sites import load_site
 from hpctui.model.site import Site
 from hpctui.planning.opening import open_workflow
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 from hpctui.ui.keymap import ACTIONS
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.queue.pane import QueuePane
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(text, id=f"{page.stem}-{at}")
     for page in PAGES
@@ -33,12 +33,12 @@ def test_every_yaml_example_loads(text, tmp_path):
     keys, path = set(yaml.safe_load(text)), tmp_path / "example.yaml"
     for script in re.findall(r"script: ([\w./]+)", text):
         (tmp_path / script).write_text("true\n")
-    fragment = keys <= {*NATIVES, "launcher"}
+    fragment = keys <= {*NATIVE_OPTIONS, "launcher"}
     path.write_text(text + "command: ./program\n" * fragment)
     if "clusters" in keys:
-        assert load_settings(path, NATIVES).clusters
+        assert load_settings(path, NATIVE_OPTIONS).clusters
     elif "scheduler" in keys:
-        assert load_site(str(path), NATIVES) != Site()
+        assert load_site(str(path), NATIVE_OPTIONS) != Site()
     else:
         assert open_workflow(path).workflow.jobs
 

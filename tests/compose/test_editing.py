@@ -16,7 +16,7 @@ from hpctui.files.yaml import editor
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import DependencyKind
 from hpctui.planning.plans import Destination
-from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 
 FIELDS = {".".join(field.keys): field for field in job_fields()}
 SHAPES = [
@@ -26,7 +26,7 @@ SHAPES = [
 
 
 def jobs(text):
-    return read_workflow(text, Path("flow.yaml"), NATIVES).workflow.jobs
+    return read_workflow(text, Path("flow.yaml"), NATIVE_OPTIONS).workflow.jobs
 
 
 def seen(text, scheduler="slurm"):
@@ -34,7 +34,7 @@ def seen(text, scheduler="slurm"):
 
 
 def test_every_key_of_the_schema_has_a_field():
-    schema = json_schema("workflow", NATIVES)
+    schema = json_schema("workflow", NATIVE_OPTIONS)
     keys = {key for key, value in schema["properties"].items() if not value.get("doNotSuggest")}
     assert {field.keys[0] for field in (*job_fields(), *workflow_fields())} == keys - {"jobs", *DependencyKind}
     assert {"launcher.resource_sets", "htcondor.requirements", "slurm.directives"} <= FIELDS.keys()

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hpctui.launchers import jsrun
-from hpctui.launchers.layout import fit, step_nodes
+from hpctui.launchers.layout import step_nodes, with_task_layout
 from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, QueueLimits, Site
 from hpctui.model.spec import JobSpec, Step
@@ -53,9 +53,9 @@ def sets(**keys):
     ],
 )
 def test_counts_that_follow_are_filled_in_once(spec, site, nodes, tasks):
-    fitted = fit(spec, site)
+    fitted = with_task_layout(spec, site)
     assert (fitted.nodes, fitted.tasks) == (nodes, tasks)
-    assert fit(fitted, site) == fitted
+    assert with_task_layout(fitted, site) == fitted
 
 
 @pytest.mark.parametrize(
@@ -64,14 +64,14 @@ def test_counts_that_follow_are_filled_in_once(spec, site, nodes, tasks):
 )
 def test_whole_node_steps_divide_the_jobs_nodes(nodes, cores, each):
     site = Site(launcher=Launcher("aprun"), node=NodeShape(cores=cores))
-    assert step_nodes(fit(JobSpec(steps=STEPS, nodes=nodes), site), site) == each
+    assert step_nodes(with_task_layout(JobSpec(steps=STEPS, nodes=nodes), site), site) == each
 
 
 def test_a_derived_jsrun_layout_starts_every_task_and_fits_the_node():
     rng = random.Random(2)
     for _ in range(3000):
         keys = {"tasks": rng.randint(1, 300), "cpus": rng.randint(1, 42), "gpus": Gpus(str(rng.randint(0, 6)))}
-        spec = fit(JobSpec(command=("app",), **keys), SUMMIT)
+        spec = with_task_layout(JobSpec(command=("app",), **keys), SUMMIT)
         layout = jsrun.completed(SUMMIT.launcher, spec)
         assert (layout.total_tasks or layout.resource_sets * layout.tasks_per_set) == spec.tasks
         assert bool(layout.gpus_per_set) == bool(spec.gpus.number)

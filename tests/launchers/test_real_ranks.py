@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from hpctui.launchers.layout import fit
+from hpctui.launchers.layout import with_task_layout
 from hpctui.model.launcher import Launcher
 from hpctui.model.shell import quote
 from hpctui.model.site import NodeShape, Site
@@ -30,7 +30,7 @@ def allocate(testbed, script_of):
     folder = f"launchers-{uuid.uuid4().hex[:8]}"
 
     def allocate(spec, site, extra=""):
-        spec = fit(spec, site)
+        spec = with_task_layout(spec, site)
         counts = f"--nodes={spec.nodes} --ntasks={spec.tasks} --cpus-per-task={spec.cpus or 1}"
         code, *ranks = testbed.ssh(f"""
             mkdir {folder} && cd {folder} || exit

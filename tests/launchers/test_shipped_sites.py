@@ -3,7 +3,7 @@ import re
 import pytest
 
 from hpctui.files.sites import load_site, shipped_sites, site_file
-from hpctui.launchers.layout import fit
+from hpctui.launchers.layout import with_task_layout
 from hpctui.model.spec import JobSpec, Step
 from hpctui.model.units import Duration, Gpus
 from hpctui.model.workflow import layered
@@ -15,7 +15,7 @@ IN_SERVICE = {"derecho", "expanse", "frontera", "frontier", "leonardo", "lumi", 
 
 
 def site(name):
-    return load_site(name, registry.NATIVES)
+    return load_site(name, registry.NATIVE_OPTIONS)
 
 
 def app(**keys):
@@ -51,7 +51,7 @@ def test_a_profile_names_its_source_and_takes_a_plain_job(name):
     ],
 )
 def test_the_node_count_follows_from_tasks(name, spec, nodes):
-    assert fit(spec, site(name)).nodes == nodes
+    assert with_task_layout(spec, site(name)).nodes == nodes
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ def attempt(**keys):
 
 
 def test_a_job_that_is_no_array_has_one_slot():
-    assert attempt().slots() == attempt().in_slots(ONLY_TASK) == ONLY_TASK
+    assert attempt().slots() == attempt().tasks_in_slots(ONLY_TASK) == ONLY_TASK
 
 
 INDICES = st.sets(st.integers(0, 40), min_size=1, max_size=40)
@@ -26,5 +26,5 @@ def test_slots_and_tasks_map_to_each_other(packed, tasks, chosen, asked, first_s
     some = IndexSet.of(chosen.intersection(tasks))
     assert list(one.slots()) == list(slot.values())
     assert list(one.slots(some)) == [slot[task] for task in some]
-    assert list(one.in_slots(IndexSet.of(asked))) == [task for task in tasks if slot[task] in asked]
-    assert one.in_slots(one.slots(some)) == some
+    assert list(one.tasks_in_slots(IndexSet.of(asked))) == [task for task in tasks if slot[task] in asked]
+    assert one.tasks_in_slots(one.slots(some)) == some

@@ -79,6 +79,6 @@ def test_braces_expand_to_the_indices(tmp_path, sets):
 
 def test_a_reply_that_failed_says_why():
     assert Reply(0, b"a\xff").checked().text == "a\ufffd"
-    assert Reply(3).complaint == "exit code 3"
+    assert Reply(3).error_message == "exit code 3"
     with pytest.raises(Inconclusive, match=r"^no such queue$"):
         Reply(1, b"noise", b"no such queue\n").checked()

@@ -18,7 +18,7 @@ from hpctui.model.workflow import Workflow
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.runfolder.records import Receipt
 from hpctui.runfolder.writing import folders_of
-from hpctui.schedulers.batch import LATER, batch
+from hpctui.schedulers.batch import RETRY_LATER_EXIT_CODE, submit_script
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm
 from tests.support.replay import drive, recorded, reply
@@ -200,7 +200,7 @@ def submitted(folder, text, code=0):
     plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
     for each in folders_of(plan):
         (folder / each).mkdir(parents=True)
-    submission = batch(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
+    submission = submit_script(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
     script = f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{submission}"
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode
     path = folder / plan.folder / "claims/a"
@@ -235,7 +235,7 @@ def test_case_18_real_answers_of_other_sites(samples, tmp_path, name, id):
 
 def test_case_20_a_real_submit_limit_gives_the_claim_back(samples, tmp_path):
     real = json.loads((samples / "slurm/sbatch_qos_submit_limit.reply.json").read_text())
-    assert submitted(tmp_path, real["stderr"], real["exit_code"]) == (LATER, False)
+    assert submitted(tmp_path, real["stderr"], real["exit_code"]) == (RETRY_LATER_EXIT_CODE, False)
 
 
 def test_real_objections_of_scancel_reach_their_job(samples, adapter):

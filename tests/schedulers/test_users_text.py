@@ -17,7 +17,7 @@ from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan
-from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.schedulers.slurm.adapter import Slurm
 
 DIRECTIVES = ["#SBATCH --hold", "#BSUB -H", "#PBS -h", "#LOCAL hold true", "hold = true", "queue 9", "JOB b b.sub"]
@@ -99,7 +99,7 @@ def directives(scheduler, site, job, name="a", title="flow"):
     job = job if job.keys() & WORK_KEYS else job | {"command": ["x"]}
     try:
         text = json.dumps({"name": title, "jobs": {name: job}})
-        workflow = read_workflow(text, Path("flow.yaml"), NATIVES).workflow
+        workflow = read_workflow(text, Path("flow.yaml"), NATIVE_OPTIONS).workflow
     except BadInput:
         return None
     plan = first_plan(workflow, Destination(scheduler, site), "r-abcd", 0)

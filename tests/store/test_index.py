@@ -38,7 +38,7 @@ def test_a_locked_store(local, run, store, monkeypatch):
     with closing(connect(store.path)) as other:
         other.execute("BEGIN EXCLUSIVE")
         still_shown_but_nothing_is_submitted(local, run, "another hpctui is using it")
-    assert store.runs("test", 0) == [run]
+    assert store.run_ids("test", 0) == [run]
 
 
 def test_a_damaged_store_is_left_as_it_is_and_can_be_moved_away(local, run, store):
@@ -63,7 +63,7 @@ def test_a_full_disk_here_submits_nothing(local, run, store, monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", connect)
     flow = local.write(counted({"b": {"run": "# long\n" * 2000}}))
     assert "disk is full; check the disk and quota" in hpctui("submit", flow, code=1).stderr
-    assert local.sh("ls hpctui-runs").split() == store.runs("test", 0) == [run]
+    assert local.sh("ls hpctui-runs").split() == store.run_ids("test", 0) == [run]
 
 
 def test_one_damaged_entry_hides_no_other(local, run, store):

@@ -92,7 +92,7 @@ async def test_a_syntax_error_is_the_scripts_own_failure(here, script):
     first = await shell_id(link)
     reply = await link.run(Command(script))
     assert reply.code in (1, 2)  # It depends on the version of bash.
-    assert "syntax error" in reply.complaint or "unexpected EOF" in reply.complaint
+    assert "syntax error" in reply.error_message or "unexpected EOF" in reply.error_message
     assert await shell_id(link) == first
 
 

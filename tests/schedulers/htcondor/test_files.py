@@ -10,13 +10,15 @@ from hpctui.model.spec import JobSpec
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.schedulers.htcondor.adapter import HTCondor
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 from tests.support.cluster import hpctui
 from tests.support.replay import matches_golden
 
 
 def planned(text):
-    return first_plan(read_workflow(text, Path("flow.yaml"), NATIVES).workflow, Destination(HTCondor()), "r-abcd", 0)
+    return first_plan(
+        read_workflow(text, Path("flow.yaml"), NATIVE_OPTIONS).workflow, Destination(HTCondor()), "r-abcd", 0
+    )
 
 
 def written(text):

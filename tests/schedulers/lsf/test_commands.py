@@ -156,7 +156,7 @@ def test_the_id_is_found_among_notices(lsf, samples):
 def test_openlava_refuses(lsf, case):
     lsf.answer("bsub", lava(case))
     job = lsf.jobs(lsf.submit("run: 'true'", code=1))["flow"]
-    assert (job["state"], job["reason"]) == ("failed", f"not submitted: {lava(case).complaint}")
+    assert (job["state"], job["reason"]) == ("failed", f"not submitted: {lava(case).error_message}")
 
 
 @pytest.mark.parametrize(

@@ -287,6 +287,6 @@ def test_the_kept_script_is_taken_out_of_the_job_file():
     invented_file = (
         f"#! /bin/sh\n# LSBATCH: User input\n( cat <<_USER_\\SCRIPT_\n{script}_USER_SCRIPT_\n) > x\nExitStat=$?"
     )
-    assert drive(Lsf().kept_script(job), reply(invented_file)) == script
+    assert drive(Lsf().stored_script(job), reply(invented_file)) == script
     with pytest.raises(Refused, match="does not give"):
-        drive(Lsf().kept_script(job), lava("bjobs-o"))
+        drive(Lsf().stored_script(job), lava("bjobs-o"))

@@ -14,7 +14,7 @@ from hpctui.planning.opening import open_workflow
 from hpctui.planning.plans import Destination, first_plan
 from hpctui.planning.render import render_files
 from hpctui.schedulers.lsf.adapter import Lsf
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 from tests.support.replay import matches_golden
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -62,7 +62,7 @@ def planned(tmp_path):
 @pytest.mark.parametrize(("name", "site"), [("pipeline", None), ("summit", "summit")])
 def test_golden_files(name, site):
     workflow = open_workflow(GOLDEN / f"{name}.yaml").workflow
-    plan = plan_of(workflow, load_site(site, NATIVES) if site else ANYWHERE)
+    plan = plan_of(workflow, load_site(site, NATIVE_OPTIONS) if site else ANYWHERE)
     files = render_files(plan, Lsf(), "/scratch/alice")
     submissions = files["submit.sh"].partition("patient=yes\n\n")[2]
     scripts = {path: text for path, text in files.items() if path.startswith("scripts/")}

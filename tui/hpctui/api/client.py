@@ -17,7 +17,7 @@ from hpctui.model.prompts import Prompter
 from hpctui.model.selection import Selection
 from hpctui.model.settings import HERE, ClusterSettings
 from hpctui.model.site import Site
-from hpctui.schedulers.registry import EMBEDDED, NATIVES
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS
 from hpctui.store.index import Store, StoreError
 from hpctui.tracking.poll import RECENT_SECONDS
 from hpctui.tracking.session import ClusterSession
@@ -29,7 +29,7 @@ class Client:
 
     def __init__(self, config: Path | None = None, chosen: str | None = None, prompter: Prompter | None = None) -> None:
         self.config, self.chosen, self.prompter = config, chosen, prompter
-        self.settings = load_settings(config, NATIVES)
+        self.settings = load_settings(config, NATIVE_OPTIONS)
         self.store = Store(state_folder() / "store.db")
         self.sessions: dict[str, ClusterSession] = {}
         self._monitors: dict[str, ClusterMonitor] = {}
@@ -46,17 +46,19 @@ class Client:
 
     def cluster_settings(self, name: str) -> ClusterSettings:
         """Return the settings of a cluster. A name that the settings lack is an SSH host."""
-        built_in = {EMBEDDED: ClusterSettings(scheduler=EMBEDDED), HERE: ClusterSettings()}
+        built_in = {BUILT_IN_SCHEDULER: ClusterSettings(scheduler=BUILT_IN_SCHEDULER), HERE: ClusterSettings()}
         cluster = self.settings.clusters.get(name) or built_in.get(name) or ClusterSettings(host=name)
-        if cluster.host and cluster.scheduler == EMBEDDED:
-            raise BadInput(f"cluster {name}: `{EMBEDDED}` runs jobs on this machine, so it cannot have a host")
+        if cluster.host and cluster.scheduler == BUILT_IN_SCHEDULER:
+            raise BadInput(
+                f"cluster {name}: `{BUILT_IN_SCHEDULER}` runs jobs on this machine, so it cannot have a host"
+            )
         return cluster
 
     def session(self, name: str) -> ClusterSession:
         """Return the one session with a cluster. It logs in when it first runs a command."""
         if name not in self.sessions:
             cluster = self.cluster_settings(name)
-            site = load_site(cluster.site, NATIVES) if cluster.site else Site()
+            site = load_site(cluster.site, NATIVE_OPTIONS) if cluster.site else Site()
             self.sessions[name] = ClusterSession(name, cluster, site, self.store, self.prompter)
         return self.sessions[name]
 
@@ -76,8 +78,8 @@ class Client:
             return [self.chosen]
         names = list(self.settings.clusters) or [HERE]
         with suppress(StoreError):  # each poll reports it
-            if EMBEDDED not in names and self.store.runs(EMBEDDED, time.time() - RECENT_SECONDS):
-                names.append(EMBEDDED)
+            if BUILT_IN_SCHEDULER not in names and self.store.run_ids(BUILT_IN_SCHEDULER, time.time() - RECENT_SECONDS):
+                names.append(BUILT_IN_SCHEDULER)
         return names
 
     async def with_schedulers(self, names: list[str]) -> list[str]:
@@ -115,4 +117,4 @@ class Client:
             set_scheduler(self.config, name, session.scheduler.name)
         else:
             add_cluster(self.config, name, replace(session.settings, scheduler=session.scheduler.name))
-        self.settings = load_settings(self.config, NATIVES)
+        self.settings = load_settings(self.config, NATIVE_OPTIONS)

@@ -51,7 +51,7 @@ class ClusterMonitor:
     def why_unsupported(self, action: str) -> str:
         """Say why the scheduler cannot `hold`, `release` or `alter`; empty if it can, or is not known yet."""
         scheduler = self._session.known_scheduler
-        return scheduler.cannot.get(action, "") if scheduler else ""
+        return scheduler.unsupported_operations.get(action, "") if scheduler else ""
 
     def now(self) -> float:
         """Return the time by the cluster's clock."""

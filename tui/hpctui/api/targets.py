@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hpctui.api.client import Client
 from hpctui.model.errors import BadInput, Error, Inconclusive, Refused
 from hpctui.model.selection import Selection
-from hpctui.model.spelling import choose_from, nearest
+from hpctui.model.spelling import nearest, spelling_advice
 from hpctui.store.index import StoreError
 from hpctui.tracking.lookup import RUN_ID, find_target, load_run
 from hpctui.tracking.poll import poll
@@ -65,4 +65,4 @@ def _not_found(target: str, candidates: Sequence[ClusterSession]) -> Error:
     message = f"there is no run or job {target} on {' or '.join(each.name for each in candidates)}"
     if run in runs:
         return Refused(f"{message}; it was submitted to the scheduler {runs[run].plans[0].scheduler}")
-    return Refused(f"{message}; {choose_from(run, runs)}" if nearest(run, runs) else message)
+    return Refused(f"{message}; {spelling_advice(run, runs)}" if nearest(run, runs) else message)

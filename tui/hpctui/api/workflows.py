@@ -21,14 +21,14 @@ from hpctui.model.errors import BadInput, Problem
 from hpctui.model.run import Plan
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
-from hpctui.model.spelling import choose_from
+from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 from hpctui.operations.render import save_rendering
 from hpctui.planning import opening
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan, new_run_id
 from hpctui.planning.render import render_files
-from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.tracking.dispatch import destination
 
 WorkflowSource = str | os.PathLike[str] | Mapping[Any, Any]
@@ -57,7 +57,7 @@ def load_workflow(source: WorkflowSource) -> WorkflowFile:
 
     try:
         text = yaml.safe_dump(_as_yaml(source, ()), sort_keys=False, width=2**30)
-        return replace(read_workflow(text, Path("workflow.yaml"), NATIVES), source=_MappingSource(""))
+        return replace(read_workflow(text, Path("workflow.yaml"), NATIVE_OPTIONS), source=_MappingSource(""))
     except RecursionError:
         raise BadInput("this workflow is inside itself, so it would never end") from None
     except BadFile as error:
@@ -104,13 +104,13 @@ def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, 
     """Render a workflow for a scheduler or a site, with the settings of its cluster if it names one."""
     named = client.chosen or source.workflow.cluster
     cluster = client.cluster_settings(named) if named else ClusterSettings()
-    profile = load_site(chosen, NATIVES) if (chosen := site or cluster.site) else Site()
+    profile = load_site(chosen, NATIVE_OPTIONS) if (chosen := site or cluster.site) else Site()
     if scheduler and not site and profile.scheduler not in (None, scheduler):
         profile = Site()
     if not (scheduler := scheduler or profile.scheduler or cluster.scheduler):
         raise BadInput(f"the site {site} names no scheduler; add --scheduler" if site else "name a scheduler or a site")
     if scheduler not in SCHEDULERS:
-        raise BadInput(f'there is no scheduler "{scheduler}"; {choose_from(scheduler, SCHEDULERS)}')
+        raise BadInput(f'there is no scheduler "{scheduler}"; {spelling_advice(scheduler, SCHEDULERS)}')
     return _rendering(source, Destination(SCHEDULERS[scheduler](), profile, replace(cluster, scheduler=scheduler)))
 
 
@@ -140,4 +140,4 @@ def import_script(path: str | os.PathLike[str]) -> str:
 
 def schema(kind: Literal["workflow", "settings", "site"] = "workflow") -> dict[str, Any]:
     """Return the JSON Schema of a kind of file."""
-    return json_schema(kind, NATIVES)
+    return json_schema(kind, NATIVE_OPTIONS)

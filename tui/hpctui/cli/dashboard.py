@@ -24,7 +24,7 @@ from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Error
 from hpctui.model.selection import Selection
 from hpctui.model.settings import ClusterSettings
-from hpctui.schedulers.registry import EMBEDDED
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
 
 
 def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
@@ -99,15 +99,15 @@ def demo(options: CommonOptions) -> None:
     os.environ.setdefault("HPCTUI_LOCAL_CPUS", "5")  # its jobs mostly sleep
 
     async def run() -> None:
-        async with Client(options.config, EMBEDDED) as client:
+        async with Client(options.config, BUILT_IN_SCHEDULER) as client:
             os.chdir(scratch)
-            only_local = {EMBEDDED: ClusterSettings(scheduler=EMBEDDED)}
+            only_local = {BUILT_IN_SCHEDULER: ClusterSettings(scheduler=BUILT_IN_SCHEDULER)}
             client.settings = replace(client.settings, clusters=only_local, notify=())
             try:
                 await AsyncCluster(client).submit(file)
                 await _show(client, file=file)
             finally:
-                snapshot = client.monitor(EMBEDDED).snapshot
+                snapshot = client.monitor(BUILT_IN_SCHEDULER).snapshot
                 await control_selections(client, "cancel", [Selection.of_run(snapshot, run) for run in snapshot.runs])
 
     asyncio.run(run())

@@ -21,7 +21,7 @@ from hpctui.model.errors import BadInput
 from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 
 _PHRASES = ("each", "setup", "directives", "requirements")
 """Lists whose items hold blanks, so that each gets a line."""
@@ -115,13 +115,13 @@ def workflow_fields() -> tuple[FormField, ...]:
 
 def stray_fields(job: Plain) -> list[FormField]:
     """For keys that mean nothing, so that they can be seen and emptied."""
-    known = {*keys_of(shape_of(JobSpec), NATIVES), *Workflow.__struct_fields__}
+    known = {*keys_of(shape_of(JobSpec), NATIVE_OPTIONS), *Workflow.__struct_fields__}
     keys = job if isinstance(job, dict) else ()
     return [FormField((key,), Notation.YAML) for key in keys if identity(key) not in known and not key.startswith("x-")]
 
 
 def _fields(struct: inspect.StructType, above: tuple[str, ...] = ()) -> Iterator[FormField]:
-    for key, shape in keys_of(struct, NATIVES).items():
+    for key, shape in keys_of(struct, NATIVE_OPTIONS).items():
         keys = (*above, key)
         match options_of(shape)[0]:
             case inspect.StructType() as inner:

@@ -22,7 +22,7 @@ from hpctui.model.workflow import Workflow
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan, new_run_id
 from hpctui.planning.render import render_files
-from hpctui.schedulers.registry import EMBEDDED, NATIVES, SCHEDULERS
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS
 from hpctui.tracking.dispatch import destination
 from hpctui.tracking.session import ClusterSession
 
@@ -74,10 +74,10 @@ class RunIds(dict[str, str]):
 
 
 def preview_targets(clusters: KnownClusters) -> list[PreviewTarget]:
-    names = dict.fromkeys([*clusters.cluster_names(), *(clusters.settings.clusters or [HERE]), EMBEDDED])
+    names = dict.fromkeys([*clusters.cluster_names(), *(clusters.settings.clusters or [HERE]), BUILT_IN_SCHEDULER])
     return [
         *map(PreviewTarget, names),
-        *(PreviewTarget(name, is_cluster=False) for name in SCHEDULERS if name != EMBEDDED),
+        *(PreviewTarget(name, is_cluster=False) for name in SCHEDULERS if name != BUILT_IN_SCHEDULER),
     ]
 
 
@@ -94,7 +94,7 @@ def destination_of(clusters: KnownClusters, target: PreviewTarget, offer: Offer)
     if not target.is_cluster:
         return Destination(SCHEDULERS[target.name]())
     cluster, session = clusters.cluster_settings(target.name), clusters.sessions.get(target.name)
-    site = session.site if session else load_site(cluster.site, NATIVES) if cluster.site else Site()
+    site = session.site if session else load_site(cluster.site, NATIVE_OPTIONS) if cluster.site else Site()
     known = session.known_scheduler if session else None
     name = known.name if known else cluster.scheduler or site.scheduler
     return Destination(SCHEDULERS[name](), site, cluster, offer.array_limit) if name else None
@@ -127,7 +127,7 @@ def _mended(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
     found: list[Problem] = []
     for _ in range(3):
         try:
-            return read_workflow(text, path, NATIVES).workflow, found
+            return read_workflow(text, path, NATIVE_OPTIONS).workflow, found
         except BadFile as error:
             found = found or [_placed(problem, error) for problem in error.problems]
             if len(error.problems) > _MAX_MENDED:

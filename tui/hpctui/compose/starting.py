@@ -81,7 +81,7 @@ async def from_selection(clusters: KnownClusters, selection: Selection) -> Draft
     if run := session.run_of(job):
         names = {run.attempts[each.token].job for each in jobs}
         return _of(replace(_part(run, names, session.settings.defaults), cluster=session.name))
-    workflow = script_as_workflow(await session.drive(session.scheduler.kept_script(job)), Path(slug(job.name)))
+    workflow = script_as_workflow(await session.drive(session.scheduler.stored_script(job)), Path(slug(job.name)))
     # Options on the submit command's line beat the script's, and only the scheduler's record has them.
     time = Duration(job.time_limit) if job.time_limit else None
     asked = JobSpec(queue=job.queue or None, account=job.account or None, time=time)

@@ -53,8 +53,8 @@ class Drawing:
         return origin, lines
 
     def _tile_pieces(self, column: LayoutColumn, rows: range) -> Iterator[_RowSpans]:
-        first = bisect_right(column.slots, rows.start, key=lambda tile: tile.y + tile.height)
-        for tile in column.slots[first : bisect_left(column.slots, rows.stop, key=lambda tile: tile.y)]:
+        first = bisect_right(column.tiles, rows.start, key=lambda tile: tile.y + tile.height)
+        for tile in column.tiles[first : bisect_left(column.tiles, rows.stop, key=lambda tile: tile.y)]:
             if tile.key is None:
                 yield tile.y, self._lane(tile, column.width)
                 continue

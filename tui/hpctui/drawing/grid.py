@@ -60,7 +60,7 @@ class Net:
 class LayoutColumn:
     """One column of a layout: its tiles, and the nets in the gutter to its right."""
 
-    slots: list[Tile] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
     """Its tiles, from the top down."""
     nets: list[Net] = field(default_factory=list)
     x: int = 0

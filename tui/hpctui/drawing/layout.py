@@ -38,7 +38,7 @@ def lay_out(dag: Dag, width_of: Callable[[DagNode], int], *, compact: bool = Fal
     columns = [LayoutColumn() for _ in range(max(ranks.values()) + 1)]
     boxes = {key: Tile(ranks[key], key) for key in dag}
     for box in boxes.values():
-        columns[box.column].slots.append(box)
+        columns[box.column].tiles.append(box)
     wires = wires_of(dag)
     _tag_the_longest(wires, ranks, len(columns))
     for wire in wires:
@@ -48,10 +48,10 @@ def lay_out(dag: Dag, width_of: Callable[[DagNode], int], *, compact: bool = Fal
     x = 0
     for column in columns:
         column.x = x
-        column.width = max(_width(tile, dag, width_of) for tile in column.slots)
+        column.width = max(_width(tile, dag, width_of) for tile in column.tiles)
         column.gutter = 0 if column is columns[-1] else max(3 if compact else 4, 2 * route(column.nets) + 2)
         x += column.width + column.gutter
-    bottoms = [column.slots[-1].y + column.slots[-1].height for column in columns]
+    bottoms = [column.tiles[-1].y + column.tiles[-1].height for column in columns]
     bottoms += [net.rows.stop for column in columns for net in column.nets]
     return Layout(dag, compact, columns, boxes, wires, x, max(bottoms))
 
@@ -107,7 +107,7 @@ def _add_nets(wire: Wire, boxes: dict[str, Tile], columns: list[LayoutColumn]) -
     def lane(column: int) -> Tile:
         if column not in lanes:
             lanes[column] = Tile(column)
-            columns[column].slots.append(lanes[column])
+            columns[column].tiles.append(lanes[column])
         return lanes[column]
 
     for at in sorted(gutters):

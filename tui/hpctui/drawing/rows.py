@@ -14,25 +14,25 @@ def arrange(columns: Sequence[LayoutColumn], border: int) -> None:
     `border` is the number of rows of a box's frame, above and below, that can have no port.
     """
     for column in columns:
-        for at, tile in enumerate(column.slots):
+        for at, tile in enumerate(column.tiles):
             tile.y = at
     for column, forward in _sweeps(columns, 5):
         _order(column, forward)
     for column in columns:
-        for tile in column.slots:
+        for tile in column.tiles:
             if tile.key is not None:
                 tile.height = max(1, len(tile.ins), len(tile.outs)) + 2 * border
     # The lowest row. Without this bound, a long chain that drops a little at each step would be as tall as it is long.
-    floor = max(sum(tile.height for tile in column.slots) for column in columns) + 2 * border
+    floor = max(sum(tile.height for tile in column.tiles) for column in columns) + 2 * border
     for column in columns:
-        y = (floor - sum(tile.height for tile in column.slots)) // 2
-        for tile in column.slots:
+        y = (floor - sum(tile.height for tile in column.tiles)) // 2
+        for tile in column.tiles:
             tile.y, y = y, y + tile.height
     for column, forward in _sweeps(columns, 3):
         _place(column, forward, floor)
-    top = min(column.slots[0].y for column in columns)
+    top = min(column.tiles[0].y for column in columns)
     for column in columns:
-        for tile in column.slots:
+        for tile in column.tiles:
             tile.y -= top
             for port in (*tile.ins, *tile.outs):
                 port.row = tile.middle
@@ -50,7 +50,7 @@ def _neighbour_centres(column: LayoutColumn, forward: bool) -> dict[Tile, float]
     """Return the mean row of each tile's neighbours on the side that the sweep comes from, if it has any."""
     centres: dict[Net, float] = {}
     targets = {}
-    for tile in column.slots:
+    for tile in column.tiles:
         ports, total = tile.ins if forward else tile.outs, 0.0
         for port in ports:
             net = port.net
@@ -70,8 +70,8 @@ def _order(column: LayoutColumn, forward: bool) -> None:
     """Sort the tiles by the mean row of their neighbours. A tile without neighbours keeps its place."""
     targets = _neighbour_centres(column, forward)
     moved = iter(sorted(targets, key=targets.__getitem__))
-    column.slots = [next(moved) if tile in targets else tile for tile in column.slots]
-    for at, tile in enumerate(column.slots):
+    column.tiles = [next(moved) if tile in targets else tile for tile in column.tiles]
+    for at, tile in enumerate(column.tiles):
         tile.y = at
 
 
@@ -80,7 +80,7 @@ def _place(column: LayoutColumn, forward: bool, floor: int) -> None:
     targets = _neighbour_centres(column, forward)
     blocks: list[tuple[float, float, int]] = []
     above = 0
-    for tile in column.slots:
+    for tile in column.tiles:
         weight = 0.01 if tile not in targets else LANE_WEIGHT if tile.key is None else 1
         gap, count = targets.get(tile, tile.middle) - (tile.height - 1) // 2 - above, 1
         while blocks and blocks[-1][0] > gap:
@@ -94,7 +94,7 @@ def _place(column: LayoutColumn, forward: bool, floor: int) -> None:
         above += tile.height
     gaps = (min(max(0, int(gap + 0.5)), floor - above) for gap, _, count in blocks for _ in range(count))
     y = 0
-    for tile, space in zip(column.slots, gaps, strict=True):
+    for tile, space in zip(column.tiles, gaps, strict=True):
         tile.y, y = y + space, y + tile.height
 
 
@@ -102,7 +102,7 @@ def _assign_port_rows(column: LayoutColumn, border: int) -> None:
     """Give each port on a box's side its own row, as level with its far ends as possible."""
     for outward in (False, True):
         centres: dict[Net, float] = {}
-        for tile in column.slots:
+        for tile in column.tiles:
             ports = tile.outs if outward else tile.ins
             if tile.key is None or tile.height == 1 + 2 * border:
                 continue

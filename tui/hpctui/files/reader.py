@@ -16,7 +16,7 @@ from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.launcher import Launcher
 from hpctui.model.scalar import to_json
 from hpctui.model.spec import JobSpec
-from hpctui.model.spelling import choose_from, nearest
+from hpctui.model.spelling import nearest, spelling_advice
 from hpctui.model.workflow import Workflow
 
 T = TypeVar("T")
@@ -188,7 +188,7 @@ class Reader:
         if match := nearest(key, [*keys, *others]):
             key = match if match in keys else others[match]
             self.unread.add((*path, key))
-        return f"unknown key; {choose_from(key, keys)}"
+        return f"unknown key; {spelling_advice(key, keys)}"
 
 
 def _misfit(node: YamlNode, option: inspect.Type) -> int:
@@ -244,7 +244,7 @@ def _convert(text: str, shape: inspect.Type) -> Any:
         case inspect.LiteralType(values=values):
             choices = {str(value).lower(): value for value in values}
             if word not in choices:
-                raise ValueError(f'"{text}" is not known; {choose_from(word, choices)}')
+                raise ValueError(f'"{text}" is not known; {spelling_advice(word, choices)}')
             return choices[word]
         case inspect.IntType():
             if not re.fullmatch(r"[-+]?[0-9]{1,15}(\.0+)?", word):

@@ -10,7 +10,7 @@ from hpctui.files.reader import Reader
 from hpctui.files.yaml.problems import KeyPath
 from hpctui.model.indices import MAX_TASKS, IndexSet
 from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
-from hpctui.model.spelling import choose_from
+from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
 
@@ -100,7 +100,7 @@ def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[s
     if len(parts := parent.replace(",", " ").split()) > 1 and all(part in names for part in parts):
         remedy = f"for several, write [{', '.join(parts)}]"
     elif reader.suggests and len(names) > 1:
-        remedy = choose_from(parent, (name for name in names if name != child))
+        remedy = spelling_advice(parent, (name for name in names if name != child))
     else:
         remedy = "name a job of this file"
     return f'there is no job "{parent}"; {remedy}'

@@ -12,7 +12,7 @@ from hpctui.files.yaml.problems import BadFile
 from hpctui.files.yaml.tree import parse
 from hpctui.model.errors import BadInput
 from hpctui.model.site import Site
-from hpctui.model.spelling import choose_from
+from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 
 
@@ -28,7 +28,7 @@ def site_file(name_or_path: str) -> Path:
     if is_path(name_or_path):
         return resolved(name_or_path)
     if (name := name_or_path.lower()) not in shipped_sites():
-        remedy = f"{choose_from(name, shipped_sites())} (or give the path of your own)"
+        remedy = f"{spelling_advice(name, shipped_sites())} (or give the path of your own)"
         raise BadInput(printable(f'there is no site profile "{name_or_path}"; {remedy}'))
     return _shipped_folder() / f"{name}.yaml"
 

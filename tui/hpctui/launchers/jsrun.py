@@ -33,7 +33,7 @@ _FLAGS = _LAYOUT | {
     "debug": "-u",
     "exit_on_error": "-X",
 }
-KEYS = (*_FLAGS, "immediate", "env")
+JSRUN_KEYS = (*_FLAGS, "immediate", "env")
 # Releases of jsrun differ, so another value is only worth a warning.
 _KNOWN_VALUES = {
     "bind": (r"none|rs|(proportional-)?packed(:smt)?:\d+", "none, rs or packed:N"),
@@ -74,7 +74,11 @@ def nodes(launcher: Launcher, spec: JobSpec, node: NodeShape) -> int | None:
     """Return the fewest nodes that hold the resource sets, or None if it is not known how many fit on one."""
     sets = completed(launcher, structs.replace(spec, gpus=None))
     gpus = spec.gpus.number if spec.gpus else node.gpus
-    needs = ((node.cores, sets.cpus_per_set), (gpus, sets.gpus_per_set), (node.memory, sets.memory_per_set))
+    needs = (
+        (node.cores, sets.cpus_per_set),
+        (gpus, sets.gpus_per_set),
+        (node.memory, sets.memory_per_set),
+    )
     room = launcher.sets_per_node or min((max(1, has // need) for has, need in needs if has and need), default=None)
     return math.ceil((sets.resource_sets or 1) / room) if room else None
 
@@ -141,7 +145,7 @@ def problems(launcher: Launcher, spec: JobSpec) -> Iterator[Problem]:
         yield from _count_problems(completed(launcher, spec), spec)
 
 
-def needs(launcher: Launcher, spec: JobSpec) -> tuple[int, NodeShape]:
+def sets_on_fullest_node(launcher: Launcher, spec: JobSpec) -> tuple[int, NodeShape]:
     """Return the number of sets on the fullest node, and the resources of one set."""
     sets = completed(launcher, spec)
     on_node = sets.sets_per_node or (math.ceil((sets.resource_sets or 1) / spec.nodes) if spec.nodes else 1)

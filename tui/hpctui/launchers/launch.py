@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from hpctui.launchers import starters
-from hpctui.launchers.layout import MPI_LAUNCHERS, fit, launcher_of, step_nodes, tasks_per_node
+from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of, step_nodes, tasks_per_node, with_task_layout
 from hpctui.launchers.starters import per_node_flag
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
@@ -37,18 +37,18 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
 
     They are the body of a bash function, which fails if any program does.
     """
-    spec = fit(spec, site)
+    spec = with_task_layout(spec, site)
     launcher = launcher_of(spec, site)
     if spec.steps:
         return _steps(launcher, spec, site)
     if not spec.command:
         return []
-    line = _line([*starters.for_job(launcher, spec), *program(spec.command, spec.args)], spec)
+    line = _line([*starters.for_job(launcher, spec), *program_words(spec.command, spec.args)], spec)
     # The job would otherwise end, and take the program with it.
     return [line, "jswait all"] if launcher.immediate else [line]
 
 
-def program(command: tuple[str, ...], args: Args) -> list[str]:
+def program_words(command: tuple[str, ...], args: Args) -> list[str]:
     """Return the command's words, followed by `args` as flags in sorted order."""
     words = list(command)
     for key, value in sorted(args.items()):
@@ -67,7 +67,7 @@ def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
     offset = 0
     for at, step in enumerate(spec.steps):
         start = starters.for_step(launcher, spec, step.tasks, offset, whole[at] if whole else None)
-        words = program(step.command, spec.args | step.args)
+        words = program_words(step.command, spec.args | step.args)
         if placed:
             lines.append(f'{_line(start, spec)} --hostfile "$hpctui_places/{at + 1}" {_line(words, spec)} &')
         else:

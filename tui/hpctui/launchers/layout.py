@@ -14,7 +14,7 @@ NO_LAUNCHER = Launcher("none")
 MPI_LAUNCHERS = ("mpirun", "mpiexec", "mpiexec.hydra")
 
 
-def fit(spec: JobSpec, site: Site) -> JobSpec:
+def with_task_layout(spec: JobSpec, site: Site) -> JobSpec:
     """Return the job with `tasks` and `nodes` filled in where they follow from its other keys and the site."""
     if spec.script:
         return spec  # its own directives may hold counts that we do not see

@@ -56,7 +56,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
             indices = IndexSet((at(low), at(high)) for low, high in indices.ranges)
         return indices.shifted(self.shift)
 
-    def in_slots(self, slots: IndexSet) -> IndexSet:
+    def tasks_in_slots(self, slots: IndexSet) -> IndexSet:
         """Return the indices of the tasks that have these slots."""
         slots = slots.shifted(-self.shift)
         if self.packed:

@@ -39,14 +39,14 @@ class Reply(Struct, frozen=True):
         return self.stdout.decode(errors="replace")
 
     @property
-    def complaint(self) -> str:
+    def error_message(self) -> str:
         """The command's error message: the end of its stderr, or else of its stdout, or else its exit code."""
         return (self.stderr or self.stdout).decode(errors="replace").strip()[-1000:] or f"exit code {self.code}"
 
     def checked(self) -> "Reply":
         """Return this reply, or raise `Inconclusive` if the command failed."""
         if self.code:
-            raise Inconclusive(self.complaint)
+            raise Inconclusive(self.error_message)
         return self
 
 

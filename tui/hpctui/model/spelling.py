@@ -13,7 +13,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     return next((folded[match] for match in get_close_matches(word.lower()[:100], folded, n=1)), None)
 
 
-def choose_from(word: str, choices: Iterable[str]) -> str:
+def spelling_advice(word: str, choices: Iterable[str]) -> str:
     """Return advice for an error message: the nearest choice or, if none is close, the list of choices."""
     choices = list(choices)
     if match := nearest(word, choices):

@@ -79,7 +79,7 @@ async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
     ]
     reply = await session.run(script_via_stdin(lines, f"remove {len(paths)} files", 600), slow=True)
     if reply.code:
-        raise Refused(f"not every file was removed: {reply.complaint}")
+        raise Refused(f"not every file was removed: {reply.error_message}")
     return paths
 
 
@@ -96,7 +96,7 @@ async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -
     ]
     reply = await session.run(script_via_stdin(lines, f"forget {run_id}", 600), slow=True)
     if reply.code == 1:
-        raise Refused(f"{view.run.folder} cannot be removed: {reply.complaint}")
+        raise Refused(f"{view.run.folder} cannot be removed: {reply.error_message}")
     await forget_run(session, run_id)
     return reply.code == 0
 

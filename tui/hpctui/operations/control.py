@@ -36,7 +36,7 @@ def why_not_applicable(snapshot: Snapshot, action: ControlAction, job: JobStatus
 
 async def control(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
     """Acts on the tasks as they were listed to the user, and checks the result."""
-    if reason := session.scheduler.cannot.get(action):
+    if reason := session.scheduler.unsupported_operations.get(action):
         raise Refused(reason)
     runs = {job.run for job in jobs}
     outcomes = [found for job in merge_alike(jobs) if (found := why_not_applicable(session.snapshot, action, job))]
@@ -97,7 +97,7 @@ async def _note_cancelled(session: ClusterSession, jobs: Sequence[JobStatus]) ->
         own = [job for job in jobs if job.run == run_id]
         reply = await session.drive(note_cancelled(session.snapshot.runs[run_id].run, merge_alike(own)))
         if reply.code and not any(job.id for job in own):  # else the scheduler can still stop them
-            raise Refused(f"{run_id} cannot be cancelled, because its folder cannot be written: {reply.complaint}")
+            raise Refused(f"{run_id} cannot be cancelled, because its folder cannot be written: {reply.error_message}")
 
 
 def _carriers(session: ClusterSession, action: ControlAction, acting: Sequence[JobStatus]) -> list[JobStatus]:
@@ -123,7 +123,7 @@ def can_alter(snapshot: Snapshot, job: JobStatus) -> bool:
 
 async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: JobSpec) -> list[Outcome]:
     """Changes the time, memory or queue of jobs that have not started."""
-    if reason := session.scheduler.cannot.get("alter"):
+    if reason := session.scheduler.unsupported_operations.get("alter"):
         raise Refused(reason)
     outcomes = []
     for job in same_attempts(await poll(session), jobs):

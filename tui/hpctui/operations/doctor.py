@@ -62,7 +62,7 @@ echo >"$probe" || exit
 if [[ $folder == "$wanted" ]]; then cd -- "$folder" && pwd; else echo "$wanted, made at the first submission"; fi"""
     reply = await session.run(Command(script))
     if reply.code:
-        raise Refused(reply.complaint)
+        raise Refused(reply.error_message)
     return reply.text.strip()
 
 

@@ -55,7 +55,7 @@ async def script_of(session: ClusterSession, job: JobStatus) -> str:
     """Ours follows from the plan, so it can be shown after it has been cleaned away."""
     if not (run := session.run_of(job)):
         await session.connect()
-        return await session.drive(session.scheduler.kept_script(job), slow=True)
+        return await session.drive(session.scheduler.stored_script(job), slow=True)
     attempt = run.attempts[job.token]
     then = PlannedRun(run.workdir, run.plans[: attempt.number])
     return await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().script, then, attempt)

@@ -110,7 +110,7 @@ async def _plan_outside(session: ClusterSession, failed: list[JobStatus]) -> Rer
             failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
             if not failed:
                 raise Refused(f"{session.label(first)} was submitted again already, as {run}; rerun that")
-    script = await session.drive(session.scheduler.kept_script(failed[0]), slow=True)
+    script = await session.drive(session.scheduler.stored_script(failed[0]), slow=True)
     if tracked := _TRACKED.search(script):  # the run may have repeated it, and would not know of this repeat
         raise Refused(f"{session.label(first)} is a job of the run {tracked[1]}; rerun that")
     explained = await with_causes(session, [job for job in failed if lacks_cause(job)])

@@ -17,7 +17,7 @@ from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.syntax import syntax_warnings
 from hpctui.runfolder.workdirs import find_workdir
-from hpctui.runfolder.writing import Overtaken, Unwritable
+from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
 from hpctui.tracking.dispatch import destination, send_waiting, write_plan
 from hpctui.tracking.poll import add_run, forget_run, poll
 from hpctui.tracking.session import ClusterSession
@@ -105,7 +105,7 @@ async def submit(
     await asyncio.to_thread(session.store.save, session.name, RunStatus(run))
     try:
         return await send_last_plan(session, run)
-    except (Unwritable, Overtaken):
+    except (RunFolderUnwritable, PlanConflict):
         await forget_run(session, run.id)
         raise
     except asyncio.CancelledError:  # ctrl+c; the dashboard would carry on a run that the user knows nothing of
@@ -121,7 +121,7 @@ async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
             await add_run(session, RunStatus(run))
         await poll(session, [run.id], ask_queue=False)
         await send_waiting(session, run.id)
-    except (Unwritable, Overtaken):
+    except (RunFolderUnwritable, PlanConflict):
         raise
     except Error as error:
         raise Interrupted(run.id, error) from error

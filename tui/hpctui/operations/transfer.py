@@ -105,7 +105,7 @@ chmod {"+x" if file.runnable else "a-x"} {part} && mv -f {part} {quote(target)}"
                     raise Refused(f"nothing was submitted, because {source} changed while it was being uploaded")
                 reply = await session.run(Command(finish if last else add, 600, data, f"upload {target}"), slow=True)
                 if reply.code:
-                    raise Refused(f"nothing was submitted, because {target} cannot be written: {reply.complaint}")
+                    raise Refused(f"nothing was submitted, because {target} cannot be written: {reply.error_message}")
                 meter.add(source.name, len(data))
     except BaseException:
         with suppress(Error, TimeoutError):
@@ -195,7 +195,7 @@ async def _listing(session: ClusterSession, workdir: str, calls: Iterable[str]) 
     ]
     reply = await session.run(script_via_stdin(lines, "compare files", 3600), slow=True)
     if reply.code:
-        raise Refused(f"the files in {workdir} cannot be listed: {reply.complaint}")
+        raise Refused(f"the files in {workdir} cannot be listed: {reply.error_message}")
     fields = (os.fsdecode(record).split(" ", 3) for record in reply.stdout.split(b"\0")[:-1])
     return {
         name.removeprefix("./"): FileFingerprint(digest, int(size), mode == "x") for digest, size, mode, name in fields

@@ -26,8 +26,8 @@ def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
 
 def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
     spec = plan.spec(attempt)
-    yield from (Problem((key,), why) for key, why in scheduler.refuses.items() if getattr(spec, key))
-    yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignores.items() if getattr(spec, key))
+    yield from (Problem((key,), why) for key, why in scheduler.refused_keys.items() if getattr(spec, key))
+    yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignored_keys.items() if getattr(spec, key))
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
     yield from _unexpanded_text_problems(spec)

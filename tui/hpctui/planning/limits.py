@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from hpctui.launchers import jsrun
-from hpctui.launchers.launch import program
-from hpctui.launchers.layout import MPI_LAUNCHERS, fit, launcher_of, step_nodes, tasks_per_node
+from hpctui.launchers.launch import program_words
+from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of, step_nodes, tasks_per_node, with_task_layout
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.spec import JobSpec
 
-_LAUNCHERS_BY_KEY = dict.fromkeys(jsrun.KEYS, ("jsrun",)) | dict.fromkeys(
+_LAUNCHERS_BY_KEY = dict.fromkeys(jsrun.JSRUN_KEYS, ("jsrun",)) | dict.fromkeys(
     ("tasks_per_node_flag", "cpus_flag"), MPI_LAUNCHERS
 )
 
@@ -21,7 +21,7 @@ def limit_problems(spec: JobSpec, site: Site) -> list[Problem]:
     A request that cannot work is an error. One past a queue's limit is only a warning, because the site's profile may
     be out of date.
     """
-    spec = fit(spec, site)
+    spec = with_task_layout(spec, site)
     launcher = launcher_of(spec, site)
     return [
         *(list(_count_problems(spec, site)) or _node_problems(launcher, spec, site)),
@@ -73,7 +73,7 @@ def _requests_over_node_size(launcher: Launcher, spec: JobSpec, node: NodeShape)
     if node.memory and spec.memory and spec.memory > node.memory:
         yield "memory", f"{spec.memory} per node is asked for, but a node has {node.memory}"
     if launcher.name == "jsrun":
-        sets, each = jsrun.needs(launcher, spec)
+        sets, each = jsrun.sets_on_fullest_node(launcher, spec)
         for what, need, has in (
             ("cores", each.cores, node.cores),
             ("GPUs", each.gpus, gpus or node.gpus),
@@ -99,9 +99,9 @@ def _launcher_problems(launcher: Launcher, spec: JobSpec, site: Site) -> Iterato
             yield Problem(("launcher", key), f"is for {' or '.join(_LAUNCHERS_BY_KEY[key])}, not for {named.name}")
     if launcher.name == "jsrun":
         yield from (problem.under("launcher") for problem in jsrun.problems(launcher, spec))
-    programs = [program(step.command, spec.args | step.args) for step in spec.steps]
+    programs = [program_words(step.command, spec.args | step.args) for step in spec.steps]
     if launcher.name not in ("none", "jsrun") and any(
-        ":" in words for words in programs or [program(spec.command, spec.args)]
+        ":" in words for words in programs or [program_words(spec.command, spec.args)]
     ):
         message = f'{launcher.name} takes a lone ":" for the start of another program, and will not pass it on'
         yield _warning("steps" if spec.steps else "command", message)

@@ -18,8 +18,8 @@ from hpctui.model.shell import words
 from hpctui.model.spec import WORK_KEYS, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
-from hpctui.schedulers.base import Imported, Scheduler
-from hpctui.schedulers.registry import NATIVES, SCHEDULERS
+from hpctui.schedulers.base import ImportedScript, Scheduler
+from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.schedulers.script import interpreter
 
 WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
@@ -34,7 +34,7 @@ def open_workflow(path: Path) -> WorkflowFile:
     """A script becomes a workflow of one job, which runs it as it is."""
     text = read_text(path)
     if not is_script(text, path):
-        return read_workflow(text, path, NATIVES)
+        return read_workflow(text, path, NATIVE_OPTIONS)
     _, native = _read(text, path)
     workflow = Workflow(
         name=_name(native.name or path.stem),
@@ -82,7 +82,7 @@ def script_as_workflow(text: str, path: Path) -> Workflow:
     return Workflow(name=name, workdir=workdir, jobs=jobs, folder=folder_of(path))
 
 
-def _read(text: str, path: Path) -> tuple[Scheduler | None, Imported]:
+def _read(text: str, path: Path) -> tuple[Scheduler | None, ImportedScript]:
     if "\0" in text:
         raise BadInput(printable(f"{path}: this is a program, not a script; run it with `command:` in a workflow"))
     for adapter in SCHEDULERS.values():
@@ -91,7 +91,7 @@ def _read(text: str, path: Path) -> tuple[Scheduler | None, Imported]:
     lines = text.split("\n")
     if not (body := "\n".join(lines[len(_top(text)) :]).strip("\n")):
         raise BadInput(printable(f"{path}: this script has nothing to run"))
-    return None, Imported(None, JobSpec(run=body + "\n"))
+    return None, ImportedScript(None, JobSpec(run=body + "\n"))
 
 
 def _name(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.launchers.layout import fit
+from hpctui.launchers.layout import with_task_layout
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.settings import ClusterSettings
@@ -38,7 +38,7 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
     site = replace(to.site, launcher=launcher, list_hosts=list_hosts)
     jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
     workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
-    workflow = replace(workflow, jobs={name: fit(job, site) for name, job in workflow.jobs.items()})
+    workflow = replace(workflow, jobs={name: with_task_layout(job, site) for name, job in workflow.jobs.items()})
     plan = Plan(
         run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=site, workflow=workflow,
         max_jobs=to.cluster.max_jobs, attempts=(),
@@ -70,7 +70,7 @@ def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destina
         for at, part in enumerate(parts, 1):
             token = stems[name] + suffix + (f".part{at}" if len(parts) > 1 else "")
             attempt = Attempt(
-                token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.whole_plans else token, part
+                token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.submits_whole_plans else token, part
             )
             attempts.append(_with_slots(attempt, to))
     return replace(plan, attempts=tuple(attempts))
@@ -89,7 +89,7 @@ def _file_stems(workflow: Workflow) -> dict[str, str]:
 
 def _split_array(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
     """Split an array's tasks into parts that are within every size limit."""
-    limits = [to.array_limit, to.site.max_array, None if to.scheduler.whole_plans else to.cluster.max_jobs]
+    limits = [to.array_limit, to.site.max_array, None if to.scheduler.submits_whole_plans else to.cluster.max_jobs]
     size = min(filter(None, [*limits, len(tasks)]))
     if size == len(tasks):
         yield tasks

@@ -4,7 +4,7 @@ from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
 from hpctui.runfolder.writing import folders_of, make_folders
 from hpctui.schedulers.base import Scheduler
-from hpctui.schedulers.batch import batch
+from hpctui.schedulers.batch import submit_script
 
 
 def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, str]:
@@ -28,4 +28,4 @@ def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, st
         "set +eu",
         "",
     ]
-    return scripts_first | {"submit.sh": "\n".join([*preparation, batch(scheduler, run, plan.attempts, {})])}
+    return scripts_first | {"submit.sh": "\n".join([*preparation, submit_script(scheduler, run, plan.attempts, {})])}

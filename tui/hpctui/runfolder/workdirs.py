@@ -8,7 +8,7 @@ from hpctui.model.shell import Command, Exchange, quote_path
 
 _WORKDIRS = '"${XDG_STATE_HOME:-$HOME/.local/state}/hpctui/workdirs"'
 """A file on the cluster that lists every workdir used, so that another machine can find a run by its id."""
-LIST_WORKDIR = f"""list={_WORKDIRS}
+REMEMBER_WORKDIR = f"""list={_WORKDIRS}
 while IFS= read -r folder; do [[ $folder == "$PWD" ]] && exit; done <"$list"
 mkdir -p "${{list%/*}}" && pwd >>"$list"
 """
@@ -21,7 +21,7 @@ def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
     script = f'set -u; folder={quote_path(workdir)}; {make}CDPATH= cd -- "$folder" && pwd -P'
     reply = yield Command(script, label=f"find {workdir}")
     if reply.code:
-        raise Refused(f"the workdir {workdir} cannot be used: {re.sub('.*line [0-9]+: ', '', reply.complaint)}")
+        raise Refused(f"the workdir {workdir} cannot be used: {re.sub('.*line [0-9]+: ', '', reply.error_message)}")
     return reply.text.removesuffix("\n")
 
 

@@ -10,14 +10,14 @@ from hpctui.model.job import JobStatus
 from hpctui.model.run import RUNS, Attempt, Plan, PlannedRun
 from hpctui.model.scalar import to_json
 from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin, words
-from hpctui.runfolder.workdirs import LIST_WORKDIR
+from hpctui.runfolder.workdirs import REMEMBER_WORKDIR
 
 
-class Overtaken(Refused):
+class PlanConflict(Refused):
     """Raised when another process added a plan with the same number first."""
 
 
-class Unwritable(Refused):
+class RunFolderUnwritable(Refused):
     """Raised when the run's folder cannot be written. No plan was added."""
 
 
@@ -50,7 +50,7 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
     reply = yield script_via_stdin(
         [
             f"cd {quote(run.workdir)} || exit",
-            f"({LIST_WORKDIR}) 2>/dev/null",
+            f"({REMEMBER_WORKDIR}) 2>/dev/null",
             f"trap 'rm -rf {stage}' EXIT",
             *(f"{line} || exit" for line in make_folders([staged(folder) for folder in folders_of(plan)])),
             *(f"printf %s {quote(text)} >{staged(path)} || exit" for path, text in files.items()),
@@ -63,9 +63,11 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
         f"write {plan.folder}",
     )
     if reply.code == 17:
-        raise Overtaken(f"nothing was submitted, because another hpctui has written {plan.folder}; look at it first")
+        raise PlanConflict(f"nothing was submitted, because another hpctui has written {plan.folder}; look at it first")
     if reply.code:
-        raise Unwritable(f"nothing was submitted, because {run.folder} cannot be written: {reply.complaint}")
+        raise RunFolderUnwritable(
+            f"nothing was submitted, because {run.folder} cannot be written: {reply.error_message}"
+        )
 
 
 def _replaced_tasks(run: PlannedRun) -> Iterator[tuple[Attempt, IndexSet]]:

@@ -62,7 +62,7 @@ class Listing(Struct, frozen=True):
         return self
 
 
-class Imported(Struct, frozen=True):
+class ImportedScript(Struct, frozen=True):
     """A user's native job script, read as a job.
 
     `spec.run` is its body. Directives that have no portable key are kept as native directives.
@@ -93,7 +93,7 @@ class Scheduler(ABC):
     """The shell command that prints a job's hosts, if the site names none."""
     first_slot: ClassVar[int] = 0
     """The lowest array index that the scheduler accepts. A slot is a task's index in the scheduler."""
-    whole_plans: ClassVar[bool] = False
+    submits_whole_plans: ClassVar[bool] = False
     """Whether a plan is one submission, with its dependencies in its files.
 
     Such a plan is not submitted while it has a live parent.
@@ -101,11 +101,11 @@ class Scheduler(ABC):
     cancel_leaves_children_held: ClassVar[bool] = False
     """Whether cancelling a job before it has run leaves the jobs that wait for it held for ever."""
 
-    refuses: ClassVar[Mapping[str, str]] = {}
+    refused_keys: ClassVar[Mapping[str, str]] = {}
     """Job keys that are an error here, with the reason."""
-    ignores: ClassVar[Mapping[str, str]] = {}
+    ignored_keys: ClassVar[Mapping[str, str]] = {}
     """Job keys that get a warning here, with the reason."""
-    cannot: ClassVar[Mapping[str, str]] = {}
+    unsupported_operations: ClassVar[Mapping[str, str]] = {}
     """The operations that the scheduler lacks (`hold`, `release`, `alter` or `nodes`), with the reason."""
     unsafe_in_paths: ClassVar[str] = ""
     """Characters that the scheduler misreads in the path of the workdir."""
@@ -115,7 +115,7 @@ class Scheduler(ABC):
     # Writing jobs
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        """Yield the job's errors and warnings on this scheduler, other than those of `refuses` and `ignores`."""
+        """Yield the job's errors and warnings, other than those of `refused_keys` and `ignored_keys`."""
         yield from ()
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
@@ -133,7 +133,7 @@ class Scheduler(ABC):
         """Whether native directives say where the output goes, so that we must not."""
         return False
 
-    def read(self, text: str) -> Imported | None:
+    def read(self, text: str) -> ImportedScript | None:
         """Parse a user's job script, or return None if it has none of this scheduler's directives."""
         return None
 
@@ -142,7 +142,7 @@ class Scheduler(ABC):
         plan = run.plans[-1]
         return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
 
-    def own_script(self, plan: Plan, spec: JobSpec) -> Imported | None:
+    def own_script(self, plan: Plan, spec: JobSpec) -> ImportedScript | None:
         """The job's `script`, if it has one with directives for this scheduler."""
         return self.read(plan.workflow.scripts[spec.script]) if spec.script else None
 
@@ -214,7 +214,7 @@ class Scheduler(ABC):
         yield from ()
         return job
 
-    def kept_script(self, job: JobStatus) -> Exchange[str]:
+    def stored_script(self, job: JobStatus) -> Exchange[str]:
         """Fetch the scheduler's stored copy of the job's script."""
         yield from ()
         raise Refused(f"{self.title} does not give a job's script back")
@@ -254,4 +254,4 @@ class Scheduler(ABC):
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         """Change a pending job's `time`, `memory` and `queue` to those that are set in `changes`."""
         yield from ()
-        raise Refused(self.cannot["alter"])
+        raise Refused(self.unsupported_operations["alter"])

@@ -9,13 +9,13 @@ from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind
 from hpctui.runfolder.shell import submit_functions
 from hpctui.schedulers.base import Parent, Scheduler
-from hpctui.schedulers.dependencies import waits
+from hpctui.schedulers.dependencies import native_dependencies
 
-LATER = 75
+RETRY_LATER_EXIT_CODE = 75
 """The batch's exit code when the remaining jobs can be submitted later, as at a submit limit."""
 
 
-def batch(
+def submit_script(
     scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
 ) -> str:
     """Return a shell script that submits `attempts` from the workdir, and stops at the first that is not accepted.
@@ -43,11 +43,11 @@ def batch(
                 parent,
                 f"${{{variable}}}",
             )
-            for kind, parent in waits(run, first)
+            for kind, parent in native_dependencies(run, first)
             if (variable := variables.get(parent.token))
         ]
         variables[first.token] = f"id{len(variables) + 1}"
-        folders = quote(f"{plan.folder}/tasks/{'*' if scheduler.whole_plans else first.token}")
+        folders = quote(f"{plan.folder}/tasks/{'*' if scheduler.submits_whole_plans else first.token}")
         command = scheduler.submit(plan, first, parents)
         lines.append(f"submit {variables[first.token]} {plan.folder}/claims/{claim} {folders} \\\n    {command}")
     return "\n".join([*lines, ""])

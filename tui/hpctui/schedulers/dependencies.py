@@ -43,7 +43,7 @@ def awaited_jobs(workflow: Workflow) -> set[str]:
     return found
 
 
-def waits(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[DependencyKind, Attempt]]:
+def native_dependencies(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[DependencyKind, Attempt]]:
     """Yield the kind and the parent of each dependency that the scheduler is to enforce.
 
     Where the scheduler cannot express the exact rule, the job waits for the parent's end and the gate checks the rule.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from hpctui.model.errors import Problem
 from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.base import Imported
+from hpctui.schedulers.base import ImportedScript
 
 FlagReader = Callable[[str], Mapping[str, Any]]
 """A function from a flag's value to the job keys (and `name`) that mean exactly the same.
@@ -63,7 +63,7 @@ def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
 
 def read_script(
     text: str, scheduler: str, prefix: str, readers: Mapping[str, FlagReader], long_names: Collection[str] = ()
-) -> Imported | None:
+) -> ImportedScript | None:
     """Parse a job script's directives into job keys, or return None if it has none.
 
     Directives count up to the first command. Those that no reader accepts are kept as native directives.
@@ -84,7 +84,7 @@ def read_script(
     body = "\n".join(lines[top:]).strip("\n") + "\n"
     name = keys.pop("name", None)
     native = {scheduler: {"directives": kept}} if kept else {}
-    return Imported(name, JobSpec(run=body, native=native, **keys), tuple(header))
+    return ImportedScript(name, JobSpec(run=body, native=native, **keys), tuple(header))
 
 
 def _readable_flags(given: list[Flag], readers: Mapping[str, FlagReader]) -> set[Flag]:

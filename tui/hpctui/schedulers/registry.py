@@ -17,7 +17,7 @@ _ADAPTERS: tuple[type[Scheduler], ...] = (
     Local,
 )
 SCHEDULERS = {adapter.name: adapter for adapter in _ADAPTERS}
-NATIVES = {adapter.name: adapter.options for adapter in _ADAPTERS}
+NATIVE_OPTIONS = {adapter.name: adapter.options for adapter in _ADAPTERS}
 """The type of each scheduler's own job keys, by the scheduler's name."""
-EMBEDDED = Local.name
+BUILT_IN_SCHEDULER = Local.name
 """The name of the built-in scheduler. It is always offered as a cluster, and never detected."""

@@ -159,7 +159,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     def as_run_row(self, job: JobStatus) -> JobStatus:
         """Return a scheduler's row with the run's id, token and job name, and with task indices for its slots."""
         attempt = self.attempt
-        tasks = attempt.tasks and (attempt.in_slots(job.tasks) if job.tasks else attempt.tasks)
+        tasks = attempt.tasks and (attempt.tasks_in_slots(job.tasks) if job.tasks else attempt.tasks)
         return replace(job, name=attempt.job, tasks=tasks, run=self.run.id, token=attempt.token)
 
     def _corrected_by_records(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:

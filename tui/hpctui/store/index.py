@@ -30,7 +30,7 @@ class StoreError(Error):
     """Raised when the store cannot be read or written."""
 
 
-class Damaged(StoreError):
+class StoreDamaged(StoreError):
     """Raised when the store's file, or one entry in it, is corrupt. Other entries may still be readable."""
 
 
@@ -60,7 +60,7 @@ class Store:
                 else None
             )
 
-    def runs(self, cluster: str, since: float) -> list[str]:
+    def run_ids(self, cluster: str, since: float) -> list[str]:
         """Return the ids of the cluster's runs that are unfinished or changed after `since`, oldest change first."""
         with self._open() as db:
             query = "SELECT id FROM runs WHERE cluster = ? AND (NOT settled OR changed > ?) ORDER BY changed"
@@ -92,4 +92,4 @@ class Store:
             raise StoreError(f"{self.path}: {error}; {remedy}") from error
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             remedy = "move it away: runs are found again from their folders on the cluster"
-            raise Damaged(f"{self.path} is damaged ({error}); {remedy}") from error
+            raise StoreDamaged(f"{self.path} is damaged ({error}); {remedy}") from error

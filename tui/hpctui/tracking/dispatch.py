@@ -8,9 +8,9 @@ from hpctui.model.job import ENDED, QUEUED, JobStatus, State
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.planning.plans import Destination, next_plan
-from hpctui.runfolder.writing import Overtaken, commit_plan, revoke, send_batch
-from hpctui.schedulers.batch import LATER, batch
-from hpctui.schedulers.dependencies import waits
+from hpctui.runfolder.writing import PlanConflict, commit_plan, revoke, send_batch
+from hpctui.schedulers.batch import RETRY_LATER_EXIT_CODE, submit_script
+from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -87,7 +87,7 @@ async def _plan_again(session: ClusterSession, view: RunStatus) -> None:
     plan = next_plan(view.run, view.run.workflow, tasks, to, session.now())
     try:
         await write_plan(session, PlannedRun(view.run.workdir, (*view.run.plans, plan)))
-    except Overtaken:
+    except PlanConflict:
         return
 
 
@@ -99,19 +99,19 @@ async def send_waiting(session: ClusterSession, run_id: str) -> bool:
             break
         tried.add(attempts[0].claim)
         live = {job.token: job.id for job in view.rows if job.state in QUEUED and job.id}
-        awaited = {parent.token for attempt in attempts for _, parent in waits(view.run, attempt)}
+        awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(view.run, attempt)}
         # With nothing of the user's in the queue, an array that is over the submit limit would wait for ever.
         patient = len(attempts[0].indices) == 1 or _queued_tasks(session) > 0
-        text = batch(
+        text = submit_script(
             session.scheduler, view.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
         )
         reply = await session.drive(send_batch(view.run, text, len(attempts)))
         rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
-        if reply.code == LATER:
+        if reply.code == RETRY_LATER_EXIT_CODE:
             return claimed
         if reply.code and not claimed:
-            raise Refused(reply.complaint)
+            raise Refused(reply.error_message)
         if reply.code and any(job.state in (State.WAITING, State.UNCONFIRMED) for job in rows):
             await poll(session, [run_id])  # the queue may show a doubtful job, and the parents of the rest
     return bool(tried)
@@ -127,13 +127,13 @@ def _queued_tasks(session: ClusterSession) -> int:
     )
 
 
-def _can_depend_on(parent: JobStatus, whole_plans: bool) -> bool:
+def _can_depend_on(parent: JobStatus, submits_whole_plans: bool) -> bool:
     """It has ended, or the scheduler can be told to wait for it: it refuses a parent that it has forgotten."""
-    return parent.state in ENDED or (parent.state in QUEUED and not whole_plans and not parent.last_seen)
+    return parent.state in ENDED or (parent.state in QUEUED and not submits_whole_plans and not parent.last_seen)
 
 
 def _sendable_attempts(session: ClusterSession, view: RunStatus) -> Iterator[Attempt]:
-    run, whole = view.run, session.scheduler.whole_plans
+    run, whole = view.run, session.scheduler.submits_whole_plans
     rows: dict[str, list[JobStatus]] = {}
     for job in view.rows:
         rows.setdefault(job.token, []).append(job)
@@ -145,7 +145,12 @@ def _sendable_attempts(session: ClusterSession, view: RunStatus) -> Iterator[Att
     room = limit - _queued_tasks(session) if limit else float("inf")
     going: dict[str, Attempt] = {}
     for attempt in waiting:
-        parents = (job for _, parent in waits(run, attempt) if parent.token not in going for job in rows[parent.token])
+        parents = (
+            job
+            for _, parent in native_dependencies(run, attempt)
+            if parent.token not in going
+            for job in rows[parent.token]
+        )
         if attempt.token in revoked or not all(_can_depend_on(job, whole) for job in parents):
             continue
         size = 0 if whole else min(len(attempt.indices), limit or 0)

@@ -8,7 +8,7 @@ from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import JobStatus
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import RunStatus
-from hpctui.model.spelling import choose_from
+from hpctui.model.spelling import spelling_advice
 from hpctui.runfolder.reading import read_runs
 from hpctui.runfolder.workdirs import find_run
 from hpctui.store.index import StoreError
@@ -63,7 +63,7 @@ def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
     if name not in status.jobs and (indexed := re.fullmatch(r"(.+)\[([^\[]+)\]", name)):
         name, tasks = indexed[1], _parse_indices(indexed[2])
     if name not in status.jobs:
-        raise BadInput(f'{run} has no job "{name}"; {choose_from(name, status.jobs)}')
+        raise BadInput(f'{run} has no job "{name}"; {spelling_advice(name, status.jobs)}')
     indices = status.run.workflow.jobs[name].indices
     if tasks is not None and tasks - (indices or IndexSet()):
         raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
@@ -88,7 +88,7 @@ def _own_jobs(session: ClusterSession, text: str, job_id: str, slots: IndexSet |
         and (
             tasks := job.indices
             if slots is None or text in (job.id, job.raw_id)  # a task that is a job of its own has no slot in its id
-            else job.indices & status.run.attempts[job.token].in_slots(slots)
+            else job.indices & status.run.attempts[job.token].tasks_in_slots(slots)
         )
     ]
     newest = max(found, key=lambda job: job.submitted or 0, default=None)

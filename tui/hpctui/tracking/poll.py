@@ -19,7 +19,7 @@ from hpctui.runfolder.reading import read_runs
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import Clock
 from hpctui.state.reconcile import reconcile_outside, reconcile_run, vanished_tasks, without_empty_array_records
-from hpctui.store.index import Damaged, StoreError
+from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
 from hpctui.tracking.session import ClusterSession
 
@@ -114,7 +114,7 @@ class _Poll:
 
     async def load_stored_runs(self, since: float) -> None:
         store, name = self.session.store, self.session.name
-        for run in await self.stored(store.runs, name, since) or ():
+        for run in await self.stored(store.run_ids, name, since) or ():
             if run not in self.views and (view := await self.stored(store.load, name, run)):
                 self.views[run] = view
 
@@ -124,7 +124,7 @@ class _Poll:
             return await asyncio.to_thread(call, *arguments) if self.store_works else None
         except StoreError as error:
             self.notices.append(str(error))
-            self.store_works = isinstance(error, Damaged)
+            self.store_works = isinstance(error, StoreDamaged)
             return None
 
     def sort_queue(self, runs: Collection[str]) -> tuple[dict[str, list[JobStatus]], dict[str, str]]:

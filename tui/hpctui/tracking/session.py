@@ -19,7 +19,7 @@ from hpctui.model.site import Site
 from hpctui.model.snapshot import Snapshot
 from hpctui.runfolder.records import Records
 from hpctui.schedulers.base import Scheduler
-from hpctui.schedulers.registry import EMBEDDED, SCHEDULERS
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
 
@@ -91,8 +91,8 @@ class ClusterSession:
         if found:
             return f"{place} has {' and '.join(found)}; choose one with `scheduler:` in the settings"
         return (
-            f"no scheduler was found on {place}; use `-c HOST` for a cluster over SSH, `-c {EMBEDDED}` to run jobs"
-            " right here, or `setup: [module load ...]` in the settings if it is behind a module"
+            f"no scheduler was found on {place}; use `-c HOST` for a cluster over SSH, `-c {BUILT_IN_SCHEDULER}` to"
+            " run jobs right here, or `setup: [module load ...]` in the settings if it is behind a module"
         )
 
     async def run(self, command: Command, *, slow: bool = False, quiet: bool = False) -> Reply:

@@ -114,7 +114,7 @@ class Shell:
             except TimeoutError:
                 raise Unreachable(f"{failed}: it did not finish in {START_TIMEOUT} s") from None
             if not reply or reply.code:
-                raise Unreachable(f"{failed}: {reply.complaint if reply else 'it ended the shell'}")
+                raise Unreachable(f"{failed}: {reply.error_message if reply else 'it ended the shell'}")
 
     async def run(self, command: Command) -> Reply:
         if "\0" in command.script:

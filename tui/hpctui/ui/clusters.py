@@ -13,7 +13,7 @@ from hpctui.files.settings import config_path
 from hpctui.model.errors import NoScheduler
 from hpctui.model.settings import HERE
 from hpctui.model.snapshot import Snapshot
-from hpctui.schedulers.registry import EMBEDDED
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
 from hpctui.state.events import Event, events_between
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.host import Host
@@ -76,7 +76,7 @@ class ClusterWatchers:
             if len(self.snapshots) > 1:
                 return self._drop(HERE)
             options = {host: f"{host}, over SSH" for host in await asyncio.to_thread(self.client.ssh_hosts)}
-            options[EMBEDDED] = f"{EMBEDDED}: run jobs on this machine, without a cluster"
+            options[BUILT_IN_SCHEDULER] = f"{BUILT_IN_SCHEDULER}: run jobs on this machine, without a cluster"
             if name := await self.app.push_screen_wait(Choose("No scheduler here. Where do your jobs run?", options)):
                 self._drop(HERE)
                 self._unsaved.add(name)

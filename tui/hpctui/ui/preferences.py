@@ -8,7 +8,7 @@ from textual.keys import Keys, format_key
 
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Settings
-from hpctui.model.spelling import choose_from
+from hpctui.model.spelling import spelling_advice
 from hpctui.ui.keymap import ACTIONS, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
@@ -36,7 +36,7 @@ def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[
 
 def _known(key: str, name: str, names: Collection[str]) -> str:
     if name not in names:
-        raise BadInput(f'settings: {key}: there is no "{name}"; {choose_from(name, names)}')
+        raise BadInput(f'settings: {key}: there is no "{name}"; {spelling_advice(name, names)}')
     return name
 
 

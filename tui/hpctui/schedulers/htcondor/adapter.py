@@ -16,7 +16,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import ImportedScript, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
@@ -48,9 +48,9 @@ class HTCondor(Scheduler):
         full="MAX_JOBS_PER_OWNER|MAX_JOBS_SUBMITTED",
         doubtful="[Tt]imed out|[Tt]imeout|Failed to connect|CEDAR",
     )
-    whole_plans = True
+    submits_whole_plans = True
     unsafe_in_paths = "$"
-    ignores = {
+    ignored_keys = {
         "queue": "HTCondor has no queues; choose machines with htcondor.requirements",
         "qos": "HTCondor has no QOS",
     }
@@ -72,7 +72,7 @@ class HTCondor(Scheduler):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(options_of(spec).canonical_names.keys() & {"output", "error"})
 
-    def read(self, text: str) -> Imported | None:
+    def read(self, text: str) -> ImportedScript | None:
         return submit_file.read(text)
 
     def files(self, run: PlannedRun) -> dict[str, str]:
@@ -115,7 +115,7 @@ class HTCondor(Scheduler):
         reply = yield Command(f"condor_q {whose} {JobAd.format()}", label=f"condor_q {whose}")
         found, unreadable = JobAd.parse(reply.checked().stdout)
         if not found and (unreadable or re.search(rb"Failed to|Error", reply.stderr)):
-            raise Inconclusive(f"condor_q's reply cannot be read: {reply.complaint}")
+            raise Inconclusive(f"condor_q's reply cannot be read: {reply.error_message}")
         parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
         jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
         self._unmaterialized = {job.id: job for job in ads.unmaterialized(found)}
@@ -207,7 +207,7 @@ class HTCondor(Scheduler):
                                   label=f"{program} -constraint {constraint}")  # fmt: skip
             # The reply repeats the constraint, which holds the names of users' runs and jobs.
             message = re.sub(rb" matching constraint.*", b"", reply.stderr or reply.stdout)
-            complaint = Reply(reply.code, stderr=message).complaint
+            complaint = Reply(reply.code, stderr=message).error_message
             if re.search(self.replies.doubtful, complaint):
                 raise Inconclusive(complaint)
             if reply.code:
@@ -225,4 +225,4 @@ class HTCondor(Scheduler):
             values |= dict.fromkeys(limits or ["AllowedExecuteDuration"], int(changes.time))
         settings = " ".join(f"{name} {value}" for name, value in values.items())
         if values and (reply := (yield Command(f"condor_qedit {selection} {settings}"))).code:
-            raise Refused(reply.complaint)
+            raise Refused(reply.error_message)

@@ -10,7 +10,7 @@ from importlib import resources
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind
-from hpctui.schedulers.dependencies import gate, waits
+from hpctui.schedulers.dependencies import gate, native_dependencies
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.executable import CANCELLED_FUNCTION
 from hpctui.schedulers.htcondor.options import options_of
@@ -85,7 +85,7 @@ def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
     children.
     """
     whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not DependencyKind.EACH}
-    parents = [parent for _, parent in waits(run, attempt) if parent.number == attempt.number]
+    parents = [parent for _, parent in native_dependencies(run, attempt) if parent.number == attempt.number]
     for parent in dict.fromkeys(parent for parent in parents if parent.job != attempt.job):
         if parent.job in whole:
             yield f"PARENT {_all_nodes(parent)} CHILD {_all_nodes(attempt)}"

@@ -13,7 +13,7 @@ from hpctui.model.run import Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Gpus, Memory
-from hpctui.schedulers.base import Imported
+from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
 from hpctui.schedulers.native import FlagReader, count_reader, text_reader
 
@@ -40,7 +40,7 @@ _READERS: dict[str, FlagReader] = {
 }
 
 
-def read(source: str, *, transfers: bool = False) -> Imported | None:
+def read(source: str, *, transfers: bool = False) -> ImportedScript | None:
     """Parse a submit file into a job, or return None if the text is not one.
 
     What hpctui cannot track stays among the directives, where it is refused with the reason. `transfers` says that
@@ -84,7 +84,7 @@ def read(source: str, *, transfers: bool = False) -> Imported | None:
     if kept := [line for line in lines if (command(line) or ("",))[0] not in taken]:
         options["directives"] = kept
     spec = JobSpec(run=_body(program, arguments, sent=sent), native={NAME: options}, **keys)
-    return Imported(given.get("batch_name", "").strip('"') or None, spec, tuple(lines))
+    return ImportedScript(given.get("batch_name", "").strip('"') or None, spec, tuple(lines))
 
 
 def inlined(plan: Plan) -> Plan:

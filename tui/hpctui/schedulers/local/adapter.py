@@ -32,8 +32,8 @@ class Local(Scheduler):
         prefix="#LOCAL", workdir="$LOCAL_WORKDIR", slot="$LOCAL_TASK_ID", id="$LOCAL_JOB_ID", weak_after=True
     )
     replies = Replies(accepted="^(Submitted local job )([0-9]+)$")
-    ignores = dict.fromkeys(("memory", "gpus", "queue", "account", "qos", "email"), "it has no effect on `local`")
-    cannot = {"alter": "a local job cannot be changed; cancel it and run it again"}
+    ignored_keys = dict.fromkeys(("memory", "gpus", "queue", "account", "qos", "email"), "it has no effect on `local`")
+    unsupported_operations = {"alter": "a local job cannot be changed; cancel it and run it again"}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         if (spec.nodes or 1) > 1:

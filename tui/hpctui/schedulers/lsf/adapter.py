@@ -16,7 +16,7 @@ from hpctui.model.shell import Command, Exchange, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
-from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import ImportedScript, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.lsf import checks, conditions, formats, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import LsfQueries, command
@@ -53,7 +53,7 @@ class Lsf(Scheduler):
     launcher = Launcher("mpirun")
     list_hosts = "printf '%s\\n' $LSB_MCPU_HOSTS | awk 'NR % 2'"
     first_slot = 1
-    ignores = {
+    ignored_keys = {
         "qos": "LSF has no QOS; choose a queue, or put -sla or -app in lsf.directives",
         "priority": "LSF's range of priorities differs by site; put -sp in lsf.directives",
     }
@@ -81,7 +81,7 @@ class Lsf(Scheduler):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.stated_topics(request.native_flags(spec)) & {"-o", "-e", "-eo"})
 
-    def read(self, text: str) -> Imported | None:
+    def read(self, text: str) -> ImportedScript | None:
         return scripts.read(text)
 
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
@@ -124,7 +124,7 @@ class Lsf(Scheduler):
         since = time.strftime("%Y/%m/%d/%H:%M", time.gmtime(time.time() - days * 86400))
         return [job for job in (yield from self._queries.bhist(f"-a -n 0 -C {since},")) if job.state in ENDED]
 
-    def kept_script(self, job: JobStatus) -> Exchange[str]:
+    def stored_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield command(f"bjobs -script {quote(signals.first_task(job))}")
         if not (script := _STORED_SCRIPT.search(reply.text)):
             raise Refused("LSF does not give this job's script back; submit its file again with `hpctui submit`")
@@ -167,4 +167,4 @@ class Lsf(Scheduler):
         settings = [word for flag, value in values.items() if value for word in (flag, str(value))]
         for selection in selections:
             if (reply := (yield command(f"bmod {words([*settings, selection])}"))).code:
-                raise Refused(reply.complaint)
+                raise Refused(reply.error_message)

@@ -53,7 +53,7 @@ class LsfQueries:
             self._form = _FORMS[_FORMS.index(form) + 1]
         found = formats.from_json(reply.text) if form.endswith("-json") else formats.from_long(reply.text) or None
         if (reply.code or found is None) and not _says_nothing_found(reply):
-            said = reply.complaint if reply.code or reply.stdout or reply.stderr else "it printed nothing"
+            said = reply.error_message if reply.code or reply.stdout or reply.stderr else "it printed nothing"
             raise Inconclusive(f"bjobs gave no usable answer: {said}")
         return records.listing(found or (), context).checked("bjobs")
 
@@ -105,7 +105,7 @@ class LsfQueries:
         """Ask for the job's resource requirements, as given to -R."""
         reply = yield command(f"bjobs {'-l' if self._form == '-l' else '-UF'} {quote(task)}")
         if not any(found := formats.from_long(reply.checked().text)):
-            raise Inconclusive(f"bjobs gave no usable answer: {reply.complaint}")
+            raise Inconclusive(f"bjobs gave no usable answer: {reply.error_message}")
         return found[0].get("RESREQ", "")
 
     def _context(self) -> Exchange[records.QueryContext]:

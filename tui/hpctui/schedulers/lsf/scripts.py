@@ -9,7 +9,7 @@ from hpctui.model.indices import Array
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.base import Imported
+from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.lsf import request
 from hpctui.schedulers.native import Flag, FlagReader, filter_directives, read_hold, text_reader
 
@@ -19,7 +19,7 @@ _MAIL = {"-B": ("begin",), "-N": ("end", "fail"), "-Ne": ("fail",)}
 _AMOUNT = r"[0-9.]+ ?[MGT]B?"
 
 
-def read(script: str) -> Imported | None:
+def read(script: str) -> ImportedScript | None:
     """Parse a #BSUB script into a job, or return None if it has no directives.
 
     Directives count after commands too, but those in a here-document are meant for another job.
@@ -43,10 +43,10 @@ def read(script: str) -> Imported | None:
     body = re.sub(r"\A(\s*#.*\n)*", "", re.sub(request.DIRECTIVE.pattern + r"\n?", "", top, flags=re.MULTILINE) + rest)
     name = keys.pop("name", None)
     spec = JobSpec(run=body.strip("\n") + "\n", native={"lsf": native} if native else {}, **keys)
-    return Imported(name, spec, tuple(found[0].rstrip() for found in request.DIRECTIVE.finditer(top)))
+    return ImportedScript(name, spec, tuple(found[0].rstrip() for found in request.DIRECTIVE.finditer(top)))
 
 
-def header(script: Imported, ours: Sequence[str]) -> list[str]:
+def header(script: ImportedScript, ours: Sequence[str]) -> list[str]:
     """Return the script's own directives, then ours. Where ours ask for something else, they replace the script's."""
     implied = [*request.request(script.spec, Site()), *request.options(script.spec).directives]
     if script.name:

@@ -80,7 +80,7 @@ def _signal(program: str, jobs: Sequence[JobStatus]) -> Exchange[dict[str, list[
         reply = yield command(f"{program} {words(chosen[at : at + 200])}", timeout=300)
         text = f"{reply.text}\n{reply.stderr.decode(errors='replace')}"
         if reply.code and not re.search(r"(?m)^Job <", text):
-            raise Inconclusive(reply.complaint)
+            raise Inconclusive(reply.error_message)
         for id, index, why in re.findall(r"(?m)^Job <([0-9]+)(?:\[([0-9]+)\]|\[[^\]]*\])?>: (.*)", text):
             if not why.startswith(_HARMLESS_REPLIES):
                 said[id].append((int(index or 0), why))

@@ -35,7 +35,7 @@ def checked_qstat(reply: Reply) -> Reply:
     qstat lists the jobs that it knows, and its exit code is that of its last error about the others.
     """
     if reply.code not in (0, _UNKNOWN_JOB, _FINISHED_JOB) or re.search(NO_ANSWER.encode(), reply.stderr):
-        raise Inconclusive(reply.complaint)
+        raise Inconclusive(reply.error_message)
     return reply
 
 
@@ -186,11 +186,11 @@ def _objections(ids: Sequence[str], reply: Reply) -> dict[str, str]:
     """The reply's error messages, by job id. Most end in the id. If none does, they may be about any of the jobs."""
     if not reply.code:
         return {}
-    if re.search(NO_ANSWER, reply.complaint):
-        raise Inconclusive(reply.complaint)
+    if re.search(NO_ANSWER, reply.error_message):
+        raise Inconclusive(reply.error_message)
     found = {}
     for line in reply.stderr.decode(errors="replace").splitlines():
         named = re.search(r" ([0-9]+)(\[\S*\])?(\.\S+)? *$", line)
         if named and (job_id := named[1] + "[]" * bool(named[2])) in ids:
             found[job_id] = " ".join(line.split())
-    return found or dict.fromkeys(ids, reply.complaint)
+    return found or dict.fromkeys(ids, reply.error_message)

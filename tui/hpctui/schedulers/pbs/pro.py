@@ -32,8 +32,10 @@ class Pbs(PbsSubmission, PbsCommands):
     dialect = dialect("$PBS_ARRAY_INDEX")
     array_flag = "-J"
     array_settings = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
-    refuses = {"after_each": "PBS cannot wait for one task of an array; use `after`, which waits for them all"}
-    ignores = {"qos": "PBS has no QOS; if this site has a resource for it, use `pbs: {directives: [-l NAME=VALUE]}`"}
+    refused_keys = {"after_each": "PBS cannot wait for one task of an array; use `after`, which waits for them all"}
+    ignored_keys = {
+        "qos": "PBS has no QOS; if this site has a resource for it, use `pbs: {directives: [-l NAME=VALUE]}`"
+    }
 
     def native_options(self, spec: JobSpec) -> ProOptions:
         return spec.options(self.name, ProOptions)
@@ -114,7 +116,7 @@ def _range(tasks: IndexSet) -> str | None:
 def _ids(reply: Reply) -> list[str]:
     ids = [line for line in map(str.strip, reply.checked().text.splitlines()) if re.fullmatch(r"[0-9]\S*", line)]
     if reply.stdout.strip() and not ids:
-        raise Inconclusive(f"qselect's reply cannot be read: {reply.complaint}")
+        raise Inconclusive(f"qselect's reply cannot be read: {reply.error_message}")
     return ids
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
-from hpctui.schedulers.base import Imported
+from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.native import FlagReader, filter_directives, read_array, read_hold, read_script, text_reader
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
@@ -19,7 +19,7 @@ _ONLY_IN = {
 }
 
 
-def read(script: str, scheduler: str) -> Imported | None:
+def read(script: str, scheduler: str) -> ImportedScript | None:
     """Parse a #PBS script into a job. Returns None if it has no directives, or if only the other dialect accepts it."""
     if not (found := read_script(script, scheduler, PBS_PREFIX, {})):
         return None
@@ -43,7 +43,7 @@ def read(script: str, scheduler: str) -> Imported | None:
     if options and not given.keys() & SIZE_SETTINGS:
         for name in dialects if options.get("resources") == "mpp" else [scheduler]:
             native[name] = options | native.get(name, {})
-    return Imported(keys.pop("name", None), JobSpec(run=found.spec.run, native=native, **keys), found.header)
+    return ImportedScript(keys.pop("name", None), JobSpec(run=found.spec.run, native=native, **keys), found.header)
 
 
 def header_settings(header: Iterable[str]) -> dict[str, str]:

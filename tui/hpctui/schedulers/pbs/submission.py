@@ -12,7 +12,7 @@ from hpctui.model.shell import quote_except
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
-from hpctui.schedulers.base import Imported, Parent, Replies, Scheduler
+from hpctui.schedulers.base import ImportedScript, Parent, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.pbs import checks, request, scripts
 from hpctui.schedulers.pbs.commands import NO_ANSWER
@@ -81,7 +81,7 @@ class PbsSubmission(Scheduler):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.settings(self.native_options(spec).directives).keys() & {"-o", "-e"})
 
-    def read(self, text: str) -> Imported | None:
+    def read(self, text: str) -> ImportedScript | None:
         return scripts.read(text, self.name)
 
     def files(self, run: PlannedRun) -> dict[str, str]:

@@ -32,7 +32,7 @@ class Torque(PbsSubmission, PbsCommands):
     options = TorqueOptions
     dialect = dialect("$PBS_ARRAYID")
     array_flag = "-t"
-    refuses = {"after_each": "Torque cannot wait for one task of an array; use `after`, which waits for them all"}
+    refused_keys = {"after_each": "Torque cannot wait for one task of an array; use `after`, which waits for them all"}
 
     _user = ""
 
@@ -122,5 +122,5 @@ def _elements(reply: Reply, element: str) -> list[Attributes]:
     found = formats.xml(checked_qstat(reply).text, element)
     whole = b"</Data>" in reply.stdout if found else re.search(rb"<Data>\s*</Data>|<Data/>|\A\s*\Z", reply.stdout)
     if not whole:
-        raise Inconclusive(f"Torque's reply is not the XML that was asked for: {reply.complaint[:200]}")
+        raise Inconclusive(f"Torque's reply is not the XML that was asked for: {reply.error_message[:200]}")
     return found

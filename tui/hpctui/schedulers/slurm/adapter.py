@@ -13,7 +13,7 @@ from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Command, Exchange, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.schedulers.base import Imported, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import ImportedScript, Listing, Parent, Replies, Scheduler
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import ScriptDialect
 from hpctui.schedulers.slurm import records, request
@@ -85,7 +85,7 @@ class Slurm(Scheduler):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.flag_names(request.native_directives(spec)) & {"--output", "--error"})
 
-    def read(self, text: str) -> Imported | None:
+    def read(self, text: str) -> ImportedScript | None:
         return read_script(text, self.name, self.dialect.prefix, request.READERS)
 
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
@@ -128,7 +128,7 @@ class Slurm(Scheduler):
         unset = f"export -n {words(request.overriding_variables(names))}"
         reply = yield _command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
         inherited = tuple(sorted(reply.text.splitlines()))
-        message = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.complaint).strip()
+        message = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.error_message).strip()
         if start := re.search(r"to start at ([0-9]+) ", message):
             return Forecast(int(start[1]), inherited=inherited)
         return Forecast(None, "; ".join(message.splitlines()), bool(_CERTAIN_REFUSAL.search(message)), inherited)
@@ -158,8 +158,8 @@ class Slurm(Scheduler):
                 unreadable += 1
         if not self._seen:
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", _RELEASE.sub(b"", reply.stdout)).strip()
-            if garbled or re.search(self.replies.doubtful, reply.complaint):
-                raise Inconclusive(f"squeue's reply cannot be read: {reply.complaint}")
+            if garbled or re.search(self.replies.doubtful, reply.error_message):
+                raise Inconclusive(f"squeue's reply cannot be read: {reply.error_message}")
         return Listing((yield from self._split_mixed_arrays(list(self._seen.values()))), unreadable)
 
     def _split_mixed_arrays(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
@@ -209,7 +209,7 @@ class Slurm(Scheduler):
         reply = yield _command(f"{_SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
 
-    def kept_script(self, job: JobStatus) -> Exchange[str]:
+    def stored_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield _command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
         if not reply.text.startswith("#!"):
             reply = yield _command(f"{_SACCT} --batch-script -j {quote(job.id)}")
@@ -235,9 +235,9 @@ class Slurm(Scheduler):
         message = ""
         for at in range(0, len(jobs), 500):
             reply = yield _command(f"{_ACTIONS[action]} {words(selections[at : at + 500])}")
-            if re.search(self.replies.doubtful, reply.complaint):
-                raise Inconclusive(reply.complaint)
-            message += reply.complaint + "\n" if reply.code or reply.stderr else ""
+            if re.search(self.replies.doubtful, reply.error_message):
+                raise Inconclusive(reply.error_message)
+            message += reply.error_message + "\n" if reply.code or reply.stderr else ""
         objections = {id: line.strip() for line in message.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
         return [objections.get(job.id, "") for job in jobs]
 
@@ -250,8 +250,8 @@ class Slurm(Scheduler):
         settings = (f"{key}={value}" for key, value in values.items() if value)
         reply = yield _command(f"scontrol update {words([f'JobId={_selection(job)}', *settings])}")
         if reply.code:
-            hint = "; only administrators may raise a job's time" if "permission denied" in reply.complaint else ""
-            raise Refused(reply.complaint + hint)
+            hint = "; only administrators may raise a job's time" if "permission denied" in reply.error_message else ""
+            raise Refused(reply.error_message + hint)
 
     def _format(self, names: list[str]) -> str:
         return quote(",".join(f"{name}:{self._separator}" for name in names) + "$")

@@ -10,7 +10,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.base import Imported
+from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.native import (
     USE_ARRAY,
     USE_WAIT,
@@ -123,7 +123,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     return [*lines, *["--hold"] * bool(spec.hold), *native_directives(spec)]
 
 
-def own_header(own: Imported, spec: JobSpec) -> Iterator[str]:
+def own_header(own: ImportedScript, spec: JobSpec) -> Iterator[str]:
     """Yield the directives of a user's script, without the irreversible ones that the job's keys override."""
     undone = {
         flag

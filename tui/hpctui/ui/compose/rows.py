@@ -14,7 +14,7 @@ from hpctui.files.yaml.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, DependencyKind
 from hpctui.model.workflow import Workflow
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 
 KINDS = {
     DependencyKind.OK: "succeeded",
@@ -31,7 +31,7 @@ _SECTIONS = {
     "shell": ("env", "modules", "setup", "cwd", "logs"),
     "other": (),
     "launcher": ("launcher",),
-    "native": tuple(NATIVES),
+    "native": tuple(NATIVE_OPTIONS),
 }
 _HELP = {
     "run": "Bash; enter starts a new line",

@@ -14,7 +14,7 @@ from hpctui.files.workflow import BadFile, read_workflow
 from hpctui.model.errors import Error, Interrupted, Problem
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.model.units import Duration
-from hpctui.schedulers.registry import NATIVES
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
@@ -76,7 +76,7 @@ async def _submit(pane: Composer, dialog: Summary, cluster: str) -> None:
 
 async def _prepare(pane: Composer, cluster: str) -> Submission:
     draft = pane.session.draft
-    source = await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVES)
+    source = await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVE_OPTIONS)
     return await prepare_submission(pane.client, cluster, source, pane.session.run_ids[source.workflow.name])
 
 

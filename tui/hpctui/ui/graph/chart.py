@@ -84,7 +84,7 @@ class Chart:
         columns = self.layout.columns
         column = columns[max(0, bisect_right(columns, x, key=lambda column: column.x) - 1)]
         inside = column.x <= x < column.x + column.width
-        return next((slot.key for slot in column.slots if inside and 0 <= y - slot.y < slot.height), None)
+        return next((slot.key for slot in column.tiles if inside and 0 <= y - slot.y < slot.height), None)
 
     def _column(self, number: int) -> list[str]:
-        return [slot.key for slot in self.layout.columns[number].slots if slot.key is not None]
+        return [slot.key for slot in self.layout.columns[number].tiles if slot.key is not None]

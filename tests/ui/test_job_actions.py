@@ -40,8 +40,8 @@ async def test_a_question_never_comes_up_among_other_keys(monkeypatch, key, slow
 
 
 async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
-    async def plan(connection, jobs):
-        return Rerun(connection, jobs)
+    async def plan(session, jobs):
+        return Rerun(session, jobs)
 
     monkeypatch.setattr(rerunning, "plan_rerun", plan)
     async with staged(monkeypatch) as screen:
@@ -56,8 +56,8 @@ async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
 
 
 async def test_altering_shows_only_what_all_share_and_reports_on_every_cluster(monkeypatch):
-    async def alter(connection, jobs, changes):
-        if connection.name == "alpha":
+    async def alter(session, jobs, changes):
+        if session.name == "alpha":
             raise Unreachable("the link is down")
         return [Outcome(each, True, f"changed to {changes.time}") for each in jobs]
 

@@ -19,7 +19,7 @@ squeue() {
 """
 
 
-def settle(server, **settings):
+def write_settings(server, **settings):
     (server.home / ".bash_profile").write_text(SQUEUE + "sbatch() { :; }\n")
     (server.home / "out.txt").write_text("a line of the log\n")
     cluster = {"host": server.name, "ssh_config": str(server.ssh_config), "scheduler": "slurm"} | settings
@@ -38,17 +38,17 @@ async def answer(screen, host, code):
 async def test_case_30_one_login_per_hop_serves_the_whole_sitting(tmp_path, transport):
     with sshd.started(tmp_path, "jump", code="111222") as jump, sshd.started(tmp_path, code="333444") as server:
         server.configure(via=jump)
-        settle(server, transport=transport)
+        write_settings(server, transport=transport)
         async with dashboard() as screen:
             await answer(screen, "", "111222")
             await screen.until(lambda: jump.logins)
             await answer(screen, "", "333444")
             await screen.sees_row("watched", state="running")
-            connection = screen.app.client.session("far")
+            session = screen.app.client.session("far")
             for _ in range(50):
-                taken = connection.snapshot.taken
+                taken = session.snapshot.taken
                 screen.app.action_refresh()
-                await screen.until(lambda taken=taken: connection.snapshot.taken != taken)
+                await screen.until(lambda taken=taken: session.snapshot.taken != taken)
             for view in range(3):
                 (server.home / "out.txt").write_text(f"log view {view}\n" * (view + 3) + "x" * 100 * view)
                 await screen.press("e", "e")
@@ -70,7 +70,7 @@ async def test_case_30_one_login_per_hop_serves_the_whole_sitting(tmp_path, tran
 
 async def test_case_31_a_dead_link_keeps_the_rows_and_comes_back_by_itself(tmp_path):
     with sshd.started(tmp_path) as server:
-        settle(server, poll="1s")
+        write_settings(server, poll="1s")
         async with dashboard() as screen:
             await screen.sees_row("watched", state="running")
             server.configure("ProxyCommand false")
@@ -84,7 +84,7 @@ async def test_case_31_a_dead_link_keeps_the_rows_and_comes_back_by_itself(tmp_p
 
 async def test_an_unknown_host_key_is_shown_and_asked_about(tmp_path):
     with sshd.started(tmp_path) as server:
-        settle(server)
+        write_settings(server)
         server.known_hosts.write_text("")
         async with dashboard() as screen:
             await screen.sees("Trust ", server.host_key.get_fingerprint())
@@ -109,7 +109,7 @@ def bare_machine(tmp_path, monkeypatch):
 
 async def test_the_first_run_offers_the_ssh_hosts_and_saves_the_choice(tmp_path, bare_machine, monkeypatch):
     with sshd.started(tmp_path) as server:
-        settle(server)
+        write_settings(server)
         config_path(None).unlink()
         (bare_machine / ".ssh/config").write_text(server.ssh_config.read_text())
         # ssh finds its settings through the password file, not through HOME.

@@ -235,10 +235,10 @@ async def test_nodes_are_asked_for_only_while_they_are_shown(cluster):
     await sbatch(cluster, "-J gpus --gres gpu:1 -c 2 --mem 4000 -p gpu", "sleep 600")
     async with dashboard() as screen:
         await screen.sees_row("gpus", "n4, 1 GPU", state="running")
-        connection = screen.app.client.session("test")
+        session = screen.app.client.session("test")
 
         def asked(command):
-            return sum(each.text.startswith(command) for each in connection.executed)
+            return sum(each.text.startswith(command) for each in session.executed)
 
         assert not asked("sinfo")
         await screen.press("4")

@@ -320,7 +320,7 @@ async def test_a_long_draft_is_changed_in_a_thread_and_keeps_the_last_key_before
         screen.burst("enter", "down", " --fast")
         await screen.until(lambda: "./work 0 --fast\n" in draft(screen))
         assert threads and threading.main_thread() not in threads
-        monkeypatch.setattr("hpctui.ui.compose.form.PAUSE", 1000)
+        monkeypatch.setattr("hpctui.ui.compose.form.TYPING_PAUSE", 1000)
         await screen.type("er")
     with screen.app._context():
         screen.app.pane.session._previewed()  # a preview may end while the dashboard closes

@@ -3,7 +3,7 @@ from hpctui.drawing.pipelines import pipeline_of, pipelines
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus, State
 from hpctui.model.spec import DependencyKind
-from hpctui.ui.graph.cursor import Tour, newest_first
+from hpctui.ui.graph.cursor import GraphPosition, newest_first
 from tests.drawing.shapes import chain, edges_of, fan, graph, random_graph
 from tests.ui.graph.snapshots import run_view, snapshot
 
@@ -22,19 +22,19 @@ def outside(parents, **fields):
 
 
 def test_the_cursor_starts_on_a_failure_or_else_on_what_runs():
-    assert Tour(pipeline(DIAMOND, a=State.DONE, c=State.RUNNING)).cursor == "c"
-    assert Tour(pipeline(DIAMOND, a=State.DONE, b=State.RUNNING, c=State.FAILED)).cursor == "c"
+    assert GraphPosition(pipeline(DIAMOND, a=State.DONE, c=State.RUNNING)).cursor == "c"
+    assert GraphPosition(pipeline(DIAMOND, a=State.DONE, b=State.RUNNING, c=State.FAILED)).cursor == "c"
 
 
 def test_turning_round_goes_back_the_same_way():
-    tour = Tour(pipeline(DIAMOND, c=State.RUNNING))
-    path = [tour.follow_edge(forward) or tour.cursor for forward in (True, True, False, False, False, True)]
+    position = GraphPosition(pipeline(DIAMOND, c=State.RUNNING))
+    path = [position.follow_edge(forward) or position.cursor for forward in (True, True, False, False, False, True)]
     assert path == ["d", "d", "c", "a", "a", "c"]
 
 
 def test_the_arrows_reach_every_node_and_go_sideways_only_along_edges():
     for seed in range(40):
-        chart = Tour(pipeline(random_graph(seed))).chart
+        chart = GraphPosition(pipeline(random_graph(seed))).chart
         edges = {(parent, child) for parent, _, child in edges_of(chart.shown)}
         reached, frontier = set(), [chart.at_end(last=False)]
         while frontier:
@@ -47,21 +47,25 @@ def test_the_arrows_reach_every_node_and_go_sideways_only_along_edges():
 
 
 def test_a_job_in_a_fold_is_revealed_but_a_whole_run_leaves_it_folded():
-    tour = Tour(pipeline(fan(30), first=State.DONE, n7=State.FAILED))
-    assert len(tour.members) == 28
-    tour.point_at(tour.pipeline.jobs["n9"])
-    assert list(tour.members) == ["n9"]
+    position = GraphPosition(pipeline(fan(30), first=State.DONE, n7=State.FAILED))
+    assert len(position.members) == 28
+    position.point_at(position.pipeline.jobs["n9"])
+    assert list(position.members) == ["n9"]
 
 
 def test_search_finds_names_and_states():
-    tour = Tour(pipeline(graph(Sim_10=[], sim_1=[], other=[]), other=State.FAILED))
-    assert tour.matches(" SIM_1 ") == ["sim_1", "Sim_10"]
-    assert tour.matches("failed") == ["other"]
-    assert tour.matches("") == tour.matches("[") == []
+    position = GraphPosition(pipeline(graph(Sim_10=[], sim_1=[], other=[]), other=State.FAILED))
+    assert position.matches(" SIM_1 ") == ["sim_1", "Sim_10"]
+    assert position.matches("failed") == ["other"]
+    assert position.matches("") == position.matches("[") == []
 
 
 def test_a_large_graph_opens_compact():
-    assert [Tour(pipeline(dag)).chart.compact for dag in (chain(40), chain(41), fan(500))] == [False, True, False]
+    assert [GraphPosition(pipeline(dag)).chart.compact for dag in (chain(40), chain(41), fan(500))] == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_outside_pipelines_are_the_connected_parts():
@@ -78,19 +82,19 @@ def test_a_lone_job_or_another_users_pipeline_is_listed_only_while_it_is_open():
 
 
 def test_a_growing_pipeline_keeps_the_cursor():
-    tour = Tour(pipelines(outside({"1": [], "2": ["1"]}))[0])
-    tour.follow_edge(True)
+    position = GraphPosition(pipelines(outside({"1": [], "2": ["1"]}))[0])
+    position.follow_edge(True)
     (grown,) = pipelines(outside({"1": [], "2": ["1"], "3": ["2"]}))
-    assert grown.continues(tour.pipeline)
-    tour.update(grown)
-    assert (tour.cursor, list(tour.chart.shown)) == ("2", ["1", "2", "3"])
+    assert grown.continues(position.pipeline)
+    position.update(grown)
+    assert (position.cursor, list(position.chart.shown)) == ("2", ["1", "2", "3"])
 
 
 def test_a_fan_that_grows_wide_does_not_fold_under_the_cursor():
-    tour = Tour(pipelines(outside({"1": [], "2": ["1"], "3": ["1"]}))[0])
-    tour.go("3")
-    tour.update(pipelines(outside({"1": []} | {str(job_id): ["1"] for job_id in range(2, 20)}))[0])
-    assert list(tour.members) == ["3"]
+    position = GraphPosition(pipelines(outside({"1": [], "2": ["1"], "3": ["1"]}))[0])
+    position.go("3")
+    position.update(pipelines(outside({"1": []} | {str(job_id): ["1"] for job_id in range(2, 20)}))[0])
+    assert list(position.members) == ["3"]
 
 
 def test_an_arrays_time_runs_from_its_first_start():

@@ -1,7 +1,7 @@
 import pytest
 
 from hpctui.model.results import LogPiece
-from hpctui.ui.logs.text import MAX_BYTES, MAX_LINE, LogText
+from hpctui.ui.logs.text import MAX_BYTES, MAX_LINE_LENGTH, LogText
 
 
 def read(*pieces):
@@ -59,7 +59,7 @@ def test_colours_carry_over_lines_and_redraws_until_they_are_reset():
 def test_a_huge_line_shows_its_end_and_memory_stays_bounded():
     text = read(*[b"x" * (1 << 20)] * 10, b"boom")
     assert text.end - text.start <= MAX_BYTES
-    assert text.line(0).plain == "…" + "x" * (MAX_LINE - 4) + "boom"
+    assert text.line(0).plain == "…" + "x" * (MAX_LINE_LENGTH - 4) + "boom"
 
 
 def test_search_ignores_case_colours_and_what_was_overwritten():

@@ -27,33 +27,35 @@ from hpctui.tracking.dispatch import destination
 from hpctui.tracking.session import ClusterSession
 
 NO_WORK = "# nothing to run yet"
-_MAX_MENDED = 12
+_MAX_DROPPED_KEYS = 12
 _PROGRAMS = {".sh": 1, ".own": 2}
 
 
 class PreviewTarget(Struct, frozen=True):
-    """A cluster; or only a scheduler, whose files can be looked at but not submitted."""
+    """What a draft is previewed for: a cluster, or only a scheduler, whose files can be read but not submitted."""
 
     name: str
     is_cluster: bool = True
 
 
-class Offer(Struct, frozen=True):
-    """What a cluster has told us about itself."""
+class ClusterFacts(Struct, frozen=True):
+    """What a cluster has reported about itself: its largest array, and the values that complete each field."""
 
     array_limit: int | None = None
     choices: dict[str, list[str]] = {}
 
 
 class Preview(Struct, frozen=True):
+    """A draft's problems, with its workflow, plan and files as far as they could be made."""
+
     problems: list[Problem] = []
     workflow: Workflow | None = None
-    """Without the values that are faulty, so that the rest can still be shown."""
+    """The workflow without the values that are faulty, so that the rest can still be shown."""
     plan: Plan | None = None
     files: dict[str, str] = {}
 
     def files_of(self, job: str) -> dict[str, str]:
-        """Those of its first part, with the request before the script that it starts."""
+        """Return the files of a job's first part, with the request before the script that it starts."""
         attempt = next((each for each in self.plan.attempts if each.job == job), None) if self.plan else None
         if not attempt:
             return {}
@@ -67,13 +69,14 @@ class Preview(Struct, frozen=True):
 
 
 class RunIds(dict[str, str]):
-    """The id that a workflow of each name will get, so that the preview is what runs."""
+    """The run id that a workflow of each name will get, so that the preview is what runs."""
 
     def __missing__(self, name: str) -> str:
         return self.setdefault(name, new_run_id(name))
 
 
 def preview_targets(clusters: KnownClusters) -> list[PreviewTarget]:
+    """Return the user's clusters, and then the schedulers that can be previewed without one."""
     names = dict.fromkeys([*clusters.cluster_names(), *(clusters.settings.clusters or [HERE]), BUILT_IN_SCHEDULER])
     return [
         *map(PreviewTarget, names),
@@ -82,33 +85,38 @@ def preview_targets(clusters: KnownClusters) -> list[PreviewTarget]:
 
 
 def default_target(clusters: KnownClusters, text: str) -> PreviewTarget | None:
-    """None where the user has to choose."""
+    """Return the cluster that the draft or the settings name, or None if the user has to choose."""
     with suppress(BadInput):
         named = lookup(values_of(text), ["cluster"])
         return PreviewTarget(clusters.cluster_to_submit_to(named if isinstance(named, str) else None))
     return None
 
 
-def destination_of(clusters: KnownClusters, target: PreviewTarget, offer: Offer) -> Destination | None:
-    """None until the cluster's scheduler is known. It never connects: a name may be only half typed."""
+def destination_of(clusters: KnownClusters, target: PreviewTarget, facts: ClusterFacts) -> Destination | None:
+    """Return the scheduler, site and settings to plan for, or None until the scheduler is known.
+
+    It never connects, since a name may be only half typed.
+    """
     if not target.is_cluster:
         return Destination(SCHEDULERS[target.name]())
     cluster, session = clusters.cluster_settings(target.name), clusters.sessions.get(target.name)
     site = session.site if session else load_site(cluster.site, NATIVE_OPTIONS) if cluster.site else Site()
     known = session.known_scheduler if session else None
     name = known.name if known else cluster.scheduler or site.scheduler
-    return Destination(SCHEDULERS[name](), site, cluster, offer.array_limit) if name else None
+    return Destination(SCHEDULERS[name](), site, cluster, facts.array_limit) if name else None
 
 
-async def offer_of(session: ClusterSession) -> Offer:
+async def fetch_cluster_facts(session: ClusterSession) -> ClusterFacts:
+    """Ask a cluster for its array limit and for choices such as its queues."""
     limit = (await destination(session, arrays=True)).array_limit
     choices = await session.drive(session.scheduler.choices(), slow=True)
     listed = {session.site.queue_key: list(session.site.queues)}
-    return Offer(limit, listed | {key: values for key, values in choices.items() if values})
+    return ClusterFacts(limit, listed | {key: values for key, values in choices.items() if values})
 
 
 def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Preview:
-    workflow, found = _mended(text, path) if text.strip() else (None, [])
+    """Return the preview of a draft's text. What is wrong with it is reported as problems."""
+    workflow, found = _read_valid_part(text, path) if text.strip() else (None, [])
     if not workflow or not to:
         return Preview(found, workflow)
     try:
@@ -122,15 +130,15 @@ def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Previ
         return replace(seen, problems=[*seen.problems, Problem((), str(error))])
 
 
-def _mended(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
-    """The text's problems, and the workflow that is left without the keys that have them."""
+def _read_valid_part(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
+    """Return the workflow that is left without the faulty keys, and the text's problems."""
     found: list[Problem] = []
     for _ in range(3):
         try:
             return read_workflow(text, path, NATIVE_OPTIONS).workflow, found
         except BadFile as error:
-            found = found or [_placed(problem, error) for problem in error.problems]
-            if len(error.problems) > _MAX_MENDED:
+            found = found or [_with_line_number(problem, error) for problem in error.problems]
+            if len(error.problems) > _MAX_DROPPED_KEYS:
                 break
             with suppress(BadInput):
                 for problem in error.problems:
@@ -138,7 +146,7 @@ def _mended(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
     return None, found
 
 
-def _placed(problem: Problem, error: BadFile) -> Problem:
+def _with_line_number(problem: Problem, error: BadFile) -> Problem:
     return problem if problem.path else replace(problem, message=f"line {error.source.line(())}: {problem.message}")
 
 

@@ -23,15 +23,18 @@ from hpctui.planning.opening import SHELL_SUFFIXES, is_script, script_as_workflo
 
 
 def last_draft() -> Draft | None:
-    """The one that was being written when a dashboard last closed."""
+    """Return the draft that was being written when a dashboard last closed, if any."""
     return next((Draft.resume(copy, kept) for copy, kept in kept_drafts().items() if not kept.aside), None)
 
 
 def from_file(path: Path) -> Draft:
-    """With the unsaved changes that were made to this very text. A script is converted, and its file left alone."""
+    """Return a draft of a file, with any unsaved changes that were made to this very text.
+
+    A script is converted to a workflow, and its file is left alone.
+    """
     text = read_text(path) if os.path.lexists(path) else ""
     if text and is_script(text, path):
-        return _of(script_as_workflow(text, path))
+        return _draft_of(script_as_workflow(text, path))
     for copy, kept in kept_drafts().items():
         if (kept.file, kept.saved) == (str(path.absolute()), text):
             return Draft.resume(copy, kept)
@@ -39,11 +42,12 @@ def from_file(path: Path) -> Draft:
 
 
 def from_template(path: Path) -> Draft:
+    """Return a draft with a template's text, and with no file of its own."""
     return Draft(read_text(path))
 
 
-def gist(path: Path) -> str:
-    """The first sentence of the comment at its top."""
+def description_of(path: Path) -> str:
+    """Return the first sentence of the comment at the top of a file, or ""."""
     with suppress(BadInput):
         if (line := read_text(path).partition("\n")[0]).startswith("#"):
             return line.lstrip("# ").partition(". ")[0].rstrip(".")
@@ -51,19 +55,22 @@ def gist(path: Path) -> str:
 
 
 def examples() -> list[Path]:
+    """Return the example workflows that ship with hpctui."""
     return sorted(Path(str(resources.files("hpctui") / "presets" / "examples")).glob("*.yaml"))
 
 
 def template_folder(config: Path | None) -> Path:
+    """Return the folder of the user's templates, beside the settings."""
     return config_path(config).parent / "templates"
 
 
 def templates(config: Path | None) -> list[Path]:
+    """Return the user's templates, sorted by name."""
     return sorted(template_folder(config).glob("*.yaml"))
 
 
 def files_like(typed: str) -> list[str]:
-    """The folders, workflows and scripts whose paths start with what was typed."""
+    """Return the folders, workflows and scripts whose paths start with what was typed."""
     folder, start = typed[: typed.rfind("/") + 1], typed.rpartition("/")[2]
     suffixes, found = (".yaml", ".yml", ".sub", *SHELL_SUFFIXES), []
     with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
@@ -75,22 +82,22 @@ def files_like(typed: str) -> list[str]:
 
 
 async def from_selection(clusters: KnownClusters, selection: Selection) -> Draft:
-    """Some jobs of a run, or a job that was submitted without hpctui."""
+    """Return a draft like the selected jobs: some jobs of a run, or a job that was submitted without hpctui."""
     session, jobs = clusters.session(selection.cluster), selection.jobs
     job = jobs[0]
     if run := session.run_of(job):
         names = {run.attempts[each.token].job for each in jobs}
-        return _of(replace(_part(run, names, session.settings.defaults), cluster=session.name))
+        return _draft_of(replace(_workflow_of_jobs(run, names, session.settings.defaults), cluster=session.name))
     workflow = script_as_workflow(await session.drive(session.scheduler.stored_script(job)), Path(slug(job.name)))
     # Options on the submit command's line beat the script's, and only the scheduler's record has them.
     time = Duration(job.time_limit) if job.time_limit else None
     asked = JobSpec(queue=job.queue or None, account=job.account or None, time=time)
     specs = {name: layered(spec, asked) for name, spec in workflow.jobs.items()}
-    return _of(replace(workflow, jobs=specs, cluster=session.name, workdir=job.workdir or workflow.workdir))
+    return _draft_of(replace(workflow, jobs=specs, cluster=session.name, workdir=job.workdir or workflow.workdir))
 
 
-def _part(run: PlannedRun, names: set[str], defaults: JobSpec) -> Workflow:
-    """Without what the site and the cluster will add again."""
+def _workflow_of_jobs(run: PlannedRun, names: set[str], defaults: JobSpec) -> Workflow:
+    """Return a workflow of a run's named jobs, without the defaults that the site and the cluster will add again."""
     workflow, jobs = run.workflow, {}
     base = layered(run.plans[-1].site.defaults, defaults)
     for name in filter(names.__contains__, workflow.jobs):
@@ -108,5 +115,5 @@ def _part(run: PlannedRun, names: set[str], defaults: JobSpec) -> Workflow:
     return replace(workflow, jobs=jobs, workdir=workflow.workdir or run.workdir)
 
 
-def _of(workflow: Workflow) -> Draft:
+def _draft_of(workflow: Workflow) -> Draft:
     return Draft(dump_workflow(workflow), folder=Path(workflow.folder) if workflow.folder else None)

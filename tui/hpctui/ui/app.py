@@ -1,4 +1,4 @@
-"""The dashboard's shell. It only wires panes to operations."""
+"""The dashboard's app, which only wires the panes to the API."""
 
 import importlib
 from collections.abc import Callable, Coroutine, Iterable
@@ -21,7 +21,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable_lines
 from hpctui.ui import job_actions, keymap
-from hpctui.ui.bars import KeyBar, TopBar, Trouble
+from hpctui.ui.bars import KeyBar, NoticeBar, TopBar
 from hpctui.ui.clusters import ClusterWatchers
 from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
@@ -37,11 +37,13 @@ PANES = ("queue", "graph", "compose", "nodes")
 
 
 def pane_class(name: str) -> type[Pane]:
-    """Imported when first shown, so that the queue appears sooner."""
+    """Return the class of the named pane. It is imported when first shown, so that the queue appears sooner."""
     return cast(type[Pane], getattr(importlib.import_module(f"hpctui.ui.{name}.pane"), f"{name.title()}Pane"))
 
 
 class Dashboard(App[None]):
+    """The Textual app: the bars, one pane at a time, and the log of the job under the cursor."""
+
     TITLE = "hpctui"
     CSS = stylesheet(__file__)
     BINDINGS = [*keymap.BINDINGS]
@@ -59,14 +61,14 @@ class Dashboard(App[None]):
         self.selection: Selection | None = None
         self.crash: Exception | None = None
         self._first_pane, self._file = pane, file
-        self.top, self.trouble, self.keys = TopBar(PANES, read_only), Trouble(), KeyBar()
+        self.top, self.notices, self.keys = TopBar(PANES, read_only), NoticeBar(), KeyBar()
         self.holder, self.inspector = Container(id="panes"), Inspector(self)
         self.typeahead = Typeahead(self, super().on_event)
         self.animation_level = "none"
         apply_preferences(self, client.settings, lambda: map(pane_class, PANES))
 
     def compose(self) -> ComposeResult:
-        yield from (self.top, self.trouble, self.holder, self.inspector, self.keys)
+        yield from (self.top, self.notices, self.holder, self.inspector, self.keys)
 
     async def on_mount(self) -> None:
         self.clusters.start(advancing=not self.read_only)
@@ -76,16 +78,18 @@ class Dashboard(App[None]):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.show_keys())
 
     async def on_event(self, event: events.Event) -> None:
-        if not self.typeahead.takes(event):
+        if not self.typeahead.enqueue(event):
             await super().on_event(event)
 
     def show_snapshots(self, snapshots: dict[str, Snapshot]) -> None:
+        """Hand the clusters' snapshots to the bars and the visible pane."""
         self.top.show(snapshots)
-        self.trouble.show(snapshots)
+        self.notices.show(snapshots)
         if self.pane:
             self.pane.show(snapshots)
 
     def tick(self) -> None:
+        """Update the ages and elapsed times on the screen."""
         self.top.show(self.clusters.snapshots)
         if self.pane:
             self.pane.tick()
@@ -94,6 +98,7 @@ class Dashboard(App[None]):
         self.call_after_refresh(self.show_keys)
 
     def show_keys(self) -> None:
+        """Fill the bottom line with the keys of the visible pane or the enlarged log."""
         if self.pane and len(self.screen_stack) == 1:
             bindings = self.bindings_by_id()
             hints = self.inspector.HINTS if self.inspector.enlarged else self.pane.HINTS
@@ -108,6 +113,7 @@ class Dashboard(App[None]):
             self.keys.show(keys or [("esc", "back", True)])
 
     def bindings_by_id(self) -> dict[str, Binding]:
+        """Return the main screen's active bindings that have an id and a description."""
         active = (each.binding for each in self.screen_stack[0].active_bindings.values())
         found: dict[str, Binding] = {}
         for binding in active:
@@ -119,6 +125,7 @@ class Dashboard(App[None]):
         return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
 
     def why_disabled(self, name: str) -> str:
+        """Say why a named action cannot be used now; empty if it can."""
         if self.read_only and name in keymap.ACTIONS and keymap.ACTIONS[name].writes:
             return "hpctui was started with --read-only"
         if not self.selection or name == "nodes":
@@ -141,12 +148,13 @@ class Dashboard(App[None]):
                 yield SystemCommand(line, "", partial(self.run_action, binding.action, node))
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        """Show a toast."""
         self.notify(
             printable_lines(text), severity=severity, timeout=5 if severity == "information" else 10, markup=False
         )
 
     def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        """Runs it beside the screen, and shows its failure."""
+        """Run work in a worker, and show its failure as a toast."""
 
         async def guarded() -> None:
             try:
@@ -157,13 +165,15 @@ class Dashboard(App[None]):
         self.run_worker(guarded())
 
     def watch_cluster(self, name: str) -> None:
+        """Show a cluster's jobs from now on."""
         self.clusters.follow(name)
 
     def reload_log(self) -> None:
+        """Read the shown log again."""
         self.inspector.reload()
 
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print a traceback with local variables, which may hold a password. Our caller logs it."""
+        """Keep a crash for our caller to log. Textual would print local variables, which may hold a password."""
         self.crash = self.crash or cast(Exception, error.error if isinstance(error, WorkerFailed) else error)
         super()._handle_exception(error)
         self._exit_renderables.clear()
@@ -179,6 +189,7 @@ class Dashboard(App[None]):
         self.panes["queue"].go_to_run(message.cluster, message.run)
 
     async def action_show(self, name: str) -> None:
+        """Switch to the named pane, and create it if this is the first time."""
         self.inspector.enlarge(False)
         if name not in self.panes:
             self.panes[name] = pane_class(name)(self)
@@ -198,32 +209,39 @@ class Dashboard(App[None]):
         self.call_after_refresh(self.show_keys)
 
     async def action_new_job(self) -> None:
+        """Switch to Compose and add a job."""
         await self.action_show("compose")
         self.panes["compose"].new_job()
 
     def action_control(self, action: ControlAction) -> None:
+        """Cancel, hold or release the selected jobs."""
         self._act(action, partial(job_actions.control_jobs, action))
 
     def action_on_jobs(self, name: str) -> None:
+        """Run one of `JOB_ACTIONS` on the selected jobs."""
         self._act(name, job_actions.JOB_ACTIONS[name])
 
-    def _act(self, name: str, intent: Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]) -> None:
+    def _act(self, name: str, job_action: Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]) -> None:
         selections = [each for each in self.pane.selections() if each.jobs] if self.pane else []
         if reason := self.why_disabled(name) or ("" if selections else "there is no job under the cursor"):
             self.tell(reason, "warning")
         else:
-            self.run_in_background(intent(self, selections))
+            self.run_in_background(job_action(self, selections))
 
     def action_enlarge(self) -> None:
+        """Give the whole screen to the log, or take it back."""
         self.inspector.enlarge(not self.inspector.enlarged)
 
     def action_stream(self) -> None:
+        """Switch the log between stdout and stderr."""
         self.inspector.switch_stream()
 
     def action_next_view(self) -> None:
+        """Go to the next of the log, the details and the script."""
         self.inspector.next_view()
 
     def action_copy(self, what: str) -> None:
+        """Copy the job's id or its log's path to the clipboard."""
         if text := self.inspector.copyable(what):
             self.copy_to_clipboard(text)
             self.tell(f"Sent to the terminal's clipboard: {text}")
@@ -234,12 +252,15 @@ class Dashboard(App[None]):
         self.run_in_background(quit_or_ask(self))
 
     def action_refresh(self) -> None:
+        """Poll all clusters now."""
         self.clusters.refresh()
 
     def action_commands(self) -> None:
+        """List the commands that hpctui ran."""
         self.push_screen(commands_page(map(self.client.monitor, self.client.sessions)))
 
     def action_help(self) -> None:
+        """Show the help and the keys of the visible pane."""
         keys = [(self.get_key_display(each), each.description, name) for name, each in self.bindings_by_id().items()]
         about = self.inspector.HELP if self.inspector.enlarged else self.pane.HELP if self.pane else ""
         self.push_screen(help_page(about, keys))

@@ -1,4 +1,4 @@
-"""The top line with the panes and clusters, the line for trouble, and the bottom line of keys."""
+"""The top line with the panes and clusters, the lines of errors and notices, and the bottom line of keys."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -15,11 +15,12 @@ from hpctui.model.units import Duration
 
 
 class StatusLine(Static):
-    """Repaints only when its text has changed, since every byte may cross an SSH link."""
+    """A line of text that repaints only when it has changed, since every byte may cross an SSH link."""
 
     _said = Text()
 
     def say(self, text: Text) -> None:
+        """Show this text."""
         if text != self._said:
             resized = text.cell_len != self._said.cell_len
             self._said = text
@@ -27,11 +28,15 @@ class StatusLine(Static):
 
 
 class Tab(Static):
+    """A pane's name in the top line. A click on it shows the pane."""
+
     async def on_click(self) -> None:
         await self.run_action(f"app.show('{self.name}')")
 
 
 class TopBar(Horizontal):
+    """The top line: a tab for each pane, and the status of each cluster."""
+
     def __init__(self, panes: Iterable[str], read_only: bool) -> None:
         super().__init__()
         self._panes, self._read_only = list(panes), read_only
@@ -45,11 +50,12 @@ class TopBar(Horizontal):
         yield self._clusters
 
     def activate(self, pane: str) -> None:
+        """Highlight the tab of this pane."""
         for tab in self.query(Tab):
             tab.set_class(tab.name == pane, "active")
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        """Where there is no room for all clusters, those in trouble come first."""
+        """Show each cluster's status. Those with an error come first, as there may be no room for all."""
         parts = [Text("read-only", WARNING)] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
         text = Text("  ").join(parts)
@@ -68,8 +74,11 @@ def _status(snapshot: Snapshot) -> Text:
     return Text.assemble(("● ", SUCCESS), name, (f" {age:>3}", FAINT))
 
 
-class Trouble(StatusLine):
+class NoticeBar(StatusLine):
+    """The clusters' errors and notices, below the top line. It is hidden while there are none."""
+
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
+        """Show a line for each error and notice in the snapshots."""
         errors = [(each.cluster, each.error, ERROR) for each in snapshots.values() if each.error]
         notices = [(each.cluster, notice, WARNING) for each in snapshots.values() for notice in each.notices]
         lines = [
@@ -80,8 +89,10 @@ class Trouble(StatusLine):
 
 
 class KeyBar(StatusLine):
+    """The bottom line, which lists the most useful keys."""
+
     def show(self, hints: Iterable[tuple[str, str, bool]]) -> None:
-        """Each hint is a key, what it does, and whether it can be used. The last one is never left out."""
+        """Show as many hints as fit, and always the last. Each is a key, what it does, and whether it can be used."""
         *optional, last = (
             Text.assemble((key, ACCENT + STRONG if usable else FAINT), (f" {does}", "" if usable else FAINT))
             for key, does, usable in hints

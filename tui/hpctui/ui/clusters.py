@@ -23,6 +23,8 @@ TOAST_DELAY = 1.5
 
 
 class ClusterWatchers:
+    """The workers that watch the clusters. They pass on snapshots, and announce events in toasts."""
+
     def __init__(self, host: Host, changed: Callable[[dict[str, Snapshot]], None]) -> None:
         self.host, self.app, self.client, self.changed = host, host.app, host.client, changed
         self.snapshots: dict[str, Snapshot] = {}
@@ -35,11 +37,13 @@ class ClusterWatchers:
             self.client.monitor(name)
 
     def start(self, *, advancing: bool) -> None:
+        """Watch the clusters that the client starts with. With `advancing`, also submit their runs' waiting jobs."""
         self._advancing = advancing
         for name in self._initial:
             self.follow(name)
 
     def follow(self, name: str) -> None:
+        """Watch this cluster, unless it is being watched already."""
         if name not in self._watchers or self._watchers[name].is_finished:
             monitor = self.client.monitor(name)
             monitor.subscribe(partial(self._deliver, copy_context()))
@@ -47,6 +51,7 @@ class ClusterWatchers:
             self._watchers[name] = self.app.run_worker(self._watch(monitor))
 
     def refresh(self) -> None:
+        """Poll every cluster soon, and restart the watchers that have stopped."""
         for name in list(self.snapshots):
             self.client.monitor(name).poll_soon()
             self.follow(name)
@@ -65,7 +70,10 @@ class ClusterWatchers:
         self.host.tell(f"Saved {monitor.name} in {config_path(self.client.config)}")
 
     async def _choose(self, monitor: ClusterMonitor, error: NoScheduler) -> None:
-        """A scheduler is never picked silently: this may be a login node whose scheduler is behind a module."""
+        """Ask which scheduler or host to use.
+
+        None is picked silently: this may be a login node whose scheduler is behind a module.
+        """
         if error.found:
             title = f"{self.client.cluster_settings(monitor.name).host or 'This machine'} has several schedulers"
             if scheduler := await self.app.push_screen_wait(Choose(title, {name: name for name in error.found})):
@@ -89,7 +97,10 @@ class ClusterWatchers:
         self.changed(self.snapshots)
 
     def _deliver(self, context: Context, snapshot: Snapshot) -> None:
-        """A poll may come from a task that is older than the app, or that outlives it."""
+        """Take a snapshot in the app's context.
+
+        A poll may come from a task that is older than the app, or outlives it.
+        """
         if self.app.is_running:
             context.copy().run(self._received, snapshot)
 

@@ -4,7 +4,7 @@ from textual.widgets import Input
 
 
 class TextField(Input):
-    """One line high, and with a cursor that sends nothing while it rests."""
+    """A one-line input. Its cursor does not blink, so nothing is sent to the terminal while it rests."""
 
     def __init__(
         self, value: str = "", placeholder: str = "", *, name: str | None = None, password: bool = False

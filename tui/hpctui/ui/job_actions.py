@@ -20,8 +20,8 @@ from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import reason_for
 from hpctui.state.grouping import merge_alike
 from hpctui.ui.dialogs.clean import CleanDialog
-from hpctui.ui.dialogs.confirm import Confirm, under_way
-from hpctui.ui.dialogs.dialog import Waiting
+from hpctui.ui.dialogs.confirm import Confirm, mark_under_way
+from hpctui.ui.dialogs.dialog import WaitingDialog
 from hpctui.ui.dialogs.pages import Page
 from hpctui.ui.dialogs.request import RequestDialog
 from hpctui.ui.host import Host
@@ -39,7 +39,7 @@ async def control_jobs(action: ControlAction, host: Host, selections: list[Selec
     size, lines = _listed(host, applicable)
     if action == "cancel" and not await host.app.push_screen_wait(Confirm(f"Cancel {size}?", lines)):
         return None
-    under_way(f"{action.title()} {size}")
+    mark_under_way(f"{action.title()} {size}")
     others = [each for each in passed_over if not host.client.monitor(each.cluster).snapshot.owns(each.outcome.job)]
     return _report(host, others + (await control_selections(host.client, action, applicable)).outcomes)
 
@@ -47,20 +47,20 @@ async def control_jobs(action: ControlAction, host: Host, selections: list[Selec
 async def clean_jobs(host: Host, selections: list[Selection]) -> None:
     """List the jobs' scripts and logs, and remove the kinds that the user chooses."""
     title = selections[0].title if len(selections) == 1 else f"{len(selections)} marked rows"
-    waiting = Waiting(f"Clean {title}", "Looking for its files…")
+    waiting = WaitingDialog(f"Clean {title}", "Looking for its files…")
     if (plan := await waiting.during(host.app, plan_clean(host.client, selections))) is None:
         return
     if not plan.kinds:
         raise Refused("there is nothing to clean: the scripts and logs are gone")
     if kinds := await host.app.push_screen_wait(CleanDialog(title, plan)):
-        under_way(f"Clean {title}")
+        mark_under_way(f"Clean {title}")
         host.tell(f"Removed {plural(len(await plan.remove_files(kinds)), 'file')}")
         host.reload_log()
 
 
 async def rerun_jobs(host: Host, selections: list[Selection]) -> None:
     """List what would run again, with more of what it lacked, and submit it if the user agrees."""
-    waiting = Waiting("Rerun", "Finding out what has to run again…")
+    waiting = WaitingDialog("Rerun", "Finding out what has to run again…")
     if (plan := await waiting.during(host.app, plan_reruns(host.client, selections))) is None:
         return
     lines = _lines((label, job, "comes after" if after else reason_for(job)) for label, job, after in plan.jobs)
@@ -68,7 +68,7 @@ async def rerun_jobs(host: Host, selections: list[Selection]) -> None:
     dialog = RequestDialog(f"Rerun {size}?", lines, plan.suggestion, ("memory", "time"))
     if (changes := await host.app.push_screen_wait(dialog)) is None:
         return
-    under_way(f"Rerun {size}")
+    mark_under_way(f"Rerun {size}")
     async for run in plan.submit(changes, partial(host.tell, severity="warning"), lacking_only=True):
         host.tell(f"Submitted again in {run.run}")
 
@@ -85,7 +85,7 @@ async def alter_jobs(host: Host, selections: list[Selection]) -> None:
     dialog = RequestDialog(f"Alter {size}?", lines, JobSpec(), ("time", "memory", "queue"), shared)
     changes = await host.app.push_screen_wait(dialog)
     if changes and changes != JobSpec():
-        under_way(f"Alter {size}")
+        mark_under_way(f"Alter {size}")
         _report(host, (await alter_selections(host.client, changes, pending)).outcomes)
 
 
@@ -99,7 +99,7 @@ async def fetch_runs(host: Host, selections: list[Selection]) -> None:
         host.tell(text)
 
     for selection in runs.values():
-        under_way(f"Fetch the results of {selection.run}")
+        mark_under_way(f"Fetch the results of {selection.run}")
         await fetch_results(host.client, selection, progress)
 
 

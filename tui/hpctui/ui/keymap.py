@@ -12,6 +12,11 @@ from hpctui.model.settings import Settings
 
 
 class KeyAction(Struct, frozen=True):
+    """An action of the whole app: its default keys, the Textual action that they call, and its words in the help.
+
+    One that is `on_jobs` works only in panes that show jobs. One that `writes` is disabled by --read-only.
+    """
+
     keys: str
     call: str
     description: str
@@ -59,19 +64,22 @@ MOVES = {
 
 
 def moves(*calls: str) -> list[Binding]:
-    """The keys that move in every list and page, for the first of `MOVES`."""
+    """Return bindings of the movement keys to these actions, in the order of `MOVES`.
+
+    Keys past the last action stay unbound.
+    """
     return [Binding(keys, call, id=name) for (name, keys), call in zip(MOVES.items(), calls, strict=False)]
 
 
 def named_bindings(node: type[DOMNode] = DOMNode) -> Iterator[Binding]:
-    """Those of all widgets that have been imported."""
+    """Yield the bindings that have an id, from all widget classes that have been imported."""
     yield from (each for each in node.BINDINGS if isinstance(each, Binding) and each.id)
     for kind in node.__subclasses__():
         yield from named_bindings(kind)
 
 
 def key_of(name: str, settings: Settings) -> str:
-    """The key that a message names for an action."""
+    """Return an action's first key as a message should name it, with the user's settings applied."""
     key = (settings.keys.get(name) or _usual_keys(name)).split(",")[0].strip()
     return key if "+" in key else format_key(key)
 

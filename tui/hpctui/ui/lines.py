@@ -1,4 +1,4 @@
-"""What scrolls: a page, and a list of any length with a cursor."""
+"""Scrolling widgets: a page, and a list of any length with a cursor."""
 
 from functools import lru_cache
 
@@ -16,11 +16,16 @@ from hpctui.ui.keymap import moves
 
 
 class Scroll(VerticalScroll):
+    """A container that scrolls with the dashboard's movement keys."""
+
     BINDINGS = [*moves("scroll_down", "scroll_up", "page_down", "page_up", "scroll_home", "scroll_end")]
 
 
 class LineList(ScrollView, can_focus=True):
-    """A subclass gives `spans`. Only lines that are visible are made, and only those that changed are sent."""
+    """A list with a cursor, whose lines a subclass gives in `spans`.
+
+    Only lines that are visible are made, and only those that changed are sent to the terminal.
+    """
 
     COMPONENT_CLASSES = {"line-list--cursor"}
     DEFAULT_CSS = """
@@ -31,7 +36,7 @@ class LineList(ScrollView, can_focus=True):
     BINDINGS = [*moves("move(1)", "move(-1)", "page(1)", "page(-1)", "move(-1_000_000_000)", "move(1_000_000_000)")]
 
     class Moved(Message):
-        pass
+        """A message that the user has moved the cursor."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,13 +47,15 @@ class LineList(ScrollView, can_focus=True):
 
     @property
     def line_width(self) -> int:
-        """What is left beside the cursor's mark."""
+        """The width that is left beside the cursor's mark."""
         return max(1, self.scrollable_content_region.width - 1)
 
     def spans(self, index: int) -> list[Span]:
+        """Return the styled text of one line."""
         raise NotImplementedError
 
     def empty(self) -> str:
+        """Return the text to show while the list has no lines."""
         return ""
 
     def _line(self, index: int) -> list[Span]:
@@ -69,13 +76,17 @@ class LineList(ScrollView, can_focus=True):
         return _strip(tuple(spans), self._base)
 
     def repaint(self) -> None:
+        """Repaint the visible lines that have changed."""
         top = self.scroll_offset.y
         for y in range(self.size.height):
             if self._sent.get(y) != self._line(top + y):
                 self.refresh_line(top + y)
 
     def set_length(self, length: int, cursor: int) -> None:
-        """The cursor keeps its place on the screen, as rows come and go above it."""
+        """Set the number of lines and the cursor.
+
+        The cursor keeps its place on the screen as rows come and go above it.
+        """
         shift, self.length = cursor - self.cursor, length
         self.cursor = max(0, min(cursor, length - 1))
         self.virtual_size = Size(0, length)
@@ -84,7 +95,7 @@ class LineList(ScrollView, can_focus=True):
         self.repaint()
 
     def reveal(self, lines: int) -> None:
-        """Scrolls so that as many as may be of these lines below the cursor show."""
+        """Scroll to show so many lines below the cursor, or as many as fit."""
         self._keep_in_view(max(0, self.cursor + lines + 1 - self.size.height - self.scroll_offset.y))
 
     def _keep_in_view(self, shift: int = 0) -> None:
@@ -93,6 +104,7 @@ class LineList(ScrollView, can_focus=True):
             self.scroll_to(y=top, animate=False, immediate=True)
 
     def action_move(self, lines: int) -> None:
+        """Move the cursor down by so many lines."""
         before, self.cursor = self.cursor, max(0, min(self.cursor + lines, self.length - 1))
         self._keep_in_view()
         self.refresh_line(before)
@@ -100,6 +112,7 @@ class LineList(ScrollView, can_focus=True):
         self.post_message(self.Moved())
 
     def action_page(self, pages: int) -> None:
+        """Move the cursor down by so many screenfuls."""
         self.action_move(pages * max(1, self.size.height - 1))
 
     def on_click(self, event: events.Click) -> None:
@@ -109,5 +122,8 @@ class LineList(ScrollView, can_focus=True):
 
 @lru_cache(256)
 def _strip(spans: tuple[Span, ...], base: Style) -> Strip:
-    """Scrolling draws the same lines again. Each segment costs some 40 bytes of colour codes, so they are joined."""
+    """Return the strip of a line; cached, as scrolling draws the same lines again.
+
+    Like segments are joined, since each costs some 40 bytes of colour codes.
+    """
     return Strip(Segment(text, base + style) for text, style in spans if text).simplify()

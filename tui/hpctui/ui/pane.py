@@ -1,4 +1,4 @@
-"""What the app expects of a pane. A pane gets snapshots and posts intents."""
+"""What the app expects of a pane. A pane gets snapshots and posts messages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,19 +16,24 @@ from hpctui.ui.keymap import key_of
 
 @dataclass
 class Highlighted(Message):
-    """The cursor is on other jobs, or its jobs have changed. The log below follows."""
+    """A message that the cursor is on other jobs, or that its jobs have changed. The log below follows it."""
 
     selection: Selection | None
 
 
 @dataclass
 class Submitted(Message):
+    """A message that a run was submitted from Compose."""
+
     cluster: str
     run: str
 
 
 class Pane(Vertical):
-    """Its own keys are `Binding`s with an id, so that the settings can rebind them, and `?` lists them."""
+    """The base of the dashboard's panes.
+
+    A pane's own keys are `Binding`s with an id, so that the settings can rebind them and `?` lists them.
+    """
 
     HELP = ""
     """A few plain lines for `?`."""
@@ -42,19 +47,20 @@ class Pane(Vertical):
         self.host, self.client = host, host.client
 
     def key(self, action: str) -> str:
+        """Return the key of a named action, for use in a message."""
         return key_of(action, self.client.settings)
 
     def enter(self, selection: Selection | None) -> None:
-        """It has been shown, and takes the focus. `selection` was under the cursor of the pane before."""
+        """Take the focus on being shown. `selection` was under the cursor of the previous pane."""
 
     def leave(self) -> None:
-        """It has been hidden."""
+        """Stop what is not needed while the pane is hidden."""
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        """Called before `enter`, and with each new snapshot while the pane is visible."""
+        """Take the clusters' snapshots. Called before `enter`, and with each new one while the pane is visible."""
 
     def tick(self) -> None:
-        """Called every second while the pane is visible, for elapsed times."""
+        """Update elapsed times. Called every second while the pane is visible."""
 
     def open(self, path: Path) -> None:
         """Open a file. Only Compose does."""
@@ -66,5 +72,5 @@ class Pane(Vertical):
         """Put the cursor on a run. Only the Queue does."""
 
     def selections(self) -> list[Selection]:
-        """The marked jobs, or else those under the cursor."""
+        """Return the marked jobs, or else those under the cursor."""
         return []

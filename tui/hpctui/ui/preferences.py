@@ -19,6 +19,10 @@ _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
 
 
 def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[], Iterable[object]]) -> None:
+    """Check the settings' theme, columns and keys, and apply the theme and keys.
+
+    `load_panes` imports the panes, so that their bindings are known.
+    """
     app.register_theme(THEME)
     app.ansi_theme_dark = PALETTE
     # Textual chose greys before it knew the theme, and they make the terminal's own colours black on black.
@@ -41,7 +45,10 @@ def _known(key: str, name: str, names: Collection[str]) -> str:
 
 
 def _check_keys(given: Mapping[str, str]) -> None:
-    """Textual takes any word for a key, and of two actions with one key it silently drops one."""
+    """Refuse unknown keys and clashes.
+
+    Textual takes any word for a key, and silently drops one of two actions that share one.
+    """
     usual = {each.id or "": _keys(each.key) for each in named_bindings()}
     keys = usual | {_known("keys", name, usual): _keys(text) for name, text in given.items()}
     for name, text in given.items():
@@ -55,7 +62,7 @@ def _check_keys(given: Mapping[str, str]) -> None:
 
 
 def _keys(text: str) -> set[str]:
-    """In one spelling: `slash` is `/`."""
+    """Return the keys of a comma-separated list in one spelling: `slash` is `/`."""
     return {format_key(key.strip()) for key in text.split(",")}
 
 

@@ -28,5 +28,5 @@ PALETTE = TerminalTheme((22, 24, 31), (208, 214, 238), _COLOURS, _COLOURS)
 
 
 def stylesheet(module_file: str) -> str:
-    """The .tcss beside a module."""
+    """Return the text of the .tcss file beside a module."""
     return Path(module_file).with_suffix(".tcss").read_text("utf-8")

@@ -13,21 +13,24 @@ WIDGET_TIMEOUT = 1
 
 
 class Typeahead:
-    """Textual hands each key to the focused widget without waiting for the key before it, which may move the focus.
+    """A queue that delivers each key only once the one before it has taken effect.
 
-    `/hu` would then hold and release a job, instead of filtering.
+    Textual hands each key to the focused widget without waiting for the key before it, which may move the focus. `/hu`
+    would then hold and release a job, instead of filtering.
     """
 
     def __init__(self, app: App[None], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
         self._app, self._deliver = app, deliver
         self._keys: asyncio.Queue[events.Event] = asyncio.Queue()
 
-    def takes(self, event: events.Event) -> bool:
+    def enqueue(self, event: events.Event) -> bool:
+        """Queue the event if it is a key or a paste from the terminal, and return whether it was."""
         if typed := isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self._keys.put_nowait(event)
         return typed
 
     async def run(self) -> None:
+        """Deliver the queued keys in order, until cancelled."""
         typing = False
         while True:
             key = await self._keys.get()
@@ -43,17 +46,18 @@ class Typeahead:
                 continue
             if typing:
                 typing = False
-                await _drained(path)
+                await _drain(path)
             await self._deliver(key)
-            await _drained(path)  # the key has bubbled up to its binding
-            await _drained(path)  # and so has any message that the binding posted
-            await _drained(self._path())
+            await _drain(path)  # the key has bubbled up to its binding
+            await _drain(path)  # and so has any message that the binding posted
+            await _drain(self._path())
 
     def _path(self) -> Sequence[DOMNode]:
         return (self._app.focused or self._app.screen).ancestors_with_self if self._app.screen_stack else ()
 
 
-async def _drained(nodes: Sequence[DOMNode]) -> None:
+async def _drain(nodes: Sequence[DOMNode]) -> None:
+    """Wait until each node has handled the messages that it has now."""
     for node in nodes:
         reached = asyncio.Event()
         if node.is_running and node.call_later(reached.set):

@@ -26,12 +26,14 @@ from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.editor import Editor
 from hpctui.ui.dialogs.choose import Choose
 from hpctui.ui.dialogs.confirm import Confirm
-from hpctui.ui.dialogs.dialog import Dialog, Waiting
+from hpctui.ui.dialogs.dialog import Dialog, WaitingDialog
 
 MAX_DRAFTS = 20
 
 
 class AskPath(Dialog[str]):
+    """A dialog that asks for a path, and completes it as it is typed."""
+
     DEFAULT_CSS = """
     AskPath Editor { height: auto; margin-top: 1; padding: 0; background: $panel; }
     AskPath Static { height: 6; margin: 1 0; }
@@ -74,6 +76,10 @@ def _label(kind: str, name: str, about: str = "") -> Text:
 
 
 async def choose_target(pane: Composer, *, to_submit: bool = False) -> bool:
+    """Ask for a cluster, or a scheduler to preview, and return whether one was chosen.
+
+    With `to_submit`, offer only clusters.
+    """
     options: dict[PreviewTarget, Text] = {}
     for target in preview_targets(pane.client):
         now = "now" * (target == pane.session.decided)
@@ -87,6 +93,7 @@ async def choose_target(pane: Composer, *, to_submit: bool = False) -> bool:
 
 
 async def choose_start(pane: Composer) -> None:
+    """Ask what to start a draft from, and open it: a file, a job, a template, an example or an unsaved draft."""
     options: dict[object, Text] = {"file": _label("open", "a workflow or a job script…"), Draft: _label("new", "empty")}
     if (selection := pane.under_cursor) and selection.jobs:
         options["job"] = _label("like", selection.title, "under the cursor in the queue")
@@ -98,7 +105,7 @@ async def choose_start(pane: Composer) -> None:
         pane.begin(await asyncio.to_thread(starting.from_file, resolved(typed)))
     elif chosen == "job" and selection:
         fetching = starting.from_selection(pane.client, selection)
-        if draft := await Waiting(f"Like {selection.title}", "Fetching its script…").during(pane.app, fetching):
+        if draft := await WaitingDialog(f"Like {selection.title}", "Fetching its script…").during(pane.app, fetching):
             pane.begin(draft)
     elif callable(chosen):
         pane.begin(await asyncio.to_thread(chosen))
@@ -108,7 +115,8 @@ def _starts(config: Path | None, current: str) -> dict[object, Text]:
     starts: dict[object, Text] = {}
     for kind, paths in (("template", starting.templates(config)), ("example", starting.examples())):
         starts |= {
-            partial(starting.from_template, path): _label(kind, path.stem, starting.gist(path)) for path in paths
+            partial(starting.from_template, path): _label(kind, path.stem, starting.description_of(path))
+            for path in paths
         }
     for copy, kept in [each for each in kept_drafts().items() if each[1].text != current][:MAX_DRAFTS]:
         name = Path(kept.file).name if kept.file else "draft"
@@ -117,10 +125,12 @@ def _starts(config: Path | None, current: str) -> dict[object, Text]:
 
 
 async def save(pane: Composer) -> None:
+    """Save the draft to its file, or ask for a name if it has none."""
     await (_save_to(pane, file) if (file := pane.session.draft.file) else save_as(pane))
 
 
 async def save_as(pane: Composer) -> None:
+    """Ask for a file name, and save the draft under it."""
     if typed := await pane.app.push_screen_wait(AskPath("Save as", os.path.relpath(pane.session.draft.path))):
         await _save_to(pane, resolved(typed if typed.lower().endswith(WORKFLOW_SUFFIXES) else f"{typed}.yaml"))
 
@@ -147,6 +157,7 @@ async def _save_to(pane: Composer, file: Path) -> None:
 
 
 async def save_template(pane: Composer) -> None:
+    """Ask for a name, and save the draft among the user's templates."""
     draft, folder = pane.session.draft, starting.template_folder(pane.client.config)
     if typed := await pane.app.push_screen_wait(AskPath("Save as the template", draft.path.stem, lambda _: [])):
         file = folder / f"{slug(typed.removesuffix('.yaml'))}.yaml"
@@ -159,7 +170,11 @@ async def save_template(pane: Composer) -> None:
 
 
 async def edit_outside(pane: Composer) -> None:
-    """On a copy, so that the file changes only when it is saved. The clusters' links are kept alive meanwhile."""
+    """Edit the draft in the user's own editor.
+
+    The editor gets a copy, so that the file changes only when the draft is saved. The event loop goes on meanwhile,
+    which keeps the connections to the clusters alive.
+    """
     editor, app = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", pane.app
     with tempfile.TemporaryDirectory(prefix="hpctui-") as folder:
         copy = Path(folder) / pane.session.draft.path.name

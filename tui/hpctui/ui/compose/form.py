@@ -18,23 +18,26 @@ from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING, S
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.text import printable
 from hpctui.ui.compose.editor import Editor
-from hpctui.ui.compose.rows import Row
+from hpctui.ui.compose.rows import FormRow
 
 LABEL_WIDTH = 11
 SHOWN_LINES = 4
-PAUSE = 0.2
+TYPING_PAUSE = 0.2
 
 
 class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
+    """The fields of one job or of the workflow, with an editor on the current row."""
+
     def __init__(
         self,
-        apply: Callable[[Row, str, object], None],
-        precompute_edit: Callable[[Row, str, object], Awaitable[None]],
+        apply: Callable[[FormRow, str, object], None],
+        precompute_edit: Callable[[FormRow, str, object], Awaitable[None]],
         pick_parents: Callable[[], object],
     ) -> None:
-        """`apply` gets a row, its new text and a token of this visit to it. It raises BadInput to refuse.
+        """Take the callbacks through which the form changes the draft.
 
-        With `waits_for_pause`, that happens once the typing rests, and after `precompute_edit` has had the same.
+        `apply` gets a row, its new text and a token of this visit to the row. It raises BadInput to refuse. With
+        `waits_for_pause`, it is called once the typing pauses, after `precompute_edit` got the same arguments.
         """
         super().__init__()
         self.editor = Editor(self._edited, self._pressed)
@@ -44,10 +47,10 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._apply, self._precompute_edit, self._pick_parents = apply, precompute_edit, pick_parents
         self._above, self._label, self._note, self._below = Static(), Static(id="label"), Static(), Static()
         self._current = Vertical(Horizontal(self._label, self.editor), self._note, id="current")
-        self._all: list[Row] = []
+        self._all: list[FormRow] = []
         self._pinned: set[tuple[str, ...]] = set()
         self._unfolded: set[str] = set()
-        self.row = Row(keys=(), label="")
+        self.row = FormRow(keys=(), label="")
         self._visit = object()
         self._pending = False
         self._typed = asyncio.Event()
@@ -56,10 +59,13 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         yield from (self._above, self._current, self._below)
 
     def on_mount(self) -> None:
-        self.run_worker(self._settle_in_pauses())
+        self.run_worker(self._apply_in_pauses())
 
-    def load(self, rows: list[Row], at: tuple[str, ...] | None = None, *, selected: bool = False) -> None:
-        """The rows of another job, or of a text that changed elsewhere. Those with a value come out of their folds."""
+    def load(self, rows: list[FormRow], at: tuple[str, ...] | None = None, *, selected: bool = False) -> None:
+        """Show the rows of another job, or of a text that changed elsewhere.
+
+        Rows with a value are never folded away.
+        """
         self._pinned = {row.keys for row in rows if row.text or not row.section}
         self._all = rows
         self.row = next((row for row in self.rows if row.keys == (at or self.row.keys)), None) or next(
@@ -67,8 +73,8 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         )
         self._enter(self.row, selected=selected)
 
-    def update(self, rows: list[Row]) -> None:
-        """Newer values and problems. Rows keep their places, and the editor its text."""
+    def update(self, rows: list[FormRow]) -> None:
+        """Take newer values and problems. Rows keep their places, and the editor its text."""
         newer = {row.keys: row for row in rows}
         self._all = [
             replace(newer[old.keys], section=old.section) if old.keys in newer else replace(old, text="", problems=())
@@ -77,22 +83,24 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._draw()
 
     @property
-    def rows(self) -> list[Row]:
-        """As they are shown."""
+    def rows(self) -> list[FormRow]:
+        """The visible rows, in order, with a heading for each section."""
         rows = [row for row in self._all if row.keys in self._pinned]
-        sections: dict[str, list[Row]] = {}
+        sections: dict[str, list[FormRow]] = {}
         for row in self._all:
             if row.keys not in self._pinned:
                 sections.setdefault(row.section, []).append(row)
         for name, members in sections.items():
             unfolded = name in self._unfolded
             inside = "" if unfolded else " ".join(dict.fromkeys(row.label.strip(".").split(".")[0] for row in members))
-            rows.append(Row(keys=("", name), label=f"{'▾' if unfolded else '▸'} {name}", kind="section", text=inside))
+            rows.append(
+                FormRow(keys=("", name), label=f"{'▾' if unfolded else '▸'} {name}", kind="section", text=inside)
+            )
             rows += (row for row in members if unfolded or row.text or row.problems or row.keys == self.row.keys)
         return rows
 
-    def settle(self) -> bool:
-        """Puts what was typed into the draft, and says whether that worked."""
+    def apply_typed(self) -> bool:
+        """Put what was typed into the draft, and return whether the draft accepted it."""
         if self._pending:
             self._pending, self.refusal = False, ""
             try:
@@ -104,16 +112,16 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def _edited(self) -> None:
         self._pending = True
-        self._typed.set() if self.waits_for_pause else self.settle()
+        self._typed.set() if self.waits_for_pause else self.apply_typed()
 
-    async def _settle_in_pauses(self) -> None:
+    async def _apply_in_pauses(self) -> None:
         while await self._typed.wait():
             self._typed.clear()
-            await asyncio.sleep(PAUSE)
+            await asyncio.sleep(TYPING_PAUSE)
             if self._pending and not self._typed.is_set():
                 await self._precompute_edit(self.row, self.editor.text, self._visit)
             if not self._typed.is_set():
-                self.settle()
+                self.apply_typed()
 
     def _pressed(self, key: str) -> bool:
         editor, row = self.editor, self.row
@@ -139,15 +147,15 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         return True
 
     def _move(self, by: int) -> None:
-        self.settle()
+        self.apply_typed()
         self._go([row.keys for row in self.rows].index(self.row.keys) + by)
 
     def _go(self, at: int) -> None:
-        if self.settle():
+        if self.apply_typed():
             rows = self.rows
             self._enter(rows[max(0, min(at, len(rows) - 1))])
 
-    def _enter(self, row: Row, *, selected: bool = False) -> None:
+    def _enter(self, row: FormRow, *, selected: bool = False) -> None:
         self.row, self._visit, self.refusal = row, object(), ""
         self.editor.multiline, self.editor.read_only = row.field.multiline, not row.typed
         self.editor.show_cursor, self.editor.choices = row.typed, row.choices
@@ -161,7 +169,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._draw()
 
     def on_descendant_blur(self) -> None:
-        self.settle()
+        self.apply_typed()
         self._draw()
 
     def _draw(self) -> None:
@@ -195,7 +203,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
             region = region.translate((0, self.editor.cursor_screen_offset.y - self.editor.region.y))._replace(height=3)
         self.scroll_to_region(region, animate=False, immediate=True)
 
-    def _drawn(self, row: Row, at: int, width: int) -> Text:
+    def _drawn(self, row: FormRow, at: int, width: int) -> Text:
         label, values = _label(row), (row.text or row.inherited).split("\n")
         if len(values) > SHOWN_LINES:
             values[SHOWN_LINES - 1 :] = [f"… {len(values) - SHOWN_LINES + 1} more lines"]
@@ -216,7 +224,7 @@ class Form(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.editor.focus(scroll_visible=False)
 
 
-def _label(row: Row) -> str:
+def _label(row: FormRow) -> str:
     return f"{printable(row.label):{LABEL_WIDTH - 1}} "
 
 
@@ -229,6 +237,7 @@ def _problems(problems: Sequence[Problem], width: int) -> list[Text]:
 
 
 def problem_text(message: str, warning: bool, width: int, margin: str = "") -> Text:
+    """Return an error or a warning with its glyph, wrapped to the width."""
     glyph, style = ("!", WARNING) if warning else ("✗", ERROR)
     lines = wrap(printable(message[:400]), width, initial_indent=f"{margin}{glyph} ", subsequent_indent=f"{margin}  ")
     return Text("\n".join(lines), style)

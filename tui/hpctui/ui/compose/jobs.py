@@ -14,13 +14,13 @@ from hpctui.model.errors import Problem
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import plural, printable
 from hpctui.model.workflow import Workflow
-from hpctui.ui.compose.sheet import Sheet
+from hpctui.ui.compose.line_view import LineView
 
-MAX_DRAWN = 200
+MAX_DRAWN_JOBS = 200
 
 
-class JobList(Sheet, can_focus=True):
-    """Its first row, whose name is None, stands for the workflow's own keys."""
+class JobList(LineView, can_focus=True):
+    """The list of a draft's jobs. Its first row, whose name is None, stands for the workflow's own keys."""
 
     def __init__(self, select: Callable[[str | None], object]) -> None:
         super().__init__()
@@ -30,6 +30,7 @@ class JobList(Sheet, can_focus=True):
     def list_jobs(
         self, names: Sequence[str], selected: str | None, seen: Workflow | None, found: list[Problem]
     ) -> None:
+        """Show the jobs with their sizes, and mark those that have problems."""
         self._names, width, focused = [None, *names], max(1, self.size.width - 1), self.screen.focused is self
         marks: dict[str | None, Span] = {}
         for problem in sorted(found, key=lambda problem: not problem.warning):
@@ -55,10 +56,13 @@ def _line(name: str | None, size: int, mark: Span | None, selected: bool, width:
     return Text.assemble(*fitted([(title, STRONG if selected else PLAIN), mark or ("", PLAIN), (about, FAINT)], width))
 
 
-class SmallGraph(Sheet):
+class SmallGraph(LineView):
+    """A small drawing of a draft's dependencies."""
+
     _drawn: object = None
 
     def draw(self, parents: Mapping[str, Parents], selected: str | None) -> None:
+        """Draw the jobs, and scroll to the selected one."""
         if (parents, selected) == self._drawn:
             return
         self._drawn = (parents, selected)
@@ -73,7 +77,7 @@ class SmallGraph(Sheet):
 
 
 def _picture(parents: Mapping[str, Parents], selected: str | None) -> list[Text]:
-    if len(parents) > MAX_DRAWN:
+    if len(parents) > MAX_DRAWN_JOBS:
         return [Text(f"{len(parents):,} jobs; `hpctui graph FILE` draws them", FAINT)]
     jobs = {}
     for name, its in parents.items():

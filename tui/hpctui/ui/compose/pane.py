@@ -22,20 +22,22 @@ from hpctui.model.spec import DependencyKind
 from hpctui.ui.compose import documents, keys, submitting
 from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
+from hpctui.ui.compose.line_view import set_title
 from hpctui.ui.compose.parents import PickParents
-from hpctui.ui.compose.rows import Row, job_rows, with_problems, workflow_rows
-from hpctui.ui.compose.script import Script
-from hpctui.ui.compose.sheet import entitle
+from hpctui.ui.compose.rows import FormRow, job_rows, with_problems, workflow_rows
+from hpctui.ui.compose.script import ScriptPreview
 from hpctui.ui.compose.viewer import Viewer
 from hpctui.ui.host import Host
 from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
-LARGE = 8000
-"""A longer text takes too long to change for that to happen with each key."""
+MAX_LIVE_EDIT_CHARACTERS = 8000
+"""A longer draft is too slow to change with each key, so it changes when the typing pauses."""
 
 
 class ComposePane(Pane):
+    """The pane in which a workflow is written, previewed and submitted."""
+
     DEFAULT_CSS = stylesheet(__file__)
     HELP = (
         "Letters work in the list of jobs, and are text in the form: esc leaves it.\n"
@@ -50,9 +52,9 @@ class ComposePane(Pane):
         self.session = ComposeSession(host.client, self._draw, lambda text: self.tell(text, "error"))
         self.job: str | None = None
         self.under_cursor: Selection | None = None
-        """What was selected in the pane before."""
+        """What was selected in the previous pane."""
         self.form = Form(self._apply, self._precompute_edit, self.action_parents)
-        self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), Script(self.key)
+        self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), ScriptPreview(self.key)
         self._busy = self._just_entered = self._entered = self._started = False
 
     def compose(self) -> ComposeResult:
@@ -61,10 +63,10 @@ class ComposePane(Pane):
         yield Horizontal(self.form, self._script, id="detail")
 
     def on_mount(self) -> None:
-        self.run_worker(self.session.work(), group="desk")
+        self.run_worker(self.session.work(), group="preview")
 
     def on_unmount(self) -> None:
-        self.form.settle()
+        self.form.apply_typed()
         self.session.close()
 
     def on_resize(self) -> None:
@@ -74,6 +76,7 @@ class ComposePane(Pane):
         self._draw()
 
     def tell(self, text: str, severity: SeverityLevel = "information") -> None:
+        """Show a toast."""
         self.host.tell(text, severity)
 
     # What the app calls
@@ -98,28 +101,33 @@ class ComposePane(Pane):
             self.tell(str(error), "error")
 
     def new_job(self) -> None:
-        """From another pane, it is the start of a new workflow."""
+        """Add a job. If the user came from another pane to do so, start a new workflow first."""
         if self._just_entered and self.session.draft.text:
             self.begin(Draft())
         self._add({})
 
     def begin(self, draft: Draft) -> None:
+        """Switch to another draft. The old one is kept if it has unsaved changes."""
         old = self.session.draft
         if old.unsaved and old.text != draft.text:
             self.tell(f"Your unsaved draft is kept; {self.key('compose.open')} opens it again")
-        self.call_later(self._introduce, draft)
+        self.call_later(self._announce_restored, draft)
         self._started = True
         self.session.begin(draft)
         self._select(next(iter(self.session.jobs), None), ("name",))
 
-    def _introduce(self, draft: Draft) -> None:
-        """Not at once, since the draft that came back by itself may give way to a file or to a new job."""
+    def _announce_restored(self, draft: Draft) -> None:
+        """Say that a file's unsaved changes were restored.
+
+        This runs late, since a restored draft may at once give way to a file or a new job.
+        """
         if draft is self.session.draft and draft.unsaved and draft.file:
             self.tell(
                 f"These are your unsaved changes to {draft.file.name}; {self.key('compose.undo')} takes them back"
             )
 
     def reload(self) -> None:
+        """Show the draft again, after it changed outside the form."""
         self.session.changed()
         self._select(self.job)
 
@@ -131,22 +139,26 @@ class ComposePane(Pane):
         return self.job is not None or action not in ("parents", "rename", "duplicate", "delete")
 
     def action_jobs(self) -> None:
+        """Leave the form for the list of jobs."""
         self._leave_form()
         self._list.focus()
 
     def _leave_form(self) -> None:
-        if not self.form.settle():
+        if not self.form.apply_typed():
             self.tell(f"Not changed: {self.form.refusal}", "warning")
             self._select(self.job)
 
     def action_edit(self) -> None:
+        """Move the focus to the form."""
         self.form.editor.focus(scroll_visible=False)
 
     def action_move(self, by: int) -> None:
+        """Move down the list of jobs by so many rows."""
         names = [None, *self.session.jobs]
         self._select(names[max(0, min(names.index(self.job) + by, len(names) - 1))])
 
     def action_add_after(self) -> None:
+        """Add a job that waits for the selected one."""
         self._add({} if self.job is None else {DependencyKind.OK.value: [self.job]})
 
     def _add(self, given: dict[str, Any]) -> None:
@@ -155,22 +167,26 @@ class ComposePane(Pane):
             self.action_rename()
 
     def action_duplicate(self) -> None:
+        """Copy the selected job, and edit the copy's name."""
         old = self.job or ""
         name = editing.free_name(self.session.draft.text, self.session.stem, old)
         if self.change(lambda text, stem: editing.duplicate_job(text, stem, old, name), name):
             self.action_rename()
 
     def action_rename(self) -> None:
+        """Edit the selected job's name."""
         self.form.load(self._rows(), ("name",), selected=True)
         self.action_edit()
 
     def action_delete(self) -> None:
+        """Delete the selected job."""
         names, name = [None, *self.session.jobs, None], self.job or ""
         at = names.index(name)
         if self.change(lambda text, stem: editing.delete_job(text, stem, name), names[at + 1] or names[at - 1]):
             self.tell(f"Deleted {name}; {self.key('compose.undo')} brings it back")
 
     def action_parents(self) -> None:
+        """Ask which jobs the selected one waits for."""
         name = self.job or ""
 
         def picked(parents: editing.Parents | None) -> None:
@@ -180,30 +196,35 @@ class ComposePane(Pane):
         self.app.push_screen(PickParents(name, self.session.parents), picked)
 
     def action_undo(self) -> None:
-        self._travel(self.session.draft.undo)
+        """Take back the last change."""
+        self._undo_or_redo(self.session.draft.undo)
 
     def action_redo(self) -> None:
-        self._travel(self.session.draft.redo)
+        """Repeat the change that was last taken back."""
+        self._undo_or_redo(self.session.draft.redo)
 
-    def _travel(self, step: Callable[[], bool]) -> None:
+    def _undo_or_redo(self, step: Callable[[], bool]) -> None:
         before = set(self.session.jobs)
-        if self.form.settle() and not step():
+        if self.form.apply_typed() and not step():
             self.tell("There is no change to go to")
         self.session.changed()
         self._select(next((name for name in self.session.jobs if name not in before), self.job))
 
     def action_view(self) -> None:
+        """Show all of the draft's files on the whole screen."""
         seen, draft = self.session.preview, self.session.draft
         self.app.push_screen(Viewer(seen.files_of(self.job or "") | seen.files | {draft.path.name: draft.text}))
 
     def action_submit(self) -> None:
+        """Check the draft on the cluster, ask, and submit it."""
         self._run(submitting.submit)
 
     def action_flow(self, name: str) -> None:
+        """Run the function of this name in `documents`."""
         self._run(getattr(documents, name))
 
     def _run(self, flow: Callable[["ComposePane"], Awaitable[object]]) -> None:
-        """One at a time, so that a key pressed twice does its work once."""
+        """Run a series of dialogs, unless one is running, so that a key pressed twice does its work once."""
 
         async def run() -> None:
             try:
@@ -211,7 +232,7 @@ class ComposePane(Pane):
             finally:
                 self._busy = False
 
-        if not self.form.settle():
+        if not self.form.apply_typed():
             self.tell(self.form.refusal, "error")
         elif not self._busy:
             self._busy = True
@@ -220,7 +241,8 @@ class ComposePane(Pane):
     # The draft and the screen
 
     def change(self, edit: Edit, select: str | None) -> bool:
-        if not self.form.settle():
+        """Apply an edit and select a job. Return whether the edit was accepted."""
+        if not self.form.apply_typed():
             return False
         try:
             self.session.change(edit)
@@ -230,13 +252,13 @@ class ComposePane(Pane):
         self._select(select)
         return True
 
-    def _apply(self, row: Row, typed: str, visit: object) -> None:
+    def _apply(self, row: FormRow, typed: str, visit: object) -> None:
         self.session.change(row.edit(self.job, typed), visit)
         if row.kind == "name":
             self.job = typed.strip()
         self._draw()
 
-    async def _precompute_edit(self, row: Row, typed: str, visit: object) -> None:
+    async def _precompute_edit(self, row: FormRow, typed: str, visit: object) -> None:
         await self.session.precompute_edit(row.edit(self.job, typed), visit)
 
     def _clicked(self, job: str | None) -> None:
@@ -245,18 +267,18 @@ class ComposePane(Pane):
 
     def _select(self, job: str | None, at: tuple[str, ...] | None = None) -> None:
         self.job = job if job is None or job in self.session.jobs else next(reversed(self.session.jobs), None)
-        self.form.waits_for_pause = len(self.session.draft.text) > LARGE
+        self.form.waits_for_pause = len(self.session.draft.text) > MAX_LIVE_EDIT_CHARACTERS
         self.form.load(self._rows(), at)
         self._draw()
 
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[FormRow]:
         session, job = self.session, self.job
         given = lookup(editing.values_of(session.draft.text), () if job is None else session.jobs[job])
         if job is None:
             own = [problem for problem in session.preview.problems if problem.path and problem.path[0] != "jobs"]
-            return with_problems(workflow_rows(given, session.stem, session.offer.choices), own)
+            return with_problems(workflow_rows(given, session.stem, session.facts.choices), own)
         whole = session.preview.plan.workflow.jobs.get(job) if session.preview.plan else None
-        rows = job_rows(job, given, plain(whole), session.parents[job], session.offer.choices)
+        rows = job_rows(job, given, plain(whole), session.parents[job], session.facts.choices)
         own = [replace(each, path=each.path[2:]) for each in session.preview.problems if each.path[:2] == ("jobs", job)]
         return with_problems(rows, own)
 
@@ -265,11 +287,11 @@ class ComposePane(Pane):
         if not self._started or not self.app.is_running or (self.job is not None and self.job not in session.jobs):
             return
         file = draft.file.name if draft.file else "new workflow"
-        entitle(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")
+        set_title(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")
         self._list.list_jobs(list(session.jobs), self.job, session.preview.workflow, session.preview.problems)
         self.query_one("#outline").styles.height = max(5, min(len(session.jobs) + 3, self.size.height // 3))
         self._graph.draw(session.parents, self.job)
-        entitle(self.form, self.job or "Workflow, and defaults for its jobs")
+        set_title(self.form, self.job or "Workflow, and defaults for its jobs")
         self.form.update(self._rows())
         if session.current:
             self._script.follow(session, self.job)

@@ -12,7 +12,7 @@ from hpctui.compose.editing import Parents, descendants
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, fitted
 from hpctui.model.spec import DependencyKind
 from hpctui.ui.compose.jobs import SmallGraph
-from hpctui.ui.compose.sheet import Sheet
+from hpctui.ui.compose.line_view import LineView
 from hpctui.ui.dialogs.dialog import Dialog
 from hpctui.ui.keymap import moves
 
@@ -25,9 +25,11 @@ _WHEN = {
 
 
 class PickParents(Dialog[Parents]):
+    """A dialog that picks a job's parents and the kind of each dependency."""
+
     DEFAULT_CSS = """
-    PickParents Sheet { height: auto; max-height: 35vh; margin-top: 1; scrollbar-size: 0 1; }
-    PickParents Sheet.graph { margin: 1 0 1 2; }
+    PickParents LineView { height: auto; max-height: 35vh; margin-top: 1; scrollbar-size: 0 1; }
+    PickParents LineView.graph { margin: 1 0 1 2; }
     """
     BINDINGS = [
         *moves("move(1)", "move(-1)", "move(8)", "move(-8)", "move(-100_000)", "move(100_000)"),
@@ -45,7 +47,7 @@ class PickParents(Dialog[Parents]):
         self._names = list(dict.fromkeys([*(name for name in parents if name != job), *self._picked]))
         # The job above it is the likeliest parent.
         self._at = max(0, list(parents).index(job) - 1)
-        self._list, self._graph = Sheet(), SmallGraph(classes="graph")
+        self._list, self._graph = LineView(), SmallGraph(classes="graph")
 
     def body(self) -> ComposeResult:
         yield from (self._list, self._graph)
@@ -59,15 +61,18 @@ class PickParents(Dialog[Parents]):
             self.action_flip()
 
     def action_move(self, by: int) -> None:
+        """Move the cursor down by so many rows."""
         self._at = max(0, min(self._at + by, len(self._names) - 1))
         self._draw()
 
     def action_flip(self) -> None:
+        """Pick the job under the cursor, or unpick it."""
         if self._names and not self._picked.pop(self._names[self._at], None):
             self.action_turn(1)
         self._draw()
 
     def action_turn(self, by: int) -> None:
+        """Step through the kinds of dependency on the job under the cursor."""
         if self._names and (name := self._names[self._at]) not in self._cyclic and name in self._parents:
             kinds = list(DependencyKind)
             now = kinds.index(self._picked[name][0]) if name in self._picked else -1
@@ -75,6 +80,7 @@ class PickParents(Dialog[Parents]):
         self._draw()
 
     def action_accept(self) -> None:
+        """Close with the picked parents."""
         if self.is_active:
             self.dismiss(self._picked)
 

@@ -16,7 +16,7 @@ from hpctui.model.spec import WORK_KEYS, DependencyKind
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.registry import NATIVE_OPTIONS
 
-KINDS = {
+DEPENDENCY_LABELS = {
     DependencyKind.OK: "succeeded",
     DependencyKind.ANY: "ended",
     DependencyKind.FAILED: "failed",
@@ -63,7 +63,9 @@ _HELP = {
 }
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class FormRow(Struct, frozen=True, kw_only=True):
+    """One row of the form: a field, the job's name, its parents, or the heading of a section."""
+
     keys: tuple[str, ...]
     label: str
     kind: Literal["field", "name", "parents", "section"] = "field"
@@ -71,34 +73,41 @@ class Row(Struct, frozen=True, kw_only=True):
     section: str = ""
     text: str = ""
     inherited: str = ""
-    """What holds while it is empty."""
+    """The default that applies while the row is empty."""
     help: str = ""
     choices: Sequence[str] = ()
     problems: tuple[Problem, ...] = ()
 
     @property
     def typed(self) -> bool:
+        """Whether the row's value is typed as text."""
         return self.kind in ("field", "name")
 
     def edit(self, job: str | None, typed: str) -> Edit:
+        """Return the edit that gives this row the typed value."""
         if self.kind == "name":
             return lambda text, stem: rename_job(text, stem, self.text, typed.strip())
         return lambda text, stem: set_field(text, stem, job, self.field, typed)
 
 
-def job_rows(name: str, job: Plain, whole: Plain, parents: Parents, choices: Mapping[str, Sequence[str]]) -> list[Row]:
-    """`job` is what the file says, and `whole` what holds once all defaults are folded in."""
+def job_rows(
+    name: str, job: Plain, whole: Plain, parents: Parents, choices: Mapping[str, Sequence[str]]
+) -> list[FormRow]:
+    """Return the form's rows for a job.
+
+    `job` is what the file says, and `whole` the same with all defaults applied.
+    """
     rows = {field.keys: _row(field, job, whole, choices) for field in (*job_fields(), *stray_fields(job))}
     work = next((key for key in WORK_KEYS if rows[key,].text or rows[key,].inherited), "run")
     waits = ", ".join(
-        parent if kind is DependencyKind.OK else f"{parent} ({KINDS[kind]})"
+        parent if kind is DependencyKind.OK else f"{parent} ({DEPENDENCY_LABELS[kind]})"
         for parent in parents
         for kind in parents[parent]
     )
     first = [
-        Row(keys=("name",), label="name", kind="name", text=name),
+        FormRow(keys=("name",), label="name", kind="name", text=name),
         replace(rows.pop((work,)), section=""),
-        Row(
+        FormRow(
             keys=(DependencyKind.OK,),
             label="after",
             kind="parents",
@@ -110,20 +119,21 @@ def job_rows(name: str, job: Plain, whole: Plain, parents: Parents, choices: Map
     return first + _by_section(rows.values())
 
 
-def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -> list[Row]:
+def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -> list[FormRow]:
+    """Return the form's rows for the workflow's own keys and its defaults."""
     rows = {field.keys: _row(field, top, {"name": stem}, choices) for field in workflow_fields()}
     first = [rows.pop(keys) for keys in list(rows) if keys[0] != "defaults"]
     first += [replace(rows.pop(("defaults", key)), help="For every job") for key in _COMMON[1:]]
     return first + _by_section(replace(row, section=row.section or "sweeps") for row in rows.values())
 
 
-def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> Row:
+def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Sequence[str]]) -> FormRow:
     value, inherited = lookup(given, field.keys), lookup(whole, field.keys)
     held = field if value is None else field.holding(value)
     keys = field.keys[1:] if field.keys[0] == "defaults" else field.keys
     section = next((name for name, members in _SECTIONS.items() if keys[0] in members), "other")
     common = keys[0] in _COMMON or keys[0] in Workflow.__struct_fields__
-    return Row(
+    return FormRow(
         keys=field.keys,
         label="launcher" if keys == ("launcher", "name") else ".".join(keys).removeprefix("launcher"),
         field=held,
@@ -135,15 +145,18 @@ def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Seq
     )
 
 
-def _by_section(rows: Iterable[Row]) -> list[Row]:
+def _by_section(rows: Iterable[FormRow]) -> list[FormRow]:
     return sorted(rows, key=lambda row: list(_SECTIONS).index(row.section))
 
 
-def with_problems(rows: list[Row], problems: Iterable[Problem]) -> list[Row]:
-    """Each beside the field that it is about. One about the job as a whole goes to its work."""
+def with_problems(rows: list[FormRow], problems: Iterable[Problem]) -> list[FormRow]:
+    """Return the rows with each problem attached to its field.
+
+    A problem of the whole job goes to the row of its work.
+    """
     own: dict[int, list[Problem]] = {}
     for problem in problems:
-        path = (DependencyKind.OK,) if problem.path[:1] and problem.path[0] in KINDS else problem.path
+        path = (DependencyKind.OK,) if problem.path[:1] and problem.path[0] in DEPENDENCY_LABELS else problem.path
         shared = (at for at, row in enumerate(rows) if path and row.keys[: len(path)] == path[: len(row.keys)])
         near = (at for at, row in enumerate(rows) if path and row.keys[0] == path[0])
         own.setdefault(next(shared, next(near, 1)), []).append(problem)

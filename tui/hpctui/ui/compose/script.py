@@ -15,9 +15,9 @@ from hpctui.model.run import RUNS
 from hpctui.model.text import plural, printable, printable_lines
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.ui.compose.form import problem_text
-from hpctui.ui.compose.sheet import Sheet, entitle
+from hpctui.ui.compose.line_view import LineView, set_title
 
-MAX_LINES = 1000
+MAX_PREVIEW_LINES = 1000
 MAX_COLUMNS = 2000
 
 _FIRST_KEYS = {"new": "adds a job", "compose.open": "opens a file or an example", "compose.target": "picks the cluster"}
@@ -40,9 +40,10 @@ _THEME = ANSISyntaxTheme(
 
 @lru_cache(maxsize=16)
 def highlighted(path: str, text: str) -> list[Text]:
+    """Return a file's lines with syntax colours. A very long file or line is cut."""
     whole = text.rstrip("\n").split("\n")
     code = printable_lines(
-        "\n".join(line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in whole[:MAX_LINES])
+        "\n".join(line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in whole[:MAX_PREVIEW_LINES])
     )
     lexer = _LEXERS.get(path.rpartition(".")[2], "bash")
     lines = list(Syntax(code, lexer, theme=_THEME).highlight(code).split("\n"))
@@ -50,13 +51,13 @@ def highlighted(path: str, text: str) -> list[Text]:
         if line.plain.startswith(_PREFIXES):
             prefix, _, request = line.plain.partition(" ")
             lines[at] = Text.assemble((prefix, ACCENT), " ", request)
-    if len(whole) > MAX_LINES:
-        lines.append(Text(f"… {len(whole) - MAX_LINES:,} more lines; `hpctui render` prints them all", FAINT))
+    if len(whole) > MAX_PREVIEW_LINES:
+        lines.append(Text(f"… {len(whole) - MAX_PREVIEW_LINES:,} more lines; `hpctui render` prints them all", FAINT))
     return lines
 
 
 def _tracking(lines: list[Text]) -> range:
-    """The lines between the directives and the user's work."""
+    """Return the range of hpctui's tracking lines, between the directives and the user's work."""
     above = [line.plain for line in lines[: _work(lines) or 0]]
     return range(above.index("") + 1, len(above) - 1) if "" in above else range(0)
 
@@ -71,8 +72,11 @@ def _tally(problems: list[Problem]) -> Text:
     return Text("  ").join(Text(f"{glyph} {plural(n, noun)}", style) for glyph, noun, n, style in counts if n)
 
 
-class Script(Sheet):
-    """Where they don't fit, the tracking lines fold away. The line that changed last is kept in sight."""
+class ScriptPreview(LineView):
+    """The preview of the selected job's files.
+
+    The tracking lines fold away if there is no room for them. The line that changed last is kept in sight.
+    """
 
     def __init__(self, key_of: Callable[[str], str]) -> None:
         super().__init__()
@@ -85,8 +89,9 @@ class Script(Sheet):
         return Text.assemble((f"{self._key_of(action)} ", ACCENT + STRONG), does)
 
     def follow(self, session: ComposeSession, job: str | None) -> None:
+        """Show the job's files or the workflow's text; or else hints or problems, if there is nothing to preview."""
         seen, draft = session.preview, session.draft
-        entitle(self, draft.path.name if job is None and seen.workflow else session.target_title)
+        set_title(self, draft.path.name if job is None and seen.workflow else session.target_title)
         if (tally := _tally(seen.problems if session.jobs else [])) != self._tally:
             self.border_subtitle = self._tally = tally
         if not session.jobs and all(problem.path for problem in seen.problems):

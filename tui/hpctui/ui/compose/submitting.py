@@ -18,13 +18,13 @@ from hpctui.schedulers.registry import NATIVE_OPTIONS
 from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
-from hpctui.ui.dialogs.confirm import under_way
-from hpctui.ui.dialogs.dialog import Waiting
+from hpctui.ui.dialogs.confirm import mark_under_way
+from hpctui.ui.dialogs.dialog import WaitingDialog
 from hpctui.ui.pane import Submitted
 
 
-class Summary(Waiting):
-    """`y` counts only once it has asked."""
+class SubmitDialog(WaitingDialog):
+    """The dialog of a submission, from the check to the outcome. `y` counts only once it has asked its question."""
 
     BINDINGS = [Binding("y", "confirm"), Binding("n", "dismiss")]
 
@@ -33,29 +33,32 @@ class Summary(Waiting):
         self.confirmed, self._asking = asyncio.Event(), False
 
     def say(self, title: str, lines: Sequence[Text], **keys: str) -> None:
+        """Replace the title, the lines and the offered keys."""
         self._asking = "y" in keys
         if not self.closed.is_set():
-            self.entitle(title, keys)
+            self.set_title(title, keys)
             self.lines.show(lines)
 
     def action_confirm(self) -> None:
+        """Agree to submit, if that is being asked."""
         if self._asking and self.is_active:
             self.confirmed.set()
 
 
 async def submit(pane: Composer) -> None:
+    """Check the draft on its cluster, show a summary, and submit it if the user agrees."""
     if pane.host.read_only:
         return pane.tell("Nothing can be submitted: hpctui was started with --read-only", "warning")
     if not pane.session.draft.text.strip():
         return pane.tell(f"There is nothing to submit yet; {pane.key('new')} adds a job", "warning")
     if (pane.session.decided and pane.session.target.is_cluster) or await choose_target(pane, to_submit=True):
-        dialog = Summary(pane.session.target.name)
+        dialog = SubmitDialog(pane.session.target.name)
         await pane.app.push_screen(dialog)
         await _submit(pane, dialog, pane.session.target.name)
     return None
 
 
-async def _submit(pane: Composer, dialog: Summary, cluster: str) -> None:
+async def _submit(pane: Composer, dialog: SubmitDialog, cluster: str) -> None:
     try:
         if not (submission := await dialog.unless_closed(_prepare(pane, cluster))):
             return None
@@ -80,13 +83,13 @@ async def _prepare(pane: Composer, cluster: str) -> Submission:
     return await prepare_submission(pane.client, cluster, source, pane.session.run_ids[source.workflow.name])
 
 
-async def _send(pane: Composer, dialog: Summary, submission: Submission) -> None:
+async def _send(pane: Composer, dialog: SubmitDialog, submission: Submission) -> None:
     run, cluster = submission.run_id, submission.cluster
 
     def progress(text: str) -> None:
         dialog.say(f"Submitting {run}", [Text(printable(text))], esc="hide; it goes on")
 
-    under_way(f"Submit {run}")
+    mark_under_way(f"Submit {run}")
     progress(f"Sending it to {cluster}")
     try:
         for remark in await submission.send(progress):
@@ -107,6 +110,7 @@ async def _send(pane: Composer, dialog: Summary, submission: Submission) -> None
 
 
 def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[Text]:
+    """Yield what a submission would do and cost, and then its problems."""
     proposal = submission.proposal
     total = totals(proposal.plan)
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}

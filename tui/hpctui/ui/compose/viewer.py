@@ -9,15 +9,17 @@ from textual.geometry import Region
 from textual.screen import ModalScreen
 
 from hpctui.model.text import printable
+from hpctui.ui.compose.line_view import LineView
 from hpctui.ui.compose.script import highlighted
-from hpctui.ui.compose.sheet import Sheet
 from hpctui.ui.keymap import moves
 
 
 class Viewer(ModalScreen[None]):
-    """Every file of the submission and the draft's own text, with nothing folded."""
+    """A screen that shows every file of the submission and the draft's own text, with nothing folded."""
 
-    DEFAULT_CSS = "Viewer Sheet { border: round $primary; padding: 0 1; scrollbar-size: 1 1; background: $background; }"
+    DEFAULT_CSS = (
+        "Viewer LineView { border: round $primary; padding: 0 1; scrollbar-size: 1 1; background: $background; }"
+    )
     BINDINGS = [
         Binding("escape,q,v", "dismiss", "back"),
         Binding("right,l,tab", "turn(1)", "next file"),
@@ -28,22 +30,24 @@ class Viewer(ModalScreen[None]):
 
     def __init__(self, files: Mapping[str, str]) -> None:
         super().__init__()
-        self._files, self._at, self._sheet = list(files.items()), 0, Sheet()
+        self._files, self._at, self._view = list(files.items()), 0, LineView()
 
     def compose(self) -> ComposeResult:
-        yield self._sheet
+        yield self._view
 
     def on_resize(self) -> None:
         self.action_turn(0)
 
     def action_turn(self, by: int) -> None:
+        """Go forward by so many files."""
         self._at = (self._at + by) % len(self._files)
         path, text = self._files[self._at]
         width = max(10, self.size.width - 5)
         lines = [part for line in highlighted(path, text) for part in line.wrap(self.app.console, width)]
-        self._sheet.border_title = Text(printable(f"{path} · {self._at + 1} of {len(self._files)}"))
-        self._sheet.border_subtitle = "←→ other files · esc back"
-        self._sheet.display_lines(lines, Region(0, 0, 1, 1))
+        self._view.border_title = Text(printable(f"{path} · {self._at + 1} of {len(self._files)}"))
+        self._view.border_subtitle = "←→ other files · esc back"
+        self._view.display_lines(lines, Region(0, 0, 1, 1))
 
     def action_down(self, by: int) -> None:
-        self._sheet.scroll_relative(y=by, animate=False, immediate=True)
+        """Scroll down by so many lines."""
+        self._view.scroll_relative(y=by, animate=False, immediate=True)

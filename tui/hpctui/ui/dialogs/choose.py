@@ -19,10 +19,12 @@ class _Options(OptionList):
 
 
 class Choose(Dialog[T]):
+    """A dialog whose result is the option that the user picks."""
+
     KEYS = {"enter": "choose"}
 
     def __init__(self, title: str, options: Mapping[T, str | Text]) -> None:
-        """`options` maps each value to its label."""
+        """Offer `options`, which maps each value to its label."""
         super().__init__(title)
         self.options = options
 

@@ -1,4 +1,4 @@
-"""Which kinds of file to remove, with every path that this means."""
+"""The dialog that asks which kinds of file to remove."""
 
 import posixpath
 
@@ -17,6 +17,8 @@ _KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
 
 
 class CleanDialog(Dialog[list[FileKind]]):
+    """A dialog that lists every path to be removed. Its result is the chosen kinds of file."""
+
     BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{part}')") for part, key in _KEYS.items())]
     KEYS = {"y": "remove"}
 
@@ -45,10 +47,12 @@ class CleanDialog(Dialog[list[FileKind]]):
         return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
 
     def action_flip(self, part: FileKind) -> None:
+        """Choose a kind of file, or leave it out."""
         self.chosen = [each for each in self.offered if (each in self.chosen) != (each == part)]
         self.query_one(Lines).show(self._paths())
         self.query_one(".remark", Static).update(self._choices())
 
     def action_confirm(self) -> None:
+        """Close with the chosen kinds."""
         if self.is_active:
             self.dismiss(self.chosen)

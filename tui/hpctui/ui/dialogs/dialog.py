@@ -17,11 +17,11 @@ from hpctui.ui.lines import Scroll
 from hpctui.ui.style import stylesheet
 
 T = TypeVar("T")
-MAX_LINES = 500
+MAX_DIALOG_LINES = 500
 
 
 class Dialog(ModalScreen[T | None]):
-    """Its result is None if the user backed out."""
+    """The base of all dialogs: a titled box with its keys on the border. Its result is None if the user backed out."""
 
     DEFAULT_CSS = stylesheet(__file__)
     SCOPED_CSS = False
@@ -34,21 +34,26 @@ class Dialog(ModalScreen[T | None]):
         self.heading, self._box = title, Vertical(id="box")
 
     def compose(self) -> ComposeResult:
-        self.entitle(self.heading, {**self.KEYS, "esc": "back"})
+        self.set_title(self.heading, {**self.KEYS, "esc": "back"})
         with self._box:
             yield from self.body()
 
-    def entitle(self, title: str, keys: Mapping[str, str]) -> None:
+    def set_title(self, title: str, keys: Mapping[str, str]) -> None:
+        """Write the title and the offered keys on the border."""
         self._box.border_title = Text(printable(title))
         offered = (Text.assemble((key, ACCENT + STRONG), f" {does}") for key, does in keys.items())
         self._box.border_subtitle = Text("   ").join(offered)
 
     def body(self) -> ComposeResult:
+        """Yield the widgets inside the box."""
         raise NotImplementedError
 
 
-class Waiting(Dialog[None]):
-    """It opens at once, so that a question never comes up among keys that are typed for something else."""
+class WaitingDialog(Dialog[None]):
+    """A dialog that is shown while work goes on.
+
+    It opens at once, so that the question that follows never comes up among keys typed for something else.
+    """
 
     def __init__(self, title: str, note: str) -> None:
         super().__init__(title)
@@ -67,7 +72,7 @@ class Waiting(Dialog[None]):
             self.dismiss()
 
     async def unless_closed(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """The work's result; or None, with the work cancelled, if the user backs out first."""
+        """Return the work's result. If the user backs out first, cancel the work and return None."""
         task, closing = asyncio.create_task(work), asyncio.create_task(self.closed.wait())
         try:
             await asyncio.wait([task, closing], return_when=asyncio.FIRST_COMPLETED)
@@ -77,7 +82,10 @@ class Waiting(Dialog[None]):
             closing.cancel()
 
     async def during(self, app: App[None], work: Coroutine[Any, Any, T]) -> T | None:
-        """Shown for as long as the work takes, or until a login's dialog above it has been answered."""
+        """Show the dialog while the work runs, and return as `unless_closed` does.
+
+        If a login's dialog is above it then, it closes once that has been answered.
+        """
         await app.push_screen(self)
         try:
             return await self.unless_closed(work)
@@ -88,15 +96,18 @@ class Waiting(Dialog[None]):
 
 
 class Lines(Scroll):
+    """The scrolling text of a dialog. A very long list is cut, with a count of the rest."""
+
     def __init__(self, lines: Sequence[str | Text]) -> None:
         self._text = Static(self._joined(lines))
         super().__init__(self._text, id="lines")
 
     def show(self, lines: Sequence[str | Text]) -> None:
+        """Replace the lines."""
         self._text.update(self._joined(lines))
 
     @staticmethod
     def _joined(lines: Sequence[str | Text]) -> Text:
-        shown = [line if isinstance(line, Text) else Text(printable_lines(line)) for line in lines[:MAX_LINES]]
-        more = [Text(f"and {len(lines) - MAX_LINES:,} more", FAINT)] * (len(lines) > MAX_LINES)
+        shown = [line if isinstance(line, Text) else Text(printable_lines(line)) for line in lines[:MAX_DIALOG_LINES]]
+        more = [Text(f"and {len(lines) - MAX_DIALOG_LINES:,} more", FAINT)] * (len(lines) > MAX_DIALOG_LINES)
         return Text("\n").join(shown + more)

@@ -14,7 +14,9 @@ from hpctui.ui.fields import TextField
 T = TypeVar("T")
 
 
-class Ask(Dialog[str]):
+class LoginDialog(Dialog[str]):
+    """A dialog that asks one question of a login, such as a password."""
+
     AUTO_FOCUS = "Input"
     KEYS = {"enter": "send"}
 
@@ -33,16 +35,21 @@ class Ask(Dialog[str]):
 
 
 class DialogPrompter:
-    """One question at a time, so that a secret is never typed into another host's dialog."""
+    """The prompter that asks a login's questions in dialogs.
+
+    It asks one at a time, so that a secret is never typed into another host's dialog.
+    """
 
     def __init__(self, app: App[None]) -> None:
         self._app = app
         self._turn = asyncio.Lock()
 
     async def ask(self, question: Question) -> str | None:
-        return await self._show(Ask(question))
+        """Return the typed answer, or None if the user backed out."""
+        return await self._show(LoginDialog(question))
 
     async def confirm(self, question: Question) -> bool:
+        """Return whether the user trusts the host."""
         return bool(await self._show(Confirm(f"Trust {question.host}?", [question.text])))
 
     async def _show(self, dialog: Dialog[T]) -> T | None:

@@ -17,6 +17,8 @@ from hpctui.ui.keymap import ACTIONS
 
 
 class Page(Dialog[None]):
+    """A dialog with text to read."""
+
     BINDINGS = [Binding("q,enter,question_mark", "dismiss")]
 
     def __init__(self, title: str, lines: Sequence[str | Text]) -> None:
@@ -28,7 +30,7 @@ class Page(Dialog[None]):
 
 
 def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
-    """Each of `keys` is a key, what it does, and its name in the settings."""
+    """Return the help page. Each of `keys` is a key, what it does, and its name in the settings."""
     groups: dict[str, list[Text]] = {
         "Here": [],
         "On the job under the cursor, or the marked ones": [],
@@ -45,8 +47,11 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
     return Page("Help", [*lines, "", states, "", Text("The grey names go under `keys:` in the settings.", FAINT)])
 
 
-def commands_page(connections: Iterable[ClusterMonitor]) -> Page:
-    ran = sorted(((each, c.name) for c in connections for each in c.executed), key=lambda pair: -pair[0].at)
+def commands_page(monitors: Iterable[ClusterMonitor]) -> Page:
+    """Return a page of the commands that were run on these clusters, newest first."""
+    ran = sorted(
+        ((each, monitor.name) for monitor in monitors for each in monitor.executed), key=lambda pair: -pair[0].at
+    )
     lines = [
         Text.assemble(
             (printable(f"{time.strftime('%T', time.localtime(each.at))} {each.seconds:6.2f}s {name} "), FAINT),

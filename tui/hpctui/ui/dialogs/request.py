@@ -20,7 +20,10 @@ _PARSERS: dict[str, Callable[[str], object]] = {"time": Duration.parse, "memory"
 
 
 class RequestDialog(Dialog[JobSpec]):
-    """The result has the keys that were filled in. With `now`, what the jobs have, it opens in the first field."""
+    """A confirmation whose result is a `JobSpec` of the fields that were filled in.
+
+    `now` is what the jobs have at present. With it, the dialog opens in the first field.
+    """
 
     BINDINGS = [Binding("y", "confirm")]
     KEYS = {"y": "yes", "tab": "edit"}
@@ -46,14 +49,15 @@ class RequestDialog(Dialog[JobSpec]):
             self.query(Input).first().focus()
 
     def on_descendant_focus(self) -> None:
-        """In a field, `y` is text."""
+        """Offer enter in place of `y` while a field has the focus, as `y` is text there."""
         keys = {"enter": "yes", "tab": "next field"} if isinstance(self.focused, Input) else self.KEYS
-        self.entitle(self.heading, {**keys, "esc": "back"})
+        self.set_title(self.heading, {**keys, "esc": "back"})
 
     def on_input_submitted(self) -> None:
         self.action_confirm()
 
     def action_confirm(self) -> None:
+        """Close with the fields' values, or point at the first one that is invalid."""
         values: dict[str, Any] = {}
         for field in self.query(Input):
             try:

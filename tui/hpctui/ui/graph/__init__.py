@@ -1,1 +1,1 @@
-"""The Graph pane, and the drawing of DAGs."""
+"""The Graph pane."""

@@ -12,14 +12,16 @@ from textual.strip import Strip
 from hpctui.drawing.diagram import Drawing
 from hpctui.drawing.spans import Span
 
-AHEAD = Offset(24, 3)
-"""What is kept in view around the cursor, as far as there is room."""
+CURSOR_MARGIN = Offset(24, 3)
+"""The cells that are kept in view around the cursor, as far as there is room."""
 
 
 class Canvas(ScrollView, can_focus=False):
+    """A scrolling view of a graph's drawing, which keeps the selected node in sight."""
+
     @dataclass
     class Clicked(Message):
-        """At this cell of the layout."""
+        """A message that this cell of the layout was clicked."""
 
         cell: Offset
         twice: bool
@@ -30,7 +32,7 @@ class Canvas(ScrollView, can_focus=False):
         self._drawn: tuple[Region, int, list[list[Span]]] = Region(), 0, []
 
     def show(self, drawing: Drawing) -> None:
-        """Scrolls only if the cursor or the layout is another."""
+        """Show a drawing. It scrolls only if the cursor or the layout has changed."""
         before, self.drawing = self.drawing, drawing
         layout = drawing.layout
         self.virtual_size = Size(layout.width, layout.height)
@@ -61,7 +63,7 @@ class Canvas(ScrollView, can_focus=False):
 
     @property
     def _view(self) -> Region:
-        """In the layout's cells. A drawing with room to spare stands in the middle."""
+        """The visible region, in the layout's cells. A drawing with room to spare is centred."""
         room = self.scrollable_content_region.size
         spare = room - self.virtual_size
         return room.region.translate(self.scroll_offset - Offset(spare.width // 2, spare.height // 2))
@@ -76,12 +78,12 @@ class Canvas(ScrollView, can_focus=False):
             return
         box = self.drawing.layout.boxes[self.drawing.selected]
         column, room = self.drawing.layout.columns[box.column], self.scrollable_content_region.size
-        x = _keeping(self.scroll_offset.x, room.width, column.x, column.width, AHEAD.x)
-        y = _keeping(self.scroll_offset.y, room.height, box.y, box.height, AHEAD.y)
+        x = _offset_showing(self.scroll_offset.x, room.width, column.x, column.width, CURSOR_MARGIN.x)
+        y = _offset_showing(self.scroll_offset.y, room.height, box.y, box.height, CURSOR_MARGIN.y)
         self.scroll_to(x, y, animate=False, force=True, immediate=True)
 
 
-def _keeping(offset: int, room: int, start: int, size: int, ahead: int) -> int:
-    """The offset nearest to this one that shows a stretch and its surroundings."""
+def _offset_showing(offset: int, room: int, start: int, size: int, ahead: int) -> int:
+    """Return the scroll offset nearest to `offset` that shows `size` cells from `start`, with a margin."""
     margin = max(0, min(ahead, (room - size) // 2))
     return min(max(offset, start + size + margin - room), start - margin)

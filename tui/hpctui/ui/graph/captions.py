@@ -13,7 +13,7 @@ from hpctui.model.units import Duration
 from hpctui.state.diagnosis import reason_for
 from hpctui.ui.graph.chart import Chart
 
-NAMED = 3
+MAX_NAMED_PARENTS = 3
 """Parents of one kind that are listed by name."""
 
 _AFTER = {
@@ -26,13 +26,13 @@ _URGENCY = {state: at for at, state in enumerate(dict.fromkeys([State.FAILED, *S
 _GAP: Span = ("  ", PLAIN)
 
 
-def most_telling(jobs: Sequence[JobStatus]) -> JobStatus | None:
-    """One that failed, or else one that is running, and so on."""
+def most_urgent(jobs: Sequence[JobStatus]) -> JobStatus | None:
+    """Return the job that most needs attention: one that failed, or else one that is running, and so on."""
     return min(jobs, key=lambda job: _URGENCY[job.state], default=None)
 
 
 def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int) -> list[Span]:
-    """With as many of the counts as there is room for."""
+    """Return the pane's title, with as many counts of states as there is room for."""
     spans = [(pipeline.title, STRONG), (where, PLAIN)]
     if stale_for is not None:
         spans += [_GAP, (f"as of {Duration(max(1, int(stale_for))).parts[0]} ago", WARNING)]
@@ -43,9 +43,10 @@ def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int)
 
 
 def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
+    """Return a line about one node: its name, state, reason and parents."""
     node, jobs = chart.shown[key], pipeline.jobs_of(chart.members(key))
     spans = [(node.name, STRONG)]
-    job = most_telling(jobs)
+    job = most_urgent(jobs)
     if job:
         spans += [_GAP, state_span(job.state)] if node.tasks is None else _counts(jobs)
     if node.members:
@@ -55,8 +56,8 @@ def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
         spans += [_GAP, (detail, ERROR if job.faulty else PLAIN)]
     for kind, phrase in _AFTER.items():
         if names := [chart.shown[parent].name for how, parent in node.parents if how is kind]:
-            more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-            spans += [_GAP, (f"{phrase} {', '.join(names[:NAMED])}{more}", FAINT)]
+            more = f" and {len(names) - MAX_NAMED_PARENTS:,} more" if len(names) > MAX_NAMED_PARENTS else ""
+            spans += [_GAP, (f"{phrase} {', '.join(names[:MAX_NAMED_PARENTS])}{more}", FAINT)]
     return spans
 
 

@@ -6,26 +6,26 @@ from dataclasses import replace
 from hpctui.drawing.pipelines import Pipeline, pipeline_of, pipelines
 from hpctui.model.job import JobStatus, tally
 from hpctui.model.snapshot import Snapshot
-from hpctui.ui.graph.captions import most_telling
+from hpctui.ui.graph.captions import most_urgent
 from hpctui.ui.graph.chart import Chart
 
-LARGE = 40
+MAX_BOXED_NODES = 40
 """A graph that shows more nodes than this opens in the compact view."""
 
 
-class Tour:
-    """A visit to one pipeline. `cursor` is always a key of `chart.shown`."""
+class GraphPosition:
+    """The user's position in one pipeline. `cursor` is always a key of `chart.shown`."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         chart = Chart.of(pipeline.dag)
-        self.chart = replace(chart, compact=len(chart.shown) > LARGE)
+        self.chart = replace(chart, compact=len(chart.shown) > MAX_BOXED_NODES)
         self.cursor = next(iter(self.chart.shown))
         self._trail: dict[tuple[str, bool], str] = {}
         self.point_at(pipeline.jobs_of(pipeline.jobs))
 
     def update(self, pipeline: Pipeline) -> None:
-        """The chart, and with it the layout, stays for as long as the shape does."""
+        """Take a newer state of the pipeline. The chart and its layout are kept unless the shape has changed."""
         if pipeline.shape != self.pipeline.shape and pipeline.dag != self.chart.dag:
             chart = Chart.of(pipeline.dag, self.chart.opened, compact=self.chart.compact)
             key = self.cursor if self.cursor in pipeline.dag else next(iter(pipeline.dag))
@@ -34,23 +34,28 @@ class Tour:
         self.pipeline = pipeline
 
     def point_at(self, jobs: Sequence[JobStatus]) -> None:
-        """At the node of these jobs or, if they are of several, at the one that says most."""
-        if (job := most_telling(jobs)) and (key := self.pipeline.key_of(job)) in self.chart.dag:
+        """Move to the node of these jobs or, if they have several, to the one that most needs attention."""
+        if (job := most_urgent(jobs)) and (key := self.pipeline.key_of(job)) in self.chart.dag:
             alone = all(self.pipeline.key_of(other) == key for other in jobs)
             self.go(key, self.chart.revealing(key) if alone else self.chart)
 
     def go(self, key: str, chart: Chart | None = None) -> None:
+        """Move to a node or to its folded fan, in another chart if one is given."""
         self.chart = chart or self.chart
-        self.cursor = self.chart.stand_in(key)
+        self.cursor = self.chart.shown_key(key)
 
     def follow_edge(self, forward: bool) -> None:
+        """Move to a child, or to a parent, and remember the way back."""
         end = self.chart.along(self.cursor, forward, self._trail.get((self.cursor, forward)))
         if end != self.cursor:
             self._trail[end, not forward] = self.cursor
             self.cursor = end
 
     def matches(self, text: str) -> list[str]:
-        """The nodes with this in their name, or with tasks in the state of this name; an exact name comes first."""
+        """Return the nodes with this text in their name, or with tasks in the state of this name.
+
+        An exact name comes first.
+        """
         text, dag, jobs = text.strip().casefold(), self.chart.dag, self.pipeline.jobs
         found = [key for key in dag if text in dag[key].name.casefold() or text in tally(jobs.get(key, ()))]
         return sorted(found, key=lambda key: dag[key].name.casefold() != text) if text else []
@@ -62,7 +67,10 @@ class Tour:
 
 
 def newest_first(snapshots: Mapping[str, Snapshot], current: Pipeline | None) -> list[Pipeline]:
-    """All pipelines. The present state of `current` is among them, also if it is a lone job or another user's."""
+    """Return all pipelines, newest first.
+
+    `current` is among them in its present state, even if it is a lone job or another user's.
+    """
     found = [pipeline for snapshot in snapshots.values() for pipeline in pipelines(snapshot)]
     if current and current.cluster in snapshots and not any(each.continues(current) for each in found):
         found += filter(None, [pipeline_of(snapshots[current.cluster], current.run, next(iter(current.jobs), ""))])

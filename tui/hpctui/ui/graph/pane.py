@@ -21,14 +21,14 @@ from hpctui.ui.bars import StatusLine
 from hpctui.ui.graph import captions
 from hpctui.ui.graph.canvas import Canvas
 from hpctui.ui.graph.chart import Chart
-from hpctui.ui.graph.cursor import Tour, newest_first
+from hpctui.ui.graph.cursor import GraphPosition, newest_first
 from hpctui.ui.graph.search import SearchLine
 from hpctui.ui.host import Host
 from hpctui.ui.keymap import moves
 from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.style import stylesheet
 
-AT_ONCE = 200
+MAX_NODES_WITHOUT_THREAD = 200
 """A chart with more nodes than this is laid out in a thread."""
 EMPTY = (
     "No runs yet. Press {} to compose one.\nJobs that wait for each other show here too, however they were submitted."
@@ -36,6 +36,8 @@ EMPTY = (
 
 
 class GraphPane(Pane, can_focus=True):
+    """The pane that draws one pipeline as a graph, with a cursor on one node."""
+
     DEFAULT_CSS = stylesheet(__file__)
     SHOWS_JOBS = True
     HELP = (
@@ -67,7 +69,7 @@ class GraphPane(Pane, can_focus=True):
         super().__init__(host)
         self.snapshots: Mapping[str, Snapshot] = {}
         self.pipelines: list[Pipeline] = []
-        self.tour: Tour | None = None
+        self.position: GraphPosition | None = None
         self.canvas, self.search = Canvas(), SearchLine(self)
         self._notice, self._about = StatusLine(id="notice"), StatusLine(id="about")
         self._highlighted: Selection | None = None
@@ -83,20 +85,29 @@ class GraphPane(Pane, can_focus=True):
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         self.snapshots = snapshots
-        current = self.tour.pipeline if self.tour else None
+        current = self.position.pipeline if self.position else None
         self.pipelines = newest_first(snapshots, current)
         self._open(next((each for each in self.pipelines if current and each.continues(current)), self._newest))
         self._paint()
 
     def enter(self, selection: Selection | None) -> None:
-        """A selection that this pane made itself moves nothing, or coming back to a fold would open it."""
+        """Open the pipeline of the selected jobs, and point at them.
+
+        A selection that this pane made itself moves nothing, or coming back to a fold would open it.
+        """
         chosen = None
         if selection and selection.jobs and (snapshot := self.snapshots.get(selection.cluster)):
             chosen = pipeline_of(snapshot, selection.run, selection.jobs[0].id)
         self._open(chosen or self._newest)
-        if selection and chosen and self.tour and selection is not self._highlighted and selection is not self._left_on:
-            self.tour.point_at(selection.jobs)
-        self.pipelines = newest_first(self.snapshots, self.tour.pipeline if self.tour else None)
+        if (
+            selection
+            and chosen
+            and self.position
+            and selection is not self._highlighted
+            and selection is not self._left_on
+        ):
+            self.position.point_at(selection.jobs)
+        self.pipelines = newest_first(self.snapshots, self.position.pipeline if self.position else None)
         self.focus()
         self._paint(announce=True)
 
@@ -108,125 +119,139 @@ class GraphPane(Pane, can_focus=True):
         self._paint()
 
     def selections(self) -> list[Selection]:
-        if not self.tour or not (members := self.tour.members):
+        if not self.position or not (members := self.position.members):
             return []
-        pipeline = self.tour.pipeline
+        pipeline = self.position.pipeline
         if pipeline.run:
-            name = self.tour.chart.shown[self.tour.cursor].name
+            name = self.position.chart.shown[self.position.cursor].name
             return [Selection(pipeline.cluster, name, pipeline.jobs_of(members))]
         return [Selection(pipeline.cluster, jobs[0].name, jobs) for jobs in members.values()]
 
     @property
     def _newest(self) -> Pipeline | None:
-        """A live run if there is one; then any live pipeline; then the newest of all."""
+        """The pipeline to show by default: a live run, or else any live pipeline, or else the newest."""
         return min(self.pipelines, key=lambda each: (not each.live, each.live and not each.run), default=None)
 
     def _open(self, pipeline: Pipeline | None) -> None:
-        if pipeline and self.tour and pipeline.continues(self.tour.pipeline):
-            self.tour.update(pipeline)
+        if pipeline and self.position and pipeline.continues(self.position.pipeline):
+            self.position.update(pipeline)
         else:
-            self.tour = Tour(pipeline) if pipeline else None
+            self.position = GraphPosition(pipeline) if pipeline else None
             self.search.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "other":
             return len(self.pipelines) > 1
         if action == "fold":
-            return bool(self.tour and self.tour.cursor in self.tour.chart.fan_of)
-        return bool(self.tour) and not (action == "search" and self.search.has_focus_within)
+            return bool(self.position and self.position.cursor in self.position.chart.fan_of)
+        return bool(self.position) and not (action == "search" and self.search.has_focus_within)
 
     @property
-    def _placed(self) -> Tour | None:
-        """The tour, once its chart is on the screen."""
-        return self.tour if self.tour and self.tour.chart.laid_out else None
+    def _laid_out_position(self) -> GraphPosition | None:
+        """The position, or None until its chart is laid out."""
+        return self.position if self.position and self.position.chart.laid_out else None
 
     def action_follow(self, forward: bool) -> None:
-        if tour := self._placed:
-            tour.follow_edge(forward)
+        """Move to a child, or to a parent."""
+        if position := self._laid_out_position:
+            position.follow_edge(forward)
             self._paint()
 
     def action_step(self, steps: int) -> None:
-        if tour := self._placed:
-            tour.go(tour.chart.beside(tour.cursor, steps))
+        """Move down the column by so many nodes."""
+        if position := self._laid_out_position:
+            position.go(position.chart.beside(position.cursor, steps))
             self._paint()
 
     def action_page(self, direction: int) -> None:
-        if tour := self._placed:
-            self.action_step(direction * max(1, self.canvas.size.height // (1 if tour.chart.compact else 3)))
+        """Move down or up the column by a screenful."""
+        if position := self._laid_out_position:
+            self.action_step(direction * max(1, self.canvas.size.height // (1 if position.chart.compact else 3)))
 
     def action_end(self, last: bool) -> None:
-        if tour := self._placed:
-            tour.go(tour.chart.at_end(last))
+        """Move to the first or the last column."""
+        if position := self._laid_out_position:
+            position.go(position.chart.at_end(last))
             self._paint()
 
     def action_pan(self, x: int, y: int) -> None:
+        """Scroll by half a screen, without moving the cursor."""
         width, height = self.canvas.size
         self.canvas.scroll_relative(x * (width // 2), y * max(1, height // 2), animate=False)
 
     def action_fold(self) -> None:
-        if tour := self.tour:
-            tour.go(tour.cursor, tour.chart.toggled(tour.cursor))
+        """Fold or unfold the fan under the cursor."""
+        if position := self.position:
+            position.go(position.cursor, position.chart.toggled(position.cursor))
             self._paint()
 
     def action_compact(self) -> None:
-        if tour := self.tour:
-            tour.chart = replace(tour.chart, compact=not tour.chart.compact)
+        """Switch between boxes and the compact view."""
+        if position := self.position:
+            position.chart = replace(position.chart, compact=not position.chart.compact)
             self._paint()
 
     def action_other(self, step: int) -> None:
-        self._open(self.pipelines[(self._place + step) % len(self.pipelines)])
+        """Show an older pipeline, or a newer one for a negative step."""
+        self._open(self.pipelines[(self._pipeline_index + step) % len(self.pipelines)])
         self._paint()
 
     def action_search(self) -> None:
-        if self.tour:
-            self.search.open(self.tour)
+        """Open the search line."""
+        if self.position:
+            self.search.open(self.position)
 
     def on_search_line_moved(self) -> None:
         self._paint()
 
     def on_canvas_clicked(self, event: Canvas.Clicked) -> None:
         self.search.close()
-        if (tour := self._placed) and (key := tour.chart.at(*event.cell)) is not None:
-            tour.go(key, tour.chart.toggled(key) if event.twice else None)
+        if (position := self._laid_out_position) and (key := position.chart.at(*event.cell)) is not None:
+            position.go(key, position.chart.toggled(key) if event.twice else None)
             self._paint()
 
     @property
-    def _place(self) -> int:
-        tour = self.tour
-        return next((at for at, each in enumerate(self.pipelines) if tour and each.continues(tour.pipeline)), 0)
+    def _pipeline_index(self) -> int:
+        position = self.position
+        return next((at for at, each in enumerate(self.pipelines) if position and each.continues(position.pipeline)), 0)
 
     def _paint(self, *, announce: bool = False) -> None:
-        tour = self.tour
-        ready = bool(tour and self._lay_out(tour.chart))
+        position = self.position
+        ready = bool(position and self._lay_out(position.chart))
         self.canvas.display, self._notice.display = ready, not ready
-        self._notice.say(Text(f"Laying out {len(tour.chart.shown):,} jobs…" if tour else EMPTY.format(self.key("new"))))
-        self._about.say(_text(captions.about(tour.pipeline, tour.chart, tour.cursor) if tour else []))
-        if tour and ready:
-            faces = partial(_face, tour.pipeline, tour.chart, self._clock(tour.pipeline)[0])
-            self.canvas.show(Drawing(tour.chart.layout, faces, tour.cursor))
-        titles = self._title(), legend(tour.chart.layout) if tour and ready else []
+        self._notice.say(
+            Text(f"Laying out {len(position.chart.shown):,} jobs…" if position else EMPTY.format(self.key("new")))
+        )
+        self._about.say(_text(captions.about(position.pipeline, position.chart, position.cursor) if position else []))
+        if position and ready:
+            node_texts = partial(_node_text, position.pipeline, position.chart, self._clock(position.pipeline)[0])
+            self.canvas.show(Drawing(position.chart.layout, node_texts, position.cursor))
+        titles = self._title(), legend(position.chart.layout) if position and ready else []
         if titles != self._titles:
             self._titles = titles
             self.border_title, self.border_subtitle = map(_text, titles)
         self._announce(announce)
 
     def _title(self) -> list[Span]:
-        if not self.tour:
+        if not self.position:
             return [("Graph", PLAIN)]
-        pipeline = self.tour.pipeline
+        pipeline = self.position.pipeline
         where = f" on {pipeline.cluster}" * (len(self.snapshots) > 1)
-        where += f" ({self._place + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)
+        where += f" ({self._pipeline_index + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)
         return captions.heading(pipeline, where, self._clock(pipeline)[1], self.app.size.width - 6)
 
     def _clock(self, pipeline: Pipeline) -> tuple[float, float | None]:
-        """The cluster's time, which stands still once its snapshot is stale, and for how long it has."""
+        """Return the cluster's time, which stands still once its snapshot is stale, and the age of a stale snapshot."""
         snapshot = self.snapshots[pipeline.cluster]
         now = time.time() + snapshot.skew
         return (snapshot.taken, now - snapshot.taken) if snapshot.error and snapshot.taken else (now, None)
 
     def _lay_out(self, chart: Chart) -> bool:
-        """Whether its layout can be had at once. If not, it is made in a thread, and painted then."""
-        if chart.laid_out or len(chart.shown) <= AT_ONCE:
+        """Return whether the chart's layout can be had at once.
+
+        If not, compute it in a thread and paint afterwards.
+        """
+        if chart.laid_out or len(chart.shown) <= MAX_NODES_WITHOUT_THREAD:
             return True
 
         async def work() -> None:
@@ -239,17 +264,17 @@ class GraphPane(Pane, can_focus=True):
         return False
 
     def _announce(self, anyway: bool) -> None:
-        """The log below is that of one job, also where a fold has many."""
+        """Tell the app which job is under the cursor. The log shows one job, even where a fold has many."""
         selection = None
-        if self.tour and (job := captions.most_telling(self.tour.pipeline.jobs_of(self.tour.members))):
-            pipeline = self.tour.pipeline
+        if self.position and (job := captions.most_urgent(self.position.pipeline.jobs_of(self.position.members))):
+            pipeline = self.position.pipeline
             selection = Selection(pipeline.cluster, job.name, pipeline.jobs[pipeline.key_of(job)])
         if anyway or selection != self._highlighted:
             self._highlighted = selection
             self.post_message(Highlighted(selection))
 
 
-def _face(pipeline: Pipeline, chart: Chart, now: float, key: str) -> NodeText:
+def _node_text(pipeline: Pipeline, chart: Chart, now: float, key: str) -> NodeText:
     return node_text_of(pipeline.jobs_of(chart.members(key)), now)
 
 

@@ -16,7 +16,7 @@ from hpctui.ui.queue.columns import moment
 
 
 def headline(job: JobStatus, now: float) -> Text:
-    """The state and its cause."""
+    """Return a job's state with its cause, and its expected start if that is known."""
     text = Text.assemble(state_span(job.state))
     if job.cause is Cause.NEVER:
         text.append(", and it never starts", ERROR)
@@ -29,13 +29,17 @@ def headline(job: JobStatus, now: float) -> Text:
 
 
 def remedy(job: JobStatus) -> str:
-    """The action that may mend it. No change of its request helps a job whose parent failed."""
+    """Return the name of the action that may mend a job, or "".
+
+    No change of its request helps a job whose parent failed.
+    """
     if job.state is State.FAILED:
         return "rerun"
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
 def details(monitor: ClusterMonitor, job: JobStatus, state: Text, last_errors: list[Text]) -> Table:
+    """Return a table of a job's state, last errors, usage, request and paths."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")

@@ -32,14 +32,14 @@ from hpctui.ui.style import stylesheet
 
 VIEWS = ("Log", "Details", "Script")
 _TAB_GAP = "  "
-REST = 0.08
+CURSOR_REST = 0.08
 """Seconds for which the cursor must rest on a job before anything is fetched."""
-LATE_FILES = 90
+LATE_LOG_GRACE = 90
 """Seconds after a job's end in which a shared file system may still deliver its log."""
 
 
 def task_to_show(jobs: Sequence[JobStatus]) -> JobStatus:
-    """Of several tasks: one that failed, else one that runs, else the last that ran."""
+    """Return the task whose log to show: one that failed, or else one that runs, or else the last that ran."""
     job = min(
         jobs,
         key=lambda j: (
@@ -52,6 +52,8 @@ def task_to_show(jobs: Sequence[JobStatus]) -> JobStatus:
 
 
 class Inspector(Vertical):
+    """The box that shows the log, details or script of the job under the cursor."""
+
     DEFAULT_CSS = stylesheet(__file__)
     HINTS = (
         "log.back",
@@ -89,6 +91,7 @@ class Inspector(Vertical):
         self.reload()
 
     def follow(self, selection: Selection | None) -> None:
+        """Show the selected job, unless it is shown already and has not changed."""
         before = self.shown
         self.shown = (
             (self.client.monitor(selection.cluster), task_to_show(selection.jobs))
@@ -103,10 +106,11 @@ class Inspector(Vertical):
             self.reload()
 
     def reload(self, *, keep_log: bool = False) -> None:
+        """Fetch the current view again. With `keep_log`, what has been read of the log stays."""
         self.run_worker(partial(self._load, keep_log), exclusive=True)  # type: ignore[arg-type]
 
     async def _load(self, keep_log: bool) -> None:
-        await asyncio.sleep(REST)
+        await asyncio.sleep(CURSOR_REST)
         self.pager.display, self.sheet.display = self.view == "Log", self.view != "Log"
         if not self.shown:
             self.headline.display = False
@@ -133,7 +137,7 @@ class Inspector(Vertical):
         self._draw_frame()
 
     def _headline(self, monitor: ClusterMonitor, job: JobStatus) -> Text:
-        """With the key that mends it, if that can be used."""
+        """Return the job's headline, with the key that mends the job if that can be used."""
         text, action = headline(job, monitor.now()), remedy(job)
         if action and monitor.snapshot.owns(job) and not self.host.why_disabled(action):
             text.append(f"   {key_of(action, self.client.settings)} {action}s it", FAINT)
@@ -150,7 +154,7 @@ class Inspector(Vertical):
                 if not self.pager.read:
                     job = await self._open_log(monitor, job)
                 pause = 0.5 if await self.pager.catch_up() else min(pause * 1.5, 3)
-                if job.state not in LIVE and monitor.now() - (job.ended or 0) > LATE_FILES:
+                if job.state not in LIVE and monitor.now() - (job.ended or 0) > LATE_LOG_GRACE:
                     return None
             except Error as error:
                 self.pager.note, pause = str(error), 10
@@ -158,7 +162,7 @@ class Inspector(Vertical):
             await asyncio.sleep(pause)
 
     async def _open_log(self, monitor: ClusterMonitor, job: JobStatus) -> JobStatus:
-        """A failed job opens on its stderr, if that says anything."""
+        """Open the log, and return the job with its cause. A failed job opens on its stderr, unless that is empty."""
         self.stream = self.chosen_stream or "out"
         if job.state is State.FAILED and not self.chosen_stream:
             errors = await monitor.read_log(job, "err", None, 1)
@@ -207,10 +211,12 @@ class Inspector(Vertical):
             self._show_view()
 
     def next_view(self) -> None:
+        """Go to the next of the log, the details and the script."""
         self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
         self._show_view()
 
     def switch_stream(self) -> None:
+        """Switch between stdout and stderr, also for the jobs that are shown later."""
         self.stream = self.chosen_stream = "err" if self.stream == "out" else "out"
         self.view = "Log"
         self._show_view()
@@ -223,6 +229,7 @@ class Inspector(Vertical):
             (self.pager if self.view == "Log" else self.sheet).focus()
 
     def enlarge(self, enlarged: bool) -> None:
+        """Take the whole screen and the focus, or give them back."""
         if enlarged == self.enlarged:
             return
         self.enlarged = self.pager.can_focus = self.sheet.can_focus = enlarged
@@ -234,12 +241,14 @@ class Inspector(Vertical):
             widget.focus()
 
     def copyable(self, what: str) -> str:
+        """Return the shown job's id if `what` is "id", and else its log's path."""
         if not self.shown:
             return ""
         monitor, job = self.shown
         return monitor.address(job) if what == "id" else monitor.log_path(job, self.stream)
 
     def action_search(self) -> None:
+        """Open the field that searches the log."""
         if self.view == "Log":
             self.field.display = True
             self.field.focus()
@@ -250,6 +259,7 @@ class Inspector(Vertical):
         self.pager.search(event.value)
 
     def action_back(self) -> None:
+        """Close the search field, or else leave the enlarged view."""
         if self.field.display:
             self.field.display = False
             self.pager.focus()

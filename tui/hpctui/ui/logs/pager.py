@@ -22,8 +22,8 @@ from hpctui.model.text import printable
 from hpctui.ui.keymap import key_of, moves
 from hpctui.ui.logs.text import MAX_BYTES, LogText
 
-Read = Callable[[int | None, int], Awaitable[LogPiece | None]]
-Place = tuple[int, int]
+ReadLog = Callable[[int | None, int], Awaitable[LogPiece | None]]
+LogPosition = tuple[int, int]
 """A line, and a row of it once it is wrapped."""
 FIRST_READ = 32 << 10
 PAGE = 256 << 10
@@ -31,6 +31,8 @@ _FOUND = Style(reverse=True, bold=True)
 
 
 class Pager(Widget):
+    """A view of a log that holds only a window of the file, and reads more as the user scrolls."""
+
     BINDINGS = [
         *moves("scroll_rows(1)", "scroll_rows(-1)", "scroll_pages(1)", "scroll_pages(-1)"),
         Binding("space", "scroll_pages(1)"),
@@ -44,36 +46,39 @@ class Pager(Widget):
     ]
 
     class Changed(Message):
-        pass
+        """A message that the pager has been drawn again."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self._settings = settings
-        self.read: Read | None = None
+        self.read: ReadLog | None = None
         self.text: LogText | None = None
         self.note = self.needle = self._absent = ""
-        self.top: Place | None = None
-        """None while following."""
+        self.top: LogPosition | None = None
+        """The first visible row; None while following the end."""
         self.wrap, self.left = True, 0
         self._match: int | None = None
         self._rows: list[Strip] = []
         self._reading = asyncio.Lock()
 
-    def open(self, read: Read | None, note: str = "") -> None:
-        """`note` stands in for the log while there is none: at once without `read`, or else after the first look."""
+    def open(self, read: ReadLog | None, note: str = "") -> None:
+        """Switch to the log that `read` reads.
+
+        `note` is shown while there is none: at once without `read`, or else after the first read.
+        """
         self.workers.cancel_node(self)
         self.read, self.text, self.top, self.left, self._match = read, None, None, 0, None
         self.note, self._absent = "" if read else note, note
         self.draw()
 
     async def catch_up(self) -> bool:
-        """Reads what is new, and returns whether there was any."""
+        """Read what is new in the log, and return whether there was any."""
         async with self._reading:
             if not self.read:
                 return False
             text = self.text
             if text and self.top and text.end - text.start + PAGE > MAX_BYTES:
-                return False  # the lines that are being read must stay
+                return False  # more would push out the lines that the user is reading
             piece = await self.read(text.end if text else None, PAGE if text else FIRST_READ)
             if (
                 text
@@ -83,7 +88,7 @@ class Pager(Widget):
                 and (self.top or piece.end == piece.size)
             ):
                 self._shift(-text.append(piece))
-            else:  # at first, or it was cut short or replaced, or it outran us
+            else:  # the first read; or the file was truncated, was replaced, or grew faster than we read
                 piece = await self.read(None, FIRST_READ) if text and piece else piece
                 self.text, self.top, self.note = LogText(piece) if piece else None, None, self._absent
             self.draw()
@@ -128,7 +133,7 @@ class Pager(Widget):
         )
         return [Strip(piece.render(self.app.console)) for piece in pieces] or [whole]
 
-    def _step(self, place: Place, rows: int) -> Place:
+    def _step(self, place: LogPosition, rows: int) -> LogPosition:
         line, row = place[0], place[1] + rows
         while row < 0 and line > 0:
             line -= 1
@@ -137,10 +142,11 @@ class Pager(Widget):
             line, row = line + 1, row - height
         return line, max(0, row)
 
-    def _last_top(self) -> Place:
+    def _last_top(self) -> LogPosition:
         return self._step((len(self.text or ()), 0), -self.size.height)
 
     def draw(self) -> None:
+        """Work out the visible rows, and repaint those that changed."""
         rows: list[Strip] = []
         if self.text:
             line, skip = self.top or self._last_top()
@@ -171,6 +177,7 @@ class Pager(Widget):
         self.action_scroll_rows(3)
 
     def action_scroll_rows(self, rows: int) -> None:
+        """Scroll down by so many rows. More is read near either edge, and following resumes at the end."""
         if not self.text:
             return
         last = self._last_top()
@@ -185,17 +192,22 @@ class Pager(Widget):
         self.draw()
 
     def action_scroll_pages(self, pages: int) -> None:
+        """Scroll down by so many screenfuls."""
         self.action_scroll_rows(pages * max(1, self.size.height - 1))
 
     def action_pan(self, cells: int) -> None:
+        """Scroll unwrapped lines to the right by so many cells."""
         self.left = max(0, self.left + cells)
         self.draw()
 
     def action_wrap(self) -> None:
+        """Switch the wrapping of long lines on or off."""
         self.wrap, self.left, self.top = not self.wrap, 0, self.top and (self.top[0], 0)
         self.draw()
 
     def action_start(self) -> None:
+        """Go to the start of the file."""
+
         async def start() -> None:
             async with self._reading:
                 if self.read and (piece := await self.read(0, PAGE)):
@@ -204,15 +216,20 @@ class Pager(Widget):
         self._load(start)
 
     def action_follow(self) -> None:
+        """Go to the end of the file, and follow it."""
         self.top = self._match = None
         self._load(self.catch_up)
 
     def search(self, needle: str) -> None:
+        """Highlight a text, and go to its nearest match above."""
         self.needle, self._match = needle, None
         self.action_find(-1)
 
     def action_find(self, step: int) -> None:
-        """Looks through what is loaded and, going back, through as much again as may be held."""
+        """Go to the next match in the direction of `step`.
+
+        Going back, read an earlier part if the loaded one has none.
+        """
 
         async def find() -> None:
             for again in (False, True):

@@ -23,10 +23,12 @@ from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
 FEW_NODES = 24
-"""A cluster with no more shows its nodes from the start."""
+"""A cluster with at most this many nodes starts with its queues unfolded."""
 
 
-class Entry(Struct, frozen=True):
+class NodeRow(Struct, frozen=True):
+    """One row of the Nodes pane: a cluster, a queue or a node. Only a queue has a `key` and can be opened."""
+
     name: str
     note: str
     nodes: Sequence[ComputeNode]
@@ -36,26 +38,28 @@ class Entry(Struct, frozen=True):
 
 
 class NodeList(LineList):
-    entries: Sequence[Entry] = ()
+    """The list of clusters, queues and nodes, with bars of what is free."""
+
+    rows: Sequence[NodeRow] = ()
 
     def widths(self) -> tuple[int, int, int]:
-        """Of the name, of each resource, and of the note."""
+        """Return the widths of the name, of each resource, and of the note."""
         resource = min(28, (self.line_width - 22) // 3)
         name = min(28, (self.line_width - 3 * resource) * 3 // 5 + 1)
         return name, resource, self.line_width - name - 3 * resource
 
     def spans(self, index: int) -> list[Span]:
-        entry, (name, resource, note) = self.entries[index], self.widths()
-        fold = "  " * entry.depth + ("" if not entry.depth else "  " if not entry.key else "▾ " if entry.open else "▸ ")
-        spans = fitted([(f" {fold}", FAINT), (entry.name, PLAIN if entry.depth else STRONG)], name)
-        if not entry.nodes:
-            return [*spans, (entry.note, FAINT)]
+        row, (name, resource, note) = self.rows[index], self.widths()
+        fold = "  " * row.depth + ("" if not row.depth else "  " if not row.key else "▾ " if row.open else "▸ ")
+        spans = fitted([(f" {fold}", FAINT), (row.name, PLAIN if row.depth else STRONG)], name)
+        if not row.nodes:
+            return [*spans, (row.note, FAINT)]
         for field in ("cpus", "memory", "gpus"):
-            free, total = (sum(getattr(node, key) for node in entry.nodes) for key in (f"free_{field}", field))
+            free, total = (sum(getattr(node, key) for node in row.nodes) for key in (f"free_{field}", field))
             shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
             meter = [*bar(free / total, max(3, resource - 13), SUCCESS), (shown, PLAIN)] if total else []
             spans += fitted(meter, resource)
-        return spans + fitted([(entry.note, FAINT)], note)
+        return spans + fitted([(row.note, FAINT)], note)
 
 
 def _memory(mib: int) -> str:
@@ -65,6 +69,8 @@ def _memory(mib: int) -> str:
 
 
 class NodesPane(Pane):
+    """The pane that shows free CPUs, memory and GPUs. It asks the schedulers only while it is visible."""
+
     DEFAULT_CSS = stylesheet(__file__)
     HINTS = ("nodes.open", "new", "queue", "quit")
     HELP = (
@@ -107,29 +113,30 @@ class NodesPane(Pane):
             self._draw()
             await asyncio.sleep(monitor.poll_interval)
 
-    def _entries(self) -> Iterator[Entry]:
+    def _rows(self) -> Iterator[NodeRow]:
         for cluster, nodes in self.clusters.items():
             if isinstance(nodes, str):
-                yield Entry(cluster, nodes, (), 0)
+                yield NodeRow(cluster, nodes, (), 0)
                 continue
-            yield Entry(cluster, plural(len(nodes), "node"), nodes, 0)
+            yield NodeRow(cluster, plural(len(nodes), "node"), nodes, 0)
             for queue in sorted({queue for node in nodes for queue in node.queues or ["all"]}):
                 members = [node for node in nodes if queue in (node.queues or ["all"])]
                 is_open = self.opened.get((cluster, queue), len(nodes) <= FEW_NODES)
-                yield Entry(queue, plural(len(members), "node"), members, 1, (cluster, queue), is_open)
-                yield from (Entry(node.name, node.state, [node], 2) for node in members if is_open)
+                yield NodeRow(queue, plural(len(members), "node"), members, 1, (cluster, queue), is_open)
+                yield from (NodeRow(node.name, node.state, [node], 2) for node in members if is_open)
 
     def _draw(self) -> None:
         name, resource, _ = self.list.widths()
         titles = "".join(title.ljust(resource) for title in ("FREE CPUS", "FREE MEMORY", "FREE GPUS"))
         self.header.say(Text(" " + " QUEUE, NODE".ljust(name) + titles + "STATE", FAINT))
-        self.list.entries = list(self._entries())
-        self.list.set_length(len(self.list.entries), self.list.cursor)
+        self.list.rows = list(self._rows())
+        self.list.set_length(len(self.list.rows), self.list.cursor)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
 
     def action_toggle_open(self) -> None:
-        if self.list.entries and (entry := self.list.entries[self.list.cursor]).key:
-            self.opened[entry.key] = not entry.open
+        """Show or hide the nodes of the queue under the cursor."""
+        if self.list.rows and (row := self.list.rows[self.list.cursor]).key:
+            self.opened[row.key] = not row.open
             self._draw()

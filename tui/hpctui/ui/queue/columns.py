@@ -27,28 +27,33 @@ from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import reason_for
-from hpctui.ui.queue.rows import Row
+from hpctui.ui.queue.rows import QueueRow
 
 GAP = 2
 
 
 class Cell(Struct, frozen=True):
-    row: Row
+    """What a column needs to draw one row."""
+
+    row: QueueRow
     monitor: ClusterMonitor
     now: float
     width: int
 
 
 class Column(Struct, frozen=True):
+    """A column of the job table: its title, its least width, and how it draws and sorts a row."""
+
     title: str
     width: int
     spans: Callable[[Cell], list[Span]]
-    order: Callable[[Row], Any]
+    order: Callable[[QueueRow], Any]
     keep: int = 1
     """Columns with a lower number are dropped first."""
 
 
 def moment(epoch: int | None) -> str:
+    """Return a time as the local time of day, with the date unless it is today."""
     if epoch is None:
         return ""
     today = time.localtime(epoch)[:3] == time.localtime()[:3]
@@ -80,7 +85,7 @@ def _progress(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
     width = max(5, cell.width - 14)
     if row.counts:
-        if (shown := sum(row.counts.values())) < row.whole:  # a bar would pass for that of the whole
+        if (shown := sum(row.counts.values())) < row.whole:  # a bar would look like the progress of all tasks
             return [(f"{shown} of {row.whole} match", FAINT)]
         ended = f" {ended_count(row.counts)}/{shown}"
         return [*tasks_bar(row.counts, max(0, min(width, cell.width - len(ended)))), (ended, PLAIN)]
@@ -97,7 +102,7 @@ def _progress(cell: Cell) -> list[Span]:
     return [*bar(used, width, style), (spent, PLAIN), (limit, FAINT)]
 
 
-def _fraction(row: Row) -> float:
+def _fraction(row: QueueRow) -> float:
     if row.counts:
         return ended_count(row.counts) / sum(row.counts.values())
     return 1 if row.job.state in ENDED else (row.job.elapsed(time.time()) or 0) / (row.job.time_limit or 1e9)
@@ -106,9 +111,9 @@ def _fraction(row: Row) -> float:
 def _where(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
     if row.counts and len(row.counts) == 1 and row.state is not State.FAILED:
-        return _account(job, cell.now) if row.state is not State.RUNNING else []
+        return _reason_or_hosts(job, cell.now) if row.state is not State.RUNNING else []
     if not row.counts:
-        return _account(job, cell.now)
+        return _reason_or_hosts(job, cell.now)
     failures = Counter[str]()
     for each in row.jobs:
         if each.state is State.FAILED:
@@ -118,7 +123,7 @@ def _where(cell: Cell) -> list[Span]:
     return [(", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), FAINT)]
 
 
-def _account(job: JobStatus, now: float) -> list[Span]:
+def _reason_or_hosts(job: JobStatus, now: float) -> list[Span]:
     if job.cause is Cause.NEVER:
         return [(f"! never starts: {job.reason}", ERROR)]
     if job.expected and job.expected > now + 30:
@@ -130,7 +135,7 @@ def _account(job: JobStatus, now: float) -> list[Span]:
 
 
 def _text(title: str, width: int, field: str, keep: int = 1) -> Column:
-    def text(row: Row) -> str:
+    def text(row: QueueRow) -> str:
         return str(getattr(row.job, field))
 
     return Column(title, width, lambda cell: [(text(cell.row), PLAIN)], text, keep)
@@ -144,7 +149,7 @@ def _number(title: str, width: int, field: str, shown: Callable[[int], str] = st
     return Column(title, width, spans, lambda row: getattr(row.job, field) or 0)
 
 
-def _id_order(row: Row) -> tuple[int, str]:
+def _id_order(row: QueueRow) -> tuple[int, str]:
     return len(row.job.id) if row.job.id.isdecimal() else len(re.split(r"\D", row.job.id)[0]), row.job.id
 
 
@@ -168,19 +173,22 @@ COLUMNS = {
     "memory": _number("MEMORY", 6, "memory", lambda mib: Memory(mib).brief),
     "exit_code": _number("EXIT", 4, "exit_code"),
 }
-USUAL = ("name", "id", "cluster", "user", "queue", "state", "progress", "where")
-MEASURED = 1000
+DEFAULT_COLUMNS = ("name", "id", "cluster", "user", "queue", "state", "progress", "where")
+MEASURED_ROWS = 1000
 """Rows from which the widths of names and ids are taken."""
 
 
-def _id_width(row: Row) -> int:
+def _id_width(row: QueueRow) -> int:
     job = row.job
     return len(job.id) + 2 * (job.tasks is not None) + (len(str(job.indices.first)) if row.is_task else 0)
 
 
-def layout(names: Sequence[str], rows: Sequence[Row], width: int) -> dict[str, int]:
-    """The columns that fit, with their widths. Spare room goes to whole names, then to reasons and longer bars."""
-    sample = rows[:MEASURED]
+def layout(names: Sequence[str], rows: Sequence[QueueRow], width: int) -> dict[str, int]:
+    """Return the columns that fit, with their widths.
+
+    Spare room goes to whole names, then to reasons and longer bars.
+    """
+    sample = rows[:MEASURED_ROWS]
     ids = max((_id_width(row) for row in sample), default=0)
     name = max((2 * row.depth + 2 + cell_len(row.name) + 20 * row.swept for row in sample), default=0)
     widths = {each: COLUMNS[each].width for each in names} | ({"id": max(6, min(ids, 20))} if "id" in names else {})

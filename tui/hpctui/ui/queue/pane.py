@@ -21,16 +21,18 @@ from hpctui.ui.fields import TextField
 from hpctui.ui.host import Host
 from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.queue import columns
-from hpctui.ui.queue.rows import Key, Row, Table, View, build
+from hpctui.ui.queue.rows import QueueRow, QueueView, RowKey, RowTree, build
 from hpctui.ui.queue.table import JobTable
 from hpctui.ui.style import stylesheet
 
-HISTORY_DAYS = (1, 7, 30, 90)
-LARGE = 2000
+HISTORY_STEPS_IN_DAYS = (1, 7, 30, 90)
+MAX_JOBS_WITHOUT_THREAD = 2000
 """With more jobs, rows are built in a thread."""
 
 
 class QueuePane(Pane):
+    """The pane that lists the jobs of all clusters, with folds, marks, a filter and sorting."""
+
     DEFAULT_CSS = stylesheet(__file__)
     SHOWS_JOBS = True
     HINTS = (
@@ -60,15 +62,15 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.snapshots: Mapping[str, Snapshot] = {}
-        self.view, self.built = View(), Table()
+        self.view, self.built = QueueView(), RowTree()
         self.sorted_by, self.descending, self.everyone, self.days = "", False, False, 0
-        self.wanted: Key | None = None
+        self.wanted: RowKey | None = None
         """Where the cursor is to go once the row is there."""
         self.header, self.table = StatusLine(id="header"), JobTable(host.client)
         self.field = TextField(placeholder="words, or state:failed queue:gpu cluster:x")
         self._outdated = asyncio.Event()
         self._rebuild = False
-        """More than the order is outdated."""
+        """Whether the rows must be built again, and not only sorted."""
         self._next_rows = asyncio.Event()
         self._asked_rows: asyncio.Event | None = None
         """Set once the rows are those that the user's last key asked for."""
@@ -103,9 +105,9 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def go_to_run(self, cluster: str, run: str) -> None:
         self.wanted, self.field.value, self.field.display = (cluster, run, ""), "", False
         self.table.marks.clear()
-        self._look(query="", cluster=None)
+        self._change_view(query="", cluster=None)
 
-    def _look(self, **changes: Any) -> None:
+    def _change_view(self, **changes: Any) -> None:
         self.view, self._rebuild = replace(self.view, **changes), True
         self._reorder()
 
@@ -114,14 +116,17 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._outdated.set()
 
     async def on_key(self) -> None:
-        """A key that was typed ahead must not act on the rows from before a filter, a sort or a fold."""
+        """Hold a key until the rows are current.
+
+        One that was typed ahead must not act on the rows from before a filter, a sort or a fold.
+        """
         if self._asked_rows and not self.field.has_focus:
             await self._asked_rows.wait()
 
     async def _keep_building(self) -> None:
         while await self._outdated.wait():
             self._outdated.clear()
-            large = sum(len(each.outside) for each in self.snapshots.values()) > LARGE
+            large = sum(len(each.outside) for each in self.snapshots.values()) > MAX_JOBS_WITHOUT_THREAD
             rebuild, self._rebuild = self._rebuild, False
             wanted, self.wanted = self.wanted, None
             shown, self._next_rows = self._next_rows, asyncio.Event()
@@ -131,15 +136,15 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             self.on_line_list_moved()
             shown.set()
 
-    def _build(self, anew: bool) -> tuple[Table, list[Row]]:
+    def _build(self, anew: bool) -> tuple[RowTree, list[QueueRow]]:
         table = build(self.snapshots, self.view) if anew else self.built
         column = columns.COLUMNS.get(self.sorted_by)
         return table, table.rows(column.order if column else None, self.descending)
 
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
-        usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED])
-        names = self.client.settings.columns or [name for name in columns.USUAL if usual.get(name, True)]
+        usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED_ROWS])
+        names = self.client.settings.columns or [name for name in columns.DEFAULT_COLUMNS if usual.get(name, True)]
         self.table.widths = columns.layout(names, self.table.rows, max(20, self.size.width - 3))
         arrow = " ↓" if self.descending else " ↑"
         titles = (
@@ -201,14 +206,19 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         return action != "filter" or not self.field.has_focus
 
     def action_move(self, lines: int) -> None:
+        """Move the cursor down by so many rows."""
         self.table.action_move(lines)
 
     def action_toggle_open(self) -> None:
+        """Fold or unfold the row under the cursor. On a single job, enlarge its log."""
         if row := self.table.row:
             self.host.action_enlarge() if row.open is None else self.action_set_open(not row.open)
 
     def action_set_open(self, is_open: bool) -> None:
-        """Folding from inside goes to the row that holds the cursor."""
+        """Unfold or fold the row under the cursor.
+
+        From inside a run or an array, fold the row that holds the cursor.
+        """
         table = self.table
         if not (row := table.row):
             return
@@ -216,26 +226,29 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             row = next(each for each in reversed(table.rows[: table.cursor]) if each.depth < row.depth)
         if row.open is not None:
             self.view.opened[row.key], self.wanted = is_open, row.key
-            self._look()
+            self._change_view()
 
     def action_mark(self) -> None:
+        """Mark or unmark the row under the cursor, and move down."""
         if row := self.table.row:
             self.table.marks ^= {row.key}
             self.table.action_move(1)
             self._draw()
 
     def action_mark_all(self) -> None:
+        """Mark every top-level row that is shown."""
         self.table.marks = {row.key for row in self.table.rows if not row.depth}
         self._draw()
 
     def action_filter(self) -> None:
+        """Open the filter's field."""
         self.field.display = True
         self.field.focus()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value != self.view.query:
             self.table.to_top = bool(event.value)
-            self._look(query=event.value)
+            self._change_view(query=event.value)
 
     def on_input_submitted(self) -> None:
         self.field.display = False
@@ -243,6 +256,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._draw()
 
     def action_back(self) -> None:
+        """Clear the marks, or else the filter."""
         if self.table.marked and not self.field.has_focus:
             self.table.marks.clear()
             self._draw()
@@ -251,6 +265,8 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             self.on_input_submitted()
 
     def action_sort(self) -> None:
+        """Ask for a column to sort by. Choosing the same one again reverses the order."""
+
         def sort(name: str | None) -> None:
             if name is not None:
                 self.descending, self.sorted_by = name == self.sorted_by and not self.descending, name
@@ -261,22 +277,25 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.app.push_screen(Choose("Sort by", options | {"": "live first, then newest"}), sort)
 
     def action_next_cluster(self) -> None:
+        """Show only the next cluster, or all of them after the last."""
         choices = [*self.snapshots, None]
-        self._look(cluster=choices[(choices.index(self.view.cluster) + 1) % len(choices)])
+        self._change_view(cluster=choices[(choices.index(self.view.cluster) + 1) % len(choices)])
 
     def action_everyone(self) -> None:
+        """Show or hide other users' jobs."""
         self.everyone = not self.everyone
         for monitor in map(self.client.monitor, self.snapshots):
             monitor.show_everyone(self.everyone)
         self._draw()
 
     def action_history(self) -> None:
-        self.days = next((days for days in HISTORY_DAYS if days > self.days), self.days)
+        """Load ended jobs from further back."""
+        self.days = next((days for days in HISTORY_STEPS_IN_DAYS if days > self.days), self.days)
         for monitor in map(self.client.monitor, self.snapshots):
             self.host.run_in_background(monitor.load_history(self.days))
         self._draw()
 
 
-def _selection(row: Row) -> Selection:
+def _selection(row: QueueRow) -> Selection:
     job = row.job
     return Selection(row.cluster, f"{job.name}[{job.tasks}]" if row.is_task else row.name, row.jobs)

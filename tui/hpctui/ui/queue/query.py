@@ -17,7 +17,10 @@ _FIELDS: dict[str, Callable[[JobStatus], str]] = {
 
 
 def matching(query: str, cluster: str, jobs: Sequence[JobStatus]) -> Sequence[JobStatus]:
-    """Every term must hold. A key's value matches at the start, so that the list narrows as it is typed."""
+    """Return the jobs that match every term.
+
+    A key's value matches at the start, so that the list narrows as it is typed.
+    """
     for term in query.lower().split():
         key, colon, value = term.partition(":")
         values = tuple(filter(None, value.split(","))) or ("",)

@@ -10,7 +10,7 @@ from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.ui.queue.query import matching
 
-Key = tuple[object, ...]
+RowKey = tuple[object, ...]
 MAX_OPEN_JOBS = 20
 """A run with more jobs starts folded."""
 MAX_TASK_ROWS = 2000
@@ -19,8 +19,11 @@ _RUN_RANKS = {state: 0 if state in LIVE else 2 << 40 for state in State}
 _RANKS = _RUN_RANKS | dict.fromkeys(LIVE - {State.RUNNING}, 1 << 40)
 
 
-class Row(Struct, gc=False):
-    """There may be 100,000, so a plain job's row is little more than the job."""
+class QueueRow(Struct, gc=False):
+    """One row of the job table: a run, a job, an array or some of its tasks.
+
+    There may be 100,000, so a plain job's row is little more than the job.
+    """
 
     cluster: str
     job: JobStatus
@@ -36,43 +39,51 @@ class Row(Struct, gc=False):
     whole: int = 0
     """The number of all its tasks, where a filter may have left some out."""
     swept: bool = False
-    """It is a task, with parameters."""
+    """Whether it is a task of a sweep, and so has parameters."""
 
     @property
     def jobs(self) -> Sequence[JobStatus]:
+        """All the jobs that the row stands for."""
         return self.group or (self.job,)
 
     @property
     def state(self) -> State:
+        """The job's state, or the first of the counted states in a row of several."""
         return next(iter(self.counts)) if self.counts else self.job.state
 
     @property
     def name(self) -> str:
+        """The run's id, the task's index or the job's name."""
         return self.job.run if self.is_run else f"[{self.job.tasks}]" if self.is_task else self.job.name
 
     @property
-    def key(self) -> Key:
-        """The same for the same job in every snapshot, also after a rerun."""
+    def key(self) -> RowKey:
+        """The row's identity, which is the same in every snapshot, even after a rerun."""
         job = self.job
         whose = (job.run, "") if self.is_run else job.key
         return (self.cluster, *whose, *([job.indices.first if job.size == 1 else "rest"] * self.is_task))
 
 
-class View(Struct, frozen=True):
+class QueueView(Struct, frozen=True):
+    """What the user chose to see: the filter, the cluster and the folds."""
+
     query: str = ""
     cluster: str | None = None
-    opened: dict[Key, bool] = {}
+    opened: dict[RowKey, bool] = {}
     """What the user opened or folded. A run is noted when first seen, so that it doesn't fold by itself."""
 
 
-class Table(Struct, frozen=True):
-    tops: list[Row] = []
-    """In the usual order."""
-    inside: dict[int, list[Row]] = {}
+class RowTree(Struct, frozen=True):
+    """The top-level rows, the rows inside the open ones, and the number of tasks in each state."""
+
+    tops: list[QueueRow] = []
+    """The top-level rows, in the default order."""
+    inside: dict[int, list[QueueRow]] = {}
     """The rows below each open one of them, by its `id()`."""
     counts: dict[State, int] = {}
 
-    def rows(self, order: Callable[[Row], Any] | None, descending: bool) -> list[Row]:
+    def rows(self, order: Callable[[QueueRow], Any] | None, descending: bool) -> list[QueueRow]:
+        """Return all visible rows. Only the top-level ones are sorted, and each keeps its own rows below it."""
         tops = sorted(self.tops, key=order, reverse=descending) if order else self.tops
         if not self.inside:
             return tops
@@ -84,8 +95,9 @@ class Table(Struct, frozen=True):
         return rows
 
 
-def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
-    tops: list[Row] = []
+def build(snapshots: Mapping[str, Snapshot], view: QueueView) -> RowTree:
+    """Return the rows of the snapshots, filtered and folded as the view says."""
+    tops: list[QueueRow] = []
     runs: dict[tuple[str, str], RunStatus] = {}
     for name, snapshot in snapshots.items():
         if view.cluster in (None, name):
@@ -102,61 +114,61 @@ def build(snapshots: Mapping[str, Snapshot], view: View) -> Table:
         counts.update(row.counts)
         if row.open:
             inside[id(row)] = list(_inside(row, runs.get((row.cluster, row.job.run)), view))
-    return Table(tops, inside, {state: counts[state] for state in State if counts[state]})
+    return RowTree(tops, inside, {state: counts[state] for state in State if counts[state]})
 
 
-def _usual_order(row: Row) -> int:
-    """Live runs and running jobs, then other live jobs, then ended ones; the newest first in each."""
+def _usual_order(row: QueueRow) -> int:
+    """Return a sort key: live runs and running jobs, then other live jobs, then ended ones; each newest first."""
     job = row.job
     rank = (_RUN_RANKS if row.is_run else _RANKS)[row.state if row.counts else job.state]
     return rank - (job.submitted or 1 << 39)
 
 
-def _run_row(cluster: str, run: RunStatus, jobs: Sequence[JobStatus], view: View) -> Row:
+def _run_row(cluster: str, run: RunStatus, jobs: Sequence[JobStatus], view: QueueView) -> QueueRow:
     if len(run.jobs) == 1:
         row = _job_row(cluster, jobs, run.rows, view)
         row.is_run = True
         row.open = None if row.open is None else view.opened.get(row.key, False)
         return row
-    row = Row(cluster, jobs[0], jobs, tally(jobs), is_run=True, whole=_whole(run.rows, view))
+    row = QueueRow(cluster, jobs[0], jobs, tally(jobs), is_run=True, whole=_whole(run.rows, view))
     eventful = any(job.state in LIVE or job.state in BAD for job in run.rows)
     row.open = view.opened.setdefault(row.key, eventful and len(run.jobs) <= MAX_OPEN_JOBS) or bool(view.query)
     return row
 
 
-def _whole(jobs: Sequence[JobStatus], view: View) -> int:
+def _whole(jobs: Sequence[JobStatus], view: QueueView) -> int:
     return sum(job.size for job in jobs) if view.query else 0
 
 
 def _job_row(
-    cluster: str, jobs: Sequence[JobStatus], unfiltered: Sequence[JobStatus], view: View, depth: int = 0
-) -> Row:
+    cluster: str, jobs: Sequence[JobStatus], unfiltered: Sequence[JobStatus], view: QueueView, depth: int = 0
+) -> QueueRow:
     if jobs[0].tasks is None:
-        return Row(cluster, jobs[0], depth=depth)
-    row = Row(cluster, jobs[0], jobs, tally(jobs), depth, whole=_whole(unfiltered, view))
+        return QueueRow(cluster, jobs[0], depth=depth)
+    row = QueueRow(cluster, jobs[0], jobs, tally(jobs), depth, whole=_whole(unfiltered, view))
     row.open = view.opened.get(row.key, False)
     return row
 
 
-def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: View) -> list[Row]:
+def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: QueueView) -> list[QueueRow]:
     arrays: dict[str, list[JobStatus]] = {}
     for job in jobs:
         if job.tasks is not None:
             arrays.setdefault(job.id, []).append(job)
-    rows = [Row(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]
+    rows = [QueueRow(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]
     for tasks in arrays.values():
         if found := matching(view.query, cluster, tasks):
             rows.append(_job_row(cluster, sorted(found, key=lambda job: job.indices.first), tasks, view))
     return rows
 
 
-def _inside(parent: Row, run: RunStatus | None, view: View) -> Iterator[Row]:
+def _inside(parent: QueueRow, run: RunStatus | None, view: QueueView) -> Iterator[QueueRow]:
     if not (parent.is_run and run and len(run.jobs) > 1):
         tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
         swept = bool(run and run.run.workflow.jobs[parent.job.name].sweep)
         for task in sorted(tasks, key=lambda task: task.indices.first):
             counts = tally([task]) if task.size > 1 else None
-            yield Row(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, swept=swept)
+            yield QueueRow(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, swept=swept)
         return
     by_name: dict[str, list[JobStatus]] = {}
     for job in parent.jobs:

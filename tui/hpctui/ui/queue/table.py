@@ -9,27 +9,30 @@ from hpctui.drawing.spans import FAINT, PLAIN, WARNING, Span, fitted
 from hpctui.model.job import LIVE, QUEUED
 from hpctui.ui.lines import LineList
 from hpctui.ui.queue.columns import COLUMNS, GAP, Cell
-from hpctui.ui.queue.rows import Key, Row
+from hpctui.ui.queue.rows import QueueRow, RowKey
 
 
 class JobTable(LineList):
+    """The list that draws the Queue pane's rows in columns, and keeps their marks."""
+
     def __init__(self, client: Client) -> None:
         super().__init__()
         self.client = client
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[QueueRow] = ()
         self.widths: dict[str, int] = {}
-        self.marks: set[Key] = set()
+        self.marks: set[RowKey] = set()
         self.hint = ""
         self.to_top = False
         """The next rows are those of a new filter, so the cursor goes to the first."""
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> QueueRow | None:
+        """The row under the cursor, if there is any."""
         return self.rows[self.cursor] if self.rows else None
 
     @property
-    def marked(self) -> list[Row]:
-        """A mark on a row that is folded or filtered away does not count."""
+    def marked(self) -> list[QueueRow]:
+        """The marked rows. A mark on a row that is folded or filtered away does not count."""
         return [row for row in self.rows if row.key in self.marks] if self.marks else []
 
     def empty(self) -> str:
@@ -50,14 +53,14 @@ class JobTable(LineList):
         return [(text, FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
 
     def tick(self) -> None:
-        """Only the time that a job has run, or has still to wait, changes by itself."""
+        """Repaint if a visible job has a running time or an expected start. Nothing else changes by itself."""
         top = self.scroll_offset.y
         jobs = (row.job for row in self.rows[top : top + self.size.height])
         if any(job.expected or (job.started is not None and job.state in QUEUED) for job in jobs):
             self.repaint()
 
-    def show(self, rows: Sequence[Row], wanted: Key | None, *, with_inside: bool) -> None:
-        """Puts the cursor on the row with that key or, if it is gone, leaves it where it is."""
+    def show(self, rows: Sequence[QueueRow], wanted: RowKey | None, *, with_inside: bool) -> None:
+        """Show these rows, with the cursor on `wanted`. If that row is gone, the cursor stays where it is."""
         self.rows, cursor = rows, self.cursor
         if self.to_top:
             cursor, self.to_top = 0, False

@@ -12,13 +12,15 @@ from textual.widget import Widget
 from hpctui.model.text import printable
 
 
-def entitle(widget: Widget, title: str) -> None:
-    """Only if it differs, since a new title repaints the whole widget."""
+def set_title(widget: Widget, title: str) -> None:
+    """Set a widget's border title. An equal title is skipped, since setting one repaints the whole widget."""
     if widget.border_title != (content := Content(printable(title))).markup:
         widget.border_title = content
 
 
-class Sheet(ScrollView, can_focus=False, inherit_bindings=False):
+class LineView(ScrollView, can_focus=False, inherit_bindings=False):
+    """A scrolling view of lines that repaints only those that are visible and have changed."""
+
     def __init__(self, classes: str = "") -> None:
         super().__init__(classes=classes)
         self._length = 0
@@ -26,10 +28,14 @@ class Sheet(ScrollView, can_focus=False, inherit_bindings=False):
         self._sent: dict[int, Text] = {}
 
     def display_lines(self, lines: Sequence[Text], reveal: Region | None = None) -> None:
+        """Show these lines, and scroll to the region `reveal`."""
         self._display(lines.__getitem__, Size(max((line.cell_len for line in lines), default=0), len(lines)), reveal)
 
     def display_list(self, length: int, line_at: Callable[[int], Text], cursor: int) -> None:
-        """Of a list that may be long, only the lines in sight are made."""
+        """Show a list, and scroll to its cursor.
+
+        `line_at` is called only for visible lines, as the list may be long.
+        """
         self._display(line_at, Size(0, length), Region(0, cursor, 1, 1))
 
     def _display(self, line_at: Callable[[int], Text], size: Size, reveal: Region | None) -> None:

@@ -1,4 +1,4 @@
-"""A workflow that is being written. It is its YAML text, so comments and order are never lost."""
+"""A workflow that is being written. It is held as YAML text, so its comments and its order are never lost."""
 
 import os
 import re
@@ -22,21 +22,23 @@ _COMMENT = re.compile(r"(?<!\S)#.*\S")
 
 
 class WouldOverwrite(Refused):
-    """The file holds text that the draft has not seen."""
+    """The error for a save that would replace text which the draft was not opened from."""
 
 
-class Kept(Struct, frozen=True):
-    """An unsaved draft in the state folder."""
+class StoredDraft(Struct, frozen=True):
+    """The copy of an unsaved draft that is stored in the state folder."""
 
     text: str
     saved: str
     folder: str
     file: str | None
     aside: bool
-    """The user went on to something else, so it does not come back by itself."""
+    """Whether the user went on to another draft. If so, this one is not reopened at the next start."""
 
 
 class Draft:
+    """The text of a workflow that is being edited, with its file and its history for undo."""
+
     def __init__(self, text: str = "", file: Path | None = None, folder: Path | None = None) -> None:
         self.text = self.saved = text
         self.file = file and file.absolute()
@@ -50,36 +52,41 @@ class Draft:
 
     @property
     def path(self) -> Path:
+        """The draft's file, or the one that it would get if it were saved now."""
         return self.path_for(self.text)
 
     def path_for(self, text: str) -> Path:
-        """Its file; or the one that it would get, which is named after its first job."""
+        """Return the draft's file; if it has none, a path that is named after the first job in `text`."""
         return self.file or self.folder / f"{slug(next(iter(jobs_of(text, 'job')), 'workflow'))}.yaml"
 
     @property
     def unsaved(self) -> bool:
+        """Whether the text has changed since it was opened or last saved."""
         return self.text != self.saved
 
     def change(self, edit: Callable[[str], str], topic: object = None) -> None:
-        """Changes in a row with one topic are one step, each made to the text from before the first.
+        """Apply an edit to the text, as one step for undo.
 
-        So a value that is emptied on the way to its next one keeps its place and its comments.
+        Edits in a row with the same topic make one step, and each is applied to the text from before the first. So a
+        value that is emptied on the way to its next one keeps its place and its comments.
         """
         if (text := edit(self.base(topic))) != self.text:
             self._past = self._past if self._continues(topic) else [*self._past[-MAX_UNDO:], self.text]
             self.text, self._topic, self._future = text, topic, []
 
     def base(self, topic: object) -> str:
-        """The text to which the next change of this topic is made."""
+        """Return the text to which the next edit with this topic will be applied."""
         return self._past[-1] if self._continues(topic) else self.text
 
     def _continues(self, topic: object) -> bool:
         return topic is not None and topic == self._topic
 
     def undo(self) -> bool:
+        """Take back the last step, and return whether there was one."""
         return self._step(self._past, self._future)
 
     def redo(self) -> bool:
+        """Repeat the last step that was undone, and return whether there was one."""
         return self._step(self._future, self._past)
 
     def _step(self, source: list[str], other: list[str]) -> bool:
@@ -90,11 +97,15 @@ class Draft:
         return True
 
     def lost_comments(self) -> list[str]:
-        """Those in the file that saving would remove."""
+        """Return the comments in the file that saving would remove."""
         left = set(_COMMENT.findall(self.text))
         return [comment for comment in _COMMENT.findall(self.saved) if comment not in left] if self.file else []
 
     def save(self, file: Path, *, overwrite: bool = False) -> None:
+        """Write the text to a file, which becomes the draft's own.
+
+        Without `overwrite`, it raises WouldOverwrite if that is another existing file, or has changed on disk.
+        """
         text, file = self.text, file.absolute()
         if not overwrite and os.path.lexists(file):
             if file != self.file:
@@ -105,7 +116,7 @@ class Draft:
         self.file, self.folder, self.saved = file, file.parent, text
 
     def keep(self) -> None:
-        """Brings the copy that outlives this process up to date. Any thread may call it."""
+        """Update the draft's copy in the state folder, or remove it if nothing is unsaved. Any thread may call this."""
         with self._keeping:
             self._keep()
 
@@ -114,14 +125,17 @@ class Draft:
             with suppress(OSError):
                 self._copy.unlink()
             return
-        with suppress(OSError):  # writing tells of it
+        with suppress(OSError):  # write_text reports the failure
             self._copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        kept = Kept(self.text, self.saved, str(self.folder), str(self.file) if self.file else None, self.aside)
+        kept = StoredDraft(self.text, self.saved, str(self.folder), str(self.file) if self.file else None, self.aside)
         write_text(self._copy, msgspec.json.encode(kept).decode())
 
     @classmethod
-    def resume(cls, copy: Path, kept: Kept) -> "Draft":
-        """The copy gets a new name, so that two dashboards never write over each other's."""
+    def resume(cls, copy: Path, kept: StoredDraft) -> "Draft":
+        """Return the draft that a stored copy holds.
+
+        The copy gets a new name, so that two dashboards never write over each other's.
+        """
         draft = cls(kept.saved, Path(kept.file) if kept.file else None, Path(kept.folder))
         draft.change(lambda _: kept.text)
         with suppress(OSError):
@@ -129,12 +143,12 @@ class Draft:
         return draft
 
 
-def kept_drafts() -> dict[Path, Kept]:
-    """The newest first."""
+def kept_drafts() -> dict[Path, StoredDraft]:
+    """Return the stored copies of unsaved drafts by their paths, the newest first."""
     found = []
     for copy in _kept_folder().glob("*.json"):
         with suppress(OSError, msgspec.DecodeError):
-            found.append((copy.stat().st_mtime, copy, msgspec.json.decode(copy.read_bytes(), type=Kept)))
+            found.append((copy.stat().st_mtime, copy, msgspec.json.decode(copy.read_bytes(), type=StoredDraft)))
     return {copy: kept for _, copy, kept in sorted(found, key=lambda each: -each[0])}
 
 

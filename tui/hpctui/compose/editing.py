@@ -1,6 +1,7 @@
-"""Changes to the jobs in a workflow's text. `stem` is that of its file, which names a single job at the top.
+"""Edits the jobs in a workflow's text. `stem` is the stem of its file, which names a single job at the top.
 
-What is done for each key is cached, so that for a long text a thread can do it first. Results must not be changed.
+The functions that run on each keystroke are cached, so that for a long text a thread can compute them ahead. Callers
+must not change their results.
 """
 
 import itertools
@@ -23,6 +24,7 @@ from hpctui.model.spec import DependencyKind
 from hpctui.model.text import printable
 
 Parents = Mapping[str, Sequence[DependencyKind]]
+"""The jobs that one job waits for, with the kinds of dependency on each."""
 
 
 _paths = lru_cache(maxsize=8)(job_paths)
@@ -30,14 +32,14 @@ _paths = lru_cache(maxsize=8)(job_paths)
 
 @lru_cache(maxsize=4)
 def values_of(text: str) -> Plain:
-    """None while the text is not YAML."""
+    """Return the value of the whole text, or None while the text is not YAML."""
     with suppress(BadFile):
         return get_value(text, [])
     return None
 
 
 def jobs_of(text: str, stem: str) -> dict[str, tuple[PathStep, ...]]:
-    """Each job's path in the text; none while the text is not YAML."""
+    """Return each job's path in the text, by name. There are none while the text is not YAML."""
     try:
         return _paths(text, stem)
     except BadFile:
@@ -45,11 +47,13 @@ def jobs_of(text: str, stem: str) -> dict[str, tuple[PathStep, ...]]:
 
 
 def free_name(text: str, stem: str, like: str = "job") -> str:
+    """Return a name that no job has: `like`, with a number at its end if that is needed."""
     taken, base = jobs_of(text, stem), re.sub(r"[0-9]+\Z", "", like) or "job"
     return next(name for n in itertools.count(1) if (name := f"{base}{n if n > 1 else ''}") not in taken)
 
 
 def add_job(text: str, stem: str, name: str, keys: Mapping[str, Plain]) -> str:
+    """Return the text with a new job after the others."""
     text = nest_single_job(text, stem)
     if isinstance(jobs := lookup(values_of(text), ["jobs"]), list):
         return set_value(text, ["jobs", len(jobs)], {"name": name, **keys})
@@ -57,6 +61,7 @@ def add_job(text: str, stem: str, name: str, keys: Mapping[str, Plain]) -> str:
 
 
 def duplicate_job(text: str, stem: str, name: str, new: str) -> str:
+    """Return the text with a copy of a job, named `new`."""
     text = nest_single_job(text, stem)
     job = get_value(text, _paths(text, stem)[name])
     keys = {key: value for key, value in job.items() if identity(key) != "name"} if isinstance(job, dict) else {}
@@ -65,7 +70,7 @@ def duplicate_job(text: str, stem: str, name: str, new: str) -> str:
 
 @lru_cache(maxsize=2)
 def rename_job(text: str, stem: str, name: str, new: str) -> str:
-    """Jobs that wait for it go on doing so."""
+    """Return the text with a job renamed, also in the dependencies of the jobs that wait for it."""
     paths = _paths(text, stem)
     if new == name:
         return text
@@ -77,12 +82,12 @@ def rename_job(text: str, stem: str, name: str, new: str) -> str:
         text = set_value(text, [*paths[name], "name"], new)
     else:
         text = rename_key(text, paths[name], new)
-    return _referring(text, stem, name, [new])
+    return _replace_parent(text, stem, name, [new])
 
 
 def delete_job(text: str, stem: str, name: str) -> str:
-    """Jobs that waited for it no longer do."""
-    text = _referring(nest_single_job(text, stem), stem, name, [])
+    """Return the text without a job, and without the dependencies on it."""
+    text = _replace_parent(nest_single_job(text, stem), stem, name, [])
     paths = _paths(text, stem)
     for other, path in paths.items():
         if isinstance(path[-1], int) and not get_value(text, [*path, "name"]):  # or it would take on another's name
@@ -92,13 +97,20 @@ def delete_job(text: str, stem: str, name: str) -> str:
 
 @lru_cache(maxsize=2)
 def set_field(text: str, stem: str, name: str | None, field: FormField, typed: str) -> str:
-    """Of a job, or of the workflow. A job stays one when its last key is emptied."""
+    """Return the text with a field set to what was typed: in the job `name`, or in the workflow if that is None.
+
+    A job still exists after its last key is emptied.
+    """
     text = field.put(text, () if name is None else _paths(text, stem)[name], typed)
     return text if name is None or name in _paths(text, stem) else add_job(text, stem, name, {})
 
 
-def _referring(text: str, stem: str, name: str, instead: list[str]) -> str:
-    """Each change reads all of its text, so a fan of many jobs is changed job by job, if their lines stand alone."""
+def _replace_parent(text: str, stem: str, name: str, instead: list[str]) -> str:
+    """Replace `name` with the names in `instead`, in the dependencies of every job.
+
+    Each edit parses all the text that it is given. So if several jobs wait for this one, each is edited in its own
+    lines, provided that those can be read apart from the rest.
+    """
     paths, parents = _paths(text, stem), parents_of(text, stem)
     children = [child for child in paths if name in parents[child]]
     if len(children) > 1:
@@ -112,23 +124,27 @@ def _referring(text: str, stem: str, name: str, instead: list[str]) -> str:
             for job, piece in zip(paths, pieces, strict=True):
                 if name in parents[job]:
                     (path,) = job_paths(head + piece, stem).values()
-                    piece = _refer(head + piece, path, name, instead).removeprefix(head)
+                    piece = _replace_parent_in_job(head + piece, path, name, instead).removeprefix(head)
                 result += piece
             if result.count(head) == 1 and parents_of(result, stem) == wanted:
                 return result
     for child in children:
-        text = _refer(text, paths[child], name, instead)
+        text = _replace_parent_in_job(text, paths[child], name, instead)
     return text
 
 
 def _cut_between_jobs(text: str) -> list[str]:
-    """What is above the first job, and then each job's lines. Raises ValueError if the jobs are between brackets."""
+    """Split the text into what is above the first job, and each job's lines.
+
+    Raises ValueError if the jobs are between brackets.
+    """
     (jobs,) = (node for key, node in parse(text, "draft").pairs if identity(key.text) == "jobs" and not node.style)
     starts = [line_start(text, node.start) for node in jobs.children[:: 2 if jobs.kind == "mapping" else 1]]
     return [text[start:end] for start, end in itertools.pairwise([0, *starts, len(text)])]
 
 
-def _refer(text: str, path: Sequence[PathStep], name: str, instead: list[str]) -> str:
+def _replace_parent_in_job(text: str, path: Sequence[PathStep], name: str, instead: list[str]) -> str:
+    """Replace `name` with the names in `instead`, in the dependencies of the job at the path."""
     for kind in DependencyKind:
         if name in (listed := _listed(get_value(text, [*path, kind]))):
             names = [new for old in listed for new in (instead if old == name else [old])]
@@ -142,7 +158,7 @@ def _listed(value: Plain) -> list[str]:
 
 @lru_cache(maxsize=4)
 def parents_of(text: str, stem: str) -> dict[str, dict[str, list[DependencyKind]]]:
-    """For each job, what it waits for and how; also in a text with faults."""
+    """Return the parents of each job, with the kinds of dependency on each. The text may have faults."""
     found: dict[str, dict[str, list[DependencyKind]]] = {}
     whole = values_of(text)
     jobs = lookup(whole, ["jobs"])
@@ -157,7 +173,7 @@ def parents_of(text: str, stem: str) -> dict[str, dict[str, list[DependencyKind]
 
 
 def descendants(parents: Mapping[str, Parents], name: str) -> set[str]:
-    """The job and all that wait for it: as its parent, any of them would make a cycle."""
+    """Return the job and all that wait for it, directly or not. Any of them would make a cycle as its parent."""
     children: dict[str, list[str]] = {}
     for child, its_parents in parents.items():
         for parent in its_parents:
@@ -171,6 +187,7 @@ def descendants(parents: Mapping[str, Parents], name: str) -> set[str]:
 
 
 def set_parents(text: str, stem: str, name: str, parents: Parents) -> str:
+    """Return the text with a job's dependencies replaced, or raise BadInput if that would make a cycle."""
     known = parents_of(text, stem)
     if cyclic := descendants(known, name) & (parents.keys() - known[name].keys()):
         raise BadInput(f'"{name}" can\'t wait for "{min(cyclic)}": that would make a cycle')

@@ -1,4 +1,4 @@
-"""The most that a plan can use, by what its jobs ask for."""
+"""Adds up the most that a plan can use, from what its jobs ask for."""
 
 from msgspec import Struct
 
@@ -6,12 +6,14 @@ from hpctui.model.run import Plan
 
 
 class Totals(Struct):
+    """A plan's numbers of jobs and tasks, and the hours that they use if each runs to its time limit."""
+
     jobs: int = 0
     tasks: int = 0
     core_hours: float = 0
     gpu_hours: float = 0
     node_hours: float = 0
-    """Of the jobs that ask for nodes, since many sites charge for those whole."""
+    """The node hours of the jobs that ask for nodes, since many sites charge for those whole."""
     unlimited: list[str] = []
     """Jobs with no time limit that we know of, which the hours leave out."""
     native: list[str] = []
@@ -19,6 +21,7 @@ class Totals(Struct):
 
 
 def totals(plan: Plan) -> Totals:
+    """Add up what the jobs of a plan ask for."""
     total = Totals(jobs=len(plan.workflow.jobs))
     for name, job in plan.workflow.jobs.items():
         size, nodes = len(job.indices or ()) or 1, job.nodes or 1

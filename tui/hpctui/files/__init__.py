@@ -1,1 +1,1 @@
-"""The YAML files: settings, site profiles and workflows."""
+"""Reads, checks and edits the user's YAML files: settings, site profiles and workflows."""

@@ -12,12 +12,12 @@ _PIPES = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def resolved(path: str | Path, folder: Path = Path()) -> Path:
-    """A path as typed, with `~` expanded, and relative to `folder`."""
+    """Return a typed path with `~` expanded, and joined to `folder` if it is relative."""
     return folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def folder_of(path: Path) -> str:
-    """The folder that a workflow's paths are relative to. A pipe has none, so the current one stands in."""
+    """Return the folder that a workflow file's paths are relative to. For a pipe, that is the current folder."""
     folder = str(Path.cwd() if path.parent in _PIPES else path.absolute().parent)
     try:
         folder.encode()
@@ -27,7 +27,7 @@ def folder_of(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Without a byte-order mark, and with line feeds only."""
+    """Return a UTF-8 file's text, with no byte-order mark and with line feeds only, or raise BadInput."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)

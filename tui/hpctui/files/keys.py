@@ -1,4 +1,4 @@
-"""The ways in which people spell keys."""
+"""The spellings of hpctui's keys, and the rules for them that the YAML editor needs."""
 
 from collections.abc import Container
 
@@ -26,23 +26,23 @@ _SPELLINGS = {
 }
 ALIASES = {alias: key for key, aliases in _SPELLINGS.items() for alias in aliases.split()}
 
-_KINDRED = {
+_RELATED = {
     "command": "cmd executable",
     "gpus": "gres",
     "logs": "output error stdout stderr",
     "cwd": "chdir initialdir",
 }
-KINDRED = {word: key for key, words in _KINDRED.items() for word in words.split()}
-"""Words that take another kind of value than our key does, which is therefore only suggested."""
+RELATED_WORDS = {word: key for key, words in _RELATED.items() for word in words.split()}
+"""Words for which one of our keys is suggested. They are not aliases, as they take another kind of value."""
 NATIVE_WORDS = "directives constraint exclusive exclude nodelist reservation licenses signal requeue mem_per_cpu"
 """Options that people look for, and that have no portable key."""
 
-SPARE = "x-"
-"""A key at the top of a file that starts with this is not read: it is a place for anchors."""
+ANCHOR_PREFIX = "x-"
+"""The prefix of top-level keys that are not read, and serve as a place for anchors."""
 
 
 def identity(spelling: str) -> str:
-    """The same for all spellings of a key."""
+    """Return a key's main spelling, such as `memory` for `Mem`."""
     folded = _folded(spelling)
     return ALIASES.get(folded, folded)
 
@@ -52,7 +52,7 @@ def _folded(spelling: str) -> str:
 
 
 def canonical(spelling: str, keys: Container[str]) -> str | None:
-    """Which of `keys` is meant, if any."""
+    """Return the one of `keys` that a spelling means, or None."""
     if spelling in keys:
         return spelling
     return next((key for key in (_folded(spelling), identity(spelling)) if key in keys), None)
@@ -64,6 +64,6 @@ DIALECT = Dialect(
     shorthands=(("launcher", "name"),),
     folder_keys=("workdir", "cwd"),
     main_section="jobs",
-    anchor_prefixes=(SPARE,),
+    anchor_prefixes=(ANCHOR_PREFIX,),
 )
 """The rules for the keys of workflows, settings and site profiles."""

@@ -13,7 +13,7 @@ from hpctui.model.spec import JobSpec
 
 
 def plain(value: object, key: str = "") -> Plain:
-    """Any value of the model, as a file has it."""
+    """Return any value of the model as a file holds it. `key` is the key that it stands under."""
     match value:
         case None | Quoted():
             return value
@@ -33,6 +33,7 @@ def plain(value: object, key: str = "") -> Plain:
 
 
 def _given(struct: Struct) -> dict[str, Any]:
+    """Return those fields of a struct that a file can hold, and that differ from their defaults."""
     given = {key: value for key, unset in _defaults(type(struct)).items() if (value := getattr(struct, key)) != unset}
     return given | struct.native if isinstance(struct, JobSpec) else given
 

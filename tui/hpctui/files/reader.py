@@ -1,4 +1,4 @@
-"""Turns a tree into the model's structs, guided by their types, and gathers all that is wrong on the way."""
+"""Turns a YAML tree into the model's structs, guided by their types, and collects every problem on the way."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET, inspect, structs
 
-from hpctui.files.keys import ALIASES, DIALECT, KINDRED, NATIVE_WORDS, SPARE, canonical, identity
+from hpctui.files.keys import ALIASES, ANCHOR_PREFIX, DIALECT, NATIVE_WORDS, RELATED_WORDS, canonical, identity
 from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
 from hpctui.files.yaml.problems import BadFile, KeyPath, Source
 from hpctui.files.yaml.tree import YamlNode
@@ -23,17 +23,17 @@ T = TypeVar("T")
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SUGGESTIONS = 30
-"""Looking for the nearest name is slow, so only so many problems get one."""
-_SEVERAL = {
+"""How many problems get a suggested spelling. Looking for the nearest name is slow."""
+_ITEM_SEPARATORS = {
     **dict.fromkeys(("command", "notify", "options", "modules"), r"\s+"),
     **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
     "each": "\n",
 }
-"""Where one text stands for a list, what would make it look like several items."""
+"""For each key that takes a list, the pattern that makes one text look like several items."""
 
 
 class Reader:
-    """Its methods give UNSET for a value that they have reported."""
+    """Reads the values of one file and collects its problems. A method returns UNSET for a value that it reported."""
 
     def __init__(self, name: str, natives: Natives) -> None:
         self.source = Source(name, inherits={"jobs": "defaults"})
@@ -42,38 +42,43 @@ class Reader:
         self.faulty: set[KeyPath] = set()
         """The paths of the problems, and all that encloses them."""
         self.unread: set[KeyPath] = set()
-        """What is there but was not understood: a misspelt key, by its right name, or a mapping that is none."""
+        """The paths that could not be read: a misspelt key, by its right name, or a value that should be a mapping."""
         self.single_job: KeyPath | None = None
         """The path of a job whose keys stand among the workflow's."""
         self._keys: dict[type, dict[str, inspect.Type]] = {}
         self._array_pieces = 0
 
     def report(self, path: KeyPath, message: str) -> Any:
+        """Record a problem at the path, and return UNSET."""
         self.problems.append(Problem(path, message))
         self.faulty.update(path[:end] for end in range(len(path) + 1))
         return UNSET
 
     @property
     def suggests(self) -> bool:
+        """Whether there are still few enough problems to suggest a spelling for the next one."""
         return len(self.problems) < _SUGGESTIONS
 
     def finish(self) -> None:
+        """Raise BadFile if any problem has been reported."""
         if self.problems:
             raise BadFile(self.source, self.problems)
 
     def read(self, root: YamlNode, struct: type[T]) -> T:
-        """A whole file, with defaults in the place of what was reported."""
+        """Return a whole file as a struct, with defaults in the place of the values that were reported."""
         value: T = self._struct(root, struct, ())
         if value is UNSET:
             self.finish()
         return value
 
     def keys(self, struct: type) -> dict[str, inspect.Type]:
+        """Return the keys that a struct has in a file, with the type of each."""
         if struct not in self._keys:
             self._keys[struct] = keys_of(shape_of(struct), self.natives)
         return self._keys[struct]
 
     def value(self, node: YamlNode, shape: inspect.Type, path: KeyPath) -> Any:
+        """Return a node's value, converted to the type `shape`."""
         self.source.lines.setdefault(path, node.line)
         options = options_of(shape)
         if len(options) > 1 and node.empty:
@@ -92,12 +97,12 @@ class Reader:
                     return self._counted(_convert(node.text, scalar), node)
                 except ValueError as error:
                     return self.report(path, str(error))
-        return self._not_text(node, path)
+        return self._report_not_text(node, path)
 
     def named(
         self, node: YamlNode, path: KeyPath, name_of: Callable[[str], str] = str
     ) -> Iterator[tuple[str, YamlNode]]:
-        """The entries of a mapping, each once."""
+        """Yield the name and the value of each entry of a mapping. A name that is repeated is reported."""
         if node.kind != "mapping":
             if not node.empty:
                 self.unread.add(path)
@@ -115,12 +120,12 @@ class Reader:
                 yield name, value
 
     def fields(self, node: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> dict[str, Any]:
-        """The values of those of `keys` that a mapping gives."""
+        """Return the converted values that a mapping gives for `keys`. Any other key is reported."""
         values = {}
         for key, child in self.named(node, path, lambda spelling: canonical(spelling, keys) or spelling):
             if key not in keys:
-                if path or not key.startswith(SPARE):
-                    self.report((*path, key), self._unknown(key, child, keys, path))
+                if path or not key.startswith(ANCHOR_PREFIX):
+                    self.report((*path, key), self._unknown_key_message(key, child, keys, path))
             elif DIALECT.is_unset(key, child):
                 del self.source.lines[*path, key]
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
@@ -137,15 +142,17 @@ class Reader:
         if missing := [field.name for field in shape_of(struct).fields if field.required and field.name not in values]:
             return UNSET if path in self.faulty else self.report(path, f"needs {' and '.join(missing)}")
         if struct is JobSpec:
-            native = {name: self._given(values.pop(name), (*path, name)) for name in self.natives if name in values}
+            native = {
+                name: self._native_options(values.pop(name), (*path, name)) for name in self.natives if name in values
+            }
             values["native"] = {name: given for name, given in native.items() if given}
         try:
             return struct(**values)
         except ValueError as error:
             return self.report(path, str(error))
 
-    def _given(self, options: msgspec.Struct, path: KeyPath) -> Any:
-        """Also a key that is given at its default, since it overrides an earlier layer."""
+    def _native_options(self, options: msgspec.Struct, path: KeyPath) -> Any:
+        """Return the native options that the file sets, even to their default, which overrides an earlier layer."""
         given = {key: value for key, value in structs.asdict(options).items() if (*path, key) in self.source.lines}
         return msgspec.json.decode(to_json(given))
 
@@ -153,14 +160,17 @@ class Reader:
         children = node.children if node.kind == "list" else [node]
         if isinstance(shape, inspect.LiteralType):
             children = [word for child in children for word in _words(child, shape)]
-        elif node.kind == "text" and (doubt := _several(node, path)):
+        elif node.kind == "text" and (doubt := _ambiguous_list_message(node, path)):
             self.report(path, doubt)
             return ()
         items = [self.value(child, shape, (*path, str(at))) for at, child in enumerate(children) if not child.empty]
         return tuple(item for item in items if item is not UNSET)
 
     def _counted(self, value: T, node: YamlNode) -> T:
-        """Arrays with steps are kept index by index, so a short file could ask for any amount of memory."""
+        """Count an array's ranges toward the file's limit, and return the value.
+
+        An array with a step is stored index by index, so a short file could otherwise ask for any amount of memory.
+        """
         if isinstance(value, Array):
             self._array_pieces += len(value.indices.ranges)
             if self._array_pieces > MAX_TASKS:
@@ -168,13 +178,14 @@ class Reader:
                 raise BadFile.at(self.source.name, node.line, message)
         return value
 
-    def _not_text(self, node: YamlNode, path: KeyPath) -> Any:
+    def _report_not_text(self, node: YamlNode, path: KeyPath) -> Any:
         if node.kind == "mapping":
             return self.report(path, 'takes one value, not keys; put text that holds ": " or starts with { in quotes')
         remedy = 'for several lines write "run: |" and indent them' if path[-1] == "run" else "remove the [ ] or the -"
         return self.report(path, f"takes one value, not a list; {remedy}, or put text that starts with [ in quotes")
 
-    def _unknown(self, key: str, value: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> str:
+    def _unknown_key_message(self, key: str, value: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> str:
+        """Return the message for an unknown key, with the most likely remedy."""
         if value.empty and ":" in key:
             return "unknown key; put a blank after the colon"
         if not self.suggests:
@@ -184,7 +195,7 @@ class Reader:
         if "run" in keys and identity(key) in NATIVE_WORDS.split():
             return "unknown key; a scheduler's own options are written like slurm: {directives: [--exclusive]}"
         keys = {**keys, **self.keys(Workflow)} if path == self.single_job else keys
-        others = {word: meant for word, meant in (ALIASES | KINDRED).items() if meant in keys}
+        others = {word: meant for word, meant in (ALIASES | RELATED_WORDS).items() if meant in keys}
         if match := nearest(key, [*keys, *others]):
             key = match if match in keys else others[match]
             self.unread.add((*path, key))
@@ -192,7 +203,10 @@ class Reader:
 
 
 def _misfit(node: YamlNode, option: inspect.Type) -> int:
-    """Orders the types that a value may have. Text wins, except over unquoted true, false and numbers."""
+    """Rank how badly a node fits a type; the lowest wins.
+
+    Text is preferred, except for bare true, false and numbers.
+    """
     match option:
         case inspect.StructType() | inspect.DictType():
             return 0 if node.kind == "mapping" else 4
@@ -206,20 +220,21 @@ def _misfit(node: YamlNode, option: inspect.Type) -> int:
 
 
 def _words(node: YamlNode, choices: inspect.LiteralType) -> list[YamlNode]:
-    """Fixed words as schedulers take them: `END,FAIL`, `ALL` or `NONE`."""
+    """Split a list of fixed words that is written as schedulers take it: `END,FAIL`, `ALL` or `NONE`."""
     if node.kind != "text":
         return [node]
     words = {"all": choices.values, "none": ()}.get(node.text.lower(), node.text.replace(",", " ").split())
     return [structs.replace(node, text=str(word)) for word in words]
 
 
-def _several(node: YamlNode, path: KeyPath) -> str | None:
+def _ambiguous_list_message(node: YamlNode, path: KeyPath) -> str | None:
+    """Return a message if one text that is given for a list could be meant as several items, and otherwise None."""
     key = "sweep" if path[-2:-1] == ("sweep",) and path[:-2] != ("jobs",) else path[-1]
     if key == "sweep" and not node.style and re.fullmatch(r"[0-9]+ *(-|:|\.\.) *[0-9]+", node.text):
         return f'"{node.text}" could be a range or one value; list each value, like [1, 2, 3], or put it in quotes'
-    if key not in _SEVERAL or (node.style and "," in _SEVERAL[key]):
+    if key not in _ITEM_SEPARATORS or (node.style and "," in _ITEM_SEPARATORS[key]):
         return None
-    if len(parts := re.split(_SEVERAL[key], node.text.strip(), maxsplit=8)) == 1:
+    if len(parts := re.split(_ITEM_SEPARATORS[key], node.text.strip(), maxsplit=8)) == 1:
         return None
     if key == "each":
         return 'these lines could be one task or one each; start each task with "- "'
@@ -229,6 +244,7 @@ def _several(node: YamlNode, path: KeyPath) -> str | None:
 
 
 def _convert(text: str, shape: inspect.Type) -> Any:
+    """Return the text as a value of a scalar type, or raise ValueError with a remedy."""
     word = text.strip().lower()
     match shape:
         case inspect.CustomType(cls=scalar):

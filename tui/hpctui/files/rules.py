@@ -1,4 +1,4 @@
-"""What must hold between the keys of a job, and between the jobs of a workflow."""
+"""Checks the rules that hold between the keys of a job, and between the jobs of a workflow."""
 
 import math
 import re
@@ -15,10 +15,11 @@ from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
 
 _ARRAY_KEYS = ("array", "replicates", "sweep", "each")
-_CYCLES_TOLD = 10
+_MAX_CYCLES_REPORTED = 10
 
 
 def check_workflow(reader: Reader, workflow: Workflow) -> None:
+    """Report to the reader each fault in a workflow's paths, defaults, jobs and dependencies."""
     for key, where in (("upload", "this file's folder"), ("download", "the workdir")):
         for path in getattr(workflow, key):
             if not path or re.match("/|~[^/]*/|~$", path) or ".." in PurePosixPath(path).parts:
@@ -35,7 +36,7 @@ def check_workflow(reader: Reader, workflow: Workflow) -> None:
 
 
 def check_shared_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
-    """Those of a cluster or a site, which hold for every workflow."""
+    """Report each fault in the defaults of a cluster or a site, which apply to every workflow."""
     _check_defaults(reader, defaults, path)
     for key in _given(reader, defaults, path, (*WORK_KEYS, *_ARRAY_KEYS)):
         reader.report((*path, key), "can't be a default for every workflow; put it in the workflow's file")
@@ -48,6 +49,7 @@ def _check_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
 
 
 def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
+    """Report the faults that a job or a set of defaults has by itself, before the two are combined."""
     variables = {("env",): spec.env, ("sweep",): spec.sweep, ("launcher", "env"): getattr(spec.launcher, "env", {})}
     for keys, names in variables.items():
         for name in names:
@@ -65,12 +67,12 @@ def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
 
 
 def _given(reader: Reader, spec: JobSpec, path: KeyPath, keys: tuple[str, ...]) -> list[str]:
-    """A key with a faulty value counts, so that one mistake is not reported twice."""
+    """Return those of `keys` that are set. One with a faulty value counts, so that a mistake is not reported twice."""
     return [key for key in keys if getattr(spec, key) or (*path, key) in reader.faulty]
 
 
 def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> IndexSet | None:
-    """Gives the indices of its tasks, which are empty if it is no array, or None where a fault hides them."""
+    """Report a job's faults, and return its tasks' indices: empty if it is no array, or None if a fault hides them."""
     path = ("jobs", name)
     if not name.strip() or "/" in name or printable(name) != name:
         reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
@@ -107,6 +109,7 @@ def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[s
 
 
 def _check_pairing(reader: Reader, name: str, parent: str, indices: dict[str, IndexSet | None]) -> None:
+    """Report an `after_each` for which some task has no partner in the parent."""
     path = ("jobs", name, DependencyKind.EACH.value)
     ours, theirs = indices[name], indices[parent]
     if ours is None or theirs is None:
@@ -120,7 +123,7 @@ def _check_pairing(reader: Reader, name: str, parent: str, indices: dict[str, In
 
 def _check_cycles(reader: Reader, jobs: dict[str, JobSpec]) -> None:
     parents = {name: {parent: kind for kind, parent in job.parents} for name, job in jobs.items()}
-    for _ in range(_CYCLES_TOLD):
+    for _ in range(_MAX_CYCLES_REPORTED):
         try:
             return TopologicalSorter(parents).prepare()
         except CycleError as error:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import inspect
 
-from hpctui.files.keys import ALIASES, SPARE
+from hpctui.files.keys import ALIASES, ANCHOR_PREFIX
 from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
 from hpctui.model.launcher import Launcher
 from hpctui.model.settings import Settings
@@ -15,10 +15,11 @@ from hpctui.model.workflow import Workflow
 Schema = dict[str, Any]
 
 _TEXT = {"type": ["string", "number", "boolean"]}
-"""An editor reads 0123 and 3.10 as numbers, where hpctui reads text."""
+"""The schema of text. It allows numbers, as an editor reads 0123 and 3.10 as those where hpctui reads text."""
 
 
 def json_schema(kind: Literal["workflow", "settings", "site"], natives: Natives) -> Schema:
+    """Return the JSON Schema of one kind of file."""
     builder = _SchemaBuilder(natives)
     top = builder.mapping({"workflow": Workflow, "settings": Settings, "site": Site}[kind])
     if kind == "workflow":
@@ -31,18 +32,21 @@ def json_schema(kind: Literal["workflow", "settings", "site"], natives: Natives)
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"hpctui {kind}",
         **top,
-        "patternProperties": {f"^{SPARE}": {}},
+        "patternProperties": {f"^{ANCHOR_PREFIX}": {}},
         "definitions": builder.definitions,
     }
 
 
 class _SchemaBuilder:
+    """Builds the schemas of the model's types, and collects the definitions that they refer to."""
+
     def __init__(self, natives: Natives) -> None:
         self.natives = natives
         self.definitions: dict[str, Schema] = {}
         self._names: dict[type, str] = {}
 
     def mapping(self, struct: type) -> Schema:
+        """Return the schema of a struct, with the other spellings of its keys."""
         shape = shape_of(struct)
         keys = {key: self.value(each, optional=True) for key, each in keys_of(shape, self.natives).items()}
         spellings = {key: key for key in keys} | {alias: key for alias, key in ALIASES.items() if key in keys}
@@ -57,6 +61,7 @@ class _SchemaBuilder:
         return schema | ({"required": required} if required else {})
 
     def value(self, shape: inspect.Type, *, optional: bool = False) -> Schema:
+        """Return the schema of a value of this type. `optional` allows null too."""
         forms = [form for option in options_of(shape) for form in self._forms(option)]
         forms += [{"type": "null"}] if optional else []
         return forms[0] if len(forms) == 1 else {"anyOf": forms}

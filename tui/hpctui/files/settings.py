@@ -18,22 +18,24 @@ from hpctui.model.text import printable
 
 
 def config_path(given: Path | None) -> Path:
-    return _named(given) or _base("XDG_CONFIG_HOME", ".config") / "hpctui" / "config.yaml"
+    """Return the path of the settings file: the given one, or else $HPCTUI_CONFIG, or else the default place."""
+    return _named_config(given) or _xdg_folder("XDG_CONFIG_HOME", ".config") / "hpctui" / "config.yaml"
 
 
 def state_folder() -> Path:
-    return _base("XDG_STATE_HOME", ".local/state") / "hpctui"
+    """Return the folder on this machine in which hpctui keeps its own files, such as the store and drafts."""
+    return _xdg_folder("XDG_STATE_HOME", ".local/state") / "hpctui"
 
 
 def load_settings(given: Path | None, natives: Natives) -> Settings:
-    """The file at the default place may be missing; one that the user named may not."""
+    """Read and check the settings. The file at the default place may be missing; one that the user named may not."""
     path = config_path(given)
-    if not _named(given) and not os.path.lexists(path):
+    if not _named_config(given) and not os.path.lexists(path):
         return Settings()
     reader = Reader(str(path), natives)
     settings = reader.read(parse(read_text(path), str(path)), Settings)
     folder = path.absolute().parent
-    clusters = {name: _checked(reader, name, cluster, folder) for name, cluster in settings.clusters.items()}
+    clusters = {name: _checked_cluster(reader, name, cluster, folder) for name, cluster in settings.clusters.items()}
     reader.finish()
     notify = settings.notify
     if notify and "/" in notify[0]:
@@ -42,7 +44,7 @@ def load_settings(given: Path | None, natives: Natives) -> Settings:
 
 
 def add_cluster(given: Path | None, name: str, cluster: ClusterSettings) -> None:
-    """The file is created if it is missing. The rest of its text stays as it is."""
+    """Add a cluster to the settings file, which is created if it is missing. The rest of its text stays as it is."""
     path = config_path(given)
     text = read_text(path) if os.path.lexists(path) else ""
     parse(text, str(path))  # so that a fault in it is told with the file's name
@@ -52,12 +54,13 @@ def add_cluster(given: Path | None, name: str, cluster: ClusterSettings) -> None
 
 
 def set_scheduler(given: Path | None, name: str, scheduler: str) -> None:
+    """Write a cluster's scheduler into the settings file."""
     path = config_path(given)
     write_text(path, set_value(read_text(path), ("clusters", name, "scheduler"), scheduler))
 
 
-def _checked(reader: Reader, name: str, cluster: ClusterSettings, folder: Path) -> ClusterSettings:
-    """The cluster, with its paths on this machine made absolute."""
+def _checked_cluster(reader: Reader, name: str, cluster: ClusterSettings, folder: Path) -> ClusterSettings:
+    """Report a cluster's faults, and return it with its paths on this machine made absolute."""
     path = ("clusters", name)
     if not name.strip() or printable(name) != name:
         reader.report(path, "a cluster's name can't be empty, or hold a control character; rename it")
@@ -76,12 +79,13 @@ def _checked(reader: Reader, name: str, cluster: ClusterSettings, folder: Path) 
     return cluster
 
 
-def _named(given: Path | None) -> Path | None:
+def _named_config(given: Path | None) -> Path | None:
+    """Return the settings file that the user named, by flag or by variable, or None."""
     named = given or os.environ.get("HPCTUI_CONFIG")
     return resolved(named) if named else None
 
 
-def _base(variable: str, default: str) -> Path:
-    """The XDG specification has an empty or relative value ignored."""
+def _xdg_folder(variable: str, default: str) -> Path:
+    """Return an XDG base folder. As the specification asks, an empty or relative value is ignored."""
     folder = Path(os.environ.get(variable, ""))
     return folder if folder.is_absolute() else Path.home() / default

@@ -16,12 +16,14 @@ NOT_IN_FILES: dict[type, tuple[str, ...]] = {JobSpec: ("native",), Workflow: ("f
 
 @cache
 def shape_of(struct: type) -> inspect.StructType:
+    """Return msgspec's description of a struct and its fields."""
     shape = inspect.type_info(struct)
     assert isinstance(shape, inspect.StructType)
     return shape
 
 
 def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Type]:
+    """Return the keys that a struct has in a file, with the type of each. A job also has one for each scheduler."""
     hidden = NOT_IN_FILES.get(shape.cls, ())
     keys = {field.name: field.type for field in shape.fields if field.name not in hidden}
     if "scheduler" in keys:
@@ -32,7 +34,7 @@ def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Ty
 
 
 def options_of(shape: inspect.Type) -> list[inspect.Type]:
-    """The types that a value may have. None is not among them: a file says it by leaving the key out."""
+    """Return the types that a value may have. None is not among them: a file says that by leaving the key out."""
     if isinstance(shape, inspect.Metadata):
         return options_of(shape.type)
     if isinstance(shape, inspect.UnionType):

@@ -17,14 +17,17 @@ from hpctui.model.text import printable
 
 
 def shipped_sites() -> list[str]:
+    """Return the names of the site profiles that ship with hpctui, sorted."""
     return sorted(path.stem for path in _shipped_folder().glob("*.yaml"))
 
 
 def is_path(name_or_path: str) -> bool:
+    """Whether a `site` value is the path of a file, and not the name of a shipped profile."""
     return "/" in name_or_path or name_or_path.lower().endswith((".yaml", ".yml"))
 
 
 def site_file(name_or_path: str) -> Path:
+    """Return the file of a site profile, or raise BadInput for an unknown name."""
     if is_path(name_or_path):
         return resolved(name_or_path)
     if (name := name_or_path.lower()) not in shipped_sites():
@@ -34,6 +37,7 @@ def site_file(name_or_path: str) -> Path:
 
 
 def load_site(name_or_path: str, natives: Natives) -> Site:
+    """Read and check a site profile. One with no name is named after its file."""
     path = site_file(name_or_path)
     reader = Reader(str(path), natives)
     if (root := parse(read_text(path), str(path))).empty:

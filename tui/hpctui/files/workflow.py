@@ -1,4 +1,4 @@
-"""Workflow files."""
+"""Reads and writes workflow files."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from hpctui.files.disk import folder_of, read_text, resolved
-from hpctui.files.jobs import completed, is_job_key
+from hpctui.files.jobs import is_job_key, with_default_names
 from hpctui.files.keys import DIALECT, identity
 from hpctui.files.plain import plain
 from hpctui.files.reader import Reader
@@ -15,7 +15,7 @@ from hpctui.files.rules import check_workflow
 from hpctui.files.shapes import Natives, shape_of
 from hpctui.files.yaml.problems import BadFile, KeyPath, Source
 from hpctui.files.yaml.tree import YamlNode, parse
-from hpctui.files.yaml.writer import document
+from hpctui.files.yaml.writer import format_document
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
@@ -27,17 +27,22 @@ MAX_JOBS = 10_000
 
 
 class WorkflowFile(Struct, frozen=True):
+    """A workflow, with the lines of the file that it was read from."""
+
     workflow: Workflow
     source: Source
     is_script: bool = False
 
     def explain(self, problems: Iterable[Problem]) -> str:
-        """A line for each problem, that says where in the file it is."""
+        """Return a line of text for each problem, which says where in the file it is."""
         return self.source.explain(problems)
 
 
 def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
-    """`path` need not exist: it gives the default name, and the folder that other paths are relative to."""
+    """Parse and check a workflow's text, or raise BadFile with all its problems.
+
+    `path` need not exist: it gives the default name, and the folder that other paths are relative to.
+    """
     root = parse(text, str(path))
     if root.kind != "mapping":
         raise BadFile.at(str(path), root.line, 'this is no workflow; the shortest one is "run: echo hello"')
@@ -57,11 +62,12 @@ def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
 
 
 def dump_workflow(workflow: Workflow) -> str:
-    return document(plain(workflow))
+    """Return a workflow as the text of a file."""
+    return format_document(plain(workflow))
 
 
 def _split(mapping: YamlNode, takes: Callable[[str], bool]) -> tuple[YamlNode, YamlNode]:
-    """A mapping with the keys that are taken, and one with the others."""
+    """Split a mapping in two: the keys for which `takes` is true, and the others."""
     taken, left = structs.replace(mapping, children=[]), structs.replace(mapping, children=[])
     for key, value in mapping.entries(identity):
         (taken if takes(key.text) else left).children += key, value
@@ -80,10 +86,10 @@ def _job_nodes(reader: Reader, holder: YamlNode) -> Iterable[tuple[str, YamlNode
 
 
 def _by_name(jobs: YamlNode) -> YamlNode:
-    """A list of jobs as a mapping."""
+    """Return a list of jobs as a mapping from their names."""
     listed = [_name_and_keys(job) for job in jobs.children if not job.empty]
     mapping = structs.replace(jobs, kind="mapping", children=[])
-    for name, (_, job) in zip(completed([name for name, _ in listed]), listed, strict=True):
+    for name, (_, job) in zip(with_default_names([name for name, _ in listed]), listed, strict=True):
         mapping.children += YamlNode("text", job.line, job.start, job.start, name, style="'"), job
     return mapping
 

@@ -1,1 +1,1 @@
-"""A framed shell, and the ways to open one."""
+"""Logs in to a cluster, or starts a shell on this machine, and runs commands there."""

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.shell import words
-from hpctui.transport.process import Subprocess, stderr_causes
+from hpctui.transport.process import Subprocess, last_stderr_lines
 from hpctui.transport.prompts import Interview
 
-_CLIENT = """
+_ASKPASS_SCRIPT = """
 import json, os, socket, sys
 line = socket.socket(socket.AF_UNIX)
 line.connect(sys.argv[1])
@@ -27,8 +27,11 @@ sys.exit(not answer)
 _REFUSALS = ("Permission denied (", "Host key verification failed", "authentication failures", "Authentication failed")
 
 
-class Asking:
-    """The program, and the private folder through which it asks. Both last as long as `cleanup`."""
+class AskpassProgram:
+    """A program whose ssh questions reach the user through a socket in a private folder.
+
+    The program and the folder last until `cleanup` is closed.
+    """
 
     _process: Subprocess
 
@@ -41,8 +44,9 @@ class Asking:
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hpctui-")))
 
     async def start(self, *command: str, wire: socket.socket | None = None) -> Subprocess:
+        """Start the program with SSH_ASKPASS pointing at us. `wire` takes the place of its stdin and stdout."""
         program, address = self.folder / "askpass", str(self.folder / "ask")
-        client = words([sys.executable, "-I", "-S", "-c", _CLIENT, address])
+        client = words([sys.executable, "-I", "-S", "-c", _ASKPASS_SCRIPT, address])
         program.write_text(f'#!/usr/bin/env bash\nexec {client} "$1"\n')
         program.chmod(0o700)
         self._cleanup.callback((await asyncio.start_unix_server(self._take_question, address)).close)
@@ -53,7 +57,7 @@ class Asking:
         return self._process
 
     async def failure(self) -> Exception | None:
-        """Ends the program, and says why it gave no connection if it told us."""
+        """End the program, and return the reason why it gave no connection, if one is known."""
         await self._stop()
         stderr = await self._process.stderr.read()
         said = stderr.decode(errors="replace")
@@ -62,8 +66,8 @@ class Asking:
         if "IDENTIFICATION HAS CHANGED" in said:
             return LoginFailed(f"a host key on the way to {self._host} has changed; `ssh {self._host}` says which")
         if refusals := [line for line in said.splitlines() if any(phrase in line for phrase in _REFUSALS)]:
-            return LoginFailed(f"can't log in to {self._host}: {stderr_causes(refusals[-1].encode())}")
-        return Unreachable(f"can't reach {self._host}: {stderr_causes(stderr, 3)}") if said.strip() else None
+            return LoginFailed(f"can't log in to {self._host}: {last_stderr_lines(refusals[-1].encode())}")
+        return Unreachable(f"can't reach {self._host}: {last_stderr_lines(stderr, 3)}") if said.strip() else None
 
     async def _stop(self) -> None:
         self._process.send_signal(signal.SIGTERM)

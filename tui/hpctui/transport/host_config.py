@@ -1,4 +1,7 @@
-"""What ssh_config says of a host. `ssh -G` reads it, since nothing else agrees with ssh on every file."""
+"""Looks up a host's options in ssh_config.
+
+`ssh -G` does the reading, as no other parser agrees with ssh on every file.
+"""
 
 import getpass
 import hashlib
@@ -11,67 +14,79 @@ from pathlib import Path
 from msgspec import Struct
 
 from hpctui.model.errors import Unreachable
-from hpctui.transport.process import capture, stderr_causes
+from hpctui.transport.process import capture, last_stderr_lines
 
 MAX_HOPS = 10
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<address>.+)\]|(?P<host>.*?))(?::(?P<port>\d+))?")
 
 
 class HostConfig(Struct, frozen=True):
+    """The options that ssh would use for one host, by their names in lower case."""
+
     alias: str
     options: dict[str, list[str]]
 
     def get(self, key: str, default: str = "") -> str:
+        """Return an option's first value, or `default` if it is missing or `none`."""
         value = self.options.get(key, [default])[0]
         return default if value == "none" else value
 
     def enabled(self, key: str) -> bool:
+        """Whether a yes-or-no option is on. A missing one is."""
         return self.get(key, "yes") not in ("no", "false")
 
     @property
     def hostname(self) -> str:
+        """The name or address to connect to."""
         return self.get("hostname")
 
     @property
     def port(self) -> int:
+        """The port to connect to."""
         return int(self.get("port"))
 
     @property
     def user(self) -> str:
+        """The name to log in with."""
         return self.get("user")
 
     @property
     def keepalive(self) -> int:
-        """Seconds between signs of life. Unlike ssh, we can't do without."""
+        """The seconds between keepalive messages. Unlike ssh, we always send them, to notice a dead connection."""
         return int(self.get("serveraliveinterval", "0")) or 15
 
     @property
     def host_key_checking(self) -> str:
-        """`ask`, `yes` or `accept-new`. A changed key is never accepted, so `no` means `accept-new`."""
+        """The policy for an unknown host key: `ask`, `yes` or `accept-new`.
+
+        A changed key is never accepted, so `no` means `accept-new`.
+        """
         value = self.get("stricthostkeychecking")
         return {"true": "yes", "false": "accept-new", "no": "accept-new"}.get(value, value)
 
     @property
     def agent(self) -> str:
+        """The path of the ssh agent's socket, or empty text if there is none."""
         value = self.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
         if value == "SSH_AUTH_SOCK" or value.startswith("$"):
             return os.environ.get(value.strip("${}"), "")
         return "" if value == "none" else value
 
     def algorithms(self, key: str, supported: list[bytes]) -> list[str]:
+        """Return the algorithms that an option lists, without those that are not supported."""
         return [name for name in self.get(key).split(",") if name.encode() in supported]
 
     def files(self, key: str) -> list[Path]:
-        """For the keys that take one file a line, which `ssh -G` leaves unexpanded."""
+        """Return the paths of an option that takes one file a line. `ssh -G` leaves those unexpanded."""
         names = [name for name in self.options.get(key, []) if name != "none"]
         return [Path(self.expand(expandvars(expanduser(name)))) for name in names]  # noqa: PTH111
 
     def file_list(self, key: str) -> list[Path]:
-        """For the keys that take several files on a line, which `ssh -G` prints without quotes."""
+        """Return the paths of an option that takes several files on a line. `ssh -G` prints those without quotes."""
         return [Path(expanduser(name)) for name in re.split(r" (?=[/~])", self.get(key)) if name]  # noqa: PTH111
 
     def expand(self, text: str) -> str:
-        """Replaces the %-tokens of ssh_config."""
+        """Return the text with the %-tokens of ssh_config replaced."""
         here = socket.gethostname()
         tokens = {
             "%": "%",
@@ -92,6 +107,7 @@ class HostConfig(Struct, frozen=True):
 
 
 def ssh_command(host: str, ssh_config: str | None, *options: str) -> list[str]:
+    """Return the arguments that run ssh for a host. A name that ssh could take for an option is refused."""
     if not host or host.startswith("-"):
         raise Unreachable(f"{host!r} is not a host name")
     config = ["-F", expanduser(ssh_config)] if ssh_config else []  # noqa: PTH111
@@ -99,9 +115,10 @@ def ssh_command(host: str, ssh_config: str | None, *options: str) -> list[str]:
 
 
 async def resolve(host: str, ssh_config: str | None, *options: str) -> HostConfig:
+    """Return the options that ssh would use for a host."""
     reply = await capture(*ssh_command(host, ssh_config, "-G", "-T", *options))
     if reply.code:
-        raise Unreachable(f"ssh can't look up {host}: {stderr_causes(reply.stderr, 2)}")
+        raise Unreachable(f"ssh can't look up {host}: {last_stderr_lines(reply.stderr, 2)}")
     found: dict[str, list[str]] = {}
     for line in os.fsdecode(reply.stdout).splitlines():
         key, _, value = line.partition(" ")
@@ -110,7 +127,7 @@ async def resolve(host: str, ssh_config: str | None, *options: str) -> HostConfi
 
 
 async def route(host: str, ssh_config: str | None) -> list[HostConfig]:
-    """The jump hosts in the order of their logins, then the host itself."""
+    """Return the options of each jump host in the order of their logins, and then those of the host itself."""
     hops = [await resolve(host, ssh_config)]
     while jumps := hops[0].expand(hops[0].get("proxyjump")):
         if len(hops) > MAX_HOPS:

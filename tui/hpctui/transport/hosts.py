@@ -11,7 +11,7 @@ _LINE = re.compile(r"^[ \t]*(host|include)[ \t=]+(.*)", re.IGNORECASE | re.MULTI
 
 
 def configured_hosts(ssh_config: str | None = None) -> list[str]:
-    """The aliases that are not patterns, in the order of the file and of those it includes."""
+    """Return the host aliases that are not patterns, in the order of the file and of those that it includes."""
     return list(dict.fromkeys(_aliases(Path(expanduser(ssh_config or "~/.ssh/config")), set())))  # noqa: PTH111
 
 

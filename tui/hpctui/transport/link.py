@@ -15,51 +15,62 @@ from hpctui.transport.shell import Shell
 
 
 class Link:
+    """Runs commands on one cluster, and logs in when that is needed.
+
+    It keeps one login with up to two shells: the main one, and one for slow commands. After a login that failed or
+    needed an answer, the next one waits for `allow_login`.
+    """
+
     def __init__(self, cluster: ClusterSettings, prompter: Prompter | None) -> None:
         self._cluster = cluster
         self._place = cluster.host or "this machine"
         self._interview = Interview(prompter, self._note_answer)
-        self._connection: Login | None = None
-        self._first: asyncio.Task[Shell] | None = None
-        self._second: asyncio.Task[Shell] | None = None
+        self._login: Login | None = None
+        self._main_shell: asyncio.Task[Shell] | None = None
+        self._slow_shell: asyncio.Task[Shell] | None = None
         self._shells: list[Shell] = []
-        self._barred: str | None = None
+        self._login_blocked: str | None = None
         """Why the next login has to wait for the user."""
-        self._allowed = False
+        self._login_allowed = False
         self._closed = False
 
     @property
     def connected(self) -> bool:
-        return _is_open(self._first)
+        """Whether the main shell is open."""
+        return _is_open(self._main_shell)
 
     async def run(self, command: Command, *, slow: bool = False) -> Reply:
-        """Runs a command, whose time starts when its turn comes. `slow` keeps it out of the way of quick ones."""
+        """Run a command, and return its reply.
+
+        Its timeout starts when its turn comes. `slow` sends it to a second shell, so that it does not hold up quick
+        ones.
+        """
         if self._closed:
             raise Unreachable(f"the link to {self._place} is closed")
-        if not _is_open(self._first) and not _is_opening(self._first):
-            self._first = asyncio.create_task(self._open_first())
-        shell = await self._share(self._first)
+        if not _is_open(self._main_shell) and not _is_opening(self._main_shell):
+            self._main_shell = asyncio.create_task(self._open_main_shell())
+        shell = await self._wait_for_shell(self._main_shell)
         if slow and not self._closed:
-            if not _is_open(self._second) and not _is_opening(self._second):
-                self._second = asyncio.create_task(self._open_second(shell))
-            shell = await self._share(self._second)
+            if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
+                self._slow_shell = asyncio.create_task(self._open_slow_shell(shell))
+            shell = await self._wait_for_shell(self._slow_shell)
         return await shell.run(command)
 
     def allow_login(self) -> None:
-        """Lets the next `run` try one more login. It grants nothing while the link is up or on its way up."""
-        self._allowed = not self.connected and not _is_opening(self._first)
+        """Let the next `run` try one more login. This has no effect while the link is connected or connecting."""
+        self._login_allowed = not self.connected and not _is_opening(self._main_shell)
 
     async def close(self) -> None:
-        """Stops whatever is running. A closed link stays closed."""
+        """Stop whatever is running, and log out. A closed link stays closed."""
         self._closed = True
-        openings = [task for task in (self._first, self._second) if task]
+        openings = [task for task in (self._main_shell, self._slow_shell) if task]
         for task in openings:
             task.cancel()
         await asyncio.gather(*openings, return_exceptions=True)
         await self._disconnect()
 
-    async def _share(self, opening: asyncio.Task[Shell] | None) -> Shell:
-        """A caller that is cancelled leaves the login to the others."""
+    async def _wait_for_shell(self, opening: asyncio.Task[Shell] | None) -> Shell:
+        """Wait for a shell that is being opened. If this caller is cancelled, the login goes on for the others."""
         assert opening
         opening.add_done_callback(_has_failed)  # So that a failure is not logged when all callers have left.
         if not opening.done():
@@ -68,35 +79,36 @@ class Link:
             raise Unreachable(f"the link to {self._place} is closed")
         return opening.result()
 
-    async def _open_first(self) -> Shell:
-        allowed, self._allowed = self._allowed, False
-        if self._connection and await self._connection.alive():
+    async def _open_main_shell(self) -> Shell:
+        allowed, self._login_allowed = self._login_allowed, False
+        if self._login and await self._login.alive():
             await self._close_shells([shell for shell in self._shells if not shell.alive])
-            return await self._open(self._connection, patient=True)
+            return await self._open(self._login, reopening=True)
         await self._disconnect()
-        if self._barred and not allowed:
-            raise LoginFailed(self._barred)
-        self._barred = None
+        if self._login_blocked and not allowed:
+            raise LoginFailed(self._login_blocked)
+        self._login_blocked = None
         try:
-            self._connection = await self._log_in()
+            self._login = await self._log_in()
         except LoginFailed as error:
-            self._barred = str(error)
+            self._login_blocked = str(error)
             raise
-        return await self._open(self._connection)
+        return await self._open(self._login)
 
-    async def _open_second(self, first: Shell) -> Shell:
+    async def _open_slow_shell(self, main_shell: Shell) -> Shell:
+        """Open the shell for slow commands, or return the main one if no second one can be had."""
         await self._close_shells([shell for shell in self._shells if not shell.alive])
-        if self._connection:
+        if self._login:
             with suppress(Unreachable):
-                return await self._open(self._connection)
-        return first
+                return await self._open(self._login)
+        return main_shell
 
-    async def _open(self, connection: Login, *, patient: bool = False) -> Shell:
-        if patient and self._cluster.host:
+    async def _open(self, login: Login, *, reopening: bool = False) -> Shell:
+        if reopening and self._cluster.host:
             # A server that allows one session takes a moment to notice that the last one has ended.
             await asyncio.sleep(0.2)
-        setup = self._cluster.setup if self._cluster.host else (local.surroundings(), *self._cluster.setup)
-        shell = Shell(await connection.open(), self._place)
+        setup = self._cluster.setup if self._cluster.host else (local.restore_folder_and_path(), *self._cluster.setup)
+        shell = Shell(await login.open(), self._place)
         self._shells.append(shell)
         try:
             await shell.start(setup)
@@ -108,15 +120,15 @@ class Link:
     async def _log_in(self) -> Login:
         cluster = self._cluster
         if cluster.host is None:
-            return local.ThisMachine()
+            return local.LocalLogin()
         # Importing asyncssh takes long enough to stall the screen.
         name = "builtin.login" if cluster.transport == "asyncssh" else "openssh"
         module = await asyncio.to_thread(importlib.import_module, f"hpctui.transport.{name}")
-        connection: Login = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
-        return connection
+        login: Login = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
+        return login
 
     def _note_answer(self) -> None:
-        self._barred = f"the connection to {self._place} is down, and logging in again needs your answer"
+        self._login_blocked = f"the connection to {self._place} is down, and logging in again needs your answer"
 
     async def _close_shells(self, shells: list[Shell]) -> None:
         await asyncio.gather(*(shell.close() for shell in shells))
@@ -124,9 +136,9 @@ class Link:
 
     async def _disconnect(self) -> None:
         await self._close_shells(list(self._shells))
-        if self._connection:
-            await self._connection.close()
-            self._connection = None
+        if self._login:
+            await self._login.close()
+            self._login = None
 
 
 def _has_failed(opening: asyncio.Task[Shell]) -> bool:

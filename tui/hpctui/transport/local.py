@@ -9,7 +9,9 @@ from hpctui.transport.login import LOGIN_SHELL
 from hpctui.transport.process import Subprocess
 
 
-class ThisMachine:
+class LocalLogin:
+    """The `Login` for this machine, which needs no connection."""
+
     async def open(self) -> Subprocess:
         return await Subprocess.start(*LOGIN_SHELL)
 
@@ -20,8 +22,11 @@ class ThisMachine:
         pass
 
 
-def surroundings() -> str:
-    """Bash text that brings back what a profile may change: our folder, and the PATH of an activated environment."""
+def restore_folder_and_path() -> str:
+    """Return bash text that restores our folder and PATH, which a login profile may change.
+
+    The PATH may be that of an activated environment.
+    """
     try:
         folder = Path.cwd()
     except OSError as error:

@@ -3,36 +3,45 @@
 from typing import Protocol
 
 LOGIN_SHELL = ("bash", "-l", "-s")
-"""Plain words, which tcsh, zsh and fish pass on unchanged."""
+"""The command that starts bash. It has only plain words, which tcsh, zsh and fish pass on unchanged."""
 
 LOGIN_TIMEOUT = 60
 """Seconds that a server may take over one step of a login."""
 
 
 class ByteSource(Protocol):
+    """A stream that bytes can be read from."""
+
     async def read(self, n: int) -> bytes:
-        """Some bytes, or none once the stream has ended for whatever reason."""
+        """Return up to `n` bytes, or none once the stream has ended for whatever reason."""
 
 
 class Channel(Protocol):
-    @property
-    def stdout(self) -> ByteSource: ...
+    """The stdin, stdout and stderr of one login shell."""
 
     @property
-    def stderr(self) -> ByteSource: ...
+    def stdout(self) -> ByteSource:
+        """The shell's standard output."""
+
+    @property
+    def stderr(self) -> ByteSource:
+        """The shell's standard error."""
 
     def write(self, data: bytes) -> None:
-        """Queues bytes for the shell's stdin. They are dropped if it has gone."""
+        """Queue bytes for the shell's stdin. They are dropped if the shell has ended."""
 
     async def close(self) -> None:
-        """Ends the shell's stdin, and lets go of it within seconds even if it does not exit."""
+        """Close the shell's stdin, and return within seconds even if the shell does not exit."""
 
 
 class Login(Protocol):
-    """One login."""
+    """One authenticated connection to a machine, on which shells can be opened."""
 
-    async def open(self) -> Channel: ...
+    async def open(self) -> Channel:
+        """Start a login shell, and return its channel."""
 
-    async def alive(self) -> bool: ...
+    async def alive(self) -> bool:
+        """Whether the connection is still up."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """End the connection, unless it is one that the user opened."""

@@ -4,14 +4,14 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
-from hpctui.transport.askpass import Asking
+from hpctui.transport.askpass import AskpassProgram
 from hpctui.transport.host_config import HostConfig, resolve, ssh_command
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
 
-# `ssh -N` reads no stdin, so something else has to notice when we are killed.
-_ENDING_WITH_US = ("sh", "-c", 'exec 3<&0; (read _; kill 0) <&3 >/dev/null 2>&1 & exec "$@" </dev/null 3<&-', "sh")
+# Ends ssh when our end of its stdin closes. `ssh -N` reads no stdin, so it would not notice that we were killed.
+_END_WITH_STDIN = ("sh", "-c", 'exec 3<&0; (read _; kill 0) <&3 >/dev/null 2>&1 & exec "$@" </dev/null 3<&-', "sh")
 
 
 def _options(**values: object) -> list[str]:
@@ -21,7 +21,9 @@ def _options(**values: object) -> list[str]:
 _PLAIN = ("-T", "-x", "-a", *_options(ClearAllForwardings="yes", RemoteCommand="none", PermitLocalCommand="no"))
 
 
-class Master:
+class MasterLogin:
+    """The `Login` that opens its shells through the socket of an ssh ControlMaster."""
+
     def __init__(self, host: str, ssh_config: str | None, socket: str, cleanup: AsyncExitStack) -> None:
         self._host = host
         self._ssh_config = ssh_config
@@ -40,26 +42,28 @@ class Master:
         await self._cleanup.aclose()
 
     def command(self, *options: str) -> list[str]:
+        """Return the arguments that run ssh through this master's socket."""
         return ssh_command(self._host, self._ssh_config, "-S", self._socket, *options)
 
 
-async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Master:
+async def log_in(host: str, ssh_config: str | None, interview: Interview) -> MasterLogin:
+    """Return the user's own master for the host if one is up, or else log in and start ours."""
     destination = await resolve(host, ssh_config)
     if socket := destination.get("controlpath"):
-        theirs = Master(host, ssh_config, socket, AsyncExitStack())
+        theirs = MasterLogin(host, ssh_config, socket, AsyncExitStack())
         if await theirs.alive():
             return theirs
     cleanup = AsyncExitStack()
     try:
-        asking = Asking(host, interview, cleanup)
-        ready = asking.folder / "master"
-        master = Master(host, ssh_config, str(ready), cleanup)
-        process = await asking.start(*_ENDING_WITH_US, *master.command(*_login_options(destination, interview)))
+        program = AskpassProgram(host, interview, cleanup)
+        ready = program.folder / "master"
+        master = MasterLogin(host, ssh_config, str(ready), cleanup)
+        process = await program.start(*_END_WITH_STDIN, *master.command(*_login_options(destination, interview)))
         async with interview.deadline(LOGIN_TIMEOUT):
             while process.running and not ready.exists():
                 await asyncio.sleep(0.02)
         if not process.running:
-            raise await asking.failure() or Unreachable(f"can't reach {host}: ssh ended without a word")
+            raise await program.failure() or Unreachable(f"can't reach {host}: ssh ended without a word")
     except BaseException as error:
         await cleanup.aclose()
         if isinstance(error, OSError):

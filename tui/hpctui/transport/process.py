@@ -1,4 +1,4 @@
-"""The programs that we start on this machine."""
+"""Starts programs on this machine, and reads their output."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from hpctui.model.text import printable
 
 
 class Subprocess(asyncio.SubprocessProtocol):
-    """A channel to a program in a session of its own, which keeps it away from our terminal."""
+    """A `Channel` to a program on this machine. The program has its own session, to keep it from our terminal."""
 
     _transport: asyncio.SubprocessTransport
 
@@ -25,7 +25,7 @@ class Subprocess(asyncio.SubprocessProtocol):
 
     @classmethod
     async def start(cls, *command: str, env: dict[str, str] | None = None, wire: socket.socket | None = None) -> Self:
-        """`wire` takes the place of its stdin and stdout."""
+        """Start a program, or raise Unreachable. `wire` takes the place of its stdin and stdout."""
         data = wire.fileno() if wire else PIPE
         try:
             _, process = await asyncio.get_running_loop().subprocess_exec(
@@ -40,24 +40,28 @@ class Subprocess(asyncio.SubprocessProtocol):
             self._stdin.write(data)
 
     def end_input(self) -> None:
+        """Close the program's stdin."""
         if self._stdin:
             self._stdin.close()
 
     @property
     def running(self) -> bool:
+        """Whether the program has not exited yet."""
         return not self._exited.is_set()
 
     async def wait(self) -> int | None:
+        """Wait for the program to exit, and return its exit code."""
         await self._exited.wait()
         return self._transport.get_returncode()
 
     def send_signal(self, number: int) -> None:
-        """Signals its whole process group."""
+        """Send a signal to the program's whole process group, if the program is still running."""
         if self.running:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._transport.get_pid(), number)
 
     async def close(self) -> None:
+        """End the program: close its stdin, then send SIGTERM and SIGKILL, with up to a second's wait after each."""
         self.end_input()
         for number in (signal.SIGTERM, signal.SIGKILL, 0):
             with suppress(TimeoutError):
@@ -80,7 +84,7 @@ class Subprocess(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
-        # Its last words may still be in the pipes, but what it left running could hold them open for ever.
+        # Its last output may still be in the pipes, but what it left running could hold them open for ever.
         asyncio.get_running_loop().call_later(0.5, self._transport.close)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -88,6 +92,7 @@ class Subprocess(asyncio.SubprocessProtocol):
 
 
 async def capture(*command: str, timeout: float = 60) -> Reply:
+    """Run a program with no input, and return its exit code and output."""
     process = await Subprocess.start(*command)
     try:
         process.end_input()
@@ -99,7 +104,7 @@ async def capture(*command: str, timeout: float = 60) -> Reply:
         await process.close()
 
 
-def stderr_causes(stderr: bytes, count: int = 1) -> str:
-    """The last lines that a program wrote, as one line of a message."""
+def last_stderr_lines(stderr: bytes, count: int = 1) -> str:
+    """Return the last `count` lines of a program's stderr, joined into one line for a message."""
     lines = filter(None, map(str.strip, stderr.decode(errors="replace").splitlines()))
     return printable("; ".join(list(lines)[-count:]))

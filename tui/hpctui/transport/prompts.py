@@ -11,7 +11,7 @@ from hpctui.transport.login import LOGIN_TIMEOUT
 
 
 class Interview:
-    """The questions of a login. One that gets no answer ends it."""
+    """Puts the questions of a login to the user. A question that gets no answer ends the login."""
 
     def __init__(self, prompter: Prompter | None, on_answer: Callable[[], None]) -> None:
         self._prompter = prompter
@@ -20,9 +20,11 @@ class Interview:
 
     @property
     def possible(self) -> bool:
+        """Whether there is a user to ask."""
         return self._prompter is not None
 
     async def ask(self, host: str, text: str, *, secret: bool = True) -> str:
+        """Return the user's answer, or raise LoginFailed if there is none."""
         text = printable_lines(text.replace("\r", "").strip())
         if not self._prompter:
             raise LoginFailed(f'{host} asks "{printable(text)}", and there is no terminal to answer on')
@@ -34,12 +36,13 @@ class Interview:
         return answer
 
     async def confirm(self, host: str, text: str) -> bool:
+        """Whether the user answers yes. With no user to ask, the answer is no."""
         question = Question(host, printable_lines(text.replace("\r", "").strip()))
         with self._clock_stopped():
             return self._prompter is not None and await self._prompter.confirm(question)
 
     async def trust(self, host: str, text: str) -> None:
-        """Returns only if the user accepts the unknown host key that `text` describes."""
+        """Ask the user to accept the unknown host key that `text` describes, and raise LoginFailed unless they do."""
         if not self._prompter:
             raise LoginFailed(f"the host key of {host} is unknown; log in once from a terminal to check it")
         if not await self.confirm(host, text):
@@ -47,7 +50,7 @@ class Interview:
 
     @asynccontextmanager
     async def deadline(self, seconds: float) -> AsyncIterator[None]:
-        """A time limit for the server, which does not run while the user is being asked."""
+        """Limit the time that the server may take. The clock stops while the user is being asked."""
         async with asyncio.timeout(seconds) as self._deadline:
             try:
                 yield
@@ -55,6 +58,7 @@ class Interview:
                 self._deadline = None
 
     def extend(self, seconds: float | None) -> None:
+        """Move the current deadline to `seconds` from now, or suspend it if that is None."""
         if self._deadline and not self._deadline.expired():
             self._deadline.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
 

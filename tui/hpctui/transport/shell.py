@@ -11,7 +11,7 @@ from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
 from hpctui.transport.login import ByteSource, Channel
-from hpctui.transport.process import stderr_causes
+from hpctui.transport.process import last_stderr_lines
 
 REPLY_LIMIT = 128 << 20
 """Bytes of stdout, and of stderr, that one command may return."""
@@ -26,7 +26,7 @@ _RESET = "trap - DEBUG ERR RETURN; _hpctui_reset"
 
 
 class _Section:
-    """What one stream carries between a frame's markers."""
+    """The part of a reply that comes on one stream, between the frame's markers."""
 
     def __init__(self, token: str) -> None:
         self._begin, self._end = f"{token}<".encode(), f"{token}>".encode()
@@ -37,6 +37,7 @@ class _Section:
         """The last bytes, which may be the start of a marker, or the exit code before one."""
 
     def feed(self, chunk: bytes) -> None:
+        """Take in the stream's next bytes, and keep those that are between the markers."""
         if self.code is not None:
             return
         chunk = self._held + chunk
@@ -55,7 +56,7 @@ class _Section:
 
 
 class _Frame:
-    """One request's reply, as it arrives."""
+    """The reply to one request, collected as it arrives."""
 
     def __init__(self) -> None:
         self.token = secrets.token_hex(16)
@@ -63,6 +64,7 @@ class _Frame:
         self.over = asyncio.Event()
 
     def feed(self, stream: int, chunk: bytes) -> None:
+        """Take in the next bytes of stdout (stream 0) or stderr (stream 1)."""
         if not self.over.is_set():
             self.sections[stream].feed(chunk)
             if self.too_big or all(section.code is not None for section in self.sections):
@@ -70,20 +72,25 @@ class _Frame:
 
     @property
     def too_big(self) -> bool:
+        """Whether either stream has passed the limit for a reply."""
         return any(section.data.tell() > REPLY_LIMIT for section in self.sections)
 
     def reply(self) -> Reply | None:
+        """Return the reply, or None if it is incomplete."""
         out, err = self.sections
         if out.code is None or err.code is None:
             return None
         return Reply(out.code, out.data.getvalue(), err.data.getvalue())
 
     def abandon(self) -> None:
+        """Wake all who wait for this reply, as it will never come."""
         self.over.set()
         self.sections[0].begun.set()
 
 
 class Shell:
+    """One long-lived bash, which runs one command at a time. `place` names its machine in messages."""
+
     def __init__(self, channel: Channel, place: str) -> None:
         self.alive = True
         self._channel = channel
@@ -95,7 +102,7 @@ class Shell:
         self._listening = asyncio.create_task(self._listen())
 
     async def start(self, setup: Iterable[str]) -> None:
-        """Waits for the login profile to finish, then runs the setup lines in the shell itself."""
+        """Wait for the login profile to finish, then run the setup lines in the shell itself."""
         # On a line of its own, as aliases are expanded when a line is read.
         self._channel.write(b"\\set +euvx; \\shopt -u expand_aliases; \\trap - DEBUG ERR\n" + _FRAMES.encode())
         try:
@@ -103,7 +110,7 @@ class Shell:
         except TimeoutError:
             raise Unreachable(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not tools:
-            cause = stderr_causes(self._stderr) or "does the login profile exit, or read its input?"
+            cause = last_stderr_lines(self._stderr) or "does the login profile exit, or read its input?"
             raise Unreachable(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
             raise Unreachable(f"head and base64 are not on the login PATH of {self._place}")
@@ -117,6 +124,10 @@ class Shell:
                 raise Unreachable(f"{failed}: {reply.error_message if reply else 'it ended the shell'}")
 
     async def run(self, command: Command) -> Reply:
+        """Run a command once the earlier ones have ended, and return its reply.
+
+        Raises Inconclusive if it times out or returns too much, and Unreachable if the shell ends.
+        """
         if "\0" in command.script:
             raise BadInput("a command can't hold a NUL character")
         async with self._turn:
@@ -143,13 +154,17 @@ class Shell:
             return reply
 
     async def close(self) -> None:
+        """End the shell. A command that is still waiting for its reply raises Unreachable."""
         self._give_up()
         await self._channel.close()
         self._listening.cancel()
         await asyncio.wait([task for task in (self._listening, self._stopping) if task])
 
     async def _source(self, line: str) -> Reply | None:
-        """Outside any function, where a `declare` in a sourced file would be local."""
+        """Run a line in the shell itself, and return its reply, or None if it ended the shell.
+
+        It runs outside any function, because inside one a `declare` in a sourced file would be local.
+        """
         frame = _Frame()
         self._send(
             frame,
@@ -162,10 +177,11 @@ class Shell:
         return frame.reply()
 
     async def _stop(self, unfinished: _Frame, upload_time: float) -> None:
+        """Stop a command that has not finished, and close the shell if it does not confirm that in time."""
         frame = _Frame()
         try:
             async with asyncio.timeout(STOP_TIMEOUT + upload_time):
-                # Until then `head` may be reading, and some kinds read more than they are asked to.
+                # Until the reply begins, `head` may be reading stdin, and some versions read more than asked.
                 await unfinished.sections[0].begun.wait()
                 self._send(frame, f"_hpctui_stop; _hpctui_begin {frame.token}; _hpctui_end {frame.token} 0")
                 await frame.over.wait()

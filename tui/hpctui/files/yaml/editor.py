@@ -1,8 +1,8 @@
-"""Changes to a file's text that leave its comments, its order and its style alone.
+"""Edits YAML text, and leaves its comments, its order and its style alone.
 
-A path is a sequence of keys and list indices, and finds a key in any of its spellings. Text that comes back has
-line feeds and no trailing blanks. Text that is not YAML raises BadFile. Each change is read back, and one that would
-come out as anything else raises BadInput.
+A path is a sequence of keys and list indices, and finds a key in any of its spellings. Text that comes back has line
+feeds and no trailing blanks. Text that is not YAML raises BadFile. Each edit is read back, and raises BadInput if the
+result is not the intended value.
 """
 
 import re
@@ -14,12 +14,21 @@ from hpctui.files.yaml.dialect import Dialect, KeyLevel
 from hpctui.files.yaml.problems import BadFile
 from hpctui.files.yaml.splice import Splice, YamlEntry, line_end, line_start, spliced
 from hpctui.files.yaml.tree import YamlNode, parse, tidy
-from hpctui.files.yaml.values import ValuePath, changed, entry_value, meaning, place, value_at, value_of, widened
-from hpctui.files.yaml.writer import Plain, document, entry, inline
+from hpctui.files.yaml.values import (
+    ValuePath,
+    comparable,
+    entry_value,
+    find_step,
+    long_form,
+    value_at,
+    value_of,
+    with_value,
+)
+from hpctui.files.yaml.writer import Plain, format_document, format_entry, format_inline
 from hpctui.model.errors import BadInput
 from hpctui.model.text import printable
 
-_KEEPS = re.compile(r"(&\S+\s+)?[|>][0-9]?\+")
+_KEEP_BLOCK = re.compile(r"(&\S+\s+)?[|>][0-9]?\+")
 
 
 class YamlEditor:
@@ -47,21 +56,24 @@ class YamlEditor:
         old = self._lookup(whole, path)
         if new is None and not self._has(whole, path):
             return text
-        if new is not None and meaning(old, self._level(path)) == meaning(new, self._level(path)):
+        if new is not None and comparable(old, self._level(path)) == comparable(new, self._level(path)):
             return text
         while new is None and self._is_last_of_optional_mapping(whole, path):
             path = path[:-1]
         try:
-            parse(inline(new), "")
-            wanted = changed(whole, path, new, self._top)
+            parse(format_inline(new), "")
+            wanted = with_value(whole, path, new, self._top)
         except BadFile as error:
             raise _refusal(path, error.problems[0].message) from None
         except ValueError as error:
             raise _refusal(path, str(error)) from None
-        return self._checked(text, path, wanted, lambda text: self._set(text, path, new, wanted))
+        return self._apply_checked(text, path, wanted, lambda text: self._set_unchecked(text, path, new, wanted))
 
     def rename_key(self, text: str, path: ValuePath, new: str) -> str:
-        """The key keeps its place, its value and its comments. Nothing that refers to it is changed."""
+        """Return the text with the key at the path renamed.
+
+        The key keeps its place, its value and its comments. Nothing that refers to it is changed.
+        """
         text = tidy(text)
         whole, level = self._whole(text), self._level(path[:-1])
         mapping = self._lookup(whole, path[:-1])
@@ -74,11 +86,11 @@ class YamlEditor:
         }
 
         def rename(text: str) -> str:
-            text, slots = self._owned(text, path, unmerged=True)
-            key = slots[-1].key or slots[-1].node
-            return spliced(text, [Splice(key.start, key.end, inline(new, flow=bool(slots[-1].parent.style)))])
+            text, entries = self._expand_path(text, path, unmerged=True)
+            key = entries[-1].key or entries[-1].node
+            return spliced(text, [Splice(key.start, key.end, format_inline(new, flow=bool(entries[-1].parent.style)))])
 
-        return self._checked(text, path, changed(whole, path[:-1], renamed, self._top), rename)
+        return self._apply_checked(text, path, with_value(whole, path[:-1], renamed, self._top), rename)
 
     def _level(self, path: ValuePath) -> KeyLevel:
         level = self._top
@@ -87,10 +99,10 @@ class YamlEditor:
         return level
 
     def _has(self, whole: Plain, path: ValuePath) -> bool:
-        """Also where the key has no value."""
+        """Whether the path exists, even if its last key has no value."""
         parent = self._lookup(whole, path[:-1])
         if path and isinstance(parent, dict):
-            return place(parent, path[-1], self._level(path[:-1])) is not None
+            return find_step(parent, path[-1], self._level(path[:-1])) is not None
         return self._lookup(whole, path) is not None
 
     def _is_last_of_optional_mapping(self, whole: Plain, path: ValuePath) -> bool:
@@ -106,25 +118,29 @@ class YamlEditor:
         parent = self._lookup(whole, path[:-1])
         return isinstance(parent, str) or (isinstance(parent, dict) and len(parent) == 1)
 
-    def _checked(self, text: str, path: ValuePath, wanted: Plain, change: Callable[[str], str]) -> str:
-        """Where the change would show through an anchor elsewhere, those places first get a copy of their own."""
+    def _apply_checked(self, text: str, path: ValuePath, wanted: Plain, change: Callable[[str], str]) -> str:
+        """Apply a change, and return the result if it reads back as `wanted`; otherwise raise BadInput.
+
+        If the change would show elsewhere through an anchor, it is tried again after giving those places their own
+        copy.
+        """
         # A key that only holds anchors exists to be shared, so there only its own value is compared.
         within = path[:1] if path and str(path[0]).startswith(self._dialect.anchor_prefixes) else ()
-        expected = meaning(self._lookup(wanted, within) or {}, self._top)
+        expected = comparable(self._lookup(wanted, within) or {}, self._top)
         for prepare in (
             str,
-            self._without_kept_lines,
-            lambda text: self._unshared(self._without_kept_lines(text), path),
+            self._rewrite_keep_blocks,
+            lambda text: self._expand_aliases(self._rewrite_keep_blocks(text), path),
         ):
             with suppress(BadFile):
                 result = tidy(change(prepare(text)))
-                if meaning(self._lookup(self._whole(result), within) or {}, self._top) == expected:
+                if comparable(self._lookup(self._whole(result), within) or {}, self._top) == expected:
                     return result
         raise _refusal(path, "the YAML around it is too unusual; edit the text itself")
 
-    def _slots(self, text: str, path: ValuePath) -> list[YamlEntry]:
-        """The entries along a path, as far as they are written out in place."""
-        slots, node = [], self._root(text)
+    def _entries_along(self, text: str, path: ValuePath) -> list[YamlEntry]:
+        """Return the entries along a path, as far as they are written in place and not through an alias or a merge."""
+        entries, node = [], self._root(text)
         for depth, step in enumerate(path):
             at, level = None, self._level(path[:depth])
             if node.kind == "mapping":
@@ -136,54 +152,60 @@ class YamlEditor:
                 at = int(step)
             if at is None or node.alias:
                 break
-            slots.append(YamlEntry(text, node, at))
+            entries.append(YamlEntry(text, node, at))
             node = node.children[at]
-        return slots
+        return entries
 
-    def _owned(self, text: str, path: ValuePath, *, unmerged: bool) -> tuple[str, list[YamlEntry]]:
-        """The text with an existing path written out in place, so that no alias or merge leads to its last key."""
+    def _expand_path(self, text: str, path: ValuePath, *, unmerged: bool) -> tuple[str, list[YamlEntry]]:
+        """Write out the aliases and merges along an existing path, and return the new text and the path's entries.
+
+        With `unmerged`, a `<<` that also supplies the last key is written out too.
+        """
         whole = self._whole(text)
         for depth in range(1, len(path)):
-            slots = self._slots(text, path[:depth])
-            if len(slots) < depth or slots[-1].node.alias or slots[-1].node.kind == "text":
+            entries = self._entries_along(text, path[:depth])
+            if len(entries) < depth or entries[-1].node.alias or entries[-1].node.kind == "text":
                 value = self._lookup(whole, path[:depth])
                 text = self._put(
-                    text, path[:depth], widened(value, path[depth - 1], path[depth], self._level(path[:depth]))
+                    text, path[:depth], long_form(value, path[depth - 1], path[depth], self._level(path[:depth]))
                 )
-        parent = self._slots(text, path[:-1])[-1].node if path[:-1] else self._root(text)
+        parent = self._entries_along(text, path[:-1])[-1].node if path[:-1] else self._root(text)
         level = self._level(path[:-1])
         if unmerged and parent.kind == "mapping":
-            merges = [slot for slot in _entries(text, parent) if slot.key and slot.key.merges]
-            if any(level.identity(key.text) == level.identity(path[-1]) for s in merges for key in _offered(s, level)):
-                text = spliced(text, (_written_out(slot, level) for slot in merges))
-        return text, self._slots(text, path)
+            merges = [entry for entry in _entries(text, parent) if entry.key and entry.key.merges]
+            if any(
+                level.identity(key.text) == level.identity(path[-1]) for s in merges for key in _merged_keys(s, level)
+            ):
+                text = spliced(text, (_expand_merge(entry, level) for entry in merges))
+        return text, self._entries_along(text, path)
 
-    def _set(self, text: str, path: ValuePath, new: Plain, wanted: Plain) -> str:
+    def _set_unchecked(self, text: str, path: ValuePath, new: Plain, wanted: Plain) -> str:
+        """Return the text with `new` at the path, unchecked. `wanted` is the value that the whole file should get."""
         root, whole = _read(text, self._dialect)
         if root.kind == "text" and isinstance(wanted, dict):
-            return text[: root.start].rstrip(" ") + document(wanted) + text[root.end :].lstrip("\n")
+            return text[: root.start].rstrip(" ") + format_document(wanted) + text[root.end :].lstrip("\n")
         if not path:
-            return self._merged_in(text, path, whole, new)
+            return self._set_by_entry(text, path, whole, new)
         if new is None:
-            text, slots = self._owned(text, path, unmerged=True)
-            parent = slots[-1].parent
-            if len(slots) > 1 and not parent.style and len(parent.children) == (2 if slots[-1].key else 1):
-                return spliced(text, [slots[-2].replace({} if slots[-1].key else [])])
-            return spliced(text, [slots[-1].remove()])
+            text, entries = self._expand_path(text, path, unmerged=True)
+            parent = entries[-1].parent
+            if len(entries) > 1 and not parent.style and len(parent.children) == (2 if entries[-1].key else 1):
+                return spliced(text, [entries[-2].replace({} if entries[-1].key else [])])
+            return spliced(text, [entries[-1].remove()])
 
         while len(path) > 1 and not (
             isinstance(parent_value := self._lookup(whole, path[:-1]), list | dict) and parent_value
         ):
             path = path[:-1]
-        text, slots = self._owned(text, path, unmerged=False)
+        text, entries = self._expand_path(text, path, unmerged=False)
         old, new = self._lookup(whole, path), self._lookup(wanted, path)
-        node = slots[-1].node if len(slots) == len(path) else None
+        node = entries[-1].node if len(entries) == len(path) else None
         if node and node.children and type(old) is type(new) and "#" in text[node.start : line_end(text, node.end)]:
-            return self._merged_in(text, path, old, new)
+            return self._set_by_entry(text, path, old, new)
         return self._put(text, path, new)
 
-    def _merged_in(self, text: str, path: ValuePath, old: Plain, new: Plain) -> str:
-        """Entry by entry, so that those which stay keep their comments."""
+    def _set_by_entry(self, text: str, path: ValuePath, old: Plain, new: Plain) -> str:
+        """Change a collection entry by entry, so that the entries which stay keep their comments."""
         if isinstance(old, list) and isinstance(new, list) and new:
             old = list(old)
             while len(old) > len(new):
@@ -197,49 +219,56 @@ class YamlEditor:
                 text = self.set_value(text, [*path, key], each)
             for key in old:
                 text = (
-                    text if place(new, key, self._level(path)) is not None else self.set_value(text, [*path, key], None)
+                    text
+                    if find_step(new, key, self._level(path)) is not None
+                    else self.set_value(text, [*path, key], None)
                 )
         elif path:
             text = self._put(text, path, new)
         return text
 
     def _put(self, text: str, path: ValuePath, value: Plain) -> str:
-        """Replaces or adds an entry of a collection that is written out in place."""
-        slots, key = self._slots(text, path), str(path[-1])
-        if len(slots) == len(path):
-            return spliced(text, [slots[-1].replace(value)])
-        parent = slots[-1].node if slots else self._root(text)
+        """Replace or add an entry of a collection that is written in place."""
+        entries, key = self._entries_along(text, path), str(path[-1])
+        if len(entries) == len(path):
+            return spliced(text, [entries[-1].replace(value)])
+        parent = entries[-1].node if entries else self._root(text)
         if not parent.children:
-            return spliced(text, [Splice(parent.start, parent.end, inline({key: value}))])
+            return spliced(text, [Splice(parent.start, parent.end, format_inline({key: value}))])
         last = YamlEntry.last(text, parent)
-        if not slots and not parent.style and last.key and last.key.text == self._dialect.main_section:
+        if not entries and not parent.style and last.key and last.key.text == self._dialect.main_section:
             if last.at == 1:  # the main section is the only key, and stays last
                 at = line_start(text, last.start)
-                return spliced(text, [Splice(at, at, f"{' ' * last.indent}{entry(key, value, last.indent)}\n")])
+                return spliced(text, [Splice(at, at, f"{' ' * last.indent}{format_entry(key, value, last.indent)}\n")])
             last = last._replace(at=last.at - 2)
         return spliced(text, [last.add(key, value)])
 
-    def _unshared(self, text: str, path: ValuePath) -> str:
-        """With copies in the place of each alias to an anchor on the path, or inside what it leads to."""
-        slots = self._slots(text, path)
-        anchors = {slot.node.anchor for slot in slots}
-        if slots and len(slots) == len(path):
-            anchors |= {slot.node.anchor for slot, _ in _descend(text, slots[-1].node, self._top)}
+    def _expand_aliases(self, text: str, path: ValuePath) -> str:
+        """Put a copy in the place of each alias whose anchor is on the path, or inside the path's value."""
+        entries = self._entries_along(text, path)
+        anchors = {entry.node.anchor for entry in entries}
+        if entries and len(entries) == len(path):
+            anchors |= {entry.node.anchor for entry, _ in _walk(text, entries[-1].node, self._top)}
         anchors.discard("")
         splices = []
-        for slot, level in _descend(text, self._root(text), self._top):
-            if slot.key and slot.key.merges:
-                if any(source.alias in anchors for source in slot.node.sources):
-                    splices.append(_written_out(slot, level))
-            elif slot.node.alias in anchors:
-                copy = entry_value(slot.key, slot.node, level) if slot.key else value_of(slot.node, self._top)
-                splices.append(slot.replace(copy))
+        for entry, level in _walk(text, self._root(text), self._top):
+            if entry.key and entry.key.merges:
+                if any(source.alias in anchors for source in entry.node.sources):
+                    splices.append(_expand_merge(entry, level))
+            elif entry.node.alias in anchors:
+                copy = entry_value(entry.key, entry.node, level) if entry.key else value_of(entry.node, self._top)
+                splices.append(entry.replace(copy))
         return spliced(text, splices)
 
-    def _without_kept_lines(self, text: str) -> str:
-        """A `|+` block takes in the blank lines below it, so a change there would be one to its value."""
-        slots = (slot for slot, _ in _descend(text, self._root(text), self._top) if slot.node.style in ("|", ">"))
-        return spliced(text, (slot.replace(slot.node.text) for slot in slots if _KEEPS.match(text, slot.node.start)))
+    def _rewrite_keep_blocks(self, text: str) -> str:
+        """Rewrite each `|+` or `>+` block in another style.
+
+        Such a block takes in the blank lines below it, so an edit there would change its value.
+        """
+        entries = (entry for entry, _ in _walk(text, self._root(text), self._top) if entry.node.style in ("|", ">"))
+        return spliced(
+            text, (entry.replace(entry.node.text) for entry in entries if _KEEP_BLOCK.match(text, entry.node.start))
+        )
 
     def _root(self, text: str) -> YamlNode:
         return _read(text, self._dialect)[0]
@@ -273,19 +302,23 @@ def _entries(text: str, parent: YamlNode) -> Iterator[YamlEntry]:
     return (YamlEntry(text, parent, at) for at in range(step - 1, len(parent.children), step))
 
 
-def _offered(merge: YamlEntry, level: KeyLevel) -> list[YamlNode]:
+def _merged_keys(merge: YamlEntry, level: KeyLevel) -> list[YamlNode]:
+    """Return the keys of the mappings that a `<<` names, including those that are overridden."""
     return [key for source in merge.node.sources for key, _ in source.entries(level.identity)]
 
 
-def _written_out(merge: YamlEntry, level: KeyLevel) -> Splice:
-    """The entries that a `<<` brings in, in its place."""
-    offered = {id(key) for key in _offered(merge, level)}
+def _expand_merge(merge: YamlEntry, level: KeyLevel) -> Splice:
+    """Return the splice that replaces a `<<` with the entries that it brings in."""
+    offered = {id(key) for key in _merged_keys(merge, level)}
     entries = merge.parent.entries(level.identity)
-    return merge.become({key.text: entry_value(key, value, level) for key, value in entries if id(key) in offered})
+    return merge.replace_with_entries(
+        {key.text: entry_value(key, value, level) for key, value in entries if id(key) in offered}
+    )
 
 
-def _descend(text: str, node: YamlNode, level: KeyLevel) -> Iterator[tuple[YamlEntry, KeyLevel]]:
-    for slot in () if node.alias else _entries(text, node):
-        yield slot, level
-        if not (slot.key and slot.key.merges):
-            yield from _descend(text, slot.node, level.below(slot.key.text) if slot.key else level.dialect.top)
+def _walk(text: str, node: YamlNode, level: KeyLevel) -> Iterator[tuple[YamlEntry, KeyLevel]]:
+    """Yield every entry below a node with its level, without following aliases or merges."""
+    for entry in () if node.alias else _entries(text, node):
+        yield entry, level
+        if not (entry.key and entry.key.merges):
+            yield from _walk(text, entry.node, level.below(entry.key.text) if entry.key else level.dialect.top)

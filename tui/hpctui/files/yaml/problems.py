@@ -1,4 +1,4 @@
-"""Problems, told with the file and the line that they are on."""
+"""Reports the problems in a file, each with the file's name and its line."""
 
 from collections.abc import Iterable
 
@@ -8,10 +8,11 @@ from hpctui.model.errors import BadInput, Problem
 from hpctui.model.text import printable
 
 KeyPath = tuple[str, ...]
+"""The keys that lead to a value, in their main spellings, with list indices as text."""
 
 
 class Source(Struct, frozen=True):
-    """Where each key of a file stands. Paths have the keys' own names, however the file spells them."""
+    """A file's name, and the line of each of its keys. Paths use each key's main spelling, whichever the file has."""
 
     name: str
     lines: dict[KeyPath, int] = {}
@@ -19,7 +20,7 @@ class Source(Struct, frozen=True):
     """For a top-level section of named entries, the section from which each entry gets the keys that it lacks."""
 
     def line(self, path: KeyPath) -> int:
-        """That of the key, of the default that a job got it from, or else of what encloses it."""
+        """Return the line of the key; failing that, of the key that it is inherited from, or of what encloses it."""
         for end in range(len(path), -1, -1):
             if line := self.lines.get(path[:end]):
                 return line
@@ -29,6 +30,7 @@ class Source(Struct, frozen=True):
         return 1
 
     def explain(self, problems: Iterable[Problem]) -> str:
+        """Return a line of text for each problem, which starts with the file's name and the line number."""
         return "\n".join(
             f"{printable(self.name)}:{self.line(problem.path)}: {'warning: ' * problem.warning}{_short(str(problem))}"
             for problem in problems
@@ -36,12 +38,12 @@ class Source(Struct, frozen=True):
 
 
 def _short(text: str) -> str:
-    """A message quotes the value, which can be of any length; the remedy is at its end."""
+    """Cut the middle out of a long message. It may quote a value of any length, and its remedy is at its end."""
     return printable(text if len(text) <= 1000 else f"{text[:300]}...{text[-300:]}")
 
 
 class BadFile(BadInput):
-    """All that is wrong with a file, in the order of its lines."""
+    """The error for a faulty file. It lists all the problems, in the order of their lines."""
 
     def __init__(self, source: Source, problems: Iterable[Problem]) -> None:
         self.source = source
@@ -50,5 +52,5 @@ class BadFile(BadInput):
 
     @classmethod
     def at(cls, name: str, line: int, message: str) -> "BadFile":
-        """For a fault that stops the reading, and belongs to no key."""
+        """Return the error for one fault that stops the reading, and belongs to no key."""
         return cls(Source(name, {(): line}), [Problem((), message)])

@@ -1,6 +1,7 @@
-"""YAML text as a tree in which scalars are still text, and each node knows its place.
+"""Parses YAML into a tree in which scalars are still text, and each node knows its place in the file.
 
-It is built from the parser's events. PyYAML's own composer forgets where an alias stands, and recurses without limit.
+The tree is built from the parser's events, because PyYAML's own composer forgets where an alias stands, and recurses
+without limit.
 """
 
 import re
@@ -35,6 +36,8 @@ _REMEDIES = {
 
 
 class YamlNode(Struct, gc=False):
+    """A scalar, list or mapping, with its place in the text."""
+
     kind: Literal["text", "list", "mapping"]
     line: int
     start: int
@@ -51,27 +54,30 @@ class YamlNode(Struct, gc=False):
     values: int = 1
     characters: int = 0
     depth: int = 0
-    """These three count what aliases stand for."""
+    """`values`, `characters` and `depth` measure the node with its aliases expanded."""
 
     @property
     def empty(self) -> bool:
+        """Whether no value is written here at all, not even a pair of quotes."""
         return self.kind == "text" and not self.text and not self.style
 
     @property
     def pairs(self) -> list[tuple["YamlNode", "YamlNode"]]:
+        """A mapping's keys with their values, as they are written."""
         return list(zip(self.children[::2], self.children[1::2], strict=True))
 
     @property
     def merges(self) -> bool:
+        """Whether this is the merge key, `<<`."""
         return self.text == "<<" and not self.style
 
     @property
     def sources(self) -> list["YamlNode"]:
-        """The mappings that this brings in, as the value of `<<`."""
+        """The mappings that this node brings in when it is the value of `<<`."""
         return self.children if self.kind == "list" else [self]
 
     def entries(self, identity: Callable[[str], str] = str) -> list[tuple["YamlNode", "YamlNode"]]:
-        """A mapping's pairs, with those that `<<` brings in and nothing overrides. Duplicates are kept."""
+        """Return a mapping's pairs, with those that `<<` brings in and nothing overrides. Duplicates are kept."""
         own = [(key, value) for key, value in self.pairs if not key.merges]
         if 2 * len(own) == len(self.children):
             return own
@@ -85,14 +91,17 @@ class YamlNode(Struct, gc=False):
 
 
 def tidy(text: str) -> str:
-    """Without what editors add unseen: a byte-order mark, carriage returns and trailing blanks. Its last line ends."""
+    """Return the text with no byte-order mark, carriage returns or trailing blanks, and with a final line feed.
+
+    Editors add or leave out these without showing it.
+    """
     lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     text = "\n".join(line.rstrip(" \t") for line in lines)
     return text if text.endswith("\n") or not text else text + "\n"
 
 
 def parse(text: str, name: str) -> YamlNode:
-    """The tree of `tidy(text)`. A file with nothing in it gives an empty node."""
+    """Return the tree of `tidy(text)`, or raise BadFile for the file `name`. An empty file gives an empty node."""
     import yaml  # takes a while, and many commands read no file
 
     if len(text) > MAX_CHARACTERS:
@@ -108,6 +117,7 @@ def parse(text: str, name: str) -> YamlNode:
 
 
 def _syntax_error(error: Any, text: str, name: str) -> BadFile:
+    """Turn PyYAML's error into one that names the likely line and a remedy."""
     said = f"{error.problem} {error.context or ''}".strip()
     left_open = re.search("expected ':'|expected ','|quoted scalar", said)
     lines = text.rstrip("\n").split("\n")
@@ -124,15 +134,18 @@ def _syntax_error(error: Any, text: str, name: str) -> BadFile:
 
 
 class _TreeBuilder:
+    """Builds the tree from the parser's events, and enforces the limits on its size and depth."""
+
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
         self.anchors: dict[str, YamlNode | None] = {}
-        """None until the node is complete."""
+        """The node of each anchor, which is None until that node is complete."""
         self.open = [YamlNode("list", 1, 0, 0)]
         self.values = self.characters = 0
 
     def build(self, events: Iterable[Any]) -> YamlNode:
+        """Return the root node of the only document."""
         for event in events:
             match type(event).__name__:
                 case "ScalarEvent":
@@ -153,6 +166,7 @@ class _TreeBuilder:
         return documents[0] if documents else YamlNode("text", 1, len(self.text), len(self.text))
 
     def begin(self, event: Any, kind: Literal["text", "list", "mapping"], style: str, text: str = "") -> YamlNode:
+        """Return the node that an event starts."""
         start = event.start_mark
         node = YamlNode(kind, start.line + 1, start.index, event.end_mark.index, text, [], style, event.anchor or "")
         node.characters = len(text)
@@ -165,6 +179,7 @@ class _TreeBuilder:
         return self.counted(node)
 
     def scalar(self, event: Any) -> YamlNode:
+        """Return a scalar's node, and refuse text that is likely to be a slip."""
         node = self.begin(event, "text", event.style or "", event.value)
         if "\0" in node.text:
             raise self.fault(node, "no command or path can hold a NUL character; remove it")
@@ -177,6 +192,7 @@ class _TreeBuilder:
         return node
 
     def alias(self, event: Any) -> YamlNode:
+        """Return a copy of the anchor's node, placed where the alias is."""
         name, start = event.anchor, event.start_mark
         place = YamlNode("text", start.line + 1, start.index, event.end_mark.index)
         if name not in self.anchors:
@@ -187,6 +203,7 @@ class _TreeBuilder:
         return self.counted(copy)
 
     def counted(self, node: YamlNode) -> YamlNode:
+        """Add the node to the file's totals and return it, or raise BadFile if it passes a limit."""
         self.values += node.values
         self.characters += node.characters
         if len(self.open) + node.depth > MAX_DEPTH:
@@ -197,6 +214,7 @@ class _TreeBuilder:
         return node
 
     def add(self, node: YamlNode) -> None:
+        """Add a complete node to the innermost open collection."""
         parent = self.open[-1]
         if parent.kind == "mapping":
             key = parent.children[-1] if len(parent.children) % 2 else None
@@ -212,4 +230,5 @@ class _TreeBuilder:
         parent.depth = max(parent.depth, node.depth + 1)
 
     def fault(self, node: YamlNode, message: str) -> BadFile:
+        """Return the error for a fault on the node's line."""
         return BadFile.at(self.name, node.line, message)

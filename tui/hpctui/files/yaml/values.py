@@ -1,4 +1,4 @@
-"""A file's values as its text has them, without the schema; so also of a draft that is not valid yet."""
+"""Reads and changes a file's plain values. No schema is applied, so this works on a draft that is not valid yet."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ ValuePath = Sequence[PathStep]
 
 
 def value_of(node: YamlNode, level: KeyLevel) -> Plain:
+    """Return a node's value as text, lists and mappings, with aliases and merges resolved."""
     if node.kind == "list":
         return ["" if child.empty else value_of(child, level.dialect.top) for child in node.children]
     if node.kind == "mapping":
@@ -19,13 +20,18 @@ def value_of(node: YamlNode, level: KeyLevel) -> Plain:
 
 
 def entry_value(key: YamlNode, value: YamlNode, level: KeyLevel) -> Plain:
+    """Return the value of a mapping's entry. It is None where one of the dialect's keys is set to null."""
     if not level.user_named and not value.style and level.dialect.is_unset(level.identity(key.text), value):
         return None
     return value_of(value, level.below(key.text))
 
 
-def widened(value: Plain, key: PathStep, step: PathStep, level: KeyLevel) -> Plain:
-    """A path leads on from one text: that stands for a list of one, or for a launcher's name."""
+def long_form(value: Plain, key: PathStep, step: PathStep, level: KeyLevel) -> Plain:
+    """Return the long form of the text under `key`, for a path that goes on into it with `step`.
+
+    One text can stand for a list of one item, or for one of the dialect's shorthands. Other values are returned as they
+    are.
+    """
     if not isinstance(value, str):
         return value
     if level.is_index(step):
@@ -34,8 +40,8 @@ def widened(value: Plain, key: PathStep, step: PathStep, level: KeyLevel) -> Pla
     return {inner_key: value} if inner_key else value
 
 
-def place(value: Plain, step: PathStep, level: KeyLevel) -> PathStep | None:
-    """The index or the spelling of the key that a step leads to."""
+def find_step(value: Plain, step: PathStep, level: KeyLevel) -> PathStep | None:
+    """Return the index, or the key as it is spelt, that a step leads to; or None."""
     if isinstance(value, list):
         return int(step) if str(step).isdecimal() and int(step) < len(value) else None
     if isinstance(value, dict):
@@ -45,27 +51,32 @@ def place(value: Plain, step: PathStep, level: KeyLevel) -> PathStep | None:
 
 
 def child(value: Plain, at: PathStep | None) -> Plain:
+    """Return the item of a list or mapping at an index or key, or None if `at` is None."""
     return None if at is None else value[at]  # type: ignore[index]
 
 
 def value_at(value: Plain, path: ValuePath, level: KeyLevel) -> Plain:
+    """Return the part of a value that the path leads to, or None."""
     key = ""
     for step in path:
-        value = widened(value, key, step, level)
-        value, level, key = child(value, place(value, step, level)), level.below(step), str(step)
+        value = long_form(value, key, step, level)
+        value, level, key = child(value, find_step(value, step, level)), level.below(step), str(step)
     return value
 
 
-def changed(value: Plain, path: ValuePath, new: Plain, level: KeyLevel, key: PathStep = "") -> Plain:
-    """A copy with `new` at the path, or with nothing there if it is None. Raises ValueError where there is no way."""
+def with_value(value: Plain, path: ValuePath, new: Plain, level: KeyLevel, key: PathStep = "") -> Plain:
+    """Return a copy of the value with `new` at the path, or with that entry removed if `new` is None.
+
+    Raises ValueError if the path leads through text, or past the end of a list.
+    """
     if not path:
         return new
     step = path[0]
-    value = widened(value, key, step, level)
+    value = long_form(value, key, step, level)
     if value is None or value == "":
         value = [] if level.is_index(step) else {}
-    at = place(value, step, level)
-    inner = changed(child(value, at), path[1:], new, level.below(step), step)
+    at = find_step(value, step, level)
+    inner = with_value(child(value, at), path[1:], new, level.below(step), step)
     if isinstance(value, dict):
         kept = {**value, str(step if at is None else at): inner}
         return {name: each for name, each in kept.items() if each is not None or name != at}
@@ -74,10 +85,10 @@ def changed(value: Plain, path: ValuePath, new: Plain, level: KeyLevel, key: Pat
     raise ValueError(f"{key or 'the file'} has no place for {step}")
 
 
-def meaning(value: Plain, level: KeyLevel) -> object:
-    """Equal for two values that differ only in the spelling and the order of their keys."""
+def comparable(value: Plain, level: KeyLevel) -> object:
+    """Return a form of the value for comparing, which ignores the spelling and the order of keys."""
     if isinstance(value, dict):
-        return {level.identity(key): meaning(each, level.below(key)) for key, each in value.items()}
+        return {level.identity(key): comparable(each, level.below(key)) for key, each in value.items()}
     if isinstance(value, list):
-        return [meaning(each, level.dialect.top) for each in value]
+        return [comparable(each, level.dialect.top) for each in value]
     return (value,) if isinstance(value, Quoted) else value

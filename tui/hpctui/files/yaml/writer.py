@@ -1,9 +1,10 @@
-"""Values as tidy YAML text, which the reader reads back the same."""
+"""Writes values as tidy YAML text that reads back the same."""
 
 import re
 from typing import TypeAlias
 
 Plain: TypeAlias = "str | list[Plain] | dict[str, Plain] | None"
+"""A value as a file holds it: every scalar is text, and None is no value."""
 
 _WIDTH = 80
 _NEEDS_QUOTES = re.compile(r"""^(?:[ ,\[\]{}#&*!|>'"%@`?:]|-$|- |---|\.\.\.)|: | #|[ :]$|^(?:null|Null|NULL|~|<<|)$""")
@@ -12,21 +13,22 @@ _ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r", '"': r"\"", "\\": r"\\"}
 
 
 class Quoted(str):
-    """The text `true` or `false`. Without its quotes, it would switch a flag in `args`."""
+    """The word `true` or `false` as text. It is written in quotes, as it would otherwise be read as a boolean."""
 
 
 def as_text(text: str) -> str:
+    """Return the text, marked as `Quoted` if it could be taken for a boolean."""
     return Quoted(text) if text.lower() in ("true", "false") else text
 
 
-def inline(value: Plain, *, flow: bool = True) -> str:
-    """On one line. `flow` says that it will stand between brackets."""
+def format_inline(value: Plain, *, flow: bool = True) -> str:
+    """Return a value as YAML on one line. `flow` says that it will stand between brackets."""
     if value is None:
         return ""
     if isinstance(value, list):
-        return f"[{', '.join(map(inline, value))}]"
+        return f"[{', '.join(map(format_inline, value))}]"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{inline(key)}: {inline(each)}' for key, each in value.items())}}}"
+        return f"{{{', '.join(f'{format_inline(key)}: {format_inline(each)}' for key, each in value.items())}}}"
     if not value.isprintable():
         return f'"{"".join(map(_escaped, value))}"'
     if isinstance(value, Quoted) or _NEEDS_QUOTES.search(value) or (flow and _NEEDS_QUOTES_IN_FLOW.search(value)):
@@ -40,42 +42,52 @@ def _escaped(character: str) -> str:
     return f"\\u{ord(character):04X}" if ord(character) < 0x10000 else f"\\U{ord(character):08X}"
 
 
-def after_key(value: Plain, indent: int, *, unfold: bool = False) -> str:
-    """What follows the colon of a key in column `indent`. A short list of words stays on its line, unless unfolded."""
+def format_after_key(value: Plain, indent: int, *, unfold: bool = False) -> str:
+    """Return the YAML that follows the colon of a key in column `indent`.
+
+    A short list of words stays on the key's line, unless `unfold` is set.
+    """
     if value and isinstance(value, dict):
-        return "".join(f"\n{' ' * (indent + 2)}{entry(key, each, indent + 2)}" for key, each in value.items())
+        return "".join(f"\n{' ' * (indent + 2)}{format_entry(key, each, indent + 2)}" for key, each in value.items())
     if value and isinstance(value, list) and (unfold or not _is_short(value, indent)):
-        return "".join(f"\n{' ' * (indent + 2)}-{after_dash(each, indent + 2)}" for each in value)
+        return "".join(f"\n{' ' * (indent + 2)}-{format_after_dash(each, indent + 2)}" for each in value)
     if isinstance(value, str) and _fits_a_block(value):
         lines = value.removesuffix("\n").split("\n")
         header = " |" if value.endswith("\n") else " |-"
         return header + "".join(f"\n{' ' * (indent + 2)}{line}" if line else "\n" for line in lines)
-    return f" {inline(value, flow=False)}".rstrip(" ")
+    return f" {format_inline(value, flow=False)}".rstrip(" ")
 
 
-def after_dash(value: Plain, indent: int) -> str:
+def format_after_dash(value: Plain, indent: int) -> str:
+    """Return the YAML that follows the dash of a list item in column `indent`."""
     if value and isinstance(value, dict):
-        return " " + after_key(value, indent).lstrip()
-    return f" {inline(value)}" if isinstance(value, list) else after_key(value, indent)
+        return " " + format_after_key(value, indent).lstrip()
+    return f" {format_inline(value)}" if isinstance(value, list) else format_after_key(value, indent)
 
 
-def entry(key: str, value: Plain, indent: int) -> str:
-    return f"{inline(key, flow=False)}:{after_key(value, indent)}"
+def format_entry(key: str, value: Plain, indent: int) -> str:
+    """Return a key and its value as YAML, for a key in column `indent`."""
+    return f"{format_inline(key, flow=False)}:{format_after_key(value, indent)}"
 
 
-def document(mapping: Plain) -> str:
+def format_document(mapping: Plain) -> str:
+    """Return a mapping as the text of a whole file."""
     assert isinstance(mapping, dict)
-    return "".join(f"{entry(key, value, 0)}\n" for key, value in mapping.items())
+    return "".join(f"{format_entry(key, value, 0)}\n" for key, value in mapping.items())
 
 
 def _is_short(items: list[Plain], indent: int) -> bool:
     return all(isinstance(item, str) and " " not in item and "\n" not in item for item in items) and (
-        indent + len(inline(items)) <= _WIDTH
+        indent + len(format_inline(items)) <= _WIDTH
     )
 
 
 def _fits_a_block(text: str) -> bool:
-    """Trailing blanks would be lost there, and leading ones or a blank last line need a header that few can read."""
+    """Whether the text has several lines and can be written as a `|` block.
+
+    A block would lose trailing blanks. Leading blanks or a blank last line would need a header that few people can
+    read.
+    """
     lines = text.replace("\t", " ").removesuffix("\n").split("\n")
     return (
         "\n" in text

@@ -1,4 +1,4 @@
-"""Whether a server is the one that known_hosts says it should be."""
+"""Checks a server's key against known_hosts."""
 
 import base64
 import hmac
@@ -17,7 +17,9 @@ from hpctui.transport.process import capture
 from hpctui.transport.prompts import Interview
 
 
-class _Entry(Struct):
+class _KnownHostsEntry(Struct):
+    """One line of a known_hosts file."""
+
     marker: str
     key: asyncssh.SSHKey
     name: str
@@ -25,41 +27,51 @@ class _Entry(Struct):
 
 
 class HostKeys:
+    """The keys that known_hosts has for one host, and any that the user accepts during the login."""
+
     def __init__(self, destination: HostConfig) -> None:
         self._destination = destination
         self._files = destination.file_list("userknownhostsfile")
-        self._entries: list[_Entry] = []
+        self._entries: list[_KnownHostsEntry] = []
         self._accepted: list[asyncssh.SSHKey] = []
         host, port = destination.hostname, destination.port
         self._name = destination.get("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}")
 
     async def load(self) -> None:
+        """Read the host's entries. If there are none for its port, those for its bare name are used."""
         self._entries = await self._look_up(self._name)
         if not self._entries and self._name.startswith("["):
             self._entries = await self._look_up(self._destination.hostname)
 
     @property
     def trusted(self) -> list[asyncssh.SSHKey]:
+        """The keys that are known or accepted for this host."""
         return self._marked("") + self._accepted
 
     @property
     def authorities(self) -> list[asyncssh.SSHKey]:
+        """The keys that may sign this host's certificate."""
         return self._marked("@cert-authority")
 
     @property
     def revoked(self) -> list[asyncssh.SSHKey]:
+        """The keys that must be refused."""
         return self._marked("@revoked")
 
     @property
     def algorithms(self) -> list[str]:
-        """Those that we can verify come first, since a server with several keys shows only one."""
+        """The host key algorithms to offer. Those that we can verify come first, as a server shows only one key."""
         certified = get_certificate_algs() if self.authorities else []
         verifiable = certified + [algorithm for key in self.trusted for algorithm in key.sig_algorithms]
         allowed = self._destination.algorithms("hostkeyalgorithms", certified + get_public_key_algs())
         return sorted(allowed, key=lambda algorithm: algorithm.encode() not in verifiable)
 
-    async def settle(self, key: asyncssh.SSHKey | None, reason: str, interview: Interview) -> None:
-        """After a refusal of this plain key, or of something else: returns only if another try makes sense."""
+    async def resolve_refusal(self, key: asyncssh.SSHKey | None, reason: str, interview: Interview) -> None:
+        """Prepare another try after the server could not be verified, or raise LoginFailed if none makes sense.
+
+        `key` is the plain key that was refused, which the user may be asked to trust. It is None if something else was
+        refused, such as a certificate.
+        """
         host = self._destination.alias
         if key is None:
             if "revoked" in reason or not self.authorities:
@@ -88,7 +100,7 @@ class HostKeys:
     def _marked(self, marker: str) -> list[asyncssh.SSHKey]:
         return [entry.key for entry in self._entries if entry.marker == marker]
 
-    async def _look_up(self, name: str) -> list[_Entry]:
+    async def _look_up(self, name: str) -> list[_KnownHostsEntry]:
         entries = []
         for file in self._files + self._destination.file_list("globalknownhostsfile"):
             if not os.access(file, os.R_OK):
@@ -98,7 +110,9 @@ class HostKeys:
                 if fields and not fields[0].startswith("#"):
                     marker = fields.pop(0) if fields[0].startswith("@") else ""
                     with suppress(ValueError):
-                        entries.append(_Entry(marker, asyncssh.import_public_key(" ".join(fields[1:3])), name, file))
+                        entries.append(
+                            _KnownHostsEntry(marker, asyncssh.import_public_key(" ".join(fields[1:3])), name, file)
+                        )
         return entries
 
     def _remember(self, key: asyncssh.SSHKey) -> None:

@@ -12,9 +12,9 @@ from asyncssh.public_key import get_certificate_algs, get_public_key_algs
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.text import printable
-from hpctui.transport.askpass import Asking
+from hpctui.transport.askpass import AskpassProgram
 from hpctui.transport.builtin.host_keys import HostKeys
-from hpctui.transport.builtin.sessions import Sessions, hang_up
+from hpctui.transport.builtin.sessions import BuiltinLogin, hang_up
 from hpctui.transport.builtin.user_keys import UserKeys
 from hpctui.transport.host_config import HostConfig, route
 from hpctui.transport.login import LOGIN_TIMEOUT
@@ -24,7 +24,8 @@ CONNECT_TIMEOUT = 20
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 
-async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Sessions:
+async def log_in(host: str, ssh_config: str | None, interview: Interview) -> BuiltinLogin:
+    """Log in to a host, through its jump hosts if it has any."""
     hops = await route(host, ssh_config)
     async with AsyncExitStack() as cleanup:
         connection = None
@@ -33,10 +34,10 @@ async def log_in(host: str, ssh_config: str | None, interview: Interview) -> Ses
                 connection = await _Hop(hop, connection, interview, user_keys).connect(cleanup)
                 cleanup.push_async_callback(hang_up, connection)
         assert connection
-        return Sessions(connection, hops[-1], cleanup.pop_all())
+        return BuiltinLogin(connection, hops[-1], cleanup.pop_all())
 
 
-class _Client(asyncssh.SSHClient):
+class _Authenticator(asyncssh.SSHClient):
     """Answers one server's challenges. Each method is tried once, since failures can lock an account."""
 
     def __init__(
@@ -52,7 +53,7 @@ class _Client(asyncssh.SSHClient):
         self._preamble = ""
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
-        # This can't ask: asyncssh would take a coroutine for a yes.
+        # The user can't be asked here: asyncssh does not await this method, and would take a coroutine for a yes.
         self.refused_key = None if key in self._host_keys.trusted else key
         return self.refused_key is None
 
@@ -93,6 +94,8 @@ class _Client(asyncssh.SSHClient):
 
 
 class _Hop:
+    """The login to one host on the route, through the connection to the host before it."""
+
     def __init__(
         self, destination: HostConfig, tunnel: SSHClientConnection | None, interview: Interview, user_keys: UserKeys
     ) -> None:
@@ -103,10 +106,11 @@ class _Hop:
         self._host_keys = HostKeys(destination)
 
     async def connect(self, cleanup: AsyncExitStack) -> SSHClientConnection:
+        """Connect and log in, and try again after an unknown host key has been accepted."""
         await self._host_keys.load()
         while True:
             async with aclosing(self._user_keys.offers(self._destination)) as keys, AsyncExitStack() as attempt:
-                client = _Client(self._destination, self._host_keys, self._interview, keys)
+                client = _Authenticator(self._destination, self._host_keys, self._interview, keys)
                 proxy = None
                 try:
                     async with self._interview.deadline(self._timeout):
@@ -120,7 +124,7 @@ class _Hop:
                 else:
                     cleanup.push_async_callback(attempt.pop_all().aclose)
                     return connection
-            await self._host_keys.settle(client.refused_key, reason, self._interview)
+            await self._host_keys.resolve_refusal(client.refused_key, reason, self._interview)
 
     @property
     def _timeout(self) -> int:
@@ -132,19 +136,22 @@ class _Hop:
         keys = ("pubkeyacceptedalgorithms", "pubkeyacceptedkeytypes")  # OpenSSH 8.5 renamed it.
         return [name for key in keys for name in self._destination.algorithms(key, supported)]
 
-    async def _start_proxy(self, cleanup: AsyncExitStack) -> tuple[Asking | None, socket.socket | None]:
-        """asyncssh would give a ProxyCommand no shell, and take its stderr for data."""
+    async def _start_proxy(self, cleanup: AsyncExitStack) -> tuple[AskpassProgram | None, socket.socket | None]:
+        """Start the host's ProxyCommand, if it has one, and return it with our end of its socket.
+
+        asyncssh would run it without a shell, and take its stderr for data.
+        """
         command = self._destination.expand(self._destination.get("proxycommand"))
         if not command:
             return None, None
-        proxy = Asking(self._destination.alias, self._interview, cleanup)
+        proxy = AskpassProgram(self._destination.alias, self._interview, cleanup)
         ours, theirs = socket.socketpair()
         cleanup.enter_context(ours)
         with theirs:
             await proxy.start(os.environ.get("SHELL") or "sh", "-c", f"exec {command}", wire=theirs)
         return proxy, ours.dup()
 
-    def _options(self, client: _Client) -> dict[str, Any]:
+    def _options(self, client: _Authenticator) -> dict[str, Any]:
         destination = self._destination
         return {
             "client_factory": lambda: client,
@@ -173,7 +180,7 @@ class _Hop:
             "utf8_decode_errors": "replace",
         }
 
-    def _explain(self, error: OSError | ValueError | asyncssh.Error, client: _Client) -> Unreachable:
+    def _explain(self, error: OSError | ValueError | asyncssh.Error, client: _Authenticator) -> Unreachable:
         destination = self._destination
         if isinstance(error, asyncssh.PermissionDenied):
             locked = f"; {self._user_keys.locked} needs its passphrase" if self._user_keys.locked else ""

@@ -11,7 +11,9 @@ from hpctui.transport.host_config import HostConfig
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 
 
-class _Session(asyncssh.SSHClientSession[bytes]):
+class _SessionChannel(asyncssh.SSHClientSession[bytes]):
+    """The `Channel` to a login shell in one SSH session."""
+
     _channel: asyncssh.SSHClientChannel[bytes]
 
     def __init__(self) -> None:
@@ -36,7 +38,7 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         (self.stderr if datatype else self.stdout).feed_data(data)
 
     def exit_status_received(self, status: int) -> None:
-        # Its last words may still be on their way, but what it left running could hold the session open for ever.
+        # Its last output may still be on its way, but what it left running could hold the session open for ever.
         asyncio.get_running_loop().call_later(0.5, self._channel.close)
 
     def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
@@ -48,7 +50,9 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         self._ended.set()
 
 
-class Sessions:
+class BuiltinLogin:
+    """The `Login` that opens its shells as sessions of one asyncssh connection."""
+
     def __init__(
         self, connection: asyncssh.SSHClientConnection, destination: HostConfig, cleanup: AsyncExitStack
     ) -> None:
@@ -56,8 +60,8 @@ class Sessions:
         self._destination = destination
         self._cleanup = cleanup
 
-    async def open(self) -> _Session:
-        session = _Session()
+    async def open(self) -> _SessionChannel:
+        session = _SessionChannel()
         env = self._destination.options.get("setenv", [])
         try:
             async with asyncio.timeout(LOGIN_TIMEOUT):
@@ -77,6 +81,7 @@ class Sessions:
 
 
 async def hang_up(connection: asyncssh.SSHClientConnection) -> None:
+    """Close a connection, and abort it if that takes more than a second."""
     connection.close()
     try:
         await asyncio.wait_for(connection.wait_closed(), 1)

@@ -18,7 +18,7 @@ PASSPHRASE_TRIES = 3
 
 
 class _FileKey(SSHKeyPair):
-    """Its private half is read only once the server has said that it would take this key."""
+    """A key in a file. Its private half is read only once the server has said that it would take this key."""
 
     def __init__(self, public: SSHKey, unlock: Callable[[], Awaitable[SSHKey]]) -> None:
         algorithms = public.sig_algorithms
@@ -26,20 +26,22 @@ class _FileKey(SSHKeyPair):
         self._unlock = unlock
 
     async def sign_async(self, data: bytes) -> bytes:
+        """Unlock the private key, and sign the data with it."""
         return (await self._unlock()).sign(data, self.sig_algorithm)
 
 
 class UserKeys:
-    """Serves all hops of one login, so that a passphrase is typed once."""
+    """The user's keys for one login. All hops share them, so that a passphrase is typed once."""
 
     def __init__(self, interview: Interview) -> None:
         self._interview = interview
         self._unlocked: dict[Path, SSHKey] = {}
         self._agents: list[asyncssh.SSHAgentClient] = []
         self.locked: Path | None = None
-        """A key that was passed over for want of its passphrase."""
+        """A key that was skipped because no passphrase was given for it."""
 
     async def offers(self, destination: HostConfig) -> AsyncGenerator[SSHKeyPair]:
+        """Yield the keys to try on a host: first the agent's, and then those in files."""
         paths = destination.files("identityfile")
         publics = await asyncio.to_thread(lambda: {path: _public_key(path) for path in paths})
         certificates = await asyncio.to_thread(_certificates, destination)
@@ -65,11 +67,15 @@ class UserKeys:
                     yield offer
 
     def close(self) -> None:
+        """Close the connections to the agents."""
         for agent in self._agents:
             agent.close()
 
     async def _unlock(self, host: str, path: Path) -> SSHKey:
-        """Raises ValueError for a key that can't be used, which makes asyncssh go on to the next."""
+        """Return a private key, and ask for its passphrase if it has one.
+
+        Raises ValueError for a key that can't be used, which makes asyncssh go on to the next.
+        """
         if path not in self._unlocked:
             try:
                 self._unlocked[path] = await asyncio.to_thread(asyncssh.read_private_key, path)
@@ -92,7 +98,7 @@ class UserKeys:
 
 
 def _public_key(path: Path) -> SSHKey | None:
-    """Most private key files show their public half even when they are encrypted."""
+    """Return the public half of a key file, or None. Most private key files show it even when they are encrypted."""
     for candidate in (path, f"{path}.pub"):
         with suppress(OSError, ValueError):
             return asyncssh.read_public_key(candidate)
@@ -109,14 +115,14 @@ def _certificates(destination: HostConfig) -> list[SSHCertificate]:
 
 
 def _plain_data(pair: SSHKeyPair) -> bytes:
-    """The public key, also of a certificate that the agent holds."""
+    """Return a pair's public key, also if the pair is a certificate that the agent holds."""
     with suppress(ValueError):
         return asyncssh.public_key.decode_ssh_certificate(pair.public_data).key.public_data
     return pair.public_data
 
 
 def _certified(pair: SSHKeyPair, certificates: list[SSHCertificate]) -> list[SSHKeyPair]:
-    """The key with each of its certificates, and then without."""
+    """Return the key with each of its certificates, and then without any."""
     offers = []
     for certificate in certificates:
         if certificate.key.public_data == pair.public_data:

@@ -51,7 +51,7 @@ async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection):
 async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_path, monkeypatch):
     client = Client(chosen="here")
     connection = client.session("here")
-    connection.use("slurm")
+    connection.use_scheduler("slurm")
     scheduler = connection.scheduler
     commands = StandIns(tmp_path, monkeypatch, ["squeue", "sacct"])
     rows = [{"ArrayJobID": str(n), "JobID": str(n)} for n in range(1, 500)]

@@ -35,6 +35,7 @@ class _LoopThread:
 
     @property
     def running(self) -> bool:
+        """Whether the loop's thread is alive."""
         return self._thread.is_alive()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -49,6 +50,7 @@ class _LoopThread:
             future.cancel()
 
     def stop(self) -> None:
+        """Stop the loop, and wait for its thread to end."""
         self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join()
 

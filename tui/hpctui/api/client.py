@@ -63,7 +63,7 @@ class Client:
         return self.sessions[name]
 
     def monitor(self, name: str) -> ClusterMonitor:
-        """Return what shows and watches a cluster."""
+        """Return the one monitor of a cluster."""
         if name not in self._monitors:
             self._monitors[name] = ClusterMonitor(self.session(name))
         return self._monitors[name]
@@ -73,7 +73,7 @@ class Client:
         return [each.latest(self.session(each.cluster).snapshot) for each in selections]
 
     def cluster_names(self) -> list[str]:
-        """Name the clusters to show: the chosen one, or all configured, and `local` while it has recent runs."""
+        """Return the clusters to show: the chosen one, or all configured and `local` while it has recent runs."""
         if self.chosen:
             return [self.chosen]
         names = list(self.settings.clusters) or [HERE]
@@ -82,8 +82,8 @@ class Client:
                 names.append(BUILT_IN_SCHEDULER)
         return names
 
-    async def with_schedulers(self, names: list[str]) -> list[str]:
-        """Return the names without this machine's, if it has no scheduler and there are others to ask."""
+    async def clusters_with_schedulers(self, names: list[str]) -> list[str]:
+        """Return these cluster names, leaving out this machine if it has no scheduler and there are others to ask."""
         usable = []
         for session in map(self.session, names):
             try:
@@ -96,14 +96,14 @@ class Client:
         return usable
 
     def cluster_to_submit_to(self, named: str | None = None) -> str:
-        """Name the one cluster for a workflow whose `cluster` key is `named`."""
+        """Return the name of the cluster for a workflow whose `cluster` key is `named`."""
         names = list(self.settings.clusters) or [HERE]
         if not (self.chosen or named) and len(names) > 1:
             raise BadInput(f"choose a cluster with -c, or with `cluster:` in the file: {', '.join(names)}")
         return self.chosen or named or names[0]
 
     def ssh_hosts(self) -> list[str]:
-        """Name the hosts of the user's ssh_config, any of which can be chosen as a cluster."""
+        """Return the hosts of the user's ssh_config, any of which can be chosen as a cluster."""
         return list(configured_hosts())
 
     def choose(self, name: str) -> None:

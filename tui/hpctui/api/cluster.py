@@ -108,8 +108,10 @@ class _FunctionPrompter:
         self._ask = ask
 
     async def ask(self, question: Question) -> str | None:
+        """Return the function's answer to a question."""
         return await asyncio.to_thread(self._ask, f"({question.host}) {question.text} ")
 
     async def confirm(self, question: Question) -> bool:
+        """Return whether the function answers yes."""
         answer = await asyncio.to_thread(self._ask, f"{question.text} (yes/no) ")
         return (answer or "").strip().lower() in ("y", "yes")

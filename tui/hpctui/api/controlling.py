@@ -59,13 +59,15 @@ def split_applicable(
         for job in merge_alike(jobs)
         if (outcome := why_not_applicable(client.session(name).snapshot, action, job))
     ]
-    applicable = _where(client, selections, lambda session, job: not why_not_applicable(session.snapshot, action, job))
+    applicable = _filter_selections(
+        client, selections, lambda session, job: not why_not_applicable(session.snapshot, action, job)
+    )
     return applicable, passed_over
 
 
 def alterable(client: Client, selections: Sequence[Selection]) -> list[Selection]:
     """Return the part of the selections whose request can still be changed."""
-    if not (found := _where(client, selections, lambda session, job: can_alter(session.snapshot, job))):
+    if not (found := _filter_selections(client, selections, lambda session, job: can_alter(session.snapshot, job))):
         raise Refused("only your own pending or held jobs can be changed")
     return found
 
@@ -82,9 +84,10 @@ async def alter_selections(client: Client, changes: JobSpec, selections: Sequenc
     return ControlReport(outcomes, all(each.outcome.ok for each in outcomes))
 
 
-def _where(
+def _filter_selections(
     client: Client, selections: Sequence[Selection], holds: Callable[[ClusterSession, JobStatus], bool]
 ) -> list[Selection]:
+    """Return the selections with only the jobs for which `holds` is true. Empty selections are dropped."""
     parts = ((each, [job for job in each.jobs if holds(client.session(each.cluster), job)]) for each in selections)
     return [replace(selection, jobs=jobs, whole=False) for selection, jobs in parts if jobs]
 
@@ -107,7 +110,7 @@ async def _on_each_cluster(
 
 
 def _achieved(action: ControlAction, selection: Selection, outcomes: Sequence[LabelledOutcome]) -> bool:
-    """Whether the selection got what it asked for. `hold` and `release` mean its part that has not started."""
+    """Whether the action did what the selection asked for. `hold` and `release` apply only to its unstarted jobs."""
     here = [each.outcome for each in outcomes if each.cluster == selection.cluster]
     failures = {job.state for job in selection.among(each.job for each in here if not each.ok)}
     if action == "cancel" or not selection.among(each.job for each in here if each.ok):

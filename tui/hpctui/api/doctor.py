@@ -8,7 +8,7 @@ from hpctui.files.settings import config_path
 from hpctui.model.errors import BadInput, Error
 from hpctui.model.results import Check
 from hpctui.model.text import plural
-from hpctui.operations.doctor import examine
+from hpctui.operations.doctor import run_checks
 
 
 def check_this_machine(client: Client) -> Iterator[Check]:
@@ -28,4 +28,4 @@ def check_this_machine(client: Client) -> Iterator[Check]:
 
 def check_cluster(client: Client, name: str) -> AsyncIterator[Check]:
     """Check a cluster's login, scheduler, queue, workdir and history."""
-    return examine(client.session(name))
+    return run_checks(client.session(name))

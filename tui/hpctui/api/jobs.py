@@ -89,13 +89,15 @@ class AsyncJobSet:
 
     async def logs(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> str:
         """Return the log of a task, or those of several under headings. In a run, `job` is `JOB` or `JOB[3]`."""
-        pieces = log_bytes(self._client, await self._part(job), stderr=stderr, tail=tail, follow=False, warn=ignore)
+        pieces = log_bytes(
+            self._client, await self._select_job(job), stderr=stderr, tail=tail, follow=False, warn=ignore
+        )
         return b"".join([piece async for piece in pieces]).decode(errors="replace")
 
     async def follow_log(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> AsyncIterator[str]:
         """Yield the text of one task's log as it grows, until the task has ended."""
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        task = await self._part(job)
+        task = await self._select_job(job)
         async for piece in log_bytes(self._client, task, stderr=stderr, tail=tail, follow=True, warn=ignore):
             if text := decoder.decode(piece):
                 yield text
@@ -124,6 +126,7 @@ class AsyncJobSet:
         return graph_around(self._client, await self._refreshed(), format)
 
     async def _refreshed(self) -> Selection:
+        """Poll the cluster, and return the selection as it is now."""
         selection = self._selection
         latest = selection.latest(await poll(self._client.session(selection.cluster), [selection.run]))
         if not selection.run:  # a handle may be old, and its id another job's by now
@@ -133,7 +136,8 @@ class AsyncJobSet:
             raise Refused(f"there is no run or job {selection.title} on {selection.cluster}")
         return latest
 
-    async def _part(self, job: str) -> Selection:
+    async def _select_job(self, job: str) -> Selection:
+        """Return the current selection of `job` in this handle's run; with no `job`, the handle's own."""
         selection = await self._refreshed()
         if job and not selection.run:
             raise BadInput(f'{selection.title} is not a run of hpctui, so it has no job "{job}"')
@@ -151,7 +155,7 @@ class AsyncRun(AsyncJobSet):
 
     async def select(self, job: str) -> AsyncJobSet:
         """Return some of the run's jobs: `JOB`, `JOB[3]` or `JOB[1-5,9]`."""
-        return AsyncJobSet(self._client, await self._part(job))
+        return AsyncJobSet(self._client, await self._select_job(job))
 
     async def fetch(self, *, progress: Callable[[str], object] = ignore) -> list[Path]:
         """Bring the run's `download` files to this machine, and return the paths of those that came."""

@@ -40,7 +40,7 @@ class ClusterMonitor:
 
     @property
     def poll_interval(self) -> int:
-        """The seconds between two questions to an idle cluster."""
+        """The seconds between two polls of an idle cluster."""
         return self._session.poll_interval
 
     @property
@@ -49,7 +49,7 @@ class ClusterMonitor:
         return self._session.scheduler.title
 
     def why_unsupported(self, action: str) -> str:
-        """Say why the scheduler cannot `hold`, `release` or `alter`; empty if it can, or is not known yet."""
+        """Return why the scheduler cannot `hold`, `release` or `alter`; empty if it can, or is not known yet."""
         scheduler = self._session.known_scheduler
         return scheduler.unsupported_operations.get(action, "") if scheduler else ""
 
@@ -76,11 +76,11 @@ class ClusterMonitor:
     # Watching
 
     async def poll(self) -> Snapshot:
-        """Ask the cluster once."""
+        """Poll the cluster once, and return the new snapshot."""
         return await poll(self._session)
 
     async def watch(self, *, advancing: bool) -> AsyncIterator[Snapshot]:
-        """Yield a snapshot after every poll, until the user is needed. `advancing` also sends jobs that wait."""
+        """Yield a snapshot after every poll, until an error needs the user. `advancing` also sends waiting jobs."""
         session = self._session
         try:
             await load_stored_runs(session)
@@ -93,22 +93,22 @@ class ClusterMonitor:
             session.publish(replace(session.snapshot, error=f"{error} (ctrl+r to {again})"))
 
     def subscribe(self, receive: Callable[[Snapshot], object]) -> None:
-        """Have every new snapshot handed to `receive`."""
+        """Call `receive` with every new snapshot. It replaces any earlier subscriber."""
         self._session.on_snapshot = receive
 
     def poll_soon(self) -> None:
         """End the pause of `watch`, and let it log in again if it has to."""
         self._session.link.allow_login()
-        self._session.nudged.set()
+        self._session.poll_requested.set()
 
     def show_everyone(self, everyone: bool) -> None:
-        """Have the next polls list other users' jobs too, or no longer."""
+        """Set whether the next polls list other users' jobs too."""
         self._session.everyone = everyone
-        self._session.nudged.set()
+        self._session.poll_requested.set()
 
     def use_scheduler(self, name: str) -> None:
         """Choose among the schedulers that the cluster has."""
-        self._session.use(name)
+        self._session.use_scheduler(name)
 
     async def load_history(self, days: int) -> None:
         """Add the jobs that ended in the last days to the snapshot."""
@@ -140,12 +140,15 @@ class ClusterMonitor:
         return (await with_causes(self._session, [job]))[0] if lacks_cause(job) else job
 
     async def with_usage(self, job: JobStatus) -> JobStatus:
-        """Return a job with what is too costly to ask for every job. Without accounting, that is nothing."""
+        """Return a job with the details, such as its usage, that are too costly to ask for in every poll.
+
+        Without accounting, the job is returned unchanged.
+        """
         session = self._session
         if not job.id or not session.known_scheduler:
             return job
         try:
-            more = await session.drive(session.scheduler.inspect(session.native(job)), slow=True)
+            more = await session.drive(session.scheduler.inspect(session.with_slots(job)), slow=True)
         except Error:
             return job
         state = {} if job.state not in ENDED else {"state": job.state, "cause": job.cause or more.cause}

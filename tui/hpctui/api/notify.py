@@ -22,23 +22,24 @@ NOTIFY_TIMEOUT = 30
 async def notifying(
     client: Client, selections: Sequence[Selection], warn: Callable[[str], object], *, just_submitted: bool = False
 ) -> AsyncIterator[Callable[[], None]]:
-    """Yield a function to call after each poll, and end once `notify` has had all of the selections' events.
+    """Run the user's `notify` command for the selections' events, while the context is open.
 
-    With `just_submitted`, what has happened to the runs' last plans until now counts too.
+    It yields a function to call after each poll, and on leaving waits until every event has been sent. With
+    `just_submitted`, what has happened to the runs' last plans until now counts too.
     """
     seen = {each.cluster: client.session(each.cluster).snapshot for each in selections}
     for selection in selections if just_submitted else ():
         seen[selection.cluster] = _before_sending(seen[selection.cluster], selection.run)
     due: asyncio.Queue[Event] = asyncio.Queue()
 
-    def look() -> None:
+    def queue_events() -> None:
         for cluster, before in seen.items() if client.settings.notify else ():
             seen[cluster] = client.session(cluster).snapshot
             for event in events_between(before, seen[cluster]):
                 if any(each.cluster == cluster and each.among(event.jobs) for each in selections):
                     due.put_nowait(event)
 
-    async def tell() -> None:
+    async def send_events() -> None:
         while event := await due.get():
             try:
                 await run_notify(client, [event])
@@ -47,29 +48,29 @@ async def notifying(
             finally:
                 due.task_done()
 
-    telling = asyncio.create_task(tell())
+    sender = asyncio.create_task(send_events())
     try:
-        yield look
+        yield queue_events
         await due.join()
     finally:
-        telling.cancel()
+        sender.cancel()
 
 
 def _before_sending(snapshot: Snapshot, run: str) -> Snapshot:
     """Return the snapshot as it was before the run's last plan was sent."""
-    view = snapshot.runs[run]
-    last = {attempt.token for attempt in view.run.plans[-1].attempts}
+    status = snapshot.runs[run]
+    last = {attempt.token for attempt in status.run.plans[-1].attempts}
     jobs = {
         name: tuple(replace(job, state=State.WAITING) if job.token in last else job for job in rows)
-        for name, rows in view.jobs.items()
+        for name, rows in status.jobs.items()
     }
-    return replace(snapshot, runs=snapshot.runs | {run: replace(view, jobs=jobs)})
+    return replace(snapshot, runs=snapshot.runs | {run: replace(status, jobs=jobs)})
 
 
-async def run_notify(client: Client, burst: Sequence[Event]) -> None:
+async def run_notify(client: Client, events: Sequence[Event]) -> None:
     """Run the user's `notify` command once for each event."""
     program, *arguments = client.settings.notify
-    for event in burst:
+    for event in events:
         jobs = json_jobs(client.monitor(event.cluster), event.jobs)
         data = {
             "event": event.kind,

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from hpctui.api.client import Client
-from hpctui.api.waiting import notes_on
+from hpctui.api.waiting import progress_notes
 from hpctui.files.workflow import WorkflowFile
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.job import LIVE, Cause, State, tally
 from hpctui.model.selection import Selection
 from hpctui.operations.submit import Proposal, propose, scheduler_remarks, submit
-from hpctui.planning.opening import for_cluster
+from hpctui.planning.opening import workflow_for_cluster
 from hpctui.state.diagnosis import reason_for
 
 
 class Submission(Struct, frozen=True):
-    """A workflow that has been checked against its cluster, and of which nothing is there yet."""
+    """A workflow that has been checked against its cluster, but not sent yet."""
 
     client: Client
     cluster: str
@@ -35,21 +35,21 @@ class Submission(Struct, frozen=True):
         return [*checked_problems(self.source, self.proposal.problems), *namesakes]
 
     async def send(self, progress: Callable[[str], object]) -> list[str]:
-        """Submit it, and return what the scheduler remarked. After `Interrupted`, the run exists all the same."""
+        """Submit the workflow, and return the scheduler's remarks. After `Interrupted`, the run exists all the same."""
         session = self.client.session(self.cluster)
         return scheduler_remarks(session, await submit(session, self.proposal, progress))
 
     def selection(self) -> Selection:
-        """Select the run."""
+        """Return a selection of the whole run."""
         return Selection.of_run(self.client.session(self.cluster).snapshot, self.run_id)
 
 
 class SubmitReport(Struct, frozen=True):
-    """What of a run did not go into the scheduler."""
+    """Notes on a run's jobs that did not reach the scheduler, and the exit code that follows."""
 
     notes: list[str]
     exit_code: int
-    """That of `hpctui submit`: 0, 1 if a job was refused, or 3 if some wait or got no answer."""
+    """The exit code of `hpctui submit`: 0, 1 if a job was refused, or 3 if some wait or got no answer."""
 
 
 async def prepare_submission(
@@ -57,7 +57,9 @@ async def prepare_submission(
 ) -> Submission:
     """Plan a workflow for a cluster, and let the cluster check it."""
     session = client.session(cluster)
-    return Submission(client, cluster, source, await propose(session, for_cluster(source, session.settings), run_id))
+    return Submission(
+        client, cluster, source, await propose(session, workflow_for_cluster(source, session.settings), run_id)
+    )
 
 
 def checked_problems(source: WorkflowFile, problems: Sequence[Problem]) -> list[str]:
@@ -74,12 +76,12 @@ def checked_problems(source: WorkflowFile, problems: Sequence[Problem]) -> list[
 
 
 def report_on_submission(client: Client, run: Selection) -> SubmitReport:
-    """Say what of a run that was just submitted, or rerun, has not gone into the scheduler."""
+    """Return a report on the jobs of a newly submitted or rerun run that have not reached the scheduler."""
     [run] = client.latest([run])
     counts, notes = tally(run.jobs), []
     if waiting := counts.get(State.WAITING):
         notes.append(f"{run.run}: {sum(job.size for job in run.jobs if job.id)} submitted, {waiting} not yet")
-    notes += sorted(notes_on(client, [run]))
+    notes += sorted(progress_notes(client, [run]))
     refused = [job for job in run.jobs if job.cause is Cause.REFUSED]
     notes += (f"{client.session(run.cluster).label(job)}: {reason_for(job)}" for job in refused)
     if refused and counts.keys() & LIVE:

@@ -16,7 +16,7 @@ from hpctui.tracking.session import ClusterSession
 async def resolve(client: Client, targets: Sequence[str]) -> list[Selection]:
     """Return a selection for each target, after a poll of each cluster that is involved."""
     places = [await _candidates(client, target) for target in targets]
-    silent: dict[ClusterSession, Inconclusive] = {}
+    unanswered: dict[ClusterSession, Inconclusive] = {}
     for session in dict.fromkeys(session for candidates, _ in places for session in candidates):
         runs = {rest.partition("/")[0] for candidates, rest in places if session in candidates}
         try:
@@ -24,14 +24,16 @@ async def resolve(client: Client, targets: Sequence[str]) -> list[Selection]:
                 await load_run(session, run)
             await poll(session, runs)
         except Inconclusive as error:
-            silent[session] = error
+            unanswered[session] = error
     selections = []
     for target, (candidates, rest) in zip(targets, places, strict=True):
-        found = {each: some for each in candidates if each not in silent and (some := await find_target(each, rest))}
-        errors = [silent[each] for each in candidates if each in silent]
+        found = {
+            each: some for each in candidates if each not in unanswered and (some := await find_target(each, rest))
+        }
+        errors = [unanswered[each] for each in candidates if each in unanswered]
         if errors and not found:
             raise errors[0]
-        if errors and not RUN_ID.fullmatch(rest.partition("/")[0]):  # the silent cluster may use this id too
+        if errors and not RUN_ID.fullmatch(rest.partition("/")[0]):  # that cluster may use this id too
             raise Inconclusive(f"{errors[0]}; to do without it, write {next(iter(found)).name}:{target}")
         if not found:
             raise _not_found(rest, candidates)
@@ -50,7 +52,7 @@ async def _candidates(client: Client, target: str) -> tuple[list[ClusterSession]
         stored = [] if client.chosen else client.store.clusters_of(target.partition("/")[0])
     except StoreError:  # the poll reports it, and the run's folder will do
         stored = []
-    return list(map(client.session, await client.with_schedulers(stored or client.cluster_names()))), target
+    return list(map(client.session, await client.clusters_with_schedulers(stored or client.cluster_names()))), target
 
 
 def _queue_identity(session: ClusterSession) -> object:

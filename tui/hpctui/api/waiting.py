@@ -24,7 +24,7 @@ class WaitResult(Struct, frozen=True):
     counts: dict[State, int]
     """The number of tasks in each state."""
     exit_code: int
-    """That of `hpctui wait`: 0, 1 if a job ended badly, or 3 if an outcome is not known."""
+    """The exit code of `hpctui wait`: 0, 1 if a job ended badly, or 3 if an outcome is not known."""
     failures: list[str]
     """The causes and logs of the jobs that did not end well."""
 
@@ -52,7 +52,7 @@ async def wait_for(
         latest = client.latest(selections)
         if (counts := counts_line(tally(_jobs(latest)))) != last_counts:
             progress(last_counts := counts)
-        for note in sorted((notes := notes_on(client, latest)) - told):
+        for note in sorted((notes := progress_notes(client, latest)) - told):
             progress(note)
         told = notes
 
@@ -65,11 +65,11 @@ async def wait_for(
                 raise TimedOut(f"timed out, with {counts_line(counts)}") from None
         notify()
     latest = client.latest(selections)
-    return WaitResult(tally(_jobs(latest)), _exit_code(latest), _failures(client, latest))
+    return WaitResult(tally(_jobs(latest)), _exit_code(latest), _failure_lines(client, latest))
 
 
-def notes_on(client: Client, selections: Sequence[Selection]) -> set[str]:
-    """Say what keeps these jobs from going on, and what is wrong with their clusters."""
+def progress_notes(client: Client, selections: Sequence[Selection]) -> set[str]:
+    """Return notes on what keeps these jobs from going on, and on what is wrong with their clusters."""
     notes: set[str] = set()
     for selection in selections:
         session, counts, run = client.session(selection.cluster), tally(selection.jobs), selection.run
@@ -99,7 +99,8 @@ def _exit_code(selections: Sequence[Selection]) -> int:
     return 1 if any(job.faulty for job in jobs) else 3 if any(job.state in LIVE for job in jobs) else 0
 
 
-def _failures(client: Client, selections: Sequence[Selection]) -> list[str]:
+def _failure_lines(client: Client, selections: Sequence[Selection]) -> list[str]:
+    """Return the state, cause and log of each job that did not end well, with blocked jobs last."""
     bad = []
     for name, jobs in by_cluster(selections).items():
         jobs = [job for job in jobs if job.faulty or job.state is State.UNKNOWN]

@@ -115,7 +115,7 @@ def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, 
 
 
 def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
-    workflow = opening.for_cluster(source, to.cluster)
+    workflow = opening.workflow_for_cluster(source, to.cluster)
     plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
     warnings = checked_problems(source, plan_problems(plan, to.scheduler))
     return Rendering(plan, render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."), warnings)

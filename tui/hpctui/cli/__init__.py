@@ -5,4 +5,4 @@ import gc
 
 # Before anything is imported: the collector's usual pace slows the start, and with many jobs it makes keys lag.
 gc.set_threshold(50_000, 20, 100)
-atexit.register(gc.freeze)  # or Python looks through every object once more as it leaves
+atexit.register(gc.freeze)  # or Python scans every object once more at exit

@@ -1,4 +1,4 @@
-"""Errors that nobody expected."""
+"""Logging unexpected errors."""
 
 import time
 import traceback
@@ -8,7 +8,7 @@ from hpctui.files.settings import state_folder
 
 
 def log_crash(error: BaseException) -> str:
-    """Saves the traceback, without local variables since they may hold secrets, and returns what to tell the user."""
+    """Save the traceback, and return what to tell the user. Local variables are left out, as they may hold secrets."""
     details = "".join(traceback.format_exception(error))
     path = state_folder() / "errors.log"
     try:

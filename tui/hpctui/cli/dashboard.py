@@ -28,46 +28,52 @@ from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
 
 
 def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
+    """Run the dashboard until the user quits, and return the exit code."""
+
     async def run() -> None:
         async with Client(options.config, options.cluster) as client:
-            await _show(client, **arguments)
+            await _run_dashboard(client, **arguments)
 
-    _need_terminal()
+    _require_terminal()
     asyncio.run(run())
     return 0
 
 
-def _need_terminal() -> None:
+def _require_terminal() -> None:
     if not (interactive() and sys.stderr.isatty()):
         raise BadInput("the dashboard needs a terminal (over SSH: ssh -t); `hpctui status` prints the jobs")
 
 
 def _tune_python() -> None:
+    """Set the interpreter up for quick keys and low memory use."""
     sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
     with suppress(ImportError, AttributeError):  # only glibc has it
         import ctypes
 
-        # M_MMAP_THRESHOLD. Left to itself it rises, and the room of every large reply then stays with the process.
+        # M_MMAP_THRESHOLD. Unless it is fixed it rises, and the process then keeps the memory of every large reply.
         ctypes.CDLL(None).mallopt(-3, 1 << 20)
 
 
-async def _show(client: Client, **arguments: Any) -> None:
-    """The scheduler on this machine is asked while Textual loads. Other clusters wait, as a login may need a dialog."""
+async def _run_dashboard(client: Client, **arguments: Any) -> None:
+    """Load and run the dashboard, and poll this machine's scheduler while Textual loads.
 
-    async def look(monitor: ClusterMonitor) -> None:
+    Other clusters are polled later, as a login may need a dialog.
+    """
+
+    async def first_poll(monitor: ClusterMonitor) -> None:
         with suppress(Error):
             await monitor.poll()
 
     _tune_python()
-    nearby = [client.monitor(name) for name in client.cluster_names() if not client.cluster_settings(name).host]
-    looks = [asyncio.create_task(look(monitor)) for monitor in nearby]
-    gc.disable()  # what is imported stays, so the collector need never look at it
+    local_monitors = [client.monitor(name) for name in client.cluster_names() if not client.cluster_settings(name).host]
+    first_polls = [asyncio.create_task(first_poll(monitor)) for monitor in local_monitors]
+    gc.disable()  # imported objects live for ever, so the collector need not scan them
     module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
     gc.freeze()
     gc.enable()
     app = module.Dashboard(client, **arguments)
     await app.run_async()
-    for task in looks:
+    for task in first_polls:
         task.cancel()
     if app.crash:
         raise app.crash
@@ -91,7 +97,7 @@ def demo(options: CommonOptions) -> None:
 
     Example: hpctui demo
     """
-    _need_terminal()
+    _require_terminal()
     scratch = Path(tempfile.mkdtemp(prefix="hpctui-demo-"))
     file = scratch / "diamond.yaml"
     file.write_bytes(resources.files("hpctui").joinpath("presets/examples/diamond.yaml").read_bytes())
@@ -105,7 +111,7 @@ def demo(options: CommonOptions) -> None:
             client.settings = replace(client.settings, clusters=only_local, notify=())
             try:
                 await AsyncCluster(client).submit(file)
-                await _show(client, file=file)
+                await _run_dashboard(client, file=file)
             finally:
                 snapshot = client.monitor(BUILT_IN_SCHEDULER).snapshot
                 await control_selections(client, "cancel", [Selection.of_run(snapshot, run) for run in snapshot.runs])

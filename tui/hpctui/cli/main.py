@@ -14,8 +14,10 @@ from hpctui.model.errors import Error
 
 
 class _Commands(click.Group):
+    """The group of all commands, which handles their errors."""
+
     def invoke(self, ctx: click.Context) -> None:
-        """Turns a command's result or error into an exit code, never into a traceback."""
+        """Run a command, and turn its result or error into an exit code, never into a traceback."""
         try:
             code = super().invoke(ctx)
             sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""What every command takes."""
+"""The options, arguments and decorators that the commands share."""
 
 import asyncio
 import functools
@@ -16,12 +16,17 @@ from hpctui.model.scalar import Scalar
 
 @dataclass
 class CommonOptions:
+    """The values of -c and --config."""
+
     cluster: str | None = None
     config: Path | None = None
 
 
 def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds -c and --config, which may stand before or after the command's name, and passes them first."""
+    """Add -c and --config to a command, which gets them as its first argument.
+
+    They may stand before or after the command's name.
+    """
 
     @click.option("-c", "--cluster", metavar="NAME", help="A cluster of the settings, an SSH host, or `local`.")
     @click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="The settings file.")
@@ -35,7 +40,7 @@ def cluster_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def with_client(function: Callable[..., Awaitable[int | None]]) -> Callable[..., Any]:
-    """Runs an async command with a client, and closes its links. The command returns its exit code."""
+    """Make an async function a command that gets a client, which is closed afterwards. It returns its exit code."""
 
     @cluster_options
     @functools.wraps(function)
@@ -50,7 +55,7 @@ def with_client(function: Callable[..., Awaitable[int | None]]) -> Callable[...,
 
 
 def parsed(kind: type[Scalar]) -> Callable[[click.Context, click.Parameter, str | None], Scalar | None]:
-    """A click callback for values such as `4G`."""
+    """Return a click callback that parses values such as `4G`."""
 
     def callback(context: click.Context, parameter: click.Parameter, text: str | None) -> Scalar | None:
         try:

@@ -16,14 +16,17 @@ from hpctui.state.grouping import merge_alike
 
 
 def say(message: str) -> None:
+    """Print a message on stderr."""
     click.echo(printable_lines(message), err=True)
 
 
 def print_json(value: object) -> None:
+    """Print a value as indented JSON on stdout."""
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]]) -> None:
+    """Print a table of jobs, with alike tasks in one row. The cluster is shown only if there are several."""
     rows = [("CLUSTER", "ID", "JOB", "STATE", "TIME", "WHERE, OR WHY")]
     for monitor, jobs in found:
         ids = defaultdict(set)

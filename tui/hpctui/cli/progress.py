@@ -1,4 +1,4 @@
-"""Telling on stderr how a submission went, and how jobs get on."""
+"""Reporting on stderr the result of a submission and the progress of jobs."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ async def follow(
 
 
 def report_submission(client: Client, run: Selection) -> int:
-    """Say what of a run has not gone into the scheduler, and return the exit code."""
+    """Print which of a run's jobs have not reached the scheduler, and return the exit code."""
     report = report_on_submission(client, run)
     for note in report.notes:
         say(note)

@@ -1,4 +1,4 @@
-"""Commands that only look."""
+"""Commands that report on jobs: status, wait, logs and graph."""
 
 import asyncio
 import sys
@@ -36,7 +36,7 @@ async def status(client: Client, targets: tuple[str, ...], summary: bool, histor
     if targets:
         answers: dict[str, list[JobStatus] | None] = {**by_cluster(await resolve(client, targets))}
     else:
-        names = await client.with_schedulers(client.cluster_names())
+        names = await client.clusters_with_schedulers(client.cluster_names())
         answers = dict(zip(names, await asyncio.gather(*(_own_jobs(client, n, history) for n in names)), strict=True))
     if not (found := [(client.monitor(name), jobs) for name, jobs in answers.items() if jobs is not None]):
         return 3

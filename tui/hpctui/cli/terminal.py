@@ -9,9 +9,13 @@ from hpctui.model.prompts import Question
 
 
 class TerminalPrompter:
-    """It blocks the event loop on purpose: one question at a time, and ctrl+c ends it at once."""
+    """Asks a login's questions on the terminal.
+
+    It blocks the event loop on purpose: one question is asked at a time, and ctrl+c ends it at once.
+    """
 
     async def ask(self, question: Question) -> str | None:
+        """Return the user's answer, or None if they give up."""
         prompt = f"({question.host}) {question.text}"
         try:
             if question.secret:
@@ -21,6 +25,7 @@ class TerminalPrompter:
             return None
 
     async def confirm(self, question: Question) -> bool:
+        """Return whether the user answers yes."""
         try:
             return click.confirm(question.text, err=True)
         except click.Abort:
@@ -28,8 +33,10 @@ class TerminalPrompter:
 
 
 def interactive() -> bool:
+    """Whether stdin is a terminal."""
     return sys.stdin is not None and sys.stdin.isatty()
 
 
 def terminal_prompter() -> TerminalPrompter | None:
+    """Return a prompter, or None if there is no terminal to ask on."""
     return TerminalPrompter() if interactive() else None

@@ -1,1 +1,1 @@
-"""The use cases, which drive schedulers over a transport."""
+"""What a user can do on one cluster, with one verb in each module."""

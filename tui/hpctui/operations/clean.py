@@ -1,4 +1,4 @@
-"""Removing the scripts and logs of jobs that have ended. Only files that we can name are ever removed."""
+"""Removing the scripts and logs of jobs that have ended. Only files whose exact paths are known are removed."""
 
 import math
 import posixpath
@@ -23,7 +23,7 @@ _STREAMS: dict[FileKind, Stream] = {"stdout": "out", "stderr": "err"}
 
 
 class Cleanable(Struct, frozen=True):
-    """The files that exist, each with the parts that it holds: one file may be both stdout and stderr."""
+    """The files that can be cleaned for some jobs, each with its kinds. One file may be both stdout and stderr."""
 
     session: ClusterSession
     jobs: Sequence[JobStatus]
@@ -31,11 +31,13 @@ class Cleanable(Struct, frozen=True):
     force: bool
 
     def paths(self, parts: Collection[FileKind]) -> list[str]:
+        """Return the files that hold nothing but these kinds."""
         return [path for path, holds in self.files.items() if holds <= set(parts)]
 
 
 async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force: bool = False) -> Cleanable:
-    _check(session, [*jobs, *_latest(session, jobs)], force)
+    """Find the jobs' scripts and logs that exist and that no other job uses. `force` allows jobs of unknown state."""
+    _require_own_and_ended(session, [*jobs, *_latest_rows(session, jobs)], force)
     named: dict[str, set[FileKind]] = defaultdict(set)
     ends: dict[str, float] = {}
     for task in (each for job in jobs if not job.run for each in job.each_task()):
@@ -45,7 +47,7 @@ async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force
             ends[path] = max(ends.get(path, 0), task.ended or math.inf)
     runs = [session.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
     for run in runs:
-        for path, part in _logs(run, [job for job in jobs if job.run == run.id]):
+        for path, part in _log_files(run, [job for job in jobs if job.run == run.id]):
             named[path].add(part)
     scripts = {run.path(f"{plan.folder}/scripts"): run for run in runs for plan in run.plans}
 
@@ -54,26 +56,26 @@ async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force
     unneeded = {run.id: _unneeded_scripts(run, jobs) for run in runs}
     for path in existing:
         folder, name = posixpath.split(path)
-        if folder in scripts and _owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
+        if folder in scripts and _script_owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
             named[path].add("scripts")
     files = {path: frozenset(named[path]) for path in existing if path in named}
-    spared = _in_use(session, jobs) | await _rewritten(session, {p: ends[p] for p in files if p in ends})
+    spared = _logs_in_use(session, jobs) | await _rewritten_files(session, {p: ends[p] for p in files if p in ends})
     return Cleanable(session, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
 
 async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
-    """Removes exactly `found.paths(parts)`, if the jobs are still ended, and returns their paths."""
+    """Remove `found.paths(parts)`, if the jobs are still ended, and return the removed paths."""
     session = found.session
     snapshot = await poll(session, {job.run for job in found.jobs})
-    _check(session, same_attempts(snapshot, found.jobs), found.force)
-    in_use = _in_use(session, found.jobs)
+    _require_own_and_ended(session, same_attempts(snapshot, found.jobs), found.force)
+    in_use = _logs_in_use(session, found.jobs)
     paths = [path for path in found.paths(parts) if path not in in_use]
     by_folder = defaultdict(list)
     for path in paths:
         by_folder[posixpath.dirname(path)].append(posixpath.basename(path))
     runs = [snapshot.runs[run].run for run in {job.run for job in found.jobs if job.run}]
     lines = [
-        f"{_enter(folder, runs)} && rm -f -- {words(names[at : at + 500])} || exit"
+        f"{_cd_command(folder, runs)} && rm -f -- {words(names[at : at + 500])} || exit"
         for folder, names in by_folder.items()
         for at in range(0, len(names), 500)
     ]
@@ -84,24 +86,28 @@ async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
 
 
 async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -> bool:
-    """Removes a cleaned run's records and its entry. Returns False if its folder stays, for files that are not ours."""
-    view = (await poll(session, [run_id])).runs[run_id]
-    _check(session, view.rows, force)
-    await remove_obsolete_jobs(session, view)
-    plans = words(f"try{plan.number}" for plan in view.run.plans)
+    """Remove a cleaned run's records and its store entry, and return whether its folder is gone too.
+
+    The folder stays if it holds files that hpctui did not write.
+    """
+    status = (await poll(session, [run_id])).runs[run_id]
+    _require_own_and_ended(session, status.rows, force)
+    await remove_obsolete_jobs(session, status)
+    plans = words(f"try{plan.number}" for plan in status.run.plans)
     lines = [
-        f"[[ -e {quote(view.run.folder)} ]] || exit 0",
-        f"{_enter(view.run.folder, [view.run])} && rm -rf -- {plans} .stage-* && rm -f changed || exit 1",
+        f"[[ -e {quote(status.run.folder)} ]] || exit 0",
+        f"{_cd_command(status.run.folder, [status.run])} && rm -rf -- {plans} .stage-* && rm -f changed || exit 1",
         f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
     ]
     reply = await session.run(script_via_stdin(lines, f"forget {run_id}", 600), slow=True)
     if reply.code == 1:
-        raise Refused(f"{view.run.folder} cannot be removed: {reply.error_message}")
+        raise Refused(f"{status.run.folder} cannot be removed: {reply.error_message}")
     await forget_run(session, run_id)
     return reply.code == 0
 
 
-def _check(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> None:
+def _require_own_and_ended(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> None:
+    """Raise unless every job is the user's and has ended. With `force`, an unknown state counts as ended."""
     for job in jobs:
         if not session.snapshot.owns(job):
             raise Refused(f"{session.label(job)} belongs to {job.user}")
@@ -111,23 +117,23 @@ def _check(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> N
             raise Refused(f"it is not known that {session.label(job)} has ended; `hpctui clean --force` cleans it")
 
 
-def _latest(session: ClusterSession, jobs: Sequence[JobStatus]) -> Iterator[JobStatus]:
-    """The same tasks as they are now: the files of all their attempts are cleaned, and one may be new."""
+def _latest_rows(session: ClusterSession, jobs: Sequence[JobStatus]) -> Iterator[JobStatus]:
+    """Yield the current rows of the same tasks. The files of all attempts are cleaned, and one attempt may be new."""
     for run in {job.run for job in jobs if job.run}:
-        for name, tasks in _selected([job for job in jobs if job.run == run]).items():
+        for name, tasks in _tasks_by_job([job for job in jobs if job.run == run]).items():
             yield from (job for job in session.snapshot.runs[run].jobs[name] if job.indices & tasks)
 
 
-def _selected(jobs: Sequence[JobStatus]) -> dict[str, IndexSet]:
+def _tasks_by_job(jobs: Sequence[JobStatus]) -> dict[str, IndexSet]:
     sets = defaultdict(list)
     for job in jobs:
         sets[job.name].append(job.indices)
     return {name: IndexSet.union(each) for name, each in sets.items()}
 
 
-def _logs(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str, FileKind]]:
-    """Those of every attempt at these tasks. The scheduler's own report goes with stderr."""
-    selected = _selected(jobs)
+def _log_files(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str, FileKind]]:
+    """Yield the path and kind of each log of every attempt at these tasks. The scheduler's report counts as stderr."""
+    selected = _tasks_by_job(jobs)
     for attempt in run.attempts.values():
         plan, tasks = run.plan(attempt), attempt.indices & selected.get(attempt.job, IndexSet())
         if plan.spec(attempt).keeps_logs:
@@ -137,23 +143,26 @@ def _logs(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str, Fil
                 yield run.path(plan.log(attempt, slot, "report")), "stderr"
 
 
-def _owner(name: str, run: PlannedRun) -> str:
-    """The token or claim of a file among the scripts. A scheduler may add its own files beside a whole plan's."""
+def _script_owner(name: str, run: PlannedRun) -> str:
+    """Return the token or claim that a file in the scripts folder belongs to.
+
+    A scheduler that takes a whole plan at once may add its own files there, named after the claim.
+    """
     whole = (plan.attempts[0].claim for plan in run.plans if plan.attempts[0].claim not in run.attempts)
     return next((claim for claim in whole if name.startswith(f"{claim}.")), name.rpartition(".")[0])
 
 
 def _unneeded_scripts(run: PlannedRun, jobs: Sequence[JobStatus]) -> set[str]:
-    """The tokens and claims all of whose tasks are being cleaned."""
-    selected = _selected([job for job in jobs if job.run == run.id])
+    """Return the tokens and claims all of whose tasks are being cleaned."""
+    selected = _tasks_by_job([job for job in jobs if job.run == run.id])
     needed = [each for each in run.attempts.values() if each.indices - selected.get(each.job, IndexSet())]
     return {n for each in run.attempts.values() for n in (each.token, each.claim)} - {
         n for each in needed for n in (each.token, each.claim)
     }
 
 
-def _in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]:
-    """Outside jobs may share a log, as with `-o out.txt`; one that a live or later job writes to stays."""
+def _logs_in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]:
+    """Return the logs that a live or later job writes to. Outside jobs may share a log, as with `-o out.txt`."""
     if all(job.run for job in jobs):
         return set()
     last = max(job.ended or math.inf for job in jobs)
@@ -161,8 +170,8 @@ def _in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]:
     return {session.log_path(job, stream) for job in others for stream in _STREAMS.values()}
 
 
-async def _rewritten(session: ClusterSession, ends: Mapping[str, float]) -> set[str]:
-    """The files that were written well after their job's end, and so hold something else."""
+async def _rewritten_files(session: ClusterSession, ends: Mapping[str, float]) -> set[str]:
+    """Return the files that were written well after their job's end, and so hold something else."""
     if not (paths := list(ends)):
         return set()
     lines = [f"stat --printf '%Y %n\\0' -- {words(paths[at : at + 100])}" for at in range(0, len(paths), 100)]
@@ -171,8 +180,8 @@ async def _rewritten(session: ClusterSession, ends: Mapping[str, float]) -> set[
     return {path for time, _, path in written if int(time) > ends.get(path, 0) + CLOCK_SLACK}
 
 
-def _enter(folder: str, runs: Sequence[PlannedRun]) -> str:
-    """Changes to the folder, unless the way there leads through a link out of a run's folder."""
+def _cd_command(folder: str, runs: Sequence[PlannedRun]) -> str:
+    """Return a command that changes to the folder. It fails at a link in a run's folder, which could lead out of it."""
     checks = []
     for run in runs:
         part = folder
@@ -183,7 +192,7 @@ def _enter(folder: str, runs: Sequence[PlannedRun]) -> str:
 
 
 async def _files_in(session: ClusterSession, folders: Collection[str], runs: Sequence[PlannedRun]) -> list[str]:
-    """The user's own regular files."""
+    """Return the regular files in these folders that the user owns."""
     each = """for file in * .*; do [[ -f $file && ! -L $file && -O $file ]] && printf '%s\\0' "$folder/$file"; done"""
-    lines = [f"folder={quote(folder.rstrip('/'))}; {_enter(folder, runs)} && {each}" for folder in folders]
+    lines = [f"folder={quote(folder.rstrip('/'))}; {_cd_command(folder, runs)} && {each}" for folder in folders]
     return (await session.run(script_via_stdin(lines, "list files to clean"), slow=True)).text.split("\0")[:-1]

@@ -15,17 +15,20 @@ from hpctui.tracking.dispatch import remove_obsolete_jobs
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
-APPLIES = {"cancel": LIVE | {State.UNKNOWN}, "hold": {State.PENDING}, "release": {State.HELD}}
-_DONE = {"cancel": "cancelled", "hold": "held", "release": "released"}
-_CHECKS = (0, 0.3, 0.7, 1, 2)
+APPLICABLE_STATES = {"cancel": LIVE | {State.UNKNOWN}, "hold": {State.PENDING}, "release": {State.HELD}}
+_PAST_TENSE = {"cancel": "cancelled", "hold": "held", "release": "released"}
+_CHECK_DELAYS = (0, 0.3, 0.7, 1, 2)
 """Seconds between the polls that check an action."""
 
 
 def why_not_applicable(snapshot: Snapshot, action: ControlAction, job: JobStatus) -> Outcome | None:
-    """Why the action has nothing to do for this job. That it is already so is no failure."""
+    """Return why the action has nothing to do for this job, or None if it applies.
+
+    A job that is already in the wanted state counts as a success.
+    """
     if not snapshot.owns(job):
         return Outcome(job, False, f"belongs to {job.user}")
-    if job.state in APPLIES[action]:
+    if job.state in APPLICABLE_STATES[action]:
         return None
     if job.state in ENDED:
         return Outcome(job, action == "cancel", f"already ended ({job.state})")
@@ -35,82 +38,90 @@ def why_not_applicable(snapshot: Snapshot, action: ControlAction, job: JobStatus
 
 
 async def control(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
-    """Acts on the tasks as they were listed to the user, and checks the result."""
+    """Cancel, hold or release the tasks that were listed to the user, and return the checked outcome for each."""
     if reason := session.scheduler.unsupported_operations.get(action):
         raise Refused(reason)
     runs = {job.run for job in jobs}
     outcomes = [found for job in merge_alike(jobs) if (found := why_not_applicable(session.snapshot, action, job))]
     listed = [job for job in jobs if not why_not_applicable(session.snapshot, action, job)]
-    now = same_attempts(await poll(session, runs), listed) if listed else []
-    outcomes += (found for job in now if (found := why_not_applicable(session.snapshot, action, job)))
-    acting = [job for job in now if not why_not_applicable(session.snapshot, action, job)]
-    outcomes += await _act(session, action, acting) if acting else []
+    current = same_attempts(await poll(session, runs), listed) if listed else []
+    outcomes += (found for job in current if (found := why_not_applicable(session.snapshot, action, job)))
+    acting = [job for job in current if not why_not_applicable(session.snapshot, action, job)]
+    outcomes += await _act_and_verify(session, action, acting) if acting else []
     if action == "cancel":
         for run in runs & session.snapshot.runs.keys():
             await remove_obsolete_jobs(session, session.snapshot.runs[run])
     return outcomes
 
 
-async def _act(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
+async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
+    """Send the action to the scheduler, and poll until it has taken effect, is refused, or the checks run out."""
     if action == "cancel":
         await _note_cancelled(session, jobs)
     told: set[tuple[str, ...]] = set()
     objections: dict[tuple[str, ...], str] = {}
-    for pause in _CHECKS:
-        # Children go first, so that none starts because its parent has ended. One that was on its way into the
-        # queue is told in a later round.
-        listed = [job for job in reversed(jobs) if _reachable(job) and job.state in APPLIES[action]]
-        queued = [*_carriers(session, action, jobs), *listed]
+    for pause in _CHECK_DELAYS:
+        # Children go first, so that none starts because its parent has ended. A job that was still on its way
+        # into the queue gets the command in a later round.
+        listed = [job for job in reversed(jobs) if _scheduler_has_job(job) and job.state in APPLICABLE_STATES[action]]
+        queued = [*_affected_carriers(session, action, jobs), *listed]
         if queued := [job for job in queued if (*job.attempt_key, job.id) not in told]:
-            said = await session.drive(session.scheduler.control(action, list(map(session.native, queued))))
+            replies = await session.drive(session.scheduler.control(action, list(map(session.with_slots, queued))))
             told.update((*job.attempt_key, job.id) for job in queued)
-            objections |= {job.attempt_key: text for job, text in zip(queued, said, strict=True) if text}
+            objections |= {job.attempt_key: text for job, text in zip(queued, replies, strict=True) if text}
         await asyncio.sleep(pause)
         jobs = same_attempts(await poll(session, {job.run for job in jobs}), jobs)
-        if objections or not any(job.state in APPLIES[action] for job in jobs):
+        if objections or not any(job.state in APPLICABLE_STATES[action] for job in jobs):
             break
-    session.nudged.set()
+    session.poll_requested.set()
     return [_outcome(action, job, objections.get(job.attempt_key, "")) for job in merge_alike(jobs)]
 
 
-def _reachable(job: JobStatus) -> bool:
-    """The id of a job that is long gone may be another's by now; one in a state that we don't know is still there."""
+def _scheduler_has_job(job: JobStatus) -> bool:
+    """Whether the job's id still means this job in the scheduler.
+
+    The id of a job that is long gone may be another's by now. A job in an unrecognised state is still there.
+    """
     return bool(job.id) and (job.state in QUEUED or (bool(job.native_state) and not job.last_seen))
 
 
-def _outcome(action: ControlAction, job: JobStatus, objected: str) -> Outcome:
+def _outcome(action: ControlAction, job: JobStatus, objection: str) -> Outcome:
+    """Return the action's outcome for a job, from its state afterwards and the scheduler's objection, if any."""
     if action == "cancel" and job.state in (State.DONE, State.FAILED):
         return Outcome(job, True, f"ended first ({job.state})")
     if action == "hold" and job.state not in (State.HELD, State.PENDING):
         return Outcome(job, False, f"is {job.state} already")
-    if job.state not in APPLIES[action]:
-        return Outcome(job, True, _DONE[action])
-    if action == "cancel" and job.state in QUEUED and not objected:
+    if job.state not in APPLICABLE_STATES[action]:
+        return Outcome(job, True, _PAST_TENSE[action])
+    if action == "cancel" and job.state in QUEUED and not objection:
         return Outcome(job, True, "is being cancelled")
     return Outcome(
-        job, False, objected or (f"is still {job.state}" if job.id else "is not in the scheduler's queue yet")
+        job, False, objection or (f"is still {job.state}" if job.id else "is not in the scheduler's queue yet")
     )
 
 
 async def _note_cancelled(session: ClusterSession, jobs: Sequence[JobStatus]) -> None:
+    """Write a cancel note for these tasks into their runs' folders."""
     for run_id in {job.run for job in jobs if job.run}:
         own = [job for job in jobs if job.run == run_id]
         reply = await session.drive(note_cancelled(session.snapshot.runs[run_id].run, merge_alike(own)))
-        if reply.code and not any(job.id for job in own):  # else the scheduler can still stop them
+        if reply.code and not any(job.id for job in own):  # with ids, the scheduler can still stop them
             raise Refused(f"{run_id} cannot be cancelled, because its folder cannot be written: {reply.error_message}")
 
 
-def _carriers(session: ClusterSession, action: ControlAction, acting: Sequence[JobStatus]) -> list[JobStatus]:
-    """A carrier is acted on together with all that it carries."""
+def _affected_carriers(session: ClusterSession, action: ControlAction, acting: Sequence[JobStatus]) -> list[JobStatus]:
+    """Return the carriers to act on too: those for which the action takes in every carried task that it applies to."""
     carriers = []
-    for view in session.snapshot.runs.values():
-        for carrier in view.carriers:
+    for status in session.snapshot.runs.values():
+        for carrier in status.carriers:
             tokens = {
-                (view.run.id, each.job, each.token)
-                for each in view.run.attempts.values()
+                (status.run.id, each.job, each.token)
+                for each in status.run.attempts.values()
                 if each.claim == carrier.token
             }
-            affected = sum(job.size for job in view.rows if job.attempt_key in tokens and job.state in APPLIES[action])
+            affected = sum(
+                job.size for job in status.rows if job.attempt_key in tokens and job.state in APPLICABLE_STATES[action]
+            )
             if 0 < affected == sum(job.size for job in acting if job.attempt_key in tokens):
                 carriers.append(carrier)
     return carriers
@@ -122,7 +133,7 @@ def can_alter(snapshot: Snapshot, job: JobStatus) -> bool:
 
 
 async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: JobSpec) -> list[Outcome]:
-    """Changes the time, memory or queue of jobs that have not started."""
+    """Change the time, memory or queue of jobs that have not started, and return the outcome for each."""
     if reason := session.scheduler.unsupported_operations.get("alter"):
         raise Refused(reason)
     outcomes = []
@@ -130,9 +141,9 @@ async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: Job
         try:
             if not can_alter(session.snapshot, job) or not job.id:
                 raise Refused("only your own pending jobs can be changed")
-            await session.drive(session.scheduler.alter(session.native(job), changes))
+            await session.drive(session.scheduler.alter(session.with_slots(job), changes))
             outcomes.append(Outcome(job, True, "changed"))
         except Refused as error:
             outcomes.append(Outcome(job, False, str(error)))
-    session.nudged.set()
+    session.poll_requested.set()
     return outcomes

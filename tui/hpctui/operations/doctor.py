@@ -10,20 +10,31 @@ from hpctui.model.text import plural
 from hpctui.tracking.session import ClusterSession
 
 
-async def examine(session: ClusterSession) -> AsyncIterator[Check]:
-    """Stops at the first step that the later ones need. It submits nothing, and leaves nothing behind."""
+async def run_checks(session: ClusterSession) -> AsyncIterator[Check]:
+    """Yield a check of the login, the scheduler, the queue, the workdir and the history.
+
+    A failed login or scheduler ends the checks, as the others need both. Nothing is submitted or left behind.
+    """
     host = session.settings.host
     ssh = f"ssh -F {session.settings.ssh_config} {host}" if session.settings.ssh_config else f"ssh {host}"
     steps: list[tuple[str, Callable[[ClusterSession], Awaitable[str]], str]] = [
-        ("login", _login, f"make `{ssh}` work, and check `setup`" if host else "check `setup` and your bash profile"),
-        ("scheduler", _scheduler, "set `scheduler`, or load it with `setup`"),
+        (
+            "login",
+            _check_login,
+            f"make `{ssh}` work, and check `setup`" if host else "check `setup` and your bash profile",
+        ),
+        ("scheduler", _check_scheduler, "set `scheduler`, or load it with `setup`"),
         (
             "queue",
-            _queue,
+            _check_queue,
             "if the command is not found, add `setup: [module load ...]`; else the scheduler may be down",
         ),
-        ("workdir", _workdir, "set `workdir` to a folder that you can write and that the compute nodes see"),
-        ("history", _history, "outcomes then come from the jobs' own records, and outside jobs may end as unknown"),
+        ("workdir", _check_workdir, "set `workdir` to a folder that you can write and that the compute nodes see"),
+        (
+            "history",
+            _check_history,
+            "outcomes then come from the jobs' own records, and outside jobs may end as unknown",
+        ),
     ]
     for step, check, remedy in steps:
         try:
@@ -36,24 +47,27 @@ async def examine(session: ClusterSession) -> AsyncIterator[Check]:
                 return
 
 
-async def _login(session: ClusterSession) -> str:
+async def _check_login(session: ClusterSession) -> str:
     reply = await session.run(Command('echo "$(id -un) on $HOSTNAME, bash ${BASH_VERSION%%(*}"'))
     return reply.checked().text.strip()
 
 
-async def _scheduler(session: ClusterSession) -> str:
+async def _check_scheduler(session: ClusterSession) -> str:
     await session.connect()
     site = f", site {session.site.name}" if session.site.name else ""
     return session.scheduler.name + site
 
 
-async def _queue(session: ClusterSession) -> str:
+async def _check_queue(session: ClusterSession) -> str:
     listing = await session.drive(session.scheduler.queue())
     return f"answers, with {plural(sum(job.size for job in listing.jobs if job.state in LIVE), 'live job')} of yours"
 
 
-async def _workdir(session: ClusterSession) -> str:
-    """A missing one is fine if it can be made. Writing a byte finds a full quota, which permissions don't show."""
+async def _check_workdir(session: ClusterSession) -> str:
+    """Check that the workdir can be written, or made if it is missing.
+
+    Writing a byte finds a full quota, which permissions don't show.
+    """
     script = f"""set -u; wanted={quote_path(session.settings.workdir or ".")}; folder=$wanted
 until [[ -e $folder ]]; do folder=$(dirname -- "$folder"); done
 probe=$(mktemp "$folder/.hpctui-XXXXXX") || exit
@@ -66,6 +80,6 @@ if [[ $folder == "$wanted" ]]; then cd -- "$folder" && pwd; else echo "$wanted, 
     return reply.text.strip()
 
 
-async def _history(session: ClusterSession) -> str:
+async def _check_history(session: ClusterSession) -> str:
     jobs = await session.drive(session.scheduler.recent(1))
     return f"{plural(sum(job.size for job in jobs), 'job')} in the last day"

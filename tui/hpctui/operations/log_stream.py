@@ -73,7 +73,7 @@ async def _pieces(session: ClusterSession, job: JobStatus, stream: Stream, at: i
     """Yield the log from `at` to its end: at least one piece, unless there is no log."""
     while piece := await read_log(session, job, stream, at, READ_BYTES):
         yield piece
-        at = 0 if piece.size < at else piece.end  # it was cut short, and begins anew
+        at = 0 if piece.size < at else piece.end  # the log was truncated, so read it from the start
         if at >= piece.size or (at and not piece.data):
             return
 
@@ -96,6 +96,7 @@ async def _tail_start(session: ClusterSession, job: JobStatus, stream: Stream, l
 
 
 def _why_no_log(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
+    """Return the message that says why a job has no log."""
     name, path = session.label(job), session.log_path(job, stream)
     if not path:
         return f"{name} has no log: it keeps none, or the scheduler does not say where"

@@ -15,10 +15,10 @@ from hpctui.tracking.session import ClusterSession
 async def read_log(
     session: ClusterSession, job: JobStatus, stream: Stream, start: int | None, limit: int
 ) -> LogPiece | None:
-    """At most `limit` bytes from `start`, or else the last ones. None if there is no such file yet."""
+    """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there yet."""
     path = session.log_path(job, stream)
     begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
-    script = f"""file={quote(path)}{_other_host(session, job, stream)}
+    script = f"""file={quote(path)}{_any_host_fallback(session, job, stream)}
 [[ -f $file ]] || exit 2
 size=$(wc -c <"$file") || exit
 start={begin} inode=($(ls -diL -- "$file"))
@@ -32,8 +32,11 @@ echo $start $size $inode
     return LogPiece(int(at), data, int(size), inode)
 
 
-def _other_host(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
-    """A host's name in a log's path may not be the node's. Then one other file that has the job's id will do."""
+def _any_host_fallback(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
+    """Return a shell line that looks for a missing log under any host name, or "" if that is not safe.
+
+    The host name in a log's path may differ from the node's. A single match is accepted, if the path has the job's id.
+    """
     parts = session.log_path(replace(job, hosts="\0"), stream).split("\0")
     if len(parts) == 1 or not any(id in part for part in parts for id in {job.id, job.raw_id} - {""}):
         return ""
@@ -43,8 +46,9 @@ def _other_host(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
 async def _peek(
     session: ClusterSession, job: JobStatus, stream: Stream, start: int | None, limit: int
 ) -> LogPiece | None:
+    """Return a piece of a running job's output from the scheduler, for a log that is not on disk yet."""
     running = job.state is State.RUNNING and session.known_scheduler
-    command = session.scheduler.peek(session.native(job), stream) if running else None
+    command = session.scheduler.peek(session.with_slots(job), stream) if running else None
     if not command or (reply := await session.run(command, slow=True)).code:
         return None
     at = max(0, len(reply.stdout) - limit) if start is None else start
@@ -52,10 +56,10 @@ async def _peek(
 
 
 async def script_of(session: ClusterSession, job: JobStatus) -> str:
-    """Ours follows from the plan, so it can be shown after it has been cleaned away."""
+    """Return a job's script. For a run's job it is made again from the plan, so it can be shown after cleaning."""
     if not (run := session.run_of(job)):
         await session.connect()
         return await session.drive(session.scheduler.stored_script(job), slow=True)
     attempt = run.attempts[job.token]
-    then = PlannedRun(run.workdir, run.plans[: attempt.number])
-    return await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().script, then, attempt)
+    run_at_submission = PlannedRun(run.workdir, run.plans[: attempt.number])
+    return await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().script, run_at_submission, attempt)

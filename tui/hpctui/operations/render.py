@@ -8,7 +8,7 @@ from hpctui.model.scalar import to_json
 
 
 def save_rendering(plan: Plan, files: dict[str, str], folder: Path) -> None:
-    """Writes over an earlier rendering, and over nothing else."""
+    """Write a plan's files into a folder. An earlier rendering is overwritten, but no other file is."""
     files = files | {"plan.json": to_json(plan).decode()}
     if not (folder / "plan.json").exists() and (taken := [path for path in files if (folder / path).exists()]):
         raise Refused(f"{folder / taken[0]} exists; choose another folder")

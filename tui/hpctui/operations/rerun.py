@@ -25,7 +25,7 @@ from hpctui.tracking.dispatch import destination, remove_obsolete_jobs
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
-_TRACKED = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
+_RUN_IN_SCRIPT = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
 
 
 class Rerun(Struct, frozen=True):
@@ -34,16 +34,18 @@ class Rerun(Struct, frozen=True):
     session: ClusterSession
     failed: list[JobStatus]
     following: list[JobStatus] = []
+    """The jobs that run again only because they come after a failed one."""
     script: str = ""
-    """For an outside job, the one that the scheduler kept."""
+    """The script that the scheduler kept, for an outside job."""
 
     @property
     def suggestion(self) -> JobSpec:
-        """Twice the memory or time, where lack of it was the cause."""
+        """A request with twice the memory or time, where lack of it was the cause."""
         return largest_request([better_request(job) for job in self.failed])
 
 
 def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
+    """Return a request with the most memory and the longest time among these."""
     return JobSpec(
         memory=max((each.memory for each in requests if each.memory), default=None),
         time=max((each.time for each in requests if each.time), default=None),
@@ -51,7 +53,7 @@ def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
 
 
 async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Rerun:
-    """`jobs` are of one run, or one outside job."""
+    """Return what would run again for these jobs, which are of one run or of one outside job."""
     failed = [job for job in jobs if job.state in BAD]
     if not failed:
         if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
@@ -60,17 +62,21 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Reru
         raise Refused("nothing here has failed" + (f"; {session.label(live)} is {live.state}" if live else ""))
     if not jobs[0].run:
         return await _plan_outside(session, failed)
-    view = session.snapshot.runs[jobs[0].run]
-    causes = [job for job in failed if job.state is not State.BLOCKED]
-    tasks = _with_descendants(view.run.workflow, failed)
-    again = [job.only(found) for job in view.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
-    _check(session, view, again, tasks)
-    roots = {job.name: IndexSet.union(each.indices for each in causes if each.name == job.name) for job in causes}
+    status = session.snapshot.runs[jobs[0].run]
+    root_failures = [job for job in failed if job.state is not State.BLOCKED]
+    tasks = _with_descendants(status.run.workflow, failed)
+    again = [job.only(found) for job in status.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
+    _require_rerunnable(session, status, again, tasks)
+    roots = {
+        job.name: IndexSet.union(each.indices for each in root_failures if each.name == job.name)
+        for job in root_failures
+    }
     following = [job.only(rest) for job in again if (rest := job.indices - roots.get(job.name, IndexSet()))]
-    return Rerun(session, causes, following)
+    return Rerun(session, root_failures, following)
 
 
 def _with_descendants(workflow: Workflow, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
+    """Return the failed tasks and all tasks that depend on them, by job name."""
     own: dict[str, list[IndexSet]] = {}
     for job in failed:
         own.setdefault(job.name, []).append(job.indices)
@@ -88,44 +94,55 @@ def _with_descendants(workflow: Workflow, failed: Sequence[JobStatus]) -> dict[s
     return tasks
 
 
-def _check(session: ClusterSession, view: RunStatus, again: Sequence[JobStatus], tasks: dict[str, IndexSet]) -> None:
+def _require_rerunnable(
+    session: ClusterSession, status: RunStatus, again: Sequence[JobStatus], tasks: dict[str, IndexSet]
+) -> None:
+    """Raise if a task to rerun has not ended, or would be blocked again by a failed parent that is not rerun."""
     for job in again:
         if job.state not in ENDED:
             raise Refused(f"{session.label(job)} would run again, but it is {job.state}; wait for it, or cancel it")
-    roots = [name for name in tasks if not any(parent in tasks for _, parent in view.run.workflow.jobs[name].parents)]
+    roots = [name for name in tasks if not any(parent in tasks for _, parent in status.run.workflow.jobs[name].parents)]
     if all(job.state is State.BLOCKED for job in again if job.name in roots):
         stuck = next(job for job in again if job.name in roots)
         if any(
-            job.state in BAD for _, parent in view.run.workflow.jobs[stuck.name].parents for job in view.jobs[parent]
+            job.state in BAD
+            for _, parent in status.run.workflow.jobs[stuck.name].parents
+            for job in status.jobs[parent]
         ):
             raise Refused(f"{session.label(stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
 
 
 async def _plan_outside(session: ClusterSession, failed: list[JobStatus]) -> Rerun:
+    """Return the rerun of an outside job's failed tasks, without those that a run has repeated already."""
     first = failed[0]
     if not session.snapshot.owns(first):
         raise Refused(f"{session.label(first)} belongs to {first.user}")
-    for run, view in session.snapshot.runs.items():
-        for spec in (spec for spec in view.run.workflow.jobs.values() if spec.script == _kept_name(first)):
+    for run, status in session.snapshot.runs.items():
+        for spec in (spec for spec in status.run.workflow.jobs.values() if spec.script == _outside_script_name(first)):
             failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
             if not failed:
                 raise Refused(f"{session.label(first)} was submitted again already, as {run}; rerun that")
     script = await session.drive(session.scheduler.stored_script(failed[0]), slow=True)
-    if tracked := _TRACKED.search(script):  # the run may have repeated it, and would not know of this repeat
+    # The job's run may have rerun it already, and would not know of a rerun from outside.
+    if tracked := _RUN_IN_SCRIPT.search(script):
         raise Refused(f"{session.label(first)} is a job of the run {tracked[1]}; rerun that")
     explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
     return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], script=script)
 
 
-def _kept_name(job: JobStatus) -> str:
-    """The name of an outside job's script in the run that repeats it, by which that run is known again."""
+def _outside_script_name(job: JobStatus) -> str:
+    """Return the name of an outside job's script in the run that repeats it. The name identifies that run later."""
     return f"job-{job.id}-{job.submitted}"
 
 
 async def rerun(
     planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False
 ) -> RunStatus:
-    """Gives the failed jobs the `memory` and `time` of `changes`; with `lacking_only`, just those that lacked it."""
+    """Submit a planned rerun, and return the status of its run.
+
+    The failed jobs get the `memory` and `time` of `changes`. With `lacking_only`, if some jobs ran out of one of these,
+    only they get it.
+    """
     session, listed = planned.session, [*planned.failed, *planned.following]
     snapshot = await poll(session, [listed[0].run])
     now = same_attempts(snapshot, listed)
@@ -134,9 +151,9 @@ async def rerun(
     if planned.script:
         return await _rerun_outside(planned, changes)
 
-    view = snapshot.runs[listed[0].run]
-    await remove_obsolete_jobs(session, view)
-    jobs = dict(view.run.workflow.jobs)
+    status = snapshot.runs[listed[0].run]
+    await remove_obsolete_jobs(session, status)
+    jobs = dict(status.run.workflow.jobs)
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
         lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
         for name in {job.name for job in lacking or planned.failed}:
@@ -144,28 +161,31 @@ async def rerun(
     tasks = {
         name: IndexSet.union(job.indices for job in listed if job.name == name) for name in {j.name for j in listed}
     }
-    to = await destination(session, arrays=any(job.tasks for job in listed))
-    plan = next_plan(view.run, replace(view.run.workflow, jobs=jobs), tasks, to, session.now())
+    target = await destination(session, arrays=any(job.tasks for job in listed))
+    plan = next_plan(status.run, replace(status.run.workflow, jobs=jobs), tasks, target, session.now())
     found = plan_problems(plan, session.scheduler)
     if errors := [problem for problem in found if not problem.warning]:
         raise Refused("\n".join(map(str, errors)))
     for problem in found:
         if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
             warn(f"warning: {problem}")
-    return await send_last_plan(session, PlannedRun(view.run.workdir, (*view.run.plans, plan)))
+    return await send_last_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
 
 
 async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunStatus:
-    """As a new run. The request is taken from the job, since options on the command line are not in its script."""
+    """Submit an outside job again as a new run.
+
+    The request is taken from the job, since options on the command line are not in its script.
+    """
     first = planned.failed[0]
     tasks = first.tasks and IndexSet.union(job.indices for job in planned.failed)
-    native = planned.session.scheduler.read(planned.script)
-    in_script = native.spec if native else JobSpec()
+    imported = planned.session.scheduler.read(planned.script)
+    in_script = imported.spec if imported else JobSpec()
     sized = any((in_script.nodes, in_script.tasks, in_script.tasks_per_node, in_script.cpus))
     if not sized and (first.nodes or 1) > 1:
         raise Refused("its nodes and tasks were given on the command line, which the scheduler did not keep")
     request = JobSpec(
-        script=_kept_name(first),
+        script=_outside_script_name(first),
         array=Array(f"{tasks}%{first.throttle}" if first.throttle else tasks) if tasks else None,
         cwd="." if in_script.cwd else None,  # the job's workdir is that folder already
         queue=first.queue or None,
@@ -177,6 +197,6 @@ async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunStatus:
     )
     name = printable(first.name).replace("/", "_")[:100] or "job"
     jobs = {name: layered(request, changes)}
-    workflow = Workflow(name=name, jobs=jobs, scripts={_kept_name(first): planned.script})
+    workflow = Workflow(name=name, jobs=jobs, scripts={_outside_script_name(first): planned.script})
     proposal = await propose(planned.session, workflow)
     return await submit(planned.session, replace(proposal, workdir=first.workdir))

@@ -26,11 +26,11 @@ MAX_DRY_RUNS = 8
 
 
 class Proposal(Struct, frozen=True):
-    """A workflow that has been checked against its cluster. Nothing is there yet."""
+    """A workflow's plan, checked against its cluster. Nothing has been written to the cluster yet."""
 
     plan: Plan
     workdir: str
-    """As the user wrote it."""
+    """The workdir as the user wrote it, not yet resolved on the cluster."""
     problems: list[Problem]
     forecasts: dict[str, Forecast] = {}
     live_namesakes: list[str] = []
@@ -38,21 +38,24 @@ class Proposal(Struct, frozen=True):
 
     @property
     def errors(self) -> list[Problem]:
+        """The problems that prevent the submission."""
         return [problem for problem in self.problems if not problem.warning]
 
 
 def workdir_of(workflow: Workflow, session: ClusterSession) -> str:
+    """Return the workflow's workdir, or else the cluster's, or else "."."""
     return workflow.workdir or session.settings.workdir or "."
 
 
 async def propose(session: ClusterSession, workflow: Workflow, run_id: str | None = None) -> Proposal:
+    """Plan a workflow, check it against the cluster, and return the proposal. Nothing is submitted."""
     snapshot = await poll(session)
     arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
-    to = await destination(session, arrays=arrays)
+    target = await destination(session, arrays=arrays)
     while not run_id:
         run_id = new_run_id(workflow.name)
         run_id = None if await _run_id_in_use(session, run_id) else run_id
-    plan = await asyncio.to_thread(first_plan, workflow, to, run_id, session.now())
+    plan = await asyncio.to_thread(first_plan, workflow, target, run_id, session.now())
     found = await asyncio.to_thread(plan_problems, plan, session.scheduler)
     forecasts = await _dry_runs(session, plan) if all(problem.warning for problem in found) else {}
     found += await session.drive(syntax_warnings(plan.workflow))
@@ -64,19 +67,25 @@ async def propose(session: ClusterSession, workflow: Workflow, run_id: str | Non
         found.append(Problem((), f"your login environment adds {', '.join(inherited)}", warning=True))
     live_namesakes = [
         run
-        for run, view in snapshot.runs.items()
-        if view.run.workflow.name == workflow.name and any(job.state in LIVE for job in view.rows)
+        for run, status in snapshot.runs.items()
+        if status.run.workflow.name == workflow.name and any(job.state in LIVE for job in status.rows)
     ]
     return Proposal(plan, workdir_of(workflow, session), found, forecasts, live_namesakes)
 
 
 async def _run_id_in_use(session: ClusterSession, run_id: str) -> bool:
-    """Among a thousand runs of one name, two often draw the same id."""
+    """Whether the snapshot or the store has this id.
+
+    Among a thousand runs of one name, two random ids often collide.
+    """
     return run_id in session.snapshot.runs or bool(await asyncio.to_thread(session.store.clusters_of, run_id))
 
 
 async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
-    """One for each distinct request, so that a mistyped queue stops the whole workflow before any of it goes in."""
+    """Return the scheduler's forecast for each distinct request, by job name.
+
+    So a mistyped queue stops the whole workflow before any of it is submitted.
+    """
     distinct: dict[object, Attempt] = {}
     for attempt in plan.attempts:
         spec = plan.spec(attempt)
@@ -92,6 +101,7 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
 async def submit(
     session: ClusterSession, proposal: Proposal, progress: Callable[[str], object] = lambda _: None
 ) -> RunStatus:
+    """Upload a proposal's files, save it as a new run, send its jobs, and return the run's status."""
     if proposal.errors:
         raise Refused("\n".join(map(str, proposal.errors)))
     if await _run_id_in_use(session, proposal.plan.run):
@@ -108,13 +118,13 @@ async def submit(
     except (RunFolderUnwritable, PlanConflict):
         await forget_run(session, run.id)
         raise
-    except asyncio.CancelledError:  # ctrl+c; the dashboard would carry on a run that the user knows nothing of
+    except asyncio.CancelledError:  # ctrl+c: name the run, or the dashboard would send it without the user knowing
         progress(str(Interrupted(run.id, "interrupted")))
         raise
 
 
 async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
-    """Commits and sends the run's last plan."""
+    """Write the run's last plan to the cluster, send the jobs that have room, and return the run's status."""
     try:
         await write_plan(session, run)
         if len(run.plans) == 1:
@@ -126,14 +136,14 @@ async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
     except Error as error:
         raise Interrupted(run.id, error) from error
     finally:
-        session.nudged.set()
+        session.poll_requested.set()
     return session.snapshot.runs[run.id]
 
 
-def scheduler_remarks(session: ClusterSession, view: RunStatus) -> list[str]:
-    """What the submit command said besides the ids, such as a site's warnings."""
-    receipts = session.records[view.run.id].receipts
-    claims = {attempt.claim for attempt in view.run.plans[-1].attempts}
+def scheduler_remarks(session: ClusterSession, status: RunStatus) -> list[str]:
+    """Return the warnings and errors that the submit command printed for accepted jobs, such as a site's warnings."""
+    receipts = session.records[status.run.id].receipts
+    claims = {attempt.claim for attempt in status.run.plans[-1].attempts}
     accepted = (receipts[claim] for claim in sorted(claims & receipts.keys()) if receipts[claim].id)
     lines = (line for receipt in accepted for line in receipt.reply.splitlines() if receipt.id not in line)
     return list(dict.fromkeys(line for line in lines if "warn" in line.lower() or "error:" in line.lower()))

@@ -30,8 +30,8 @@ _DESCRIBE = """describe() {
     sum=$(sha256sum <"$1" 2>/dev/null || shasum -a 256 <"$1") || exit
     printf '%s %s %s %s\\0' "${sum%% *}" $(wc -c <"$1") $([[ -x $1 ]] && echo x || echo -) "$1"
 }"""
-_SWEEP = "find {}/ -maxdepth 1 -type f -name '.hpctui-????????.part' -mmin +20 -delete 2>/dev/null"
-"""Removes what a killed upload left. One that is under way adds to its part more often than that."""
+_REMOVE_STALE_PARTS = "find {}/ -maxdepth 1 -type f -name '.hpctui-????????.part' -mmin +20 -delete 2>/dev/null"
+"""Removes the part files of killed uploads. A live upload writes to its part more often than every 20 minutes."""
 _WALK = """walk() {
     local each
     if [[ -d $1 && ! -L $1 ]]; then for each in "$1"/*; do walk "$each"; done; else describe "$1"; fi
@@ -39,7 +39,7 @@ _WALK = """walk() {
 
 
 class FileFingerprint(Struct, frozen=True):
-    """Two files that are equal need no transfer."""
+    """A file's checksum, size and executable bit. A file with the same fingerprint on both sides needs no transfer."""
 
     digest: str
     size: int
@@ -47,35 +47,41 @@ class FileFingerprint(Struct, frozen=True):
 
 
 class _Meter:
-    """Reports at most once a second."""
+    """Counts the bytes of a transfer, and reports its progress at most once a second."""
 
     def __init__(self, verb: str, files: Sequence[FileFingerprint], progress: Progress) -> None:
         self._verb, self._progress, self._total = verb, progress, sum(file.size for file in files)
-        self._moved, self._said = 0, time.monotonic()
+        self._moved, self._reported_at = 0, time.monotonic()
 
     def add(self, name: str, size: int) -> None:
+        """Count `size` more bytes of the file `name`."""
         self._moved += size
-        if time.monotonic() - self._said > 1:
-            self._said = time.monotonic()
+        if time.monotonic() - self._reported_at > 1:
+            self._reported_at = time.monotonic()
             self._progress(f"{self._verb} {name}: {self._moved / 1e6:,.0f} of {self._total / 1e6:,.0f} MB")
 
 
 async def upload(session: ClusterSession, workflow: Workflow, workdir: str, progress: Progress) -> None:
+    """Copy the workflow's `upload` files to the workdir, except those that are unchanged."""
     if not workflow.upload:
         return
     home = Path(workflow.folder)
-    here = await asyncio.to_thread(lambda: {name: _describe(home / name) for name in _uploads(workflow)})
-    folders = {posixpath.dirname(f"./{name}") for name in here}
-    calls = [*(_SWEEP.format(quote(each)) for each in folders), *(f"describe {quote(f'./{name}')}" for name in here)]
-    there = await _listing(session, workdir, calls)
-    changed = {name: file for name, file in here.items() if there.get(name) != file}
+    local = await asyncio.to_thread(lambda: {name: _fingerprint(home / name) for name in _upload_names(workflow)})
+    folders = {posixpath.dirname(f"./{name}") for name in local}
+    calls = [
+        *(_REMOVE_STALE_PARTS.format(quote(each)) for each in folders),
+        *(f"describe {quote(f'./{name}')}" for name in local),
+    ]
+    remote = await _remote_fingerprints(session, workdir, calls)
+    changed = {name: file for name, file in local.items() if remote.get(name) != file}
     meter = _Meter("uploading", list(changed.values()), progress)
     for name, file in changed.items():
-        await _put(session, home / name, posixpath.join(workdir, name), file, meter)
-    progress(f"uploaded {plural(len(changed), 'file')}; {len(here) - len(changed)} unchanged")
+        await _upload_file(session, home / name, posixpath.join(workdir, name), file, meter)
+    progress(f"uploaded {plural(len(changed), 'file')}; {len(local) - len(changed)} unchanged")
 
 
-def _uploads(workflow: Workflow) -> Iterator[str]:
+def _upload_names(workflow: Workflow) -> Iterator[str]:
+    """Yield each file that `upload` names, relative to the workflow's folder."""
     home = Path(workflow.folder)
     for entry in workflow.upload:
         if not (paths := [home / entry] if (home / entry).exists() else sorted(home.glob(entry))):
@@ -87,8 +93,10 @@ def _uploads(workflow: Workflow) -> Iterator[str]:
                     yield relative.as_posix()
 
 
-async def _put(session: ClusterSession, source: Path, target: str, file: FileFingerprint, meter: _Meter) -> None:
-    """Into a part file, which takes the target's name only when it is whole."""
+async def _upload_file(
+    session: ClusterSession, source: Path, target: str, file: FileFingerprint, meter: _Meter
+) -> None:
+    """Upload one file into a part file, which takes the target's name only when it is whole."""
     folder = posixpath.dirname(target)
     part, digest = quote(f"{folder}/.hpctui-{secrets.token_hex(4)}.part"), hashlib.sha256()
     add = f"mkdir -p {quote(folder)} && cat >>{part}"
@@ -115,41 +123,49 @@ chmod {"+x" if file.runnable else "a-x"} {part} && mv -f {part} {quote(target)}"
 
 
 async def download(session: ClusterSession, run: PlannedRun, progress: Progress) -> list[Path]:
-    """Into the workflow file's folder or, for another machine's run, the current one. Returns the files that came."""
+    """Fetch a run's `download` files that have changed, and return their paths.
+
+    They go into the workflow file's folder or, for another machine's run, the current one.
+    """
     if not run.workflow.download:
         raise Refused(f"{run.id} has no `download` key, so there is nothing to fetch; its files are in {run.workdir}")
     home = Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
-    there: dict[str, FileFingerprint] = {}
+    remote: dict[str, FileFingerprint] = {}
     unmatched = []
     for entry in run.workflow.download:
-        found = await _listing(session, run.workdir, [f'for each in ./{_pattern(entry)}; do walk "$each"; done'])
-        there |= found
+        found = await _remote_fingerprints(
+            session, run.workdir, [f'for each in ./{_quote_glob(entry)}; do walk "$each"; done']
+        )
+        remote |= found
         unmatched += [] if found else [entry]
     missing = f"nothing in {run.workdir} matches {', '.join(unmatched)}"
-    if not there:
+    if not remote:
         raise Refused(missing)
     if unmatched:
         progress(f"warning: {missing}")
-    targets = {name: _inside(home, name) for name in there}
-    here = await asyncio.to_thread(lambda: {name: _describe(path) for name, path in targets.items() if path.is_file()})
-    changed = {name: file for name, file in there.items() if here.get(name) != file}
+    targets = {name: _path_inside(home, name) for name in remote}
+    local = await asyncio.to_thread(
+        lambda: {name: _fingerprint(path) for name, path in targets.items() if path.is_file()}
+    )
+    changed = {name: file for name, file in remote.items() if local.get(name) != file}
     meter = _Meter("fetching", list(changed.values()), progress)
     for name, file in changed.items():
         try:
-            await _get(session, run.path(name), targets[name], file, meter)
+            await _download_file(session, run.path(name), targets[name], file, meter)
         except OSError as error:
             raise Refused(f"{targets[name]} cannot be written: {error.strerror}") from error
-    progress(f"fetched {plural(len(changed), 'file')} into {home}; {len(there) - len(changed)} unchanged")
+    progress(f"fetched {plural(len(changed), 'file')} into {home}; {len(remote) - len(changed)} unchanged")
     return [targets[name] for name in changed]
 
 
-def _pattern(entry: str) -> str:
-    """Only the wildcards are left to the shell."""
+def _quote_glob(entry: str) -> str:
+    """Quote a pattern for the shell, except for its wildcards."""
     parts = re.split(r"(\*+|\?|\[[\w!-]+\])", entry.rstrip("/"))
     return "".join(part if at % 2 else quote(part) for at, part in enumerate(parts) if part)
 
 
-def _inside(home: Path, name: str) -> Path:
+def _path_inside(home: Path, name: str) -> Path:
+    """Return `home / name`, or raise if that leads out of `home`."""
     if name.startswith("/") or ".." in PurePosixPath(name).parts:
         raise Refused(f"the cluster named {name}, which is outside {home}; nothing was fetched")
     if not (home / name).parent.resolve().is_relative_to(home.resolve()):
@@ -157,7 +173,10 @@ def _inside(home: Path, name: str) -> Path:
     return home / name
 
 
-async def _get(session: ClusterSession, source: str, target: Path, file: FileFingerprint, meter: _Meter) -> None:
+async def _download_file(
+    session: ClusterSession, source: str, target: Path, file: FileFingerprint, meter: _Meter
+) -> None:
+    """Download one file, which replaces the target only if its checksum is right."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hpctui-") as folder:
         part, digest = Path(folder, "part"), hashlib.sha256()
@@ -175,7 +194,7 @@ async def _get(session: ClusterSession, source: str, target: Path, file: FileFin
         part.replace(target)
 
 
-def _describe(path: Path) -> FileFingerprint:
+def _fingerprint(path: Path) -> FileFingerprint:
     try:
         with path.open("rb") as stream:
             return FileFingerprint(
@@ -185,7 +204,10 @@ def _describe(path: Path) -> FileFingerprint:
         raise Refused(f"{path} cannot be read: {error.strerror}") from error
 
 
-async def _listing(session: ClusterSession, workdir: str, calls: Iterable[str]) -> dict[str, FileFingerprint]:
+async def _remote_fingerprints(
+    session: ClusterSession, workdir: str, calls: Iterable[str]
+) -> dict[str, FileFingerprint]:
+    """Run these calls of `describe` and `walk` in the workdir, and return each file's fingerprint by its name."""
     lines = [
         f"cd {quote(workdir)} || exit",
         "shopt -s nullglob dotglob; shopt -s globstar 2>/dev/null",

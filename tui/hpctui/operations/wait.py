@@ -48,5 +48,6 @@ async def wait(
 
 
 def _can_go_on(snapshot: Snapshot, jobs: Sequence[JobStatus]) -> bool:
+    """Whether any of these jobs is live and can get further without the user."""
     stuck = {run: stuck_jobs(snapshot.runs[run]) for run in {job.run for job in jobs if job.run}}
     return any(job.state in LIVE and not job.faulty and job.name not in stuck.get(job.run, ()) for job in jobs)

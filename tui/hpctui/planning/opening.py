@@ -1,4 +1,4 @@
-"""Opening what a user hands us: a workflow file, or a native job script."""
+"""Opening a user's file as a workflow, whether it is a workflow file or a native job script."""
 
 import itertools
 import re
@@ -27,30 +27,34 @@ SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job")
 
 _BASH = re.compile(r"(?:\S*/env +|\S*/)?bash(?: +(-[eux]+))?")
 _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
-"""`run` is parsed whole before its first line runs, so these would come too late."""
+"""Shell options that change parsing. They come too late in `run`, which is parsed whole before its first line runs."""
 
 
 def open_workflow(path: Path) -> WorkflowFile:
-    """A script becomes a workflow of one job, which runs it as it is."""
+    """Read a workflow file or a job script. A script becomes a workflow of one job, which runs it unchanged."""
     text = read_text(path)
     if not is_script(text, path):
         return read_workflow(text, path, NATIVE_OPTIONS)
-    _, native = _read(text, path)
+    _, imported = _parse_script(text, path)
     workflow = Workflow(
-        name=_name(native.name or path.stem),
-        jobs={_name(native.name or path.name): JobSpec(script=path.name)},
+        name=_safe_name(imported.name or path.stem),
+        jobs={_safe_name(imported.name or path.name): JobSpec(script=path.name)},
         folder=folder_of(path),
         scripts={path.name: text},
     )
     return WorkflowFile(workflow, Source(str(path)), is_script=True)
 
 
-def for_cluster(source: WorkflowFile, cluster: ClusterSettings) -> Workflow:
-    """On this machine a script starts in the current folder, as the scheduler's own command would start it."""
+def workflow_for_cluster(source: WorkflowFile, cluster: ClusterSettings) -> Workflow:
+    """Return the workflow to submit to this cluster.
+
+    On this machine a script starts in the current folder, as the scheduler's own command would start it.
+    """
     return replace(source.workflow, workdir=".") if source.is_script and not cluster.host else source.workflow
 
 
 def is_script(text: str, path: Path) -> bool:
+    """Whether a file is a job script rather than a workflow, judged by its suffix and its text."""
     if path.suffix.lower() in WORKFLOW_SUFFIXES:
         return False
     if text.startswith("#!") or path.suffix.lower() in SHELL_SUFFIXES:
@@ -62,6 +66,7 @@ def is_script(text: str, path: Path) -> bool:
 
 
 def import_script(path: Path) -> Workflow:
+    """Read a job script and convert it to a workflow, or raise if the file is no job script."""
     text = read_text(path)
     if not is_script(text, path):
         raise BadInput(printable(f"{path}: this is no job script: it has no #! line, and no scheduler's directives"))
@@ -69,44 +74,45 @@ def import_script(path: Path) -> Workflow:
 
 
 def script_as_workflow(text: str, path: Path) -> Workflow:
-    """A workflow that makes the same request and does the same work, without the script's file."""
-    text = tidy(text)  # as any workflow's text is
-    scheduler, native = _read(text, path)
-    spec, workdir = native.spec, None
+    """Return a workflow that makes the script's request and does its work, without needing the script's file."""
+    text = tidy(text)  # every workflow's text is tidied in the same way
+    scheduler, imported = _parse_script(text, path)
+    spec, workdir = imported.spec, None
     if spec.run is not None:
-        spec = replace(spec, run=_as_run(text, _comments(text, native.header) + spec.run))
+        spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + spec.run))
     if scheduler and spec.cwd and scheduler.keeps_own_logs(spec):  # its logs' paths are relative to that folder too
         spec, workdir = replace(spec, cwd=None), spec.cwd
-    name = _name(native.name or path.stem)
-    jobs = {name: replace(spec, setup=(*_own_index(scheduler, spec), *spec.setup))}
+    name = _safe_name(imported.name or path.stem)
+    jobs = {name: replace(spec, setup=(*_export_scheduler_index(scheduler, spec), *spec.setup))}
     return Workflow(name=name, workdir=workdir, jobs=jobs, folder=folder_of(path))
 
 
-def _read(text: str, path: Path) -> tuple[Scheduler | None, ImportedScript]:
+def _parse_script(text: str, path: Path) -> tuple[Scheduler | None, ImportedScript]:
+    """Return the scheduler whose directives the script has, if any, and the script's request and work."""
     if "\0" in text:
         raise BadInput(printable(f"{path}: this is a program, not a script; run it with `command:` in a workflow"))
     for adapter in SCHEDULERS.values():
-        if native := (scheduler := adapter()).read(text):
-            return scheduler, native
+        if imported := (scheduler := adapter()).read(text):
+            return scheduler, imported
     lines = text.split("\n")
-    if not (body := "\n".join(lines[len(_top(text)) :]).strip("\n")):
+    if not (body := "\n".join(lines[len(_leading_lines(text)) :]).strip("\n")):
         raise BadInput(printable(f"{path}: this script has nothing to run"))
     return None, ImportedScript(None, JobSpec(run=body + "\n"))
 
 
-def _name(text: str) -> str:
+def _safe_name(text: str) -> str:
     return printable(text).replace("/", "_").strip() or "job"
 
 
-def _top(text: str) -> list[str]:
-    """The lines above the first command."""
+def _leading_lines(text: str) -> list[str]:
+    """Return the lines above the first command."""
     return list(itertools.takewhile(lambda line: line.strip()[:1] in ("", "#"), text.split("\n")))
 
 
-def _comments(text: str, header: tuple[str, ...]) -> str:
-    """What is said above the first command, and beside the directives."""
+def _leading_comments(text: str, header: tuple[str, ...]) -> str:
+    """Return the comments above the first command, with those at the ends of directive lines."""
     kept = []
-    for line in map(str.rstrip, _top(text)[text.startswith("#!") :]):
+    for line in map(str.rstrip, _leading_lines(text)[text.startswith("#!") :]):
         if line not in header:
             kept.append(line.lstrip())
         elif remark := re.fullmatch(r"\S+\s+(.*?)\s+#+\s*(.+)", line):
@@ -114,8 +120,11 @@ def _comments(text: str, header: tuple[str, ...]) -> str:
     return "".join(f"{line}\n" for line in kept if line)
 
 
-def _as_run(script: str, body: str) -> str:
-    """`run` is bash that stops at the first failure, which a script is only if it says so."""
+def _as_run_value(script: str, body: str) -> str:
+    """Return a `run` value that behaves as the script does.
+
+    `run` is bash that stops at the first failure. A script may have another interpreter, and stops only if it says so.
+    """
     program = interpreter(script)
     if (bash := _BASH.fullmatch(" ".join(program))) and not _CHANGES_PARSING.search(body):
         options = f"set {bash[1]}\n" if bash[1] else ""
@@ -124,8 +133,11 @@ def _as_run(script: str, body: str) -> str:
     return f"exec {words(program)} /dev/fd/9 9<<'{end}'\n{body}{end}\n"
 
 
-def _own_index(scheduler: Scheduler | None, spec: JobSpec) -> tuple[str, ...]:
-    """The script reads its scheduler's variable, which is unset elsewhere, and differs once an array is renumbered."""
+def _export_scheduler_index(scheduler: Scheduler | None, spec: JobSpec) -> tuple[str, ...]:
+    """Return the `setup` line, if one is needed, that sets the scheduler's index variable to the task's index.
+
+    The script reads that variable, which is unset on other schedulers, and differs once an array is renumbered.
+    """
     variable = re.fullmatch(r"\$\{?(\w+)\}?", scheduler.dialect.slot) if scheduler and spec.array else None
     line = f"export {variable[1]}=$HPCTUI_INDEX" if variable and variable[1].isidentifier() else None
     return (line,) if line and line not in spec.setup else ()

@@ -12,6 +12,8 @@ from hpctui.state.diagnosis import reason_for
 
 
 class Event(Struct, frozen=True):
+    """A job's failure or a run's end, with its message and the jobs concerned."""
+
     kind: Literal["job_failed", "run_ended"]
     cluster: str
     message: str
@@ -19,24 +21,28 @@ class Event(Struct, frozen=True):
 
     @property
     def bad(self) -> bool:
+        """Whether any of the event's jobs did not end well."""
         return any(job.state not in GOOD for job in self.jobs)
 
 
 def events_between(before: Snapshot, after: Snapshot) -> list[Event]:
-    """Only what happened between two polls: not what had failed before we looked, or came with the history."""
+    """Return the events that happened between two polls.
+
+    Failures from before the first poll, and those that were loaded with the history, are left out.
+    """
     if before.taken is None:
         return []
     found: list[Event] = []
-    for run, view in after.runs.items():
-        if (old := before.runs.get(run)) and old is not view:
-            found += _failures(after, old.rows, view.rows)
-            if old.live and not view.live:
+    for run, status in after.runs.items():
+        if (old := before.runs.get(run)) and old is not status:
+            found += _failure_events(after, old.rows, status.rows)
+            if old.live and not status.live:
                 found.append(
-                    Event("run_ended", after.cluster, f"{run} ended: {counts_line(tally(view.rows))}", view.rows)
+                    Event("run_ended", after.cluster, f"{run} ended: {counts_line(tally(status.rows))}", status.rows)
                 )
     if after.taken != before.taken and after.outside != before.outside:
         recent = [job for job in after.outside if _failed(job) and (job.ended or before.taken) >= before.taken - 60]
-        found += _failures(after, before.outside, recent) if recent else ()
+        found += _failure_events(after, before.outside, recent) if recent else ()
     return found
 
 
@@ -44,7 +50,8 @@ def _failed(job: JobStatus) -> bool:
     return job.state is State.FAILED or (job.state is State.HELD and job.faulty)
 
 
-def _failures(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
+def _failure_events(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
+    """Yield an event for the user's newly failed tasks, one for each job and cause."""
     known = {(job.attempt_key, job.tasks) for job in before if _failed(job)}
     groups: dict[tuple[str, str], list[JobStatus]] = {}
     for job in after:

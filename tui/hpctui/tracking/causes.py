@@ -12,13 +12,16 @@ from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.session import ClusterSession
 
 MAX_LOGS_READ = 500
-"""Logs that one poll looks into."""
+"""The most logs that one poll reads for a run."""
 
 
 async def with_causes(
     session: ClusterSession, jobs: Sequence[JobStatus], run: PlannedRun | None = None
 ) -> list[JobStatus]:
-    """Some causes show only in a job's stderr, such as running out of memory on a node without cgroups."""
+    """Return the jobs with the causes that the ends of their stderr logs show.
+
+    Some causes show only there, such as running out of memory on a node without cgroups.
+    """
     stderr_causes = session.scheduler.stderr_causes
     if not jobs or not stderr_causes:
         return list(jobs)
@@ -29,13 +32,13 @@ async def with_causes(
     return [replace(job, cause=cause) for job, cause in zip(jobs, causes, strict=False)]
 
 
-async def with_new_causes(session: ClusterSession, view: RunStatus, before: RunStatus) -> RunStatus:
-    """The view, with the causes of tasks that have failed since."""
+async def with_new_causes(session: ClusterSession, status: RunStatus, before: RunStatus) -> RunStatus:
+    """Return the run's status with the causes of the tasks that have failed since `before`."""
     seen = {(job.token, job.tasks, job.native_state) for job in before.rows if job.state is State.FAILED}
-    new = [job for job in view.rows if lacks_cause(job) and (job.token, job.tasks, job.native_state) not in seen]
+    new = [job for job in status.rows if lacks_cause(job) and (job.token, job.tasks, job.native_state) not in seen]
     if not (new := new[:MAX_LOGS_READ]):
-        return view
-    found = dict(zip(map(id, new), await with_causes(session, new, view.run), strict=True))
+        return status
+    found = dict(zip(map(id, new), await with_causes(session, new, status.run), strict=True))
     return replace(
-        view, jobs={name: tuple(found.get(id(job), job) for job in jobs) for name, jobs in view.jobs.items()}
+        status, jobs={name: tuple(found.get(id(job), job) for job in jobs) for name, jobs in status.jobs.items()}
     )

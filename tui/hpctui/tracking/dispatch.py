@@ -1,4 +1,4 @@
-"""Carrying runs on: sends what is waiting, settles what is unconfirmed, and removes what can never run."""
+"""Advancing runs: sends waiting jobs, replaces lost submissions, and cancels jobs that can never run."""
 
 from collections.abc import Iterator
 
@@ -20,18 +20,18 @@ HEAD_START = 10
 """Seconds for which a new plan is left to the process that made it."""
 
 
-async def advance_run(session: ClusterSession, view: RunStatus) -> bool:
-    """Takes the next step for a freshly polled run, and returns whether there was one."""
-    run, records, now = view.run, session.records.get(view.run.id), session.now()
+async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
+    """Take the next step for a freshly polled run, and return whether there was one."""
+    run, records, now = status.run, session.records.get(status.run.id), session.now()
     if not records or records.plans < len(run.plans):
         return False
-    await remove_obsolete_jobs(session, view)
-    unconfirmed = (job for job in view.rows if job.state is State.UNCONFIRMED)
+    await remove_obsolete_jobs(session, status)
+    unconfirmed = (job for job in status.rows if job.state is State.UNCONFIRMED)
     lost = {job.token for job in unconfirmed if now - (job.submitted or now) > SUBMIT_TIMEOUT}
     if lost:
         await session.drive(revoke(run, lost))
-    elif any(job.token in records.revoked for job in view.rows if job.state is State.WAITING):
-        await _plan_again(session, view)
+    elif any(job.token in records.revoked for job in status.rows if job.state is State.WAITING):
+        await _replan_waiting(session, status)
     elif now - run.plans[-1].created < HEAD_START:
         return False
     else:
@@ -41,71 +41,76 @@ async def advance_run(session: ClusterSession, view: RunStatus) -> bool:
     return session.records[run.id].revoked != records.revoked or session.snapshot.runs[run.id].run != run
 
 
-async def remove_obsolete_jobs(session: ClusterSession, view: RunStatus) -> None:
-    spared = _awaited_jobs(view) if view.obsolete_jobs and session.scheduler.cancel_leaves_children_held else set()
-    # One that is spared starts in its turn, and ends at its gate.
+async def remove_obsolete_jobs(session: ClusterSession, status: RunStatus) -> None:
+    """Cancel the run's queued jobs that are no longer wanted, and release carriers that are held needlessly."""
+    spared = _awaited_jobs(status) if status.obsolete_jobs and session.scheduler.cancel_leaves_children_held else set()
+    # Cancelling an awaited job would leave its children held. It starts in its turn instead, and ends at its gate.
     obsolete_jobs = [
-        job for job in view.obsolete_jobs if job.name not in spared or job.state is State.HELD or job.cause
+        job for job in status.obsolete_jobs if job.name not in spared or job.state is State.HELD or job.cause
     ]
     if obsolete_jobs:
-        await session.drive(session.scheduler.control("cancel", [session.native(job) for job in obsolete_jobs]))
-    if view.needlessly_held_carriers:  # removing it would take its running tasks along
-        await session.drive(session.scheduler.control("release", view.needlessly_held_carriers))
+        await session.drive(session.scheduler.control("cancel", [session.with_slots(job) for job in obsolete_jobs]))
+    if status.needlessly_held_carriers:  # cancelling a carrier would also cancel its running tasks
+        await session.drive(session.scheduler.control("release", status.needlessly_held_carriers))
 
 
-def _awaited_jobs(view: RunStatus) -> set[str]:
-    """The jobs that come before one which is queued and still wanted."""
+def _awaited_jobs(status: RunStatus) -> set[str]:
+    """Return the names of the ancestors of the jobs that are queued and still wanted."""
     found: set[str] = set()
-    for name, rows in reversed(view.jobs.items()):
+    for name, rows in reversed(status.jobs.items()):
         if name in found or any(job.state in QUEUED for job in rows):
-            found.update(parent for _, parent in view.run.workflow.jobs[name].parents)
+            found.update(parent for _, parent in status.run.workflow.jobs[name].parents)
     return found
 
 
 async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
+    """Connect, and return what planning must know of the cluster. With `arrays`, that includes its array limit."""
     await session.connect()
     limit = await session.drive(session.scheduler.array_limit()) if arrays else None
     return Destination(session.scheduler, session.site, session.settings, limit)
 
 
 async def write_plan(session: ClusterSession, run: PlannedRun) -> None:
-    """Puts the run's last plan on the cluster. From then on it will be submitted, by this process or another."""
+    """Put the run's last plan on the cluster. From then on it will be submitted, by this process or another."""
     await session.drive(commit_plan(run, session.scheduler.files(run)))
 
 
-async def _plan_again(session: ClusterSession, view: RunStatus) -> None:
-    """Revoked attempts get new tokens, and so do the unsent ones, whose gates name them."""
-    waiting = {name: [job.indices for job in jobs if job.state is State.WAITING] for name, jobs in view.jobs.items()}
+async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
+    """Write a new plan for the waiting tasks.
+
+    Revoked attempts need new tokens, and so do the unsent ones, whose gates name the revoked tokens.
+    """
+    waiting = {name: [job.indices for job in jobs if job.state is State.WAITING] for name, jobs in status.jobs.items()}
     tasks = {name: IndexSet.union(sets) for name, sets in waiting.items() if sets}
     # Another process may be sending the unsent ones right now; only what we revoke can be replaced.
-    tokens = {job.token for job in view.rows if job.state is State.WAITING}
-    await session.drive(revoke(view.run, tokens))
-    fresh = (await poll(session, [view.run.id], ask_queue=False)).runs[view.run.id]
-    if fresh.run != view.run or not tokens <= session.records[view.run.id].revoked:
+    tokens = {job.token for job in status.rows if job.state is State.WAITING}
+    await session.drive(revoke(status.run, tokens))
+    fresh = (await poll(session, [status.run.id], ask_queue=False)).runs[status.run.id]
+    if fresh.run != status.run or not tokens <= session.records[status.run.id].revoked:
         return
-    to = await destination(session, arrays=any(job.tasks for job in view.rows))
-    plan = next_plan(view.run, view.run.workflow, tasks, to, session.now())
+    target = await destination(session, arrays=any(job.tasks for job in status.rows))
+    plan = next_plan(status.run, status.run.workflow, tasks, target, session.now())
     try:
-        await write_plan(session, PlannedRun(view.run.workdir, (*view.run.plans, plan)))
+        await write_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
     except PlanConflict:
         return
 
 
 async def send_waiting(session: ClusterSession, run_id: str) -> bool:
-    """Submits all that has room and whose parents are accounted for. Returns whether anything was sent."""
+    """Submit the waiting attempts that have room and can depend on their parents, and return whether any was sent."""
     tried: set[str] = set()
-    while attempts := list(_sendable_attempts(session, view := session.snapshot.runs[run_id])):
+    while attempts := list(_sendable_attempts(session, status := session.snapshot.runs[run_id])):
         if attempts[0].claim in tried:
             break
         tried.add(attempts[0].claim)
-        live = {job.token: job.id for job in view.rows if job.state in QUEUED and job.id}
-        awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(view.run, attempt)}
+        live = {job.token: job.id for job in status.rows if job.state in QUEUED and job.id}
+        awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(status.run, attempt)}
         # With nothing of the user's in the queue, an array that is over the submit limit would wait for ever.
         patient = len(attempts[0].indices) == 1 or _queued_tasks(session) > 0
         text = submit_script(
-            session.scheduler, view.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
+            session.scheduler, status.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
         )
-        reply = await session.drive(send_batch(view.run, text, len(attempts)))
+        reply = await session.drive(send_batch(status.run, text, len(attempts)))
         rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
         if reply.code == RETRY_LATER_EXIT_CODE:
@@ -113,14 +118,14 @@ async def send_waiting(session: ClusterSession, run_id: str) -> bool:
         if reply.code and not claimed:
             raise Refused(reply.error_message)
         if reply.code and any(job.state in (State.WAITING, State.UNCONFIRMED) for job in rows):
-            await poll(session, [run_id])  # the queue may show a doubtful job, and the parents of the rest
+            await poll(session, [run_id])  # the queue may show an unconfirmed job, and the waiting jobs' parents
     return bool(tried)
 
 
 def _queued_tasks(session: ClusterSession) -> int:
-    """The user's tasks that count against a submit limit."""
+    """Count the user's tasks that count against a submit limit."""
     snapshot = session.snapshot
-    obsolete_jobs = (job for view in snapshot.runs.values() for job in view.obsolete_jobs)
+    obsolete_jobs = (job for status in snapshot.runs.values() for job in status.obsolete_jobs)
     counted = QUEUED | {State.UNCONFIRMED}
     return sum(
         job.size for job in (*snapshot.all_jobs(), *obsolete_jobs) if job.state in counted and snapshot.owns(job)
@@ -128,27 +133,28 @@ def _queued_tasks(session: ClusterSession) -> int:
 
 
 def _can_depend_on(parent: JobStatus, submits_whole_plans: bool) -> bool:
-    """It has ended, or the scheduler can be told to wait for it: it refuses a parent that it has forgotten."""
+    """Whether the parent has ended, or the scheduler can wait for it. Schedulers reject an id they have forgotten."""
     return parent.state in ENDED or (parent.state in QUEUED and not submits_whole_plans and not parent.last_seen)
 
 
-def _sendable_attempts(session: ClusterSession, view: RunStatus) -> Iterator[Attempt]:
-    run, whole = view.run, session.scheduler.submits_whole_plans
+def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[Attempt]:
+    """Yield the waiting attempts that can be submitted now. There are none while a submission is unconfirmed."""
+    run, whole = status.run, session.scheduler.submits_whole_plans
     rows: dict[str, list[JobStatus]] = {}
-    for job in view.rows:
+    for job in status.rows:
         rows.setdefault(job.token, []).append(job)
     revoked = session.records[run.id].revoked
     waiting = [run.attempts[token] for token, jobs in rows.items() if any(job.state is State.WAITING for job in jobs)]
-    if not waiting or any(job.state is State.UNCONFIRMED for job in view.rows):
+    if not waiting or any(job.state is State.UNCONFIRMED for job in status.rows):
         return
     limit = session.settings.max_jobs
     room = limit - _queued_tasks(session) if limit else float("inf")
-    going: dict[str, Attempt] = {}
+    sendable: dict[str, Attempt] = {}
     for attempt in waiting:
         parents = (
             job
             for _, parent in native_dependencies(run, attempt)
-            if parent.token not in going
+            if parent.token not in sendable
             for job in rows[parent.token]
         )
         if attempt.token in revoked or not all(_can_depend_on(job, whole) for job in parents):
@@ -157,6 +163,6 @@ def _sendable_attempts(session: ClusterSession, view: RunStatus) -> Iterator[Att
         if room < max(size, 1):
             break
         room -= size
-        going[attempt.token] = attempt
-    held_back = {attempt.claim for attempt in waiting if attempt.token not in going}
-    yield from (attempt for attempt in going.values() if attempt.claim not in held_back)
+        sendable[attempt.token] = attempt
+    held_back = {attempt.claim for attempt in waiting if attempt.token not in sendable}
+    yield from (attempt for attempt in sendable.values() if attempt.claim not in held_back)

@@ -1,4 +1,4 @@
-"""Jobs that have left the queue, on request."""
+"""Loading jobs that have left the queue into the snapshot, on request."""
 
 import time
 from collections.abc import Sequence
@@ -13,13 +13,14 @@ from hpctui.tracking.session import ClusterSession
 
 
 async def load_history(session: ClusterSession, days: int) -> None:
+    """Add the runs and outside jobs that ended in the last `days` days to the snapshot."""
     await load_stored_runs(session, time.time() - days * 86400)
     await session.connect()
     await _add_ended(session, await session.drive(session.scheduler.recent(days), slow=True))
 
 
 async def load_outside(session: ClusterSession, job_id: str) -> None:
-    """Adds the job's tasks that have left the queue."""
+    """Add an outside job's tasks that have left the queue to the snapshot."""
     listed = [job for job in session.snapshot.outside if job.id == job_id]
     if listed and listed[0].tasks is None and not is_empty_array_record(listed[0]):
         return
@@ -34,10 +35,10 @@ async def load_outside(session: ClusterSession, job_id: str) -> None:
 
 
 async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None:
-    """Adds outside jobs from the scheduler's history, as far as the snapshot lacks them."""
+    """Add the outside jobs of the scheduler's history that the snapshot lacks."""
     async with session.lock:
         snapshot = session.snapshot
-        own = {job.id for view in snapshot.runs.values() for job in view.rows}
-        unique = {(job.id, job.tasks): job for job in past if job.id not in own}
+        run_job_ids = {job.id for status in snapshot.runs.values() for job in status.rows}
+        unique = {(job.id, job.tasks): job for job in past if job.id not in run_job_ids}
         known = without_empty_array_records(snapshot.outside, past)
         session.publish(replace(snapshot, outside=[*known, *vanished_tasks(list(unique.values()), known)]))

@@ -47,8 +47,8 @@ async def find_target(session: ClusterSession, text: str) -> Selection | None:
     if not (address := _parse_address(session, text)):
         return None
     job_id, slots = address
-    if not _outside_jobs(session, job_id, slots) and (own := _own_jobs(session, text, job_id, slots)):
-        return Selection(session.name, text, own)
+    if not _outside_jobs(session, job_id, slots) and (in_run := _run_jobs(session, text, job_id, slots)):
+        return Selection(session.name, text, in_run)
     await load_outside(session, job_id)
     if not (outside := _outside_jobs(session, job_id, slots)):
         return None
@@ -67,19 +67,19 @@ def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
     indices = status.run.workflow.jobs[name].indices
     if tasks is not None and tasks - (indices or IndexSet()):
         raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
-    return Selection(session.name, f"{run}/{text}", _only(list(status.jobs[name]), tasks))
+    return Selection(session.name, f"{run}/{text}", _only_tasks(list(status.jobs[name]), tasks))
 
 
-def _only(jobs: list[JobStatus], tasks: IndexSet | None) -> list[JobStatus]:
+def _only_tasks(jobs: list[JobStatus], tasks: IndexSet | None) -> list[JobStatus]:
     return jobs if tasks is None else [job.only(found) for job in jobs if (found := job.indices & tasks)]
 
 
 def _outside_jobs(session: ClusterSession, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
-    return _only([job for job in session.snapshot.outside if job.id == job_id], slots)
+    return _only_tasks([job for job in session.snapshot.outside if job.id == job_id], slots)
 
 
-def _own_jobs(session: ClusterSession, text: str, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
-    """Return the tasks of a run that have this id. Ids are reused, and stand for the last job that got them."""
+def _run_jobs(session: ClusterSession, text: str, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
+    """Return the tasks of a run that have this id. Ids are reused, so the last job that got the id is meant."""
     found = [
         job.only(tasks)
         for status in session.snapshot.runs.values()

@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 
 class ClusterSession:
+    """One cluster in use. It runs commands over the link, and holds the scheduler and the last snapshot."""
+
     def __init__(
         self, name: str, settings: ClusterSettings, site: Site, store: Store, prompter: Prompter | None
     ) -> None:
@@ -39,20 +41,24 @@ class ClusterSession:
         self.snapshot = Snapshot(cluster=name)
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
         self.everyone = False
+        """Whether polls list other users' jobs too."""
         self.queue: list[JobStatus] = []
-        """The scheduler's last listing, as it came."""
+        """The scheduler's last listing, unchanged."""
         self.records: dict[str, Records] = {}
         self.lock = asyncio.Lock()
         """Held while the next snapshot is made."""
-        self.nudged = asyncio.Event()
+        self.poll_requested = asyncio.Event()
+        """Set after an action, to end the pause of `watch`."""
 
     @property
     def scheduler(self) -> Scheduler:
+        """The cluster's scheduler. Unless the settings or the site name it, `connect` must have run."""
         assert self._scheduler, "connect() detects it"
         return self._scheduler
 
     @property
     def known_scheduler(self) -> Scheduler | None:
+        """The cluster's scheduler, or None if it has not been detected yet."""
         return self._scheduler
 
     @property
@@ -60,19 +66,22 @@ class ClusterSession:
         """The seconds between two polls of an idle cluster."""
         return max(self.settings.poll, self.site.min_poll or 0)
 
-    def use(self, scheduler: str) -> None:
+    def use_scheduler(self, scheduler: str) -> None:
+        """Choose the cluster's scheduler by its name."""
         self._scheduler = SCHEDULERS[scheduler]()
 
     def now(self) -> float:
+        """Return the time by the cluster's clock."""
         return time.time() + self.snapshot.skew
 
     def publish(self, snapshot: Snapshot) -> Snapshot:
+        """Make this the current snapshot, hand it to the subscriber, and return it."""
         self.snapshot = snapshot
         self.on_snapshot(snapshot)
         return snapshot
 
     async def connect(self) -> None:
-        """Logs in, and learns the user's name, the clock and, if need be, the scheduler."""
+        """Log in, and learn the user's name, the cluster's clock and, if need be, the scheduler."""
         if self.snapshot.user:
             return
         candidates = {} if self._scheduler else SCHEDULERS
@@ -82,7 +91,7 @@ class ClusterSession:
         if not self._scheduler:
             if len(found) != 1:
                 raise NoScheduler(self._how_to_choose(found), found)
-            self.use(found[0])
+            self.use_scheduler(found[0])
         skew = int(clock) - time.time()
         self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
 
@@ -96,6 +105,7 @@ class ClusterSession:
         )
 
     async def run(self, command: Command, *, slow: bool = False, quiet: bool = False) -> Reply:
+        """Run a command on the cluster, and return its reply. Unless `quiet`, it is listed in `executed`."""
         at, outcome = time.time(), "interrupted"
         try:
             reply = await self.link.run(command, slow=slow)
@@ -108,26 +118,35 @@ class ClusterSession:
             if not quiet:
                 self.executed.append(ExecutedCommand(at, time.time() - at, command.label or command.script, outcome))
 
-    async def drive(self, op: Exchange[T], *, slow: bool = False, quiet: bool = False) -> T:
-        """Runs an operation's commands. A large reply is parsed in a thread, so that the screen never waits."""
-        step = _advance(op, None)
+    async def drive(self, exchange: Exchange[T], *, slow: bool = False, quiet: bool = False) -> T:
+        """Run an exchange's commands, and return its value.
+
+        A large reply is parsed in a thread, so that the screen never waits.
+        """
+        step = _next_step(exchange, None)
         while isinstance(step, Command):
             reply = await self.run(step, slow=slow, quiet=quiet)
-            step = await asyncio.to_thread(_advance, op, reply) if len(reply.stdout) > 50_000 else _advance(op, reply)
+            step = (
+                await asyncio.to_thread(_next_step, exchange, reply)
+                if len(reply.stdout) > 50_000
+                else _next_step(exchange, reply)
+            )
         return step[0]
 
     def run_of(self, job: JobStatus) -> PlannedRun | None:
-        view = self.snapshot.runs.get(job.run)
-        return view.run if view else None
+        """Return the run that a job belongs to; None for an outside job."""
+        status = self.snapshot.runs.get(job.run)
+        return status.run if status else None
 
-    def native(self, job: JobStatus, run: PlannedRun | None = None) -> JobStatus:
-        """The job under the scheduler's own indices."""
+    def with_slots(self, job: JobStatus, run: PlannedRun | None = None) -> JobStatus:
+        """Return the job with the scheduler's indices (slots) in place of the workflow's."""
         run = run or self.run_of(job)
         attempt = run.attempts.get(job.token) if run else None
         return replace(job, tasks=attempt.slots(job.tasks)) if attempt and attempt.renumbered else job
 
     def address(self, job: JobStatus) -> str:
-        return self._scheduler.address(self.native(job)) if job.id and self._scheduler else job.id
+        """Return the id by which the scheduler's users know a job; empty if it has none."""
+        return self._scheduler.address(self.with_slots(job)) if job.id and self._scheduler else job.id
 
     def label(self, job: JobStatus) -> str:
         """Return what to call a job in a message. For a run's job, that is also a target."""
@@ -137,7 +156,7 @@ class ClusterSession:
         return f"{self.address(job)}{several} ({job.name})"
 
     def log_path(self, job: JobStatus, stream: Stream, run: PlannedRun | None = None) -> str:
-        """Of the job's first task; empty if it has no log, or its place is not known."""
+        """Return the log path of the job's first task; empty if it has no log, or its place is not known."""
         path = ""
         if run := run or self.run_of(job):
             attempt = run.attempts[job.token]
@@ -145,12 +164,13 @@ class ClusterSession:
             if not (self._scheduler and self._scheduler.keeps_own_logs(plan.spec(attempt))):
                 path = run.path(plan.log(attempt, job.indices.first, stream))
         if not path and self._scheduler:
-            path = self._scheduler.log_path(self.native(job, run), stream)
+            path = self._scheduler.log_path(self.with_slots(job, run), stream)
         return "" if path == "/dev/null" else path
 
 
-def _advance(op: Exchange[T], reply: Reply | None) -> Command | tuple[T]:
+def _next_step(exchange: Exchange[T], reply: Reply | None) -> Command | tuple[T]:
+    """Give an exchange a reply, and return its next command, or its final value in a tuple."""
     try:
-        return next(op) if reply is None else op.send(reply)
+        return next(exchange) if reply is None else exchange.send(reply)
     except StopIteration as end:
         return (end.value,)

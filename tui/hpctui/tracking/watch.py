@@ -18,7 +18,7 @@ from hpctui.tracking.session import ClusterSession
 MIN_POLL_DELAY = 0.5
 """Seconds to the next poll after an action, or a start or end in one of our runs. It doubles up to `poll`."""
 HINT_INTERVAL = 1.0
-"""Seconds between looks at the runs' folders, which cost the scheduler nothing."""
+"""Seconds between checks of the runs' folders for changes (hints). These cost the scheduler nothing."""
 MAX_QUICK_POLLS = 30
 """Polls that may come quickly within a minute; a run that changes all the time is then polled more slowly."""
 
@@ -30,61 +30,63 @@ async def watch(
     advancing: bool = True,
     halt: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[Snapshot]:
-    """Yields after every poll, also a failed one, but not a failed login.
+    """Poll and advance runs without end, and yield the snapshot after every poll, also a failed one.
 
-    With `runs`, only those are carried on; and none is while `halt()` holds.
+    A failed login is raised. With `runs`, only those runs are advanced; none is while `halt()` is true.
     """
     delay, hints = MIN_POLL_DELAY, b""
     polls: deque[float] = deque(maxlen=MAX_QUICK_POLLS)
     while True:
-        session.nudged.clear()
+        session.poll_requested.clear()
         began = time.monotonic()
         polls.append(began)
         try:
-            hints = await _hints(session)
+            hints = await _read_live_hints(session)
             await poll(session, runs)
             if advancing and not halt() and await _advance_runs(session, runs):
                 delay = MIN_POLL_DELAY
         except Inconclusive as error:
             session.publish(replace(session.snapshot, error=str(error)))
-            if isinstance(error, LoginFailed):  # never in a loop: it could lock the account
+            if isinstance(error, LoginFailed):  # retrying a login could lock the account
                 raise
             delay = max(delay, 2)
         # A slow scheduler is asked less often, whatever the hints say.
         busy = len(polls) == MAX_QUICK_POLLS and began - polls[0] < 60
-        floor = max(session.site.min_poll or 0, min(5 * (time.monotonic() - began), 10), 5 * busy)
+        min_delay = max(session.site.min_poll or 0, min(5 * (time.monotonic() - began), 10), 5 * busy)
         yield session.snapshot
-        woken = await _pause(session, max(delay, floor), floor, hints)
+        woken = await _pause(session, max(delay, min_delay), min_delay, hints)
         delay = MIN_POLL_DELAY if woken else min(delay * 2, session.settings.poll)
 
 
 async def _advance_runs(session: ClusterSession, runs: Collection[str]) -> bool:
+    """Advance these runs, or all unfinished ones, and return whether any took a step."""
     acted = False
-    for run, view in list(session.snapshot.runs.items()):
-        if not view.finished and (run in runs or not runs):
+    for run, status in list(session.snapshot.runs.items()):
+        if not status.finished and (run in runs or not runs):
             try:
-                acted |= await advance_run(session, view)
+                acted |= await advance_run(session, status)
             except Refused as error:
                 notices = (*session.snapshot.notices, f"{run}: {error}")
                 session.publish(replace(session.snapshot, notices=notices))
     return acted
 
 
-async def _hints(session: ClusterSession) -> bytes:
-    live = [view.run for view in session.snapshot.runs.values() if view.live]
+async def _read_live_hints(session: ClusterSession) -> bytes:
+    """Return bytes that change when a task of a live run starts or ends."""
+    live = [status.run for status in session.snapshot.runs.values() if status.live]
     return await session.drive(read_hints(live), quiet=True) if live else b""
 
 
-async def _pause(session: ClusterSession, seconds: float, floor: float, hints: bytes) -> bool:
-    """Returns whether an action or a hint cut it short."""
+async def _pause(session: ClusterSession, seconds: float, min_delay: float, hints: bytes) -> bool:
+    """Sleep until the next poll, and return whether an action or a changed hint cut the pause short."""
     began = time.monotonic()
     while (waited := time.monotonic() - began) < seconds:
         with suppress(TimeoutError):
-            await asyncio.wait_for(session.nudged.wait(), min(HINT_INTERVAL, seconds - waited))
+            await asyncio.wait_for(session.poll_requested.wait(), min(HINT_INTERVAL, seconds - waited))
             return True
-        if time.monotonic() - began >= floor and not session.snapshot.error:
+        if time.monotonic() - began >= min_delay and not session.snapshot.error:
             try:
-                if await _hints(session) != hints:
+                if await _read_live_hints(session) != hints:
                     return True
             except Inconclusive:
                 return False

@@ -103,16 +103,13 @@ def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
     }
 
 
-@pytest.mark.parametrize(("version", "gated"), [("slurm-wlm 22.05.8\n", True), ("slurm-wlm 24.11.5\n", False)])
-@pytest.mark.parametrize("rows", [[], [{}]])
-def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_done(adapter, version, gated, rows):
-    """The versions are as the real `sinfo -V` printed them."""
-    sent = []
-    assert len(drive(adapter.queue(), reply(version + squeue(adapter, *rows)), sent=sent).jobs) == len(rows)
-    drive(adapter.queue(), reply(), sent=sent)
-    assert ["sinfo -V" in command.script for command in sent] == [True, False]
+@pytest.mark.parametrize(("version", "gated"), [("22.05.8", True), ("24.11.5", False), ("", True)])
+def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_done(adapter, version, gated):
+    """The lines are as the real `scontrol show config` of 24.11 printed them; the other versions are invented."""
+    config = f"ClusterName             = testbed\nSLURM_VERSION           = {version}\n"
+    to = Destination(adapter, checks_after=drive(adapter.trusts_forgotten_parents(), reply(config)))
     jobs = {"a": JobSpec(run="x"), "b": JobSpec(run="x", after=("a",))}
-    plan = first_plan(Workflow(name="x", jobs=jobs), Destination(adapter), "x-2345", 0)
+    plan = first_plan(Workflow(name="x", jobs=jobs), to, "x-2345", 0)
     assert ("hpctui_succeeded" in adapter.script(PlannedRun("/w", (plan,)), plan.attempts[1])) == gated
 
 

@@ -5,7 +5,6 @@ the workdir is, and can be shown without asking the cluster.
 """
 
 import posixpath
-import re
 from functools import cached_property
 from typing import Literal
 
@@ -17,10 +16,8 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 
 RUNS = "hpctui-runs"
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
 Stream = Literal["out", "err"]
-
-_SCRIPT = re.compile(rf"(?:(.*)/)?{RUNS}/([^/]+)/try[0-9]+/scripts/([^/]+)\.\w+", re.DOTALL)
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +77,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The workflow, with all defaults applied to its jobs."""
     max_jobs: int | None = None
     """The cluster's `max_jobs` setting, for a scheduler that takes the whole plan and must enforce it itself."""
+    controller: str = ""
+    """The name of the queue that it was made for, as clusters may share a file system; empty if it is not known."""
+    checks_after: bool = False
+    """Whether its jobs check their `after` parents' records, as this scheduler's version cannot be trusted to."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
 
@@ -151,12 +152,3 @@ class PlannedRun(Struct, frozen=True, dict=True):
             earlier = ((old, tasks - attempt.indices) for old, tasks in latest[attempt.job])
             latest[attempt.job] = [*(piece for piece in earlier if piece[1]), (attempt, attempt.indices)]
         return latest
-
-
-def parse_script_path(path: str) -> tuple[str, str, str] | None:
-    """Return the workdir, run id and token in the path of an hpctui script, or None for any other path.
-
-    The workdir is empty if the path is relative.
-    """
-    match = _SCRIPT.fullmatch(path) if RUNS in path else None
-    return (match[1] or "", match[2], match[3]) if match else None

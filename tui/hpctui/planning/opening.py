@@ -18,9 +18,10 @@ from hpctui.model.shell import words
 from hpctui.model.spec import WORK_KEYS, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
-from hpctui.schedulers.base import ImportedScript, Scheduler
+from hpctui.schedulers.base import Scheduler
+from hpctui.schedulers.program import interpreter
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
-from hpctui.schedulers.script import interpreter
+from hpctui.schedulers.writer import ImportedScript
 
 WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
 SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job")

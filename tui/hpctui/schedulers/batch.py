@@ -8,8 +8,9 @@ from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind
 from hpctui.runfolder.shell import submit_functions
-from hpctui.schedulers.base import Parent, Scheduler
+from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.dependencies import native_dependencies
+from hpctui.schedulers.writer import Parent
 
 RETRY_LATER_EXIT_CODE = 75
 """The batch's exit code when the remaining jobs can be submitted later, as at a submit limit."""

@@ -10,7 +10,7 @@ from msgspec import Struct
 from hpctui.model.errors import Problem
 from hpctui.model.indices import Array
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.base import ImportedScript
+from hpctui.schedulers.writer import ImportedScript
 
 FlagReader = Callable[[str], Mapping[str, Any]]
 """A function from a flag's value to the job keys (and `name`) that mean exactly the same.

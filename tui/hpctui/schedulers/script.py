@@ -1,16 +1,15 @@
 """The job script that all schedulers share: directives, tracking, and the user's work."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from hpctui.launchers.launch import launch
 from hpctui.model.run import Attempt, Plan, PlannedRun
-from hpctui.model.shell import braces, quote, quote_except, words
-from hpctui.model.spec import JobSpec
+from hpctui.model.shell import braces, quote_except
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate
+from hpctui.schedulers.work import work_lines
 
 
 class ScriptDialect(Struct, frozen=True, kw_only=True):
@@ -90,50 +89,3 @@ def work_function(work: Iterable[str]) -> list[str]:
     body = ["hpctui_work() { if true; then", *work, "fi; }"]
     # Bash reads a function whole, before any `shopt` in it has run.
     return ["shopt -s extglob", *body] if any("extglob" in line for line in body) else body
-
-
-def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
-    """Yield the user's part of the script: folder, setup, environment and program.
-
-    It is not indented, because that would change here-documents and quoted text.
-    """
-    spec = plan.spec(attempt)
-    yield "set -e -o pipefail"
-    for name, stride in spec.sweep_strides().items():
-        values = spec.sweep[name]
-        yield f"hpctui_values=({words(values)})"
-        yield f"export {name}=${{hpctui_values[(HPCTUI_INDEX - 1) / {stride} % {len(values)}]}}"
-    folders = [quote_except(spec.cwd, ["HPCTUI_INDEX", *spec.sweep])] if spec.cwd else []
-    for folder in folders + ['"rep$HPCTUI_INDEX"'] * bool(spec.replicates):
-        yield f"mkdir -p -- {folder}"
-        yield f"CDPATH= cd -- {folder}"
-    yield from plan.site.preamble
-    yield from spec.setup
-    if spec.modules:
-        yield f"module load {words(name for line in spec.modules for name in line.split())}"
-    yield from (f"export {name}={quote(value)}" for name, value in spec.env.items())
-    yield from _program(plan, attempt, spec)
-
-
-def _program(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
-    if spec.each:
-        yield "case $HPCTUI_INDEX in"
-        # Quoted, or a quote left open in one line would swallow the next task's.
-        yield from (f"{index}) eval -- {quote(spec.each[index - 1].strip())} ;;" for index in attempt.indices)
-        yield "esac"
-    elif spec.script:
-        program = words(interpreter(plan.workflow.scripts[spec.script]))
-        yield f'exec {program} "$hpctui_plan/scripts/{attempt.token}.own"'
-    elif spec.run is not None:
-        yield spec.run.rstrip("\n")
-    else:
-        yield from launch(spec, plan.site)
-
-
-def interpreter(script: str) -> list[str]:
-    """Return the program that a script's `#!` line names, with its argument, or else bash.
-
-    The kernel passes the rest of that line as one argument.
-    """
-    shebang = re.match(r"#![ \t]*(\S+)[ \t]*(.*?)[ \t]*$", script, re.MULTILINE)
-    return list(filter(None, shebang.groups())) if shebang else ["bash"]

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
-from hpctui.model.run import PlannedRun, parse_script_path
+from hpctui.model.run import PlannedRun
+from hpctui.model.script_path import parse_script_path
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for_requeue, mark_missing

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Error, Inconclusive, Unreachable
 from hpctui.model.job import ENDED, LIVE, JobStatus, State
-from hpctui.model.run import PlannedRun, parse_script_path
+from hpctui.model.run import PlannedRun
+from hpctui.model.script_path import parse_script_path
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural

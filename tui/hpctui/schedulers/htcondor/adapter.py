@@ -16,12 +16,13 @@ from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.schedulers.base import ImportedScript, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
 from hpctui.schedulers.script import support_files
+from hpctui.schedulers.writer import ImportedScript, Parent
 
 _ACTIONS = {
     "cancel": ("condor_rm", "true"),
@@ -109,6 +110,10 @@ class HTCondor(Scheduler):
             re.sub(r"(?m)^WARNING: the line 'hpctui_.*|^ERROR: ", "", reply.stderr.decode(errors="replace")).split()
         )
         return Forecast(remark=message, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", message)))
+
+    def controller_name(self) -> Exchange[str]:
+        reply = yield Command("condor_q -totals -constraint false")
+        return "".join(re.findall(r"(?m)^-- (?:Schedd|Submitter): (\S+)", reply.checked().text)[:1])
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         whose = "-allusers" if everyone else '"$(id -un)"'

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.schedulers.htcondor.options import options_of
-from hpctui.schedulers.script import ScriptDialect, work_function, work_lines
+from hpctui.schedulers.script import ScriptDialect, work_function
+from hpctui.schedulers.work import work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip

@@ -13,9 +13,9 @@ from hpctui.model.run import Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Gpus, Memory
-from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, options_of
 from hpctui.schedulers.native import FlagReader, count_reader, text_reader
+from hpctui.schedulers.writer import ImportedScript
 
 _QUEUE = re.compile(r"queue\b(?!\s*=)\s*(.*)", re.IGNORECASE)
 _ITEMS = re.compile(r"(?:1\s+)?(?:([A-Za-z_]\w*)\s+)?in\s*(?:\(([^()$]*)\)|([^()$\[]+))", re.IGNORECASE)

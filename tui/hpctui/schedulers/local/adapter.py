@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,8 +17,9 @@ from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import Command, Exchange, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.schedulers.base import Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.writer import Parent
 
 _RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runner.py"))])
 
@@ -59,6 +61,10 @@ class Local(Scheduler):
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         after = (quote_except(f"{'each' if p.kind is DependencyKind.EACH else 'any'}:{p.id}") for p in parents)
         return " ".join([_RUNNER, "submit", plan.script(attempt.token), *after])
+
+    def controller_name(self) -> Exchange[str]:
+        yield from ()
+        return socket.gethostname()
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         reply = yield Command(f"{_RUNNER} queue", label="local queue")

@@ -16,11 +16,12 @@ from hpctui.model.shell import Command, Exchange, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
-from hpctui.schedulers.base import ImportedScript, Listing, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.lsf import checks, conditions, formats, records, request, scripts, signals
 from hpctui.schedulers.lsf.queries import LsfQueries, command
 from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.writer import ImportedScript, Parent
 
 # LSF's job file holds a script that came on stdin as a here-document, and a command as it is.
 _STORED_SCRIPT = re.compile(
@@ -108,6 +109,9 @@ class Lsf(Scheduler):
         reply = yield command("bparams -a || bparams -l")
         limit = re.search(r"MAX_JOB_ARRAY_SIZE *= *([1-9][0-9]*)", reply.text)
         return int(limit[1]) if limit else 1000
+
+    def controller_name(self) -> Exchange[str]:
+        return "".join(re.findall(r"My cluster name is (\S+)", (yield command("lsid")).text)[:1])
 
     def choices(self) -> Exchange[dict[str, list[str]]]:
         rows = formats.table((yield command("bqueues -w")).checked().text, "QUEUE_NAME")

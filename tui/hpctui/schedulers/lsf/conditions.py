@@ -8,7 +8,7 @@ such a condition. It starts when its parents have ended, and its gate decides wh
 from collections.abc import Sequence
 
 from hpctui.model.spec import DependencyKind
-from hpctui.schedulers.base import Parent
+from hpctui.schedulers.writer import Parent
 
 
 def condition(parents: Sequence[Parent], *, must_end: bool) -> str:

@@ -9,9 +9,9 @@ from hpctui.model.indices import Array
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.lsf import request
 from hpctui.schedulers.native import Flag, FlagReader, filter_directives, read_hold, text_reader
+from hpctui.schedulers.writer import ImportedScript
 
 JobKeys = dict[str, Any]
 

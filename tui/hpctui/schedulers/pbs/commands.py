@@ -66,6 +66,9 @@ class PbsCommands(Scheduler):
         server = (yield command("qstat -B -f")).checked().text
         return min(map(int, re.findall(r"max_(?:job_)?array_size = ([0-9]+)", server)), default=0) or None
 
+    def controller_name(self) -> Exchange[str]:
+        return "".join(re.findall(r"(?m)^Server: (\S+)", (yield command("qstat -B -f")).text)[:1])
+
     def choices(self) -> Exchange[dict[str, list[str]]]:
         _, *queues = re.split(r"(?m)^Queue: ", (yield command("qstat -Q -f")).checked().text)
         usable = (queue for queue in queues if "enabled = True" in queue and "from_route_only = True" not in queue)

@@ -10,7 +10,8 @@ from functools import lru_cache
 
 from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
-from hpctui.model.run import Stream, parse_script_path
+from hpctui.model.run import Stream
+from hpctui.model.script_path import parse_script_path
 from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.pbs.amounts import chunks, mebibytes, seconds

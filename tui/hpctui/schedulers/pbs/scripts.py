@@ -7,11 +7,11 @@ from typing import Any
 
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration
-from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.native import FlagReader, filter_directives, read_array, read_hold, read_script, text_reader
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.amounts import seconds
 from hpctui.schedulers.pbs.request import MAIL_LETTERS, PBS_PREFIX, SIZE_SETTINGS, settings, value_of
+from hpctui.schedulers.writer import ImportedScript
 
 _ONLY_IN = {
     "pbs": re.compile(r"^(-J|-l (select|place)=)", re.MULTILINE),

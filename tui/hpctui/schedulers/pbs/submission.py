@@ -12,12 +12,13 @@ from hpctui.model.shell import quote_except
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
-from hpctui.schedulers.base import ImportedScript, Parent, Replies, Scheduler
+from hpctui.schedulers.base import Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
 from hpctui.schedulers.pbs import checks, request, scripts
 from hpctui.schedulers.pbs.commands import NO_ANSWER
 from hpctui.schedulers.pbs.resources import PbsOptions
 from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.writer import ImportedScript, Parent
 
 
 def dialect(slot: str) -> ScriptDialect:

@@ -10,7 +10,6 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.schedulers.base import ImportedScript
 from hpctui.schedulers.native import (
     USE_ARRAY,
     USE_WAIT,
@@ -27,6 +26,7 @@ from hpctui.schedulers.native import (
     untrackable_problems,
 )
 from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.writer import ImportedScript
 
 SBATCH_PREFIX = "#SBATCH"
 _LONG_FLAGS = {

@@ -1,0 +1,15 @@
+"""The environment in which Slurm's commands run."""
+
+from hpctui.model.shell import Command
+
+# A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
+# If it sends sbatch's jobs to another cluster, the other commands must follow them.
+_ENVIRONMENT_SETUP = """unset ${!SQUEUE_*} ${!SACCT_*} ${!SINFO_*} ${!SCANCEL_*}
+export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
+[[ $SBATCH_CLUSTERS ]] && export SLURM_CLUSTERS=$SBATCH_CLUSTERS
+"""
+
+
+def slurm_command(script: str, stdin: str = "", before: str = "") -> Command:
+    """Return a command that the user's profile cannot filter or reformat."""
+    return Command(_ENVIRONMENT_SETUP + before + script, stdin=stdin.encode(), label=script)

@@ -1,0 +1,86 @@
+"""Writing Slurm's job scripts and sbatch commands."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from hpctui.model.capacity import Forecast
+from hpctui.model.errors import Problem
+from hpctui.model.launcher import Launcher
+from hpctui.model.run import Attempt, Plan
+from hpctui.model.shell import Exchange, quote, quote_except, words
+from hpctui.model.site import Site
+from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.schedulers.native import read_script
+from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.slurm import request
+from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.writer import ImportedScript, JobWriter, Parent
+
+_SBATCH = "sbatch --ignore-pbs"  # or it obeys #PBS and #BSUB lines anywhere in a script, even in a here-document
+_DEPENDENCIES = {
+    DependencyKind.OK: "afterok",
+    DependencyKind.ANY: "afterany",
+    DependencyKind.FAILED: "afternotok",
+    DependencyKind.EACH: "aftercorr",
+}
+_CERTAIN_REFUSAL = re.compile(
+    r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
+)
+_NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
+
+
+class SlurmJobWriter(JobWriter):
+    """The half of the Slurm adapter that writes scripts and sbatch commands."""
+
+    name = "slurm"
+    title = "Slurm"
+    dialect = ScriptDialect(prefix=request.SBATCH_PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
+                      id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
+    launcher = Launcher("srun")
+    list_hosts = "scontrol show hostnames"
+    unsafe_in_paths = "%\\"
+
+    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
+        return request.problems(spec)
+
+    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
+        return request.directives(plan, attempt, spec, self.dialect)
+
+    def keeps_own_logs(self, spec: JobSpec) -> bool:
+        return bool(request.flag_names(request.native_directives(spec)) & {"--output", "--error"})
+
+    def read(self, text: str) -> ImportedScript | None:
+        return read_script(text, self.name, self.dialect.prefix, request.READERS)
+
+    def header(self, plan: Plan, attempt: Attempt) -> list[str]:
+        spec, lines = plan.spec(attempt), super().header(plan, attempt)
+        own = self.own_script(plan, spec)
+        if not own:
+            return lines
+        # Ours belong to a heterogeneous job's first component, in which the script runs.
+        theirs = list(request.own_header(own, spec))
+        end = next((at for at, line in enumerate(theirs) if _NEXT_COMPONENT.match(line)), len(theirs))
+        return [*theirs[:end], *lines[len(own.header) :], *theirs[end:]]
+
+    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        names = request.flag_names(self.directives(plan, attempt, plan.spec(attempt)))
+        command = ["without", quote(" ".join(request.overriding_variables(names))), _SBATCH]
+        if parents:
+            dependency = ",".join(f"{_DEPENDENCIES[parent.kind]}:{parent.id}" for parent in parents)
+            command.append(quote_except(f"--dependency={dependency}"))
+            if "--kill-on-invalid-dep" not in names:
+                command.append("--kill-on-invalid-dep=yes")
+        return " ".join([*command, plan.script(attempt.token)])
+
+    def dry_run(self, script: str) -> Exchange[Forecast]:
+        native = self.read(script)
+        names = request.flag_names(
+            [line.removeprefix(request.SBATCH_PREFIX) for line in (native.header if native else ())]
+        )
+        unset = f"export -n {words(request.overriding_variables(names))}"
+        reply = yield slurm_command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
+        inherited = tuple(sorted(reply.text.splitlines()))
+        message = re.sub(r"(?m)^(sbatch: error|sbatch|allocation failure): |^Try .*", "", reply.error_message).strip()
+        if start := re.search(r"to start at ([0-9]+) ", message):
+            return Forecast(int(start[1]), inherited=inherited)
+        return Forecast(None, "; ".join(message.splitlines()), bool(_CERTAIN_REFUSAL.search(message)), inherited)

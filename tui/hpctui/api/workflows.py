@@ -17,7 +17,7 @@ from hpctui.files.schema import json_schema
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import WorkflowFile, dump_workflow, read_workflow
 from hpctui.files.yaml.problems import BadFile, Source
-from hpctui.model.errors import BadInput, Problem
+from hpctui.model.errors import BadInput, Inconclusive, Problem
 from hpctui.model.run import Plan
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
@@ -95,9 +95,14 @@ async def render_workflow(
     if scheduler or site:
         return render_offline(client, source, scheduler, site)
     session = client.session(client.cluster_to_submit_to(source.workflow.cluster))
-    if known := session.known_scheduler:
-        return _rendering(source, Destination(known, session.site, session.settings))
-    return _rendering(source, await destination(session, arrays=True))
+    try:
+        return _rendering(source, await destination(session, arrays=True))
+    except Inconclusive as error:
+        if not (known := session.known_scheduler):
+            raise
+        rendering = _rendering(source, Destination(known, session.site, session.settings))
+        warning = f"warning: these files are made without {session.name}'s limits and version: {error}"
+        return replace(rendering, warnings=[*rendering.warnings, warning])
 
 
 def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, site: str | None) -> Rendering:

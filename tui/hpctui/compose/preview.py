@@ -39,9 +39,9 @@ class PreviewTarget(Struct, frozen=True):
 
 
 class ClusterFacts(Struct, frozen=True):
-    """What a cluster has reported about itself: its largest array, and the values that complete each field."""
+    """What a cluster has reported about itself: all that planning needs, and the values that complete each field."""
 
-    array_limit: int | None = None
+    destination: Destination | None = None
     choices: dict[str, list[str]] = {}
 
 
@@ -99,19 +99,21 @@ def destination_of(clusters: KnownClusters, target: PreviewTarget, facts: Cluste
     """
     if not target.is_cluster:
         return Destination(SCHEDULERS[target.name]())
+    if facts.destination:
+        return facts.destination
     cluster, session = clusters.cluster_settings(target.name), clusters.sessions.get(target.name)
     site = session.site if session else load_site(cluster.site, NATIVE_OPTIONS) if cluster.site else Site()
     known = session.known_scheduler if session else None
     name = known.name if known else cluster.scheduler or site.scheduler
-    return Destination(SCHEDULERS[name](), site, cluster, facts.array_limit) if name else None
+    return Destination(SCHEDULERS[name](), site, cluster) if name else None
 
 
 async def fetch_cluster_facts(session: ClusterSession) -> ClusterFacts:
-    """Ask a cluster for its array limit and for choices such as its queues."""
-    limit = (await destination(session, arrays=True)).array_limit
+    """Ask a cluster for what planning needs, and for choices such as its queues."""
+    to = await destination(session, arrays=True)
     choices = await session.drive(session.scheduler.choices(), slow=True)
     listed = {session.site.queue_key: list(session.site.queues)}
-    return ClusterFacts(limit, listed | {key: values for key, values in choices.items() if values})
+    return ClusterFacts(to, listed | {key: values for key, values in choices.items() if values})
 
 
 def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Preview:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hpctui.launchers.layout import with_task_layout
 from hpctui.model.indices import IndexSet
-from hpctui.model.run import Attempt, Plan, PlannedRun
+from hpctui.model.run import PLAN_FORMAT, Attempt, Plan, PlannedRun
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
@@ -19,12 +19,15 @@ from hpctui.schedulers.base import Scheduler
 
 
 class Destination(Struct, frozen=True):
-    """Where a workflow is to run: the scheduler, the site and the cluster's settings."""
+    """Where a workflow is to run: the scheduler, the site, the cluster's settings, and what it says of itself."""
 
     scheduler: Scheduler
     site: Site = Site()
     cluster: ClusterSettings = ClusterSettings()
     array_limit: int | None = None
+    controller: str = ""
+    checks_after: bool = False
+    """These two are as in `Plan`."""
 
 
 def new_run_id(name: str) -> str:
@@ -41,7 +44,7 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
     workflow = replace(workflow, jobs={name: with_task_layout(job, site) for name, job in workflow.jobs.items()})
     plan = Plan(
         run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=site, workflow=workflow,
-        max_jobs=to.cluster.max_jobs, attempts=(),
+        attempts=(),
     )  # fmt: skip
     return _with_attempts(plan, {name: job.indices for name, job in workflow.jobs.items()}, to)
 
@@ -49,7 +52,7 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
 def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
     """Return the plan for a rerun of `tasks`, which are given by job name."""
     last = run.plans[-1]
-    plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, max_jobs=to.cluster.max_jobs)
+    plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, format=PLAN_FORMAT)
     return _with_attempts(plan, {name: workflow.jobs[name].indices and each for name, each in tasks.items()}, to)
 
 
@@ -60,7 +63,7 @@ def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Schedul
 
 
 def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destination) -> Plan:
-    """Return the plan with attempts for these tasks, parents first."""
+    """Return the plan with attempts for these tasks, parents first, and with what it must know of `to`."""
     suffix = f".try{plan.number}" if plan.number > 1 else ""
     stems = _file_stems(plan.workflow)
     attempts = []
@@ -73,7 +76,10 @@ def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destina
                 token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.submits_whole_plans else token, part
             )
             attempts.append(_with_slots(attempt, to))
-    return replace(plan, attempts=tuple(attempts))
+    return replace(
+        plan, attempts=tuple(attempts), max_jobs=to.cluster.max_jobs, controller=to.controller,
+        checks_after=to.checks_after,
+    )  # fmt: skip
 
 
 def _file_stems(workflow: Workflow) -> dict[str, str]:

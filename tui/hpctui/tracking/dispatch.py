@@ -66,8 +66,13 @@ def _awaited_jobs(status: RunStatus) -> set[str]:
 async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
     """Connect, and return what planning must know of the cluster. With `arrays`, that includes its array limit."""
     await session.connect()
-    limit = await session.drive(session.scheduler.array_limit()) if arrays else None
-    return Destination(session.scheduler, session.site, session.settings, limit)
+    scheduler = session.scheduler
+    return Destination(
+        scheduler, session.site, session.settings,
+        array_limit=await session.drive(scheduler.array_limit()) if arrays else None,
+        controller=await session.controller_name(),
+        checks_after=await session.drive(scheduler.trusts_forgotten_parents()),
+    )  # fmt: skip
 
 
 async def write_plan(session: ClusterSession, run: PlannedRun) -> None:

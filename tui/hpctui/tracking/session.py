@@ -37,6 +37,7 @@ class ClusterSession:
         self.executed: deque[ExecutedCommand] = deque(maxlen=200)
         named = settings.scheduler or site.scheduler
         self._scheduler = SCHEDULERS[named]() if named else None
+        self._controller: str | None = None
 
         self.snapshot = Snapshot(cluster=name)
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
@@ -94,6 +95,12 @@ class ClusterSession:
             self.use_scheduler(found[0])
         skew = int(clock) - time.time()
         self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
+
+    async def controller_name(self) -> str:
+        """Return the name that tells this queue from others that share its file system; empty if it is not known."""
+        if self._controller is None:
+            self._controller = await self.drive(self.scheduler.controller_name())
+        return self._controller
 
     def _how_to_choose(self, found: list[str]) -> str:
         place = self.settings.host or "this machine"

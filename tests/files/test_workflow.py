@@ -208,7 +208,7 @@ def test_the_ways_to_keep_no_logs(read, typed):
         ("command: x\nargs: {fast: }", "2: jobs.align.args.fast: has no value; write true"),
         ("steps: [{command: []}]", "1: jobs.align.steps.0: needs command"),
         ("run: x\ncommand: y", "2: jobs.align.command: can't go with run"),
-        ("run: x\nargs: {a: b}", "2: jobs.align.args: goes with command only"),
+        ("run: x\nargs: {a: b}", "2: jobs.align.args: goes with command or script only"),
         ("each: [x]\nreplicates: 2", "1: jobs.align.each: can't go with replicates"),
         ("defaults: {array: 1-2}\nrun: x\nreplicates: 2", "3: jobs.align.replicates: can't go with the array in def"),
         ("defaults: {after: align}\nrun: x", "1: defaults.after: a dependency can't be a default"),
@@ -375,7 +375,12 @@ def test_the_examples_of_the_manual(read, example):
 
 
 def test_the_manual_names_every_key():
-    keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES} - {"native", "folder", "scripts"}
+    keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES} - {
+        "native",
+        "whole_array",
+        "folder",
+        "scripts",
+    }
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()
 
 

@@ -58,16 +58,18 @@ class AsyncCluster:
         """Log out. The jobs go on."""
         await self._client.close()
 
-    async def submit(self, workflow: WorkflowSource, *, progress: Callable[[str], object] = ignore) -> AsyncRun:
-        """Submit a workflow file, a native job script, or a dict with a workflow file's keys."""
-        submission = await prepare_submission(self._client, self.name, await self._load(workflow))
+    async def submit(
+        self, workflow: WorkflowSource, *arguments: object, progress: Callable[[str], object] = ignore
+    ) -> AsyncRun:
+        """Submit a workflow file, a dict with a workflow file's keys, or a native job script with its arguments."""
+        submission = await prepare_submission(self._client, self.name, await self._load(workflow, *arguments))
         warnings = submission.checked()
         remarks = await submission.send(progress)
         return submitted_run(self._client, submission.selection(), [*warnings, *remarks])
 
-    async def render(self, workflow: WorkflowSource) -> Rendering:
+    async def render(self, workflow: WorkflowSource, *arguments: object) -> Rendering:
         """Return every file that `submit` would put on the cluster."""
-        return await render_workflow(self._client, await self._load(workflow))
+        return await render_workflow(self._client, await self._load(workflow, *arguments))
 
     async def run(self, id: str) -> AsyncRun:
         """Return a run by its id, also one that was submitted from another machine."""
@@ -93,9 +95,9 @@ class AsyncCluster:
         """Check the settings, the login, the scheduler and the workdir."""
         return [*check_this_machine(self._client), *[check async for check in check_cluster(self._client, self.name)]]
 
-    async def _load(self, workflow: WorkflowSource) -> WorkflowFile:
+    async def _load(self, workflow: WorkflowSource, *arguments: object) -> WorkflowFile:
         """Read a workflow. As with `-c`, only a cluster that was named beats the workflow's own `cluster`."""
-        source = await asyncio.to_thread(load_workflow, workflow)
+        source = await asyncio.to_thread(load_workflow, workflow, arguments)
         if not self._named and (other := source.workflow.cluster) not in (None, self.name):
             raise BadInput(f"this workflow is for the cluster {other}, not {self.name}; name the one to connect to")
         return source

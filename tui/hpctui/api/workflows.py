@@ -4,7 +4,7 @@ import datetime
 import numbers
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,10 +49,15 @@ class Rendering(Struct, frozen=True):
         save_rendering(self.plan, self.files, Path(folder))
 
 
-def load_workflow(source: WorkflowSource) -> WorkflowFile:
-    """Read and check a workflow. A mapping is read as if it were the file workflow.yaml in the current folder."""
+def load_workflow(source: WorkflowSource, arguments: Sequence[object] = ()) -> WorkflowFile:
+    """Read and check a workflow, or a job script with its arguments.
+
+    A mapping is read as if it were the file workflow.yaml in the current folder.
+    """
     if not isinstance(source, Mapping):
-        return opening.open_workflow(Path(source))
+        return opening.open_workflow(Path(source), [str(word) for word in arguments])
+    if arguments:
+        raise BadInput("only a job script takes arguments; in a workflow, give the job `args`")
     import yaml  # takes a while, and many commands read no file
 
     try:

@@ -16,19 +16,24 @@ from hpctui.cli.progress import follow, report_submission
 from hpctui.model.errors import Inconclusive, Interrupted
 from hpctui.schedulers.registry import SCHEDULERS
 
+_script_arguments = click.argument("arguments", metavar="[ARGUMENT]...", nargs=-1)
+
 
 @click.command()
 @file_argument
+@_script_arguments
 @click.option("--scheduler", type=click.Choice(list(SCHEDULERS), case_sensitive=False), help="Needs no connection.")
 @click.option("--site", metavar="NAME|FILE", help="A site profile; needs no connection.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Save the files, with their submit.sh.")
 @with_client
-async def render(client: Client, file: Path, scheduler: str | None, site: str | None, out: Path | None) -> None:
+async def render(
+    client: Client, file: Path, arguments: tuple[str, ...], scheduler: str | None, site: str | None, out: Path | None
+) -> None:
     """Print every file that would be submitted.
 
     Example: hpctui render align.yaml --scheduler slurm
     """
-    rendering = await workflows.render_workflow(client, workflows.load_workflow(file), scheduler, site)
+    rendering = await workflows.render_workflow(client, workflows.load_workflow(file, arguments), scheduler, site)
     for warning in rendering.warnings:
         say(warning)
     if out:
@@ -40,15 +45,18 @@ async def render(client: Client, file: Path, scheduler: str | None, site: str | 
 
 @click.command()
 @file_argument
+@_script_arguments
 @click.option("--wait", is_flag=True, help="Follow the run to its end.")
 @click.option("--json", "as_json", is_flag=True, help="Print the run and its jobs as JSON.")
 @with_client
-async def submit(client: Client, file: Path, wait: bool, as_json: bool) -> int:
+async def submit(client: Client, file: Path, arguments: tuple[str, ...], wait: bool, as_json: bool) -> int:
     """Submit a workflow or a native job script, and print the run's id.
+
+    A script gets the ARGUMENTs. Put -- before them if one begins with a dash.
 
     Example: hpctui submit align.yaml -c my-cluster --wait
     """
-    source = workflows.load_workflow(file)
+    source = workflows.load_workflow(file, arguments)
     cluster = client.monitor(client.cluster_to_submit_to(source.workflow.cluster))
     submission = await prepare_submission(client, cluster.name, source)
     for warning in submission.checked():

@@ -25,7 +25,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _SUGGESTIONS = 30
 """How many problems get a suggested spelling. Looking for the nearest name is slow."""
 _ITEM_SEPARATORS = {
-    **dict.fromkeys(("command", "notify", "options", "modules"), r"\s+"),
+    **dict.fromkeys(("command", "args", "notify", "options", "modules"), r"\s+"),
     **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
     "each": "\n",
 }

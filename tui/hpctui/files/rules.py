@@ -80,8 +80,8 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> In
     work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
     if not work and reader.unread.isdisjoint([path, *((*path, key) for key in WORK_KEYS)]):
         reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")
-    elif work and job.args and "command" not in work:
-        reader.report((*path, "args"), f"goes with command only; write the arguments in {work[0]}")
+    elif work and job.args and {"command", "script"}.isdisjoint(work):
+        reader.report((*path, "args"), f"goes with command or script only; write the arguments in {work[0]}")
 
     own = _given(reader, job, path, _ARRAY_KEYS)
     inherited = [key for key in _given(reader, defaults, ("defaults",), _ARRAY_KEYS) if key != "each" or key in work]

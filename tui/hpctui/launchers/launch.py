@@ -48,10 +48,11 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
     return [line, "jswait all"] if launcher.immediate else [line]
 
 
-def program_words(command: tuple[str, ...], args: Args) -> list[str]:
-    """Return the command's words, followed by `args` as flags in sorted order."""
-    words = list(command)
-    for key, value in sorted(args.items()):
+def program_words(command: tuple[str, ...], *layers: Args | tuple[str, ...]) -> list[str]:
+    """Return the command's words and its arguments: first lists as they are, then mappings as flags in sorted order."""
+    words = [*command, *(word for args in layers if isinstance(args, tuple) for word in args)]
+    options = {key: value for args in layers if isinstance(args, dict) for key, value in args.items()}
+    for key, value in sorted(options.items()):
         if value is not False:
             words.append(key if key.startswith("-") else f"--{key}")
             words += [] if value is True else [value] if isinstance(value, str) else value
@@ -67,7 +68,7 @@ def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
     offset = 0
     for at, step in enumerate(spec.steps):
         start = starters.for_step(launcher, spec, step.tasks, offset, whole[at] if whole else None)
-        words = program_words(step.command, spec.args | step.args)
+        words = program_words(step.command, spec.args, step.args)
         if placed:
             lines.append(f'{_line(start, spec)} --hostfile "$hpctui_places/{at + 1}" {_line(words, spec)} &')
         else:

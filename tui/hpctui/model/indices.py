@@ -148,6 +148,12 @@ class Array(str, Scalar):
         return IndexSet.parse(self.partition("%")[0])
 
     @property
+    def step(self) -> int:
+        """The first step that is written, or 1. That is what Slurm tells the tasks."""
+        written = re.search(r": *([0-9]+)", self)
+        return int(written[1]) if written else 1
+
+    @property
     def throttle(self) -> int | None:
         """How many tasks may run at once, or None for no limit."""
         return int(self.partition("%")[2] or 0) or None

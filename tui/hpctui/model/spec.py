@@ -55,7 +55,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     run: str | None = None
     command: tuple[str, ...] = ()
-    args: Args = {}
+    args: Args | tuple[str, ...] = {}
+    """The arguments of `command` or `script`: options by name, or a list of words."""
     steps: tuple[Step, ...] = ()
     each: tuple[str, ...] = ()
     script: SingleLine | None = None
@@ -77,6 +78,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     hold: bool | None = None
 
     array: Array | None = None
+    whole_array: Array | None = None
+    """The array that the tasks see in the scheduler's variables, if `array` is only part of it. Not a key of a file."""
     replicates: Count | None = None
     sweep: dict[str, tuple[str, ...]] = {}
 

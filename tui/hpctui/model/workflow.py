@@ -59,7 +59,7 @@ def layered(*layers: JobSpec) -> JobSpec:
     for layer in layers:
         given = {key: value for key, value in structs.asdict(layer).items() if value != _UNSET[key]}
         if given.keys() & WORK_KEYS:
-            replaced = WORK_KEYS if layer.command else (*WORK_KEYS, "args")  # `args` go with `command` only
+            replaced = WORK_KEYS if layer.command else (*WORK_KEYS, "args")  # default `args` go to a `command` only
             merged = {key: value for key, value in merged.items() if key not in replaced}
         merged = _merge(merged, given)
     return JobSpec(**merged)
@@ -70,7 +70,8 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, schema_keys: boo
     merged = dict(base)
     for key, value in over.items():
         if isinstance(value, dict):
-            value = _merge(base.get(key, {}), value, schema_keys=key not in ("args", "env", "sweep"))
+            under = base[key] if isinstance(base.get(key), dict) else {}
+            value = _merge(under, value, schema_keys=key not in ("args", "env", "sweep"))
         elif schema_keys and key in _ADDITIVE and isinstance(value, list | tuple):
             value = type(value)([*base.get(key, ()), *value])
         merged[key] = value

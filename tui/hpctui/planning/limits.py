@@ -99,7 +99,7 @@ def _launcher_problems(launcher: Launcher, spec: JobSpec, site: Site) -> Iterato
             yield Problem(("launcher", key), f"is for {' or '.join(_LAUNCHERS_BY_KEY[key])}, not for {named.name}")
     if launcher.name == "jsrun":
         yield from (problem.under("launcher") for problem in jsrun.problems(launcher, spec))
-    programs = [program_words(step.command, spec.args | step.args) for step in spec.steps]
+    programs = [program_words(step.command, spec.args, step.args) for step in spec.steps]
     if launcher.name not in ("none", "jsrun") and any(
         ":" in words for words in programs or [program_words(spec.command, spec.args)]
     ):

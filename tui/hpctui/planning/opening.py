@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,15 +32,17 @@ _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
 """Shell options that change parsing. They come too late in `run`, which is parsed whole before its first line runs."""
 
 
-def open_workflow(path: Path) -> WorkflowFile:
-    """Read a workflow file or a job script. A script becomes a workflow of one job, which runs it unchanged."""
+def open_workflow(path: Path, arguments: Sequence[str] = ()) -> WorkflowFile:
+    """Read a workflow file or a job script. A script becomes one job, which runs it unchanged with the arguments."""
     text = read_text(path)
     if not is_script(text, path):
+        if arguments:
+            raise BadInput(printable(f'{path} is a workflow and takes no arguments, but got "{arguments[0]}"'))
         return read_workflow(text, path, NATIVE_OPTIONS)
     _, imported = _parse_script(text, path)
     workflow = Workflow(
         name=_safe_name(imported.name or path.stem),
-        jobs={_safe_name(imported.name or path.name): JobSpec(script=path.name)},
+        jobs={_safe_name(imported.name or path.name): JobSpec(script=path.name, args=tuple(arguments) or {})},
         folder=folder_of(path),
         scripts={path.name: text},
     )

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from hpctui.launchers.launch import launch
+from hpctui.launchers.launch import launch, program_words
 from hpctui.model.run import Attempt, Plan
-from hpctui.model.shell import quote, words
+from hpctui.model.shell import quote, quote_except, words
 from hpctui.model.spec import JobSpec
 
 
@@ -18,7 +18,8 @@ def program_lines(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
         yield "esac"
     elif spec.script:
         program = words(interpreter(plan.workflow.scripts[spec.script]))
-        yield f'exec {program} "$hpctui_plan/scripts/{attempt.token}.own"'
+        arguments = (quote_except(word, ["HPCTUI_INDEX", *spec.sweep]) for word in program_words((), spec.args))
+        yield " ".join([f'exec {program} "$hpctui_plan/scripts/{attempt.token}.own"', *arguments])
     elif spec.run is not None:
         yield spec.run.rstrip("\n")
     else:

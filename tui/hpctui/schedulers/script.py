@@ -1,12 +1,12 @@
 """The job script that all schedulers share: directives, tracking, and the user's work."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote_except
+from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate
 from hpctui.schedulers.work import work_lines
@@ -22,6 +22,8 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     workdir: str
     slot: str
     id: str
+    array_variables: Mapping[str, str] = {}
+    """The variables that describe an array to its tasks, each with its `index`, `count`, `first`, `last` or `step`."""
     spools: bool = False
     """The scheduler delivers output only at the end."""
     weak_after: bool = False
@@ -63,9 +65,7 @@ def job_script(
     lines.append(f"source {plan.folder}/track.sh || exit")
     lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, check_after=check_after))
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
-    if plan.spec(attempt).script and attempt.tasks and (attempt.renumbered or len(attempt.tasks) == 1):
-        # A user's own script reads the scheduler's variable, which here holds another number, or none.
-        lines += (f"export {name}=$HPCTUI_INDEX" for name in re.findall(r"^\$([A-Z_]+)$", dialect.slot))
+    lines += _whole_array_lines(plan.spec(attempt), attempt, dialect)
     return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), "hpctui_run hpctui_work", ""])
 
 
@@ -79,6 +79,17 @@ def _index_lines(attempt: Attempt, slot: str) -> list[str]:
     if attempt.packed:
         return [f"hpctui_indices=({braces(attempt.tasks)})", f"export HPCTUI_INDEX=${{hpctui_indices[{number}]}}"]
     return [f"export HPCTUI_INDEX=$(({number}))" if attempt.shift else f"export HPCTUI_INDEX={slot}"]
+
+
+def _whole_array_lines(spec: JobSpec, attempt: Attempt, dialect: ScriptDialect) -> Iterator[str]:
+    """The line that shows a task its job's whole array, if the scheduler was given another: a part, or renumbered."""
+    array = spec.whole_array or spec.array
+    if not (whole := array.indices if array else spec.indices) or not dialect.array_variables:
+        return
+    step = array.step if array else 1
+    if attempt.renumbered or attempt.tasks != whole or len(whole) == 1 or step > 1:
+        values = {"index": "$HPCTUI_INDEX", "count": len(whole), "first": whole.first, "last": whole.last, "step": step}
+        yield "export " + " ".join(f"{name}={values[what]}" for name, what in dialect.array_variables.items())
 
 
 def work_function(work: Iterable[str]) -> list[str]:

@@ -44,7 +44,14 @@ class Lsf(Scheduler):
     title = "LSF"
     probe = "command -v bsub && command -v bjobs && command -v bqueues"  # Slurm ships look-alikes of the first two
     options = request.LsfOptions
-    dialect = ScriptDialect(prefix="#BSUB", workdir="$LS_SUBCWD", slot="$LSB_JOBINDEX", id="$LSB_JOBID", spools=True)
+    dialect = ScriptDialect(
+        prefix="#BSUB",
+        workdir="$LS_SUBCWD",
+        slot="$LSB_JOBINDEX",
+        id="$LSB_JOBID",
+        array_variables={"LSB_JOBINDEX": "index", "LSB_JOBINDEX_END": "last", "LSB_JOBINDEX_STEP": "step"},
+        spools=True,
+    )
     replies = Replies(
         accepted="(^|[^[:alnum:]])Job <([1-9][0-9]*)> is submitted",
         full="[Pp]ending (job|slot)[a-z ]* threshold",

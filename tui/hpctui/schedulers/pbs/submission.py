@@ -29,6 +29,7 @@ def dialect(slot: str) -> ScriptDialect:
         workdir="$PBS_O_WORKDIR",
         slot=slot,
         id=number_and_brackets,
+        array_variables={slot.removeprefix("$"): "index"},
         spools=True,
         weak_after=True,
     )

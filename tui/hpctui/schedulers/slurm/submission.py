@@ -34,8 +34,19 @@ class SlurmJobWriter(JobWriter):
 
     name = "slurm"
     title = "Slurm"
-    dialect = ScriptDialect(prefix=request.SBATCH_PREFIX, workdir="$SLURM_SUBMIT_DIR", slot="$SLURM_ARRAY_TASK_ID",
-                      id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}")  # fmt: skip
+    dialect = ScriptDialect(
+        prefix=request.SBATCH_PREFIX,
+        workdir="$SLURM_SUBMIT_DIR",
+        slot="$SLURM_ARRAY_TASK_ID",
+        id="${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
+        array_variables={
+            "SLURM_ARRAY_TASK_ID": "index",
+            "SLURM_ARRAY_TASK_COUNT": "count",
+            "SLURM_ARRAY_TASK_MIN": "first",
+            "SLURM_ARRAY_TASK_MAX": "last",
+            "SLURM_ARRAY_TASK_STEP": "step",
+        },
+    )
     launcher = Launcher("srun")
     list_hosts = "scontrol show hostnames"
     unsafe_in_paths = "%\\"

@@ -36,7 +36,7 @@ _SECTIONS = {
 _HELP = {
     "run": "Bash; enter starts a new line",
     "command": "Words, such as: ./sim --fast 'a b'",
-    "args": "A line each, such as: seed: 7",
+    "args": "A line each, such as seed: 7, or a list: [a, b]",
     "steps": "A line each: - {command: [./a], tasks: 2}",
     "each": "A shell line for each task",
     "script": "The path of a native job script",

@@ -12,6 +12,7 @@ from hpctui.model.errors import Inconclusive
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import GOOD, Cause, JobStatus, State
 from hpctui.model.run import PlannedRun
+from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Reply, quote
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
@@ -28,7 +29,7 @@ QUEUED = dict.fromkeys(records.QUEUE_FIELDS, "(null)") | {
     "SubmitTime": "1700000000", "StartTime": "1700000010", "EndTime": "1700000070", "TimeLimit": "1:00",
     "tres-alloc": "cpu=1,mem=100M,node=1", "UserName": "alice", "NodeList": "n1", "WorkDir": "/w", "Name": "fit",
 }  # fmt: skip
-PAST = dict.fromkeys([*records.HISTORY_FIELDS, "StdOut", "StdErr"], "") | {
+PAST = dict.fromkeys([*records.HISTORY_FIELDS, "SubmitLine", "StdOut", "StdErr"], "") | {
     "JobID": "101", "JobIDRaw": "101", "State": "COMPLETED", "ExitCode": "0:0", "Submit": "1700000000",
     "Start": "1700000010", "End": "1700000070", "NodeList": "n1", "WorkDir": "/w", "JobName": "fit",
 }  # fmt: skip
@@ -85,8 +86,9 @@ def test_case_6_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_r
     drive(adapter.queue(), reply(), sent=sent)
     new = drive(adapter.history(["101"]), reply(sacct(adapter, {})), sent=sent)
     refusal = reply(stderr='sacct: error: Invalid field requested: "StdOut"\n', code=1)
-    old = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=records.HISTORY_FIELDS)), sent=sent)
-    assert old == new != []
+    old = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=list(PAST)[:-2])), sent=sent)
+    oldest = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=list(PAST)[:-3])), sent=sent)
+    assert oldest == old == new != []
     assert not [command for command in sent if "--json" in command.script]
 
 
@@ -115,9 +117,41 @@ def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_do
 
 def test_22_05_has_a_history_without_logs(adapter):
     adapter._separator = RECORDED_MARK
-    jobs = drive(adapter.history(["134"]), recorded("slurm/sacct-22.05-no-log-fields"), recorded("slurm/sacct-22.05"))
+    refusal = recorded("slurm/sacct-22.05-no-log-fields")  # twice, as the reply was recorded without SubmitLine
+    jobs = drive(adapter.history(["134"]), refusal, refusal, recorded("slurm/sacct-22.05"))
     codes = {adapter.address(job): job.exit_code for job in jobs}
     assert codes == {"134": 3, "135": 200 - 128, "136": 137, "137": 0, "138_1": 1, "138_2": 2}
+
+
+@pytest.mark.parametrize(
+    ("line", "script"),
+    [
+        ("sbatch --ignore-pbs --dependency=afterok:1 hpctui-runs/a.sh", "/w/hpctui-runs/a.sh"),
+        ("/usr/bin/sbatch -HN2 -n 4 --qos capped --exclusive /x/job.sh -a b", "/x/job.sh"),
+        ("sbatch --wrap echo job.sh", ""),
+        ("sbatch -H", ""),
+        ("srun -n 2 ./a.out", ""),
+    ],
+)
+def test_the_history_has_the_path_of_the_script(adapter, line, script):
+    assert drive(adapter.history(["101"]), reply(sacct(adapter, {"SubmitLine": line})))[0].script == script
+
+
+def test_the_history_has_every_job_that_got_an_id_and_only_the_last_start_of_each(adapter):
+    starts = [
+        ("a", "FAILED"),
+        ("b", "NODE_FAIL"),
+        ("b", "COMPLETED"),
+        ("b", "REVOKED"),
+        ("c", "FAILED"),
+        ("c", "PENDING"),
+    ]
+    rows = [
+        {"SubmitLine": f"sbatch {name}", "State": state, "Submit": str(at)} for at, (name, state) in enumerate(starts)
+    ]
+    jobs = drive(adapter.history(["101"]), reply(sacct(adapter, *rows)))
+    assert [(job.script, job.state) for job in jobs] == [("/w/a", State.FAILED), ("/w/b", State.DONE)]
+    assert newest_of_each_id(jobs) == jobs[1:]
 
 
 @pytest.mark.parametrize("name", ["slurm-%j.out", "slurm-%A_%a.out", "slurm-102.out"])

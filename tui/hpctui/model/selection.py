@@ -63,6 +63,13 @@ def same_attempts(snapshot: Snapshot, jobs: Sequence[JobStatus]) -> list[JobStat
     return _same_tasks(snapshot.all_jobs(), jobs, attrgetter("attempt_key"))
 
 
+def newest_of_each_id(jobs: Sequence[JobStatus]) -> list[JobStatus]:
+    """Return only the rows of the last job that got each id."""
+    newest = {job.id: job for job in sorted(jobs, key=lambda job: job.submitted or 0)}
+    origin = attrgetter("user", "workdir", "script")
+    return [job for job in jobs if job.submitted == newest[job.id].submitted or origin(job) == origin(newest[job.id])]
+
+
 def _same_tasks(
     jobs: Iterable[JobStatus], wanted: Iterable[JobStatus], key: Callable[[JobStatus], Hashable]
 ) -> list[JobStatus]:

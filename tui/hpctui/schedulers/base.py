@@ -115,7 +115,10 @@ class Scheduler(JobWriter):
         """
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
-        """List the ended tasks of these jobs, as far as the scheduler remembers them."""
+        """List the ended tasks of these jobs, as far as the scheduler remembers them.
+
+        Where ids have started again, that may be several jobs for one id. A requeued task comes once.
+        """
         yield from ()
         return []
 

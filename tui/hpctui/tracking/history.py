@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Inconclusive, Unreachable
 from hpctui.model.job import JobStatus
+from hpctui.model.selection import newest_of_each_id
 from hpctui.state.reconcile import CLOCK_SLACK, is_empty_array_record, vanished_tasks, without_empty_array_records
 from hpctui.tracking.poll import load_stored_runs
 from hpctui.tracking.session import ClusterSession
@@ -31,7 +32,9 @@ async def load_outside(session: ClusterSession, job_id: str) -> None:
             raise
         return
     since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
-    await _add_ended(session, [job for job in past if job.id == job_id and (job.ended or since) >= since])
+    await _add_ended(
+        session, [job for job in newest_of_each_id(past) if job.id == job_id and (job.ended or since) >= since]
+    )
 
 
 async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None:

@@ -13,6 +13,7 @@ from hpctui.model.errors import Error, Inconclusive, Unreachable
 from hpctui.model.job import ENDED, LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.script_path import parse_script_path
+from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
@@ -107,7 +108,7 @@ class _Poll:
             await self.save_if_changed(await with_new_causes(session, status, self.statuses[run]))
 
         outside = await asyncio.to_thread(reconcile_outside, queue, gone, history, clock) if ask_queue else last.outside
-        if parents := [job for job in history if job.id in unseen]:
+        if parents := newest_of_each_id([job for job in history if job.id in unseen]):
             outside = outside + parents
             edges |= {job.id: job.after for job in parents if job.after}
         return replace(

@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
@@ -44,7 +43,7 @@ class Slurm(SlurmJobWriter, Scheduler):
     def __init__(self) -> None:
         self._separator = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
         self._seen: dict[int, JobStatus] = {}
-        self._log_fields = ["StdOut", "StdErr"]
+        self._later_fields = list(records.LATER_HISTORY_FIELDS)
         self._known_config = ""
 
     def array_limit(self) -> Exchange[int | None]:
@@ -116,7 +115,7 @@ class Slurm(SlurmJobWriter, Scheduler):
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         jobs = []
         for at in range(0, len(ids), 1000):
-            jobs += yield from self._accounting(f"-j {quote(','.join(ids[at : at + 1000]))}")
+            jobs += yield from self._accounting(f"--duplicates -j {quote(','.join(ids[at : at + 1000]))}")
         return jobs
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
@@ -130,18 +129,16 @@ class Slurm(SlurmJobWriter, Scheduler):
         return jobs
 
     def _accounting(self, selection: str) -> Exchange[list[JobStatus]]:
-        fields = [*records.HISTORY_FIELDS, *self._log_fields]
+        fields = [*records.HISTORY_FIELDS, *(field for group in self._later_fields for field in group)]
         reply = yield slurm_command(
             f"{_SACCT} -nXp --delimiter={quote(self._separator)} -o {','.join(fields)} {selection}"
         )
-        if self._log_fields and b"Invalid field" in reply.stderr:  # sacct has the log fields from 24.05
-            self._log_fields = []
+        if self._later_fields and b"Invalid field" in reply.stderr:
+            self._later_fields.pop()
             return (yield from self._accounting(selection))
-        values, jobs = reply.checked().text.split(self._separator), []
-        for at in range(0, len(values) - len(fields), len(fields)):
-            with suppress(ValueError, OverflowError):  # its job then has no record, which is reported as such
-                jobs.append(records.past_job([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]]))
-        return [job for job in jobs if job.state in ENDED]
+        values = reply.checked().text.split(self._separator)
+        starts = range(0, len(values) - len(fields), len(fields))
+        return records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
 
     def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         if job.state not in ENDED or job.started is None or job.size > 1:

@@ -9,6 +9,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import structs
@@ -21,6 +22,7 @@ from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.request import parse_seconds
 from hpctui.schedulers.slurm.states import translate_state
+from hpctui.schedulers.slurm.submit_line import SubmitLine
 
 QUEUE_FIELDS = (
     "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
@@ -29,6 +31,8 @@ QUEUE_FIELDS = (
 HISTORY_FIELDS = (
     "JobID JobIDRaw State ExitCode Submit Start End Timelimit ReqTRES User Partition Account NodeList WorkDir JobName"
 ).split()
+LATER_HISTORY_FIELDS = (("SubmitLine",), ("StdOut", "StdErr"))
+"""The fields that sacct gained in 21.08, and in 24.05."""
 NODE_FIELDS = "NodeList Partition StateLong CPUsState Memory AllocMem Gres GresUsed".split()
 
 _ABSENT = frozenset({"(null)", "N/A", "None", "None assigned", "Unknown"})
@@ -78,21 +82,47 @@ def split_by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobSt
         yield job.only(left)
 
 
-def past_job(fields: list[str]) -> JobStatus:
-    """Parse the `HISTORY_FIELDS` of one sacct record, and the log paths if they follow."""
+def past_jobs(records: Iterable[list[str]]) -> list[JobStatus]:
+    """Parse sacct's records into the jobs that have ended.
+
+    A requeued job has a record for each start, of which only the last counts. Jobs that merely got the same id are
+    all kept. A federation leaves revoked records on the clusters where a job did not run.
+    """
+    latest: dict[tuple[str, ...], JobStatus] = {}
+    for fields in records:
+        with suppress(ValueError, OverflowError):  # its job then has no record, which is reported as such
+            job = _past_job(fields)
+            key = (fields[0], job.user, job.workdir, *fields[len(HISTORY_FIELDS) :][:1])
+            if job.native_state != "REVOKED" and (job.submitted or 0) >= (latest.get(key, job).submitted or 0):
+                latest[key] = job
+    return [job for job in latest.values() if job.state in ENDED]
+
+
+def _past_job(fields: list[str]) -> JobStatus:
+    """Parse the `HISTORY_FIELDS` of one sacct record, and those of `LATER_HISTORY_FIELDS` that follow."""
     address, raw_id, native, code, submitted, start, end, limit, tres, user, queue, account, hosts, *rest = fields
-    workdir, name, *logs = rest
+    workdir, name, line, *logs = [*rest, "", "", ""][:5]
     state, cause, reason = translate_state(native, "")
     array, _, tasks = address.partition("_")
     begun = bool(_interned(hosts))
     nodes, cpus, gpus, memory = _resources(tres)
-    stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(tasks)) for path in logs or ("", ""))
+    stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(tasks)) for path in logs)
     return JobStatus(
         array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
         cause, _exit_code(code, state) if begun else None, int(submitted), _time(start) if begun else None, _time(end),
         user=user, queue=queue, account=account, hosts=_interned(hosts), nodes=nodes, cpus=cpus, gpus=gpus,
-        memory=memory, time_limit=_limit(limit), workdir=workdir, stdout=stdout, stderr=stderr,
+        memory=memory, time_limit=_limit(limit), workdir=workdir, script=_script(line, workdir), stdout=stdout,
+        stderr=stderr,
     )  # fmt: skip
+
+
+@lru_cache(1024)
+def _script(line: str, workdir: str) -> str:
+    """The path of the script in an sbatch command line; empty if there is none."""
+    command = SubmitLine.parse(line)
+    if command.program in ("srun", "salloc") or not command.script:
+        return ""
+    return posixpath.join(workdir, command.script)
 
 
 def with_usage(job: JobStatus, lines: Iterable[str]) -> JobStatus:

@@ -225,6 +225,10 @@ def test_the_ways_to_keep_no_logs(read, typed):
         ("jobs:\n  a: {run: x, after: c}\n  b: {run: x, after: a}\n  c: {run: x, after: b}", "a -> b -> c -> a"),
         ("jobs:\n  a: {run: x}\n  b: {each: [x], after_each: a}", "3: jobs.b.after_each: pairs the tasks of two arr"),
         ("jobs:\n  a: {each: [x, y]}\n  b: {run: x, array: 0-4, after_each: a}", '"a" has no task 0,3-4'),
+        (
+            "defaults: {run: x}\njobs:\n  a: {sweep: {n: [1, 2]}}\n  b: {sweep: {n: [2, 3]}, after_each: a}",
+            '4: jobs.b.after_each: "a" has no task with n=3',
+        ),
         ("run: x\nupload: [a/../../b]", '2: upload: "a/../../b" is not inside'),
         ("run: x\ndownload: /etc/hosts", '2: download: "/etc/hosts" is not inside'),
         ("script: gone.sh", "gone.sh: can't read it: No such file"),

@@ -62,6 +62,31 @@ def test_each_kind_of_dependency(cluster):
     }
 
 
+def test_after_each_pairs_tasks_by_their_parameters_also_in_a_rerun(cluster):
+    run = cluster.finish(
+        """
+        defaults: {run: echo $NAME$sample$lane >> ran}
+        jobs:
+          align:
+            sweep: {lane: [a, b], sample: [S1, S2, S3]}
+            run: '[ -e fixed -o $sample$lane != S3b ] && echo $sample$lane >> ran'
+          merge: {sweep: {sample: [S3, S2]}, after_each: align, env: {NAME: merge}}
+          plot: {sweep: {sample: [S2, S3], lane: [x, y]}, after_each: merge, env: {NAME: plot}}
+        """,
+        code=1,
+    )
+    ran = cluster.sh("cat ran; rm ran; touch fixed").split()
+    assert sorted(ran) == ["S1a", "S1b", "S2a", "S2b", "S3a", "mergeS2", "plotS2x", "plotS2y"]
+    assert max(ran.index("S2a"), ran.index("S2b")) < ran.index("mergeS2") < ran.index("plotS2x")
+    assert {name: state for name, state in cluster.states(run).items() if state != "done"} == {
+        "align[6]": "failed",
+        **dict.fromkeys(["merge[1]", "plot[3]", "plot[4]"], "blocked"),
+    }
+    hpctui("rerun", run, "--wait")
+    ran = cluster.sh("cat ran").split()
+    assert (ran[:2], sorted(ran[2:])) == (["S3b", "mergeS3"], ["plotS3x", "plotS3y"])
+
+
 def test_a_run_whose_rescue_job_is_not_needed_ends_well(cluster):
     run = cluster.finish("jobs: {a: {run: 'true'}, rescue: {after_failed: a, run: touch rescued}}")
     assert cluster.states(run) == {"a": "done", "rescue": "skipped"}

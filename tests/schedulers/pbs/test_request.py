@@ -107,8 +107,6 @@ def test_the_sites_account_flag(render, tmp_path, flag, expected):
 @pytest.mark.parametrize(
     ("scheduler", "keys", "code", "message"),
     [
-        ("pbs", "array: 1-2, after_each: [a]", 2, "PBS cannot wait for one task of an array"),
-        ("torque", "array: 1-2, after_each: [a]", 2, "Torque cannot wait for one task of an array"),
         ("pbs", """account: 'say "hi"'""", 2, 'cannot hold "'),
         ("pbs", "logs: 'a:b'", 2, "its own syntax"),
         ("pbs", "queue: casper@other", 2, "another server"),

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from hpctui.files.reader import Reader
 from hpctui.files.yaml.problems import KeyPath
 from hpctui.model.indices import MAX_TASKS, IndexSet
+from hpctui.model.pairing import Pairing
 from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
@@ -25,13 +26,13 @@ def check_workflow(reader: Reader, workflow: Workflow) -> None:
             if not path or re.match("/|~[^/]*/|~$", path) or ".." in PurePosixPath(path).parts:
                 reader.report((key,), f'"{path}" is not inside {where}; write a relative path, without ".."')
     _check_defaults(reader, workflow.defaults, ("defaults",))
-    indices = {name: _check_job(reader, name, job, workflow.defaults) for name, job in workflow.jobs.items()}
+    complete = {name: _check_job(reader, name, job, workflow.defaults) for name, job in workflow.jobs.items()}
     for name, job in workflow.jobs.items():
         for kind, parent in job.parents:
             if parent not in workflow.jobs:
                 reader.report(("jobs", name, kind.value), _unknown_parent(reader, parent, name, workflow.jobs))
             elif kind is DependencyKind.EACH:
-                _check_pairing(reader, name, parent, indices)
+                _check_pairing(reader, name, parent, complete)
     _check_cycles(reader, workflow.jobs)
 
 
@@ -71,8 +72,8 @@ def _given(reader: Reader, spec: JobSpec, path: KeyPath, keys: tuple[str, ...]) 
     return [key for key in keys if getattr(spec, key) or (*path, key) in reader.faulty]
 
 
-def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> IndexSet | None:
-    """Report a job's faults, and return its tasks' indices: empty if it is no array, or None if a fault hides them."""
+def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> JobSpec | None:
+    """Report a job's faults, and return it with the defaults if it is an array, or None if a fault hides its tasks."""
     path = ("jobs", name)
     if not name.strip() or "/" in name or printable(name) != name:
         reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
@@ -90,12 +91,12 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> In
     if any((*layer, key) in reader.faulty for layer in (path, ("defaults",)) for key in _ARRAY_KEYS):
         return None
     if not own and not inherited:
-        return IndexSet()
+        return job
     whole = layered(defaults, job)
     if max(whole.replicates or 0, math.prod(map(len, whole.sweep.values()))) > MAX_TASKS:
         reader.report((*path, (own or inherited)[0]), f"an array can have at most {MAX_TASKS:,} tasks")
         return None
-    return whole.indices
+    return whole
 
 
 def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[str]) -> str:
@@ -108,15 +109,19 @@ def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[s
     return f'there is no job "{parent}"; {remedy}'
 
 
-def _check_pairing(reader: Reader, name: str, parent: str, indices: dict[str, IndexSet | None]) -> None:
+def _check_pairing(reader: Reader, name: str, parent: str, jobs: dict[str, JobSpec | None]) -> None:
     """Report an `after_each` for which some task has no partner in the parent."""
     path = ("jobs", name, DependencyKind.EACH.value)
-    ours, theirs = indices[name], indices[parent]
+    ours, theirs = jobs[name], jobs[parent]
     if ours is None or theirs is None:
         return
-    if not ours or not theirs:
-        reader.report(path, f'pairs the tasks of two arrays, but "{parent if ours else name}" is no array; use after')
-    elif lacking := ours - theirs:
+    if not ours.indices or not theirs.indices:
+        single = parent if ours.indices else name
+        reader.report(path, f'pairs the tasks of two arrays, but "{single}" is no array; use after')
+    elif (lacking := (pairing := Pairing(ours, theirs)).unpaired) and pairing.shared:
+        values = " ".join(f"{key}={ours.parameters(lacking.first)[key]}" for key in pairing.shared)
+        reader.report(path, f'"{parent}" has no task with {values}; give it that value too, or use after')
+    elif lacking:
         shown = str(IndexSet(lacking.ranges[:5])) + ",..." * (len(lacking.ranges) > 5)
         reader.report(path, f'"{parent}" has no task {shown}; give both arrays the same indices, or use after')
 

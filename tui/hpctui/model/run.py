@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
+from hpctui.model.pairing import Pairing
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
@@ -138,6 +139,18 @@ class PlannedRun(Struct, frozen=True, dict=True):
     def plan(self, attempt: Attempt) -> Plan:
         """Return the plan that the attempt belongs to."""
         return self.plans[attempt.number - 1]
+
+    @cached_property
+    def pairings(self) -> dict[str, dict[str, Pairing]]:
+        """Each job's pairings with its `after_each` parents, by their names.
+
+        A run that began in format 1 pairs by index, as its first jobs did.
+        """
+        jobs, by_parameters = self.workflow.jobs, self.plans[0].format > 1
+        return {
+            name: {parent: Pairing(job, jobs[parent], by_parameters=by_parameters) for parent in job.after_each}
+            for name, job in jobs.items()
+        }
 
     @cached_property
     def attempts(self) -> dict[str, Attempt]:

@@ -1,7 +1,8 @@
 """What a job asks for. These structs are also the schema of a job in a workflow file."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -143,6 +144,17 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def options(self, scheduler: str, kind: type[OptionsType]) -> OptionsType:
         """Return the job's native keys for a scheduler, as that scheduler's options struct."""
         return convert(self.native.get(scheduler, {}), kind)
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """The names of the parameters, which have a value of their own in each task."""
+        return list(self.sweep)
+
+    def parameter_values(self, names: Sequence[str]) -> dict[int, tuple[str, ...]]:
+        """Return each task's values of these parameters, by its index."""
+        places = [self.parameter_names.index(name) for name in names]
+        rows = enumerate(itertools.product(*self.sweep.values()), 1)
+        return {index: tuple(row[place] for place in places) for index, row in rows}
 
     def sweep_strides(self) -> dict[str, int]:
         """Return, for each sweep parameter, how many tasks in a row share a value. The last one changes fastest."""

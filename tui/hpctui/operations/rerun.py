@@ -64,7 +64,7 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Reru
         return await _plan_outside(session, failed)
     status = session.snapshot.runs[jobs[0].run]
     root_failures = [job for job in failed if job.state is not State.BLOCKED]
-    tasks = _with_descendants(status.run.workflow, failed)
+    tasks = _with_descendants(status.run, failed)
     again = [job.only(found) for job in status.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
     _require_rerunnable(session, status, again, tasks)
     roots = {
@@ -75,17 +75,17 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Reru
     return Rerun(session, root_failures, following)
 
 
-def _with_descendants(workflow: Workflow, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
+def _with_descendants(run: PlannedRun, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
     """Return the failed tasks and all tasks that depend on them, by job name."""
     own: dict[str, list[IndexSet]] = {}
     for job in failed:
         own.setdefault(job.name, []).append(job.indices)
     tasks: dict[str, IndexSet] = {}
-    for name in workflow.order():
-        spec = workflow.jobs[name]
+    for name in run.workflow.order():
+        spec = run.workflow.jobs[name]
         every = spec.indices or ONLY_TASK
         sets = [
-            tasks[parent] & every if kind is DependencyKind.EACH else every
+            run.pairings[name][parent].dependents(tasks[parent]) if kind is DependencyKind.EACH else every
             for kind, parent in spec.parents
             if parent in tasks
         ]

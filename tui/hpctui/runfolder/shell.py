@@ -7,7 +7,7 @@ _FILES = resources.files(__package__)
 
 def tracking_functions() -> str:
     """The text of track.sh, which every job sources."""
-    return "\n".join(_FILES.joinpath(name).read_text("utf-8") for name in ("track.sh", "run.sh"))
+    return "\n".join(_FILES.joinpath(name).read_text("utf-8") for name in ("track.sh", "task_data.sh", "run.sh"))
 
 
 def submit_functions() -> str:

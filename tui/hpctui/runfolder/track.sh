@@ -29,11 +29,6 @@ hpctui_succeeded() {
     for index in "${@:2}"; do ((good[index] && good[index] == last[index])) || return 1; done
 }
 
-# hpctui_twin_succeeded FOLDER INDEX...: the task with our own index did, if it is among these.
-hpctui_twin_succeeded() {
-    [[ " ${*:2} " != *" $HPCTUI_INDEX "* ]] || hpctui_succeeded "$1" "$HPCTUI_INDEX"
-}
-
 # hpctui_begin TOKEN JOB_ID
 hpctui_begin() {
     local index=${HPCTUI_INDEX:-0} note range

@@ -23,7 +23,7 @@ class RunFolderUnwritable(Refused):
 
 def folders_of(plan: Plan) -> list[str]:
     """Return the folders that must exist before the plan is submitted, relative to the workdir."""
-    own = [f"{plan.folder}/{name}" for name in ("scripts", "claims", "cancelled", "revoked")]
+    own = [f"{plan.folder}/{name}" for name in ("scripts", "data", "claims", "cancelled", "revoked")]
     tasks = [f"{plan.folder}/tasks/{attempt.token}" for attempt in plan.attempts]
     logs = {posixpath.dirname(plan.log(each, 0, "out")) for each in plan.attempts if plan.spec(each).keeps_logs}
     return [*own, *tasks, *sorted(logs)]

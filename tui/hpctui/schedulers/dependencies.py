@@ -3,13 +3,14 @@
 The gate is shell code that runs before a job's work, and checks in the parents' records what the scheduler cannot.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.shell import braces
 from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
+from hpctui.runfolder.task_data import task_data_command, task_data_files
 
 
 def cache_per_workflow(find: Callable[[Workflow], set[str]]) -> Callable[[Workflow], set[str]]:
@@ -51,13 +52,15 @@ def native_dependencies(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[Dep
     plan = run.plan(attempt)
     spec = plan.spec(attempt)
     for kind, name in spec.parents:
+        pairing = run.pairings[attempt.job][name] if kind is DependencyKind.EACH else None
+        partners = pairing.partners(attempt.indices) if pairing else None
         for parent, tasks in run.latest[name]:
-            if kind is DependencyKind.EACH and not tasks & attempt.indices:
+            if partners is not None and not tasks & partners:
                 continue
             exact = {
                 DependencyKind.OK: tasks == parent.indices,
                 DependencyKind.ANY: True,
-                DependencyKind.EACH: tasks == parent.indices == attempt.indices,
+                DependencyKind.EACH: pairing and pairing.by_index and tasks == parent.indices == attempt.indices,
                 DependencyKind.FAILED: len(spec.after_failed) == len(run.latest[name]) == 1,
             }
             yield (kind if exact[kind] else DependencyKind.ANY), parent
@@ -74,22 +77,64 @@ def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
     """
     spec = run.plan(attempt).spec(attempt)
     conditions = [
-        _record_check("hpctui_succeeded", parent, tasks)
+        _record_check(parent, braces(tasks))
         for name in spec.after
         for parent, tasks in run.latest[name]
         if check_after or tasks != parent.indices
     ]
     conditions += [
-        _record_check("hpctui_twin_succeeded", parent, tasks & attempt.indices)
+        _same_index_check(run, attempt, name) or task_data_command(_partners_name(run, attempt, name))
         for name in spec.after_each
-        for parent, tasks in run.latest[name]
-        if tasks & attempt.indices
     ]
     return [*conditions, _handler_condition(run, attempt.job)] if spec.after_failed else conditions
 
 
-def _record_check(function: str, parent: Attempt, tasks: IndexSet) -> str:
-    return f"{function} try{parent.number}/tasks/{parent.token} {braces(tasks)}"
+def gate_files(run: PlannedRun) -> dict[str, str]:
+    """Return the files in which the gates of the run's last plan look up each task's partners, by path."""
+    plan = run.plans[-1]
+    files: dict[str, str] = {}
+    for attempt in plan.attempts:
+        for name in plan.spec(attempt).after_each:
+            if not _same_index_check(run, attempt, name):
+                files |= task_data_files(plan, _partners_name(run, attempt, name), _partner_checks(run, attempt, name))
+    return files
+
+
+def partner_groups(
+    run: PlannedRun, attempt: Attempt, name: str
+) -> Iterator[tuple[Sequence[int], list[tuple[Attempt, IndexSet]]]]:
+    """Yield the attempt's tasks in groups that have the same partners in the job `name`, with those by attempt."""
+    pairing = run.pairings[attempt.job][name]
+    needed = pairing.partners(attempt.indices)
+    pieces = [(parent, tasks) for parent, tasks in run.latest[name] if tasks & needed]
+    for children, partners in pairing.groups(attempt.indices):
+        yield children, [(parent, found) for parent, tasks in pieces if (found := partners & tasks)]
+
+
+def _same_index_check(run: PlannedRun, attempt: Attempt, name: str) -> str | None:
+    """The condition for `after_each`, if every task's partner has the task's own index and all are in one attempt."""
+    if run.pairings[attempt.job][name].by_index:
+        for parent, tasks in run.latest[name]:
+            if not attempt.indices - tasks:
+                return _record_check(parent, '"$HPCTUI_INDEX"')
+    return None
+
+
+def _partners_name(run: PlannedRun, attempt: Attempt, name: str) -> str:
+    return f"{attempt.token}.partners{run.workflow.jobs[attempt.job].after_each.index(name) + 1}"
+
+
+def _partner_checks(run: PlannedRun, attempt: Attempt, name: str) -> dict[int, str]:
+    """Each task's condition on its partners. A group's is written once, and its other tasks refer to that."""
+    checks = {}
+    for (first, *others), partners in partner_groups(run, attempt, name):
+        checks[first] = " && ".join(_record_check(parent, braces(tasks)) for parent, tasks in partners)
+        checks |= dict.fromkeys(others, task_data_command(_partners_name(run, attempt, name), first))
+    return checks
+
+
+def _record_check(parent: Attempt, indices: str) -> str:
+    return f"hpctui_succeeded try{parent.number}/tasks/{parent.token} {indices}"
 
 
 def _handler_condition(run: PlannedRun, handler: str) -> str:
@@ -99,7 +144,7 @@ def _handler_condition(run: PlannedRun, handler: str) -> str:
 
 def _failure_condition(run: PlannedRun, name: str) -> str:
     """The shell condition that the job neither succeeded nor was skipped."""
-    unsuccessful = " || ".join(f"! {_record_check('hpctui_succeeded', *piece)}" for piece in run.latest[name])
+    unsuccessful = " || ".join(f"! {_record_check(parent, braces(tasks))}" for parent, tasks in run.latest[name])
     conditions = [
         f"{{ {unsuccessful}; }}",
         *(_handler_condition(run, handler) for handler in _upstream_handlers(run, name)),

@@ -8,7 +8,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
-from hpctui.schedulers.dependencies import gate
+from hpctui.schedulers.dependencies import gate, gate_files
 from hpctui.schedulers.work import work_lines
 
 
@@ -38,9 +38,10 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
         return plan.log(attempt, slot, "report" if self.redirects(attempt) else suffix)
 
 
-def support_files(plan: Plan) -> dict[str, str]:
-    """Return the files that the plan's scripts read: the tracking functions, and users' own scripts, unchanged."""
-    files = {f"{plan.folder}/track.sh": tracking_functions()}
+def support_files(run: PlannedRun) -> dict[str, str]:
+    """Return the files that the last plan's scripts read: the tracking functions, gates' data, and users' scripts."""
+    plan = run.plans[-1]
+    files = {f"{plan.folder}/track.sh": tracking_functions()} | gate_files(run)
     for attempt in plan.attempts:
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]

@@ -77,7 +77,7 @@ class JobWriter(ABC):
     def files(self, run: PlannedRun) -> dict[str, str]:
         """Return the text of every file that the run's last plan needs, by path."""
         plan = run.plans[-1]
-        return support_files(plan) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
+        return support_files(run) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
 
     def own_script(self, plan: Plan, spec: JobSpec) -> ImportedScript | None:
         """The job's `script`, if it has one with directives for this scheduler."""

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
+from hpctui.model.pairing import Pairing
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 
@@ -18,8 +19,10 @@ class UnrunnableTasks(Struct, frozen=True):
     reason: str
 
 
-def unrunnable_tasks(spec: JobSpec, rows: Mapping[str, Sequence[JobStatus]]) -> UnrunnableTasks | None:
-    """Return the job's tasks that can never run, given its parents' rows by name.
+def unrunnable_tasks(
+    spec: JobSpec, pairings: Mapping[str, Pairing], rows: Mapping[str, Sequence[JobStatus]]
+) -> UnrunnableTasks | None:
+    """Return the job's tasks that can never run, given its pairings and its parents' rows, both by the parent's name.
 
     Skipped wins over blocked, as it does in the check that each job script makes before its work.
     """
@@ -33,10 +36,14 @@ def unrunnable_tasks(spec: JobSpec, rows: Mapping[str, Sequence[JobStatus]]) -> 
     for name in spec.after:
         if bad := next((job for job in rows[name] if job.state in BAD), None):
             return UnrunnableTasks(State.BLOCKED, every, _blocked_reason(bad))
-    bad_parents = [job for name in spec.after_each for job in rows[name] if job.state in BAD]
-    if tasks := IndexSet.union(job.indices for job in bad_parents) & every:
-        return UnrunnableTasks(State.BLOCKED, tasks, _blocked_reason(bad_parents[0]))
-    return None
+    blocked, reason = IndexSet(), ""
+    for name, pairing in pairings.items():
+        bad_rows = [job for job in rows[name] if job.state in BAD]
+        if tasks := pairing.dependents(IndexSet.union(job.indices for job in bad_rows)):
+            partners = pairing.partners(IndexSet.of([tasks.first]))
+            blocked |= tasks
+            reason = reason or _blocked_reason(next(job for job in bad_rows if job.indices & partners))
+    return UnrunnableTasks(State.BLOCKED, blocked, reason) if blocked else None
 
 
 def _blocked_reason(parent: JobStatus) -> str:

@@ -42,7 +42,7 @@ def reconcile_run(
     optional: set[str] = set()
     for name, pieces in run.latest.items():
         spec = run.workflow.jobs[name]
-        unrunnable = unrunnable_tasks(spec, jobs)
+        unrunnable = unrunnable_tasks(spec, run.pairings[name], jobs)
         awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
         if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
             optional.add(name)

@@ -82,7 +82,7 @@ class HTCondor(Scheduler):
             files = {plan.script(plan.attempts[0].claim, "sub"): text}
         else:
             files = dag.dag_files(PlannedRun(run.workdir, (*run.plans[:-1], plan)))
-        return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(plan)
+        return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(run)
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
         """Return the job's submit commands followed by its executable, for display only."""

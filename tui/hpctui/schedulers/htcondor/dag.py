@@ -4,13 +4,13 @@ Each task is a node, because DAGMan removes all of a node's jobs when one fails.
 task's PRE script then checks in its parents' records whether it may run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import resources
 
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind
-from hpctui.schedulers.dependencies import gate, native_dependencies
+from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.executable import CANCELLED_FUNCTION
 from hpctui.schedulers.htcondor.options import options_of
@@ -84,18 +84,19 @@ def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
     Parents in earlier plans have ended, and need none. DAGMan itself puts a joining node between many parents and many
     children.
     """
-    whole = {name for kind, name in run.plan(attempt).spec(attempt).parents if kind is not DependencyKind.EACH}
+    spec = run.plan(attempt).spec(attempt)
+    whole = {name for kind, name in spec.parents if kind is not DependencyKind.EACH}
     parents = [parent for _, parent in native_dependencies(run, attempt) if parent.number == attempt.number]
-    for parent in dict.fromkeys(parent for parent in parents if parent.job != attempt.job):
-        if parent.job in whole:
-            yield f"PARENT {_all_nodes(parent)} CHILD {_all_nodes(attempt)}"
-        else:
-            for index in parent.indices & attempt.indices:
-                yield f"PARENT {node_name(parent, index)} CHILD {node_name(attempt, index)}"
+    for parent in dict.fromkeys(parent for parent in parents if parent.job in whole):
+        yield f"PARENT {_node_names(parent, parent.indices)} CHILD {_node_names(attempt, attempt.indices)}"
+    for name in (name for name in spec.after_each if name not in whole):
+        for children, partners in partner_groups(run, attempt, name):
+            if nodes := [_node_names(parent, tasks) for parent, tasks in partners if parent.number == attempt.number]:
+                yield f"PARENT {' '.join(nodes)} CHILD {_node_names(attempt, children)}"
 
 
-def _all_nodes(attempt: Attempt) -> str:
-    return " ".join(node_name(attempt, index) for index in attempt.indices)
+def _node_names(attempt: Attempt, indices: Iterable[int]) -> str:
+    return " ".join(node_name(attempt, index) for index in indices)
 
 
 def _node_script(run: PlannedRun) -> Iterator[str]:

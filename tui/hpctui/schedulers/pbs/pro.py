@@ -32,7 +32,6 @@ class Pbs(PbsSubmission, PbsCommands):
     dialect = dialect("$PBS_ARRAY_INDEX")
     array_flag = "-J"
     array_settings = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
-    refused_keys = {"after_each": "PBS cannot wait for one task of an array; use `after`, which waits for them all"}
     ignored_keys = {
         "qos": "PBS has no QOS; if this site has a resource for it, use `pbs: {directives: [-l NAME=VALUE]}`"
     }

@@ -32,7 +32,6 @@ class Torque(PbsSubmission, PbsCommands):
     options = TorqueOptions
     dialect = dialect("$PBS_ARRAYID")
     array_flag = "-t"
-    refused_keys = {"after_each": "Torque cannot wait for one task of an array; use `after`, which waits for them all"}
 
     _user = ""
 

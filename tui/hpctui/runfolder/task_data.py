@@ -1,0 +1,23 @@
+"""Shell text that differs from task to task. It is kept in the plan's folder, so that no script grows with its array.
+
+task_data.sh runs a task's line. Each file covers a thousand indices, so that a task never reads more.
+"""
+
+from collections.abc import Mapping
+
+from hpctui.model.run import Plan
+
+_INDICES_PER_FILE = 1000
+
+
+def task_data_files(plan: Plan, name: str, lines: Mapping[int, str]) -> dict[str, str]:
+    """Return the files that hold one line of shell for each of these indices, by path."""
+    files: dict[int, list[str]] = {}
+    for index, line in sorted(lines.items()):
+        files.setdefault(index // _INDICES_PER_FILE, []).append(f"{index} {line}\n")
+    return {f"{plan.folder}/data/{name}.{number}": "".join(text) for number, text in files.items()}
+
+
+def task_data_command(name: str, index: int | None = None) -> str:
+    """Return the shell command that runs the line of the task with this index, or else of the running task."""
+    return f"hpctui_task_line {name}" + ("" if index is None else f" {index}")

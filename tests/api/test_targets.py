@@ -5,10 +5,11 @@ import json
 import pytest
 import yaml
 
+from hpctui import connect
 from hpctui.files.settings import config_path, state_folder
 from tests.support import sshd
 from tests.support.cluster import hpctui
-from tests.support.stories import another_machine
+from tests.support.stories import LIVE_ONLY, another_machine
 
 
 def add_cluster(name, settings):
@@ -40,6 +41,41 @@ def test_tasks_of_an_outside_array_as_squeue_shows_them(slurm):
             assert list(slurm.jobs(target)) == ["wrap[2]", "wrap[3]", "wrap[5]"]
     finally:
         slurm.sh(f"scancel {job}")
+
+
+def test_the_other_ids_that_slurm_gives_a_job(slurm):
+    mixed = slurm.sh("sbatch --parsable -H -J first --mem=50 : -J second --mem=50 --wrap true").strip()
+    try:
+        assert [list(slurm.jobs(f"{mixed}+{at}")) for at in (0, 1)] == [["first"], ["second"]]
+    finally:
+        slurm.sh(f"scancel {mixed}")
+    array = slurm.sh("sbatch --parsable --array=1-2 -o %a.out --wrap 'echo $SLURM_JOB_ID'").strip()
+    run = slurm.finish("{array: 1-2, run: echo $SLURM_JOB_ID}")
+    hpctui("wait", array)
+    own, outside = hpctui("logs", f"{run}/flow[1]").stdout.strip(), slurm.sh("cat 1.out").strip()
+    for setup in ([], [LIVE_ONLY]):
+        slurm.configure(setup=setup)
+        assert (list(slurm.jobs(own)), list(slurm.jobs(outside))) == (["flow[1]"], ["wrap[1]"])
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "submit", "cancel"),
+    [
+        ("slurm", "sbatch --parsable -H -o /dev/null --wrap true", "scancel"),
+        ("htcondor", "echo queue | condor_submit -terse executable=/bin/true hold=true", "condor_rm"),
+    ],
+)
+def test_a_colleagues_job_can_be_watched_but_not_touched(use_cluster, scheduler, submit, cancel):
+    cluster = use_cluster(scheduler)
+    job = cluster.node.ssh(submit, "bob").split()[0]
+    with connect() as connected:
+        try:
+            assert "belongs to bob" in hpctui("cancel", job, code=1).stdout
+            assert "timed out, with 1 held" in hpctui("wait", job, "--timeout", "3", code=3).stderr
+            watched = connected.select(job)
+        finally:
+            cluster.node.ssh(f"{cancel} {job}", "bob")
+        assert watched.wait(timeout=90).counts == {"cancelled": 1}
 
 
 def test_an_outside_job_is_run_again_only_once(slurm):

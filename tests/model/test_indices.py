@@ -57,7 +57,11 @@ def test_it_has_the_members_of_a_set(ranges, number):
     assert not plain or (indices.first, indices.last) == (min(plain), max(plain))
     assert list(indices.shifted(number)) == sorted(index + number for index in plain)
     for probe in range(-1, 48):
-        assert (probe in indices, indices.position(probe)) == (probe in plain, sum(index < probe for index in plain))
+        assert (probe in indices) == (probe in plain)
+        places = [at for at, index in enumerate(sorted(plain)) if probe <= index <= probe + 5]
+        assert list(indices.positions(IndexSet([(probe, probe + 5)]))) == places
+    assert IndexSet.parse(indices.with_step()) == indices == IndexSet.union(parts := list(indices.split_text(25)))
+    assert all(len(str(part)) <= 25 for part in parts)
 
 
 @given(RANGES, RANGES)

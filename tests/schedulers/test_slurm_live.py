@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from hpctui.model.indices import IndexSet
 from tests.support.cluster import hpctui
 from tests.support.stories import another_machine, counted, once, ran
 from tests.support.waiting import eventually
@@ -69,6 +70,7 @@ def test_a_heterogeneous_job_is_led_by_its_first_component(slurm):
     [job] = slurm.jobs(run).values()
     first = slurm.sh(f"scontrol show job {job['id']}").partition("\n\n")[0]
     assert first.startswith(f"JobId={job['id']} HetJobId={job['id']} ") and f"StdOut={job['stdout']}" in first
+    assert slurm.jobs(f"{job['id']}+1") == slurm.jobs(run)
     hpctui("cancel", run)
     assert slurm.sh(f"squeue -h -j {job['id']} -t PD") == ""
 
@@ -135,7 +137,33 @@ def test_case_4_array_ranges_are_counted_and_cancelled(slurm, sbatch):
 
 
 def test_case_25_logs_are_where_slurm_put_them(slurm, sbatch):
-    patterns = ["%x-%A.log", "%x_%3a.out", "100%%.out", "%u.%j.out", "%x-%A.%N.log"]
+    patterns = ["%x-%A.log", "%x_%3a.out", "100%%.out", "%u.%j.out", "%x-%A.%N.log", "log-%N.txt", "%r-%S.log"]
     ids = [sbatch("-J", "fit", "-a", "7", "-o", each, body=f"echo {n}") for n, each in enumerate(patterns)]
     hpctui("wait", *ids)
-    assert [hpctui("logs", f"{id}_7").stdout for id in ids] == ["0\n", "1\n", "2\n", "3\n", "4\n"]
+    assert [hpctui("logs", f"{id}_7").stdout for id in ids] == [f"{n}\n" for n in range(len(ids))]
+    assert slurm.sh(f"cat {shlex.quote(status(ids[5])[0]['stdout'])}") == "5\n"
+
+    # Where Slurm has no host name either, the log is the one match that was written while the job ran.
+    slurm.configure(setup=["sinfo() { :; }"])
+    slurm.sh("touch -d yesterday log-old.txt")
+    assert [hpctui("logs", id).stdout for id in ids[4:6]] == ["4\n", "5\n"]
+    slurm.sh("touch -r log-login1.txt log-old.txt")
+    assert "has no log" in hpctui("logs", ids[5], code=1).stderr
+
+
+def test_arrays_too_long_to_write_or_too_wide_for_scancel_go_in_and_are_cancelled(slurm):
+    scattered = sorted({n * 5 + n * n % 3 for n in range(1000, 1820)})
+    arrays = {"wide": "1-65537", "stepped": "1-3000:2", "scattered": ",".join(map(str, scattered))}
+    run = slurm.submit(counted({name: {"array": array, "hold": True} for name, array in arrays.items()}))
+
+    def queued(name):
+        lines = slurm.sh(f"SLURM_BITSTR_LEN=0 squeue -h -t PD -n {name} -O ArrayTaskID:@,Command:").splitlines()
+        return [IndexSet.parse(line.partition("@")[0]) for line in lines if run in line]
+
+    assert (queued("stepped"), IndexSet.union(queued("scattered"))) == (
+        [IndexSet.parse("1-3000:2")],
+        IndexSet.of(scattered),
+    )
+    assert queued("wide") == [IndexSet.parse("1-65537")]
+    hpctui("cancel", run)
+    assert [*queued("wide"), *queued("stepped"), *queued("scattered")] == []

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import subprocess
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
@@ -189,7 +190,51 @@ def test_case_13_a_failure_is_never_an_empty_queue(adapter, answer):
 )
 def test_case_25_patterns_in_a_logs_path(adapter, pattern, name):
     row = {"ArrayJobID": "300", "ArrayTaskID": "7", "NodeList": "n[04-05]", "STDOUT": pattern}
-    assert adapter.log_path(listing(adapter, row).jobs[0], "out") == f"/w/{name}"
+    hosts = [reply("n04 n04.example.org\n")] * ("%N" in pattern)
+    assert adapter.log_path(drive(adapter.queue(), reply(squeue(adapter, row)), *hosts).jobs[0], "out") == f"/w/{name}"
+
+
+@pytest.mark.parametrize(("version", "name"), [("25.11.0", "02-s8FW5PNB2GC900"), ("24.11.5", "%2r-%S")])
+def test_the_restart_count_and_sluid_in_a_logs_path_are_asked_for_once(adapter, version, name):
+    queue = reply(squeue(adapter, {"STDOUT": "%2r-%S"}))
+    drive(adapter.queue(), queue, reply(f"slurm {version}\n101|1700000010|2|s8FW5PNB2GC900\n"))
+    assert adapter.log_path(drive(adapter.queue(), queue).jobs[0], "out") == f"/w/{name}"
+
+
+def test_a_job_that_another_cluster_of_the_federation_took_is_live_until_that_one_says_otherwise(adapter):
+    def state(here, answer):
+        return drive(adapter.queue(), reply(squeue(adapter, here)), answer).jobs[0].state
+
+    def siblings(*rows):
+        return reply("".join(f"101{adapter._separator}{squeue(adapter, row)}" for row in rows))
+
+    revoked, silence = {"State": "REVOKED", "NodeList": ""}, reply(stderr="Unable to contact slurm controller", code=1)
+    assert state(revoked, silence) == state(revoked, siblings(revoked)) == State.RUNNING
+    assert state(revoked | {"StartTime": "N/A"}, silence) == State.PENDING
+    assert state(revoked, siblings(revoked, {"State": "FAILED"})) == State.FAILED
+
+
+@pytest.mark.parametrize(
+    ("queue", "reason", "cause"),
+    [
+        ("short", "PartitionTimeLimit", Cause.NEVER),
+        ("short,long", "PartitionTimeLimit", None),
+        ("short,long", "QOSMaxWallDurationPerJobLimit", None),
+        ("short,long", "DependencyNeverSatisfied", Cause.NEVER),
+    ],
+)
+def test_a_job_that_does_not_fit_one_of_its_queues_can_start_in_another(adapter, queue, reason, cause):
+    assert listing(adapter, {"State": "PENDING", "Partition": queue, "Reason": reason}).jobs[0].cause is cause
+
+
+def test_many_scattered_tasks_are_cancelled_in_arguments_that_linux_takes(adapter):
+    tasks, sent = IndexSet.parse("1-99999:2"), []
+    exchange = adapter.control("cancel", [JobStatus("101", "a", State.PENDING, tasks)])
+    with suppress(StopIteration):
+        while True:
+            sent.append(exchange.send(reply() if sent else None))
+    assert max(len(each.script) for each in sent) < 128 * 1024
+    assert IndexSet.union(IndexSet.parse(re.search(r"\[(.*)]", each.label)[1]) for each in sent) == tasks
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -64,9 +64,36 @@ class IndexSet(Scalar):
         """The highest index. The set must not be empty."""
         return self.ranges[-1][1]
 
-    def position(self, index: int) -> int:
-        """Return how many members are below `index`."""
-        return sum(min(high + 1, index) - low for low, high in self.ranges if low < index)
+    def positions(self, members: "IndexSet") -> "IndexSet":
+        """Return the places of these members in the set's order, counted from 0."""
+        places, below = list[tuple[int, int]](), 0
+        for low, high in self.ranges:
+            shift = below - low
+            places += (
+                (max(start, low) + shift, min(end, high) + shift) for start, end in members._overlapping(low, high)
+            )
+            below += high - low + 1
+        return IndexSet(places)
+
+    def with_step(self) -> str:
+        """Return the indices as text, like `1-99:2` if they are evenly spaced and that is shorter."""
+        if len(self.ranges) < 2:
+            return str(self)
+        text, step = str(self), self.ranges[1][0] - self.first
+        stepped = f"{self.first}-{self.last}:{step}"
+        even = all(span == (self.first + at * step,) * 2 for at, span in enumerate(self.ranges))
+        return stepped if even and len(stepped) < len(text) else text
+
+    def split_text(self, longest: int) -> Iterator["IndexSet"]:
+        """Yield the set in parts, none of which takes more than `longest` characters to write."""
+        start, length = 0, -1
+        for at, (low, high) in enumerate(self.ranges):
+            width = len(f",{low}" if low == high else f",{low}-{high}")
+            if length + width > longest:
+                yield IndexSet(self.ranges[start:at])
+                start, length = at, -1
+            length += width
+        yield IndexSet(self.ranges[start:])
 
     def shifted(self, by: int) -> "IndexSet":
         """Return the set with `by` added to each index."""

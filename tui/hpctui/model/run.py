@@ -49,10 +49,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     def slots(self, indices: IndexSet | None = None) -> IndexSet:
         """Return the slots of these tasks, or of all the attempt's tasks."""
         indices = self.indices if indices is None else indices
-        if self.packed:
-            at = self.indices.position
-            indices = IndexSet((at(low), at(high)) for low, high in indices.ranges)
-        return indices.shifted(self.shift)
+        return (self.indices.positions(indices) if self.packed else indices).shifted(self.shift)
 
     def tasks_in_slots(self, slots: IndexSet) -> IndexSet:
         """Return the indices of the tasks that have these slots."""

@@ -2,14 +2,15 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
 from hpctui.model.job import JobStatus, State
 from hpctui.model.results import LogPiece
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.tracking.session import ClusterSession
+
+_CLOCK_SLACK = 60
+"""Seconds by which a file server's clock may differ from the scheduler's."""
 
 
 async def read_log(
@@ -18,7 +19,7 @@ async def read_log(
     """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there yet."""
     path = session.log_path(job, stream)
     begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
-    script = f"""file={quote(path)}{_any_host_fallback(session, job, stream)}
+    script = f"""file={quote(path)}{_search_if_missing(session, job, stream, path)}
 [[ -f $file ]] || exit 2
 size=$(wc -c <"$file") || exit
 start={begin} inode=($(ls -diL -- "$file"))
@@ -32,15 +33,30 @@ echo $start $size $inode
     return LogPiece(int(at), data, int(size), inode)
 
 
-def _any_host_fallback(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
-    """Return a shell line that looks for a missing log under any host name, or "" if that is not safe.
+def _search_if_missing(session: ClusterSession, job: JobStatus, stream: Stream, path: str) -> str:
+    """Return shell lines that look for a missing log with any text in the guessed parts of its path, if it has some.
 
-    The host name in a log's path may differ from the node's. A single match is accepted, if the path has the job's id.
+    If the path has the job's id, the newest match is taken. Otherwise only one may have been written while the job ran.
     """
-    parts = session.log_path(replace(job, hosts="\0"), stream).split("\0")
-    if len(parts) == 1 or not any(id in part for part in parts for id in {job.id, job.raw_id} - {""}):
+    scheduler, task = session.known_scheduler, session.with_slots(job)
+    if not scheduler or not job.started or scheduler.log_path(task, stream) != path:
         return ""
-    return f"\n[[ -f $file ]] || {{ set -- {'*'.join(map(quote, parts))}; (($# == 1)) && file=$1; }}"
+    if len(parts := scheduler.certain_log_parts(task, stream)) == 1:
+        return ""
+    has_id = any(id in part.removeprefix(job.workdir) for part in parts for id in {job.id, job.raw_id} - {""})
+    in_time = f"written >= {job.started - _CLOCK_SLACK}" + f" && written <= {(job.ended or 0) + _CLOCK_SLACK}" * bool(
+        job.ended
+    )
+    return f"""
+[[ -f $file ]] || {{
+    matches=0 newest=
+    for match in {"*".join(map(quote, parts))}; do
+        [[ -f $match ]] && written=$(date -r "$match" +%s) && (({in_time})) || continue
+        ((++matches))
+        [[ $newest -nt $match ]] || newest=$match
+    done
+    ((matches {">=" if has_id else "=="} 1)) && file=$newest
+}}"""
 
 
 async def _peek(

@@ -97,19 +97,25 @@ def _split_array(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
     """Split an array's tasks into parts that are within every size limit."""
     limits = [to.array_limit, to.site.max_array, None if to.scheduler.submits_whole_plans else to.cluster.max_jobs]
     size = min(filter(None, [*limits, len(tasks)]))
-    if size == len(tasks):
-        yield tasks
-        return
-    indices = iter(tasks)
-    while part := IndexSet.of(itertools.islice(indices, size)):
-        yield part
+    indices, longest = iter(tasks), to.scheduler.longest_index_list
+    for _ in range(0, len(tasks), size):
+        part = tasks if size == len(tasks) else IndexSet.of(itertools.islice(indices, size))
+        if longest and _keeps_indices(part, to) and len(part.with_step()) > longest:
+            yield from part.split_text(longest)
+        else:
+            yield part
+
+
+def _keeps_indices(tasks: IndexSet, to: Destination) -> bool:
+    """Whether the scheduler takes an array with these very indices."""
+    limit = to.array_limit or to.site.max_array
+    return to.scheduler.accepts_indices(tasks) and (limit is None or tasks.last < to.scheduler.first_slot + limit)
 
 
 def _with_slots(attempt: Attempt, to: Destination) -> Attempt:
     """Choose the attempt's slots. Tasks keep their own indices if the scheduler accepts those."""
     first, tasks = to.scheduler.first_slot, attempt.tasks
-    limit = to.array_limit or to.site.max_array
-    if tasks is None or (to.scheduler.accepts_indices(tasks) and (limit is None or tasks.last < first + limit)):
+    if tasks is None or _keeps_indices(tasks, to):
         return attempt
     if len(tasks.ranges) == 1:
         return replace(attempt, shift=first - tasks.first)

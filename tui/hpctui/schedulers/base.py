@@ -66,6 +66,8 @@ class Scheduler(JobWriter):
     replies: ClassVar[Replies]
     first_slot: ClassVar[int] = 0
     """The lowest array index that the scheduler accepts. A slot is a task's index in the scheduler."""
+    longest_index_list: ClassVar[int | None] = None
+    """The most characters that an array's indices may take. An array with more is split."""
     submits_whole_plans: ClassVar[bool] = False
     """Whether a plan is one submission, with its dependencies in its files.
 
@@ -114,6 +116,13 @@ class Scheduler(JobWriter):
         A failed query raises; it never gives an empty list.
         """
 
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        """List the tasks in the queue that have this id, whoever's they are.
+
+        If the id is a second name of a job or task, the rows have the one that `queue` gives.
+        """
+        return [job for job in (yield from self.queue(everyone=True)).jobs if job.id == id]
+
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """List the ended tasks of these jobs, as far as the scheduler remembers them.
 
@@ -155,6 +164,10 @@ class Scheduler(JobWriter):
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         """The absolute path of one task's log, with the scheduler's patterns filled in; empty if not known."""
         return job.stdout if stream == "out" else job.stderr
+
+    def certain_log_parts(self, job: JobStatus, stream: Stream) -> list[str]:
+        """Return the pieces of `log_path` around the values that were guessed, such as a host's name."""
+        return [self.log_path(job, stream)]
 
     def peek(self, job: JobStatus, stream: Stream) -> Command | None:
         """Return the command that prints a running job's output, where its log file only appears at its end."""

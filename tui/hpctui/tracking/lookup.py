@@ -6,6 +6,7 @@ import re
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import JobStatus
+from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spelling import spelling_advice
@@ -13,7 +14,7 @@ from hpctui.runfolder.reading import read_runs
 from hpctui.runfolder.workdirs import find_run
 from hpctui.store.index import StoreError
 from hpctui.tracking.history import load_outside
-from hpctui.tracking.poll import add_run
+from hpctui.tracking.poll import add_run, poll
 from hpctui.tracking.session import ClusterSession
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
@@ -47,12 +48,39 @@ async def find_target(session: ClusterSession, text: str) -> Selection | None:
     if not (address := _parse_address(session, text)):
         return None
     job_id, slots = address
+    if not any(job.id in (job_id, text) for job in session.snapshot.all_jobs()) and (
+        job := await _find(session, job_id)
+    ):
+        if in_run := _jobs_with_script(session, job) if job.id != job_id else []:
+            return Selection(session.name, text, in_run)
+        if job_id == job.raw_id != job.id:
+            slots = job.tasks
+        job_id = job.id
     if not _outside_jobs(session, job_id, slots) and (in_run := _run_jobs(session, text, job_id, slots)):
         return Selection(session.name, text, in_run)
     await load_outside(session, job_id)
     if not (outside := _outside_jobs(session, job_id, slots)):
         return None
     return Selection(session.name, job_id if slots is None else text, outside, whole=slots is None)
+
+
+async def _find(session: ClusterSession, job_id: str) -> JobStatus | None:
+    """Return a row of the job that has this id, or this second id. Another user's job is polled from now on."""
+    found = await session.drive(session.scheduler.find(job_id))
+    if found and not session.snapshot.owns(found[0]) and found[0].id not in session.followed:
+        session.followed.add(found[0].id)
+        await poll(session)
+    return found[0] if found else None
+
+
+def _jobs_with_script(session: ClusterSession, job: JobStatus) -> list[JobStatus]:
+    """Return the tasks of a run that a row of the scheduler stands for."""
+    _, run, token = parse_script_path(job.script) or ("", "", "")
+    status = session.snapshot.runs.get(run)
+    if not status or token not in status.run.attempts:
+        return []
+    tasks = job.tasks and status.run.attempts[token].tasks_in_slots(job.tasks)
+    return _only_tasks([row for row in status.rows if row.token == token], tasks)
 
 
 def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:

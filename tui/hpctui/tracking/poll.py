@@ -84,6 +84,9 @@ class _Poll:
         if ask_queue:
             listing = await session.drive(session.scheduler.queue(session.everyone))
             session.queue = listing.jobs
+            for job_id in () if session.everyone else sorted(session.followed):
+                found = await session.drive(session.scheduler.find(job_id))
+                session.queue = session.queue + [job for job in found if not last.owns(job)]
             if listing.unreadable:
                 self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
         clock = Clock(session.now(), last.taken, 60 + session.poll_interval)
@@ -185,7 +188,9 @@ class _Poll:
         in_runs = {id(job) for run, jobs in rows_by_run.items() if run in self.statuses for job in jobs}
         listed = without_empty_array_records(session.queue, last.outside)
         queue = [job for job in listed if id(job) not in in_runs] if in_runs else listed
-        return queue, [job for job in vanished_tasks(last.outside, listed) if last.owns(job)]
+        return queue, [
+            job for job in vanished_tasks(last.outside, listed) if last.owns(job) or job.id in session.followed
+        ]
 
     async def read_history(
         self, statuses: Mapping[str, RunStatus], gone: Sequence[JobStatus], unseen: set[str], clock: Clock

@@ -43,6 +43,8 @@ class ClusterSession:
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
         self.everyone = False
         """Whether polls list other users' jobs too."""
+        self.followed: set[str] = set()
+        """The ids of other users' jobs that were named as targets, which polls list in any case."""
         self.queue: list[JobStatus] = []
         """The scheduler's last listing, unchanged."""
         self.records: dict[str, Records] = {}

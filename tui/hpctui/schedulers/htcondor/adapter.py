@@ -126,6 +126,11 @@ class HTCondor(Scheduler):
         self._unmaterialized = {job.id: job for job in ads.unmaterialized(found)}
         return Listing([*jobs, *self._unmaterialized.values()], unreadable)
 
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        query = f"condor_q -allusers {quote(id)}"
+        found, _ = JobAd.parse((yield Command(f"{query} {JobAd.format()}", label=query)).checked().stdout)
+        return [*ads.jobs(found), *ads.unmaterialized(found)]
+
     def _parents(self, nodes: Sequence[JobAd]) -> Exchange[dict[str, tuple[tuple[DependencyKind, str], ...]]]:
         """The parents of these DAG nodes, by the node's job id.
 

@@ -128,6 +128,9 @@ class Lsf(Scheduler):
         listing = yield from self._queries.bjobs("-u all" if everyone else "-a")
         return replace(listing, jobs=(yield from self._queries.with_cancellations(listing.jobs)))
 
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        return [job for job in (yield from self._queries.bjobs(quote(id))).jobs if job.id == id]
+
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         return self._queries.history([id for id in ids if signals.is_valid_id(id)])
 

@@ -83,6 +83,9 @@ class PbsCommands(Scheduler):
             found += yield from self.look_up(ids[at : at + _IDS_AT_ONCE], past=past)
         return records.listing(found)
 
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        return [job for job in (yield from self.fetch([id])).jobs if job.id == id]
+
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         return [job for job in (yield from self.fetch(ids, past=True)).jobs if job.state in ENDED]
 

@@ -2,23 +2,28 @@
 
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus
 from hpctui.model.run import Stream
+from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.slurm import records, request
-from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.slurm.environment import SACCT, slurm_command
+from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.states import MIXED_REASON
 from hpctui.schedulers.slurm.submission import SlurmJobWriter
 
-_SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
+_WIDEST_RANGE = 65_536  # scancel calls a wider one an invalid job id
+_LONGEST_ARGUMENTS = 100_000  # Linux takes 128 KiB in one
 
 
 class Slurm(SlurmJobWriter, Scheduler):
@@ -33,6 +38,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         forgotten="Job dependency problem",
         doubtful="[Tt]imed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|Unexpected message|in standby",
     )
+    longest_index_list = 4080  # the controller takes 4,096 characters, with the throttle
     stderr_causes = {
         "Exceeded job memory limit": Cause.MEMORY,
         "DUE TO TIME LIMIT": Cause.TIME,
@@ -45,6 +51,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         self._seen: dict[int, JobStatus] = {}
         self._later_fields = list(records.LATER_HISTORY_FIELDS)
         self._known_config = ""
+        self._log_paths = LogPaths()
 
     def array_limit(self) -> Exchange[int | None]:
         config = yield from self._config()
@@ -97,7 +104,44 @@ class Slurm(SlurmJobWriter, Scheduler):
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
             if garbled or re.search(self.replies.doubtful, reply.error_message):
                 raise Inconclusive(f"squeue's reply cannot be read: {reply.error_message}")
-        return Listing((yield from self._split_mixed_arrays(list(self._seen.values()))), unreadable)
+        jobs = yield from self._split_mixed_arrays(list(self._seen.values()))
+        return Listing((yield from self._log_paths.learn((yield from self._with_siblings(jobs)))), unreadable)
+
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        """List what any id names: also the id of an array's task, or `220+1` for a heterogeneous job's component."""
+        if jobs := (yield from self._listed("", [id])):
+            return (yield from self._log_paths.learn((yield from self._split_mixed_arrays(jobs))))
+        with suppress(Inconclusive):
+            past = newest_of_each_id((yield from self.history([id])))
+            return [job for job in past if id in (job.id, job.raw_id) or "+" in id]
+        return []
+
+    def _listed(self, options: str, ids: Collection[str]) -> Exchange[list[JobStatus]]:
+        """Ask squeue for exactly these jobs. It would add the other components of a heterogeneous one."""
+        fields = ["JobArrayID", *records.QUEUE_FIELDS]
+        reply = yield slurm_command(
+            f"squeue {options}--all -h -t all -j {quote(','.join(ids))} -O {self._format(fields)}"
+        )
+        if re.search(self.replies.doubtful, reply.stderr.decode(errors="replace")):
+            raise Inconclusive(reply.error_message)
+        jobs = []
+        for address, *values in map(self._fields, self._records(reply.stdout, len(fields))):
+            with suppress(ValueError, OverflowError):
+                job = records.queued_job(values)
+                jobs += [job] * any(each in ids for each in (address, job.id, job.raw_id))
+        return jobs
+
+    def _with_siblings(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
+        """Replace each job that another cluster of the federation has taken by that cluster's record of it.
+
+        Here it is only REVOKED, also after its end.
+        """
+        if ids := {job.id for job in jobs if job.native_state == "REVOKED"}:
+            with suppress(Inconclusive):  # it stays live while that cluster does not answer
+                listed = sorted((yield from self._listed("--sibling ", ids)), key=lambda job: job.started or 0)
+                found = {job.id: job for job in listed if job.native_state != "REVOKED"}
+                return [found.get(job.id, job) for job in jobs]
+        return jobs
 
     def _split_mixed_arrays(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
         """Split each record that stands for tasks in several states, by asking about its tasks one by one."""
@@ -131,25 +175,26 @@ class Slurm(SlurmJobWriter, Scheduler):
     def _accounting(self, selection: str) -> Exchange[list[JobStatus]]:
         fields = [*records.HISTORY_FIELDS, *(field for group in self._later_fields for field in group)]
         reply = yield slurm_command(
-            f"{_SACCT} -nXp --delimiter={quote(self._separator)} -o {','.join(fields)} {selection}"
+            f"{SACCT} -nXp --delimiter={quote(self._separator)} -o {','.join(fields)} {selection}"
         )
         if self._later_fields and b"Invalid field" in reply.stderr:
             self._later_fields.pop()
             return (yield from self._accounting(selection))
         values = reply.checked().text.split(self._separator)
         starts = range(0, len(values) - len(fields), len(fields))
-        return records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
+        jobs = records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
+        return (yield from self._log_paths.learn(jobs))
 
     def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         if job.state not in ENDED or job.started is None or job.size > 1:
             return job
-        reply = yield slurm_command(f"{_SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
+        reply = yield slurm_command(f"{SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
 
     def stored_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield slurm_command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
         if not reply.text.startswith("#!"):
-            reply = yield slurm_command(f"{_SACCT} --batch-script -j {quote(job.id)}")
+            reply = yield slurm_command(f"{SACCT} --batch-script -j {quote(job.id)}")
         if not (script := re.search(r"^#!.*?(?=^Batch Script for |\Z)", reply.text, re.MULTILINE | re.DOTALL)):
             raise Refused("Slurm no longer has this job's script: this site does not keep scripts in accounting")
         return script[0]
@@ -162,16 +207,20 @@ class Slurm(SlurmJobWriter, Scheduler):
         return f"{job.id}_{job.tasks}" if job.tasks and job.size == 1 else job.id
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
+        if re.fullmatch(r"[0-9]+\+[0-9]+", text):
+            return text, None
         return super().parse_address(text.replace("_[", "[").replace("_", "["))
 
     def log_path(self, job: JobStatus, stream: Stream) -> str:
-        return records.log_path(job, stream)
+        return self._log_paths.path(job, stream)
+
+    def certain_log_parts(self, job: JobStatus, stream: Stream) -> list[str]:
+        return self._log_paths.certain_parts(job, stream)
 
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
-        selections = [_selection(job) for job in jobs]
         message = ""
-        for at in range(0, len(jobs), 500):
-            reply = yield slurm_command(f"{_ACTIONS[action]} {words(selections[at : at + 500])}")
+        for selections in _batches(selection for job in jobs for selection in _selections(job)):
+            reply = yield slurm_command(f"{_ACTIONS[action]} {words(selections)}")
             if re.search(self.replies.doubtful, reply.error_message):
                 raise Inconclusive(reply.error_message)
             message += reply.error_message + "\n" if reply.code or reply.stderr else ""
@@ -184,11 +233,12 @@ class Slurm(SlurmJobWriter, Scheduler):
             "TimeLimit": changes.time and request.format_time(changes.time),
             "MinMemoryNode": changes.memory and int(changes.memory),
         }
-        settings = (f"{key}={value}" for key, value in values.items() if value)
-        reply = yield slurm_command(f"scontrol update {words([f'JobId={_selection(job)}', *settings])}")
-        if reply.code:
-            hint = "; only administrators may raise a job's time" if "permission denied" in reply.error_message else ""
-            raise Refused(reply.error_message + hint)
+        settings = [f"{key}={value}" for key, value in values.items() if value]
+        for selection in _selections(job):
+            reply = yield slurm_command(f"scontrol update {words([f'JobId={selection}', *settings])}")
+            if reply.code:
+                denied = "permission denied" in reply.error_message
+                raise Refused(reply.error_message + "; only administrators may raise a job's time" * denied)
 
     def _format(self, names: list[str]) -> str:
         return quote(",".join(f"{name}:{self._separator}" for name in names) + "$")
@@ -215,7 +265,31 @@ class Slurm(SlurmJobWriter, Scheduler):
         return fields
 
 
-def _selection(job: JobStatus) -> str:
-    if job.tasks is None:
-        return job.id
-    return f"{job.id}_{job.tasks}" if job.size == 1 else f"{job.id}_[{job.tasks}]"
+def _selections(job: JobStatus) -> Iterator[str]:
+    """Yield the arguments that name exactly the job's tasks.
+
+    There are as few as can be, since Slurm keeps no record of pending tasks that are cancelled while others stay.
+    """
+    if job.tasks is None or job.size == 1:
+        yield job.id if job.tasks is None else f"{job.id}_{job.tasks}"
+        return
+    for part in job.tasks.split_text(_LONGEST_ARGUMENTS):
+        spans = (
+            (at, min(high, at + _WIDEST_RANGE - 1))
+            for low, high in part.ranges
+            for at in range(low, high + 1, _WIDEST_RANGE)
+        )
+        yield f"{job.id}_[{','.join(str(IndexSet([span])) for span in spans)}]"
+
+
+def _batches(arguments: Iterable[str]) -> Iterator[list[str]]:
+    """Group arguments into as many as fit one command."""
+    batch, length = list[str](), 0
+    for argument in arguments:
+        if batch and (len(batch) == 500 or length + len(argument) > _LONGEST_ARGUMENTS):
+            yield batch
+            batch, length = [], 0
+        batch.append(argument)
+        length += len(argument)
+    if batch:
+        yield batch

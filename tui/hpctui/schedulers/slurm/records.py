@@ -17,7 +17,6 @@ from msgspec import structs
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
-from hpctui.model.run import Stream
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.request import parse_seconds
@@ -48,7 +47,9 @@ def queued_job(fields: list[str]) -> JobStatus:
     """Parse the `QUEUE_FIELDS` of one squeue record."""
     (array, tasks, raw_id, native, why, code, submitted, start, end, limit, tres,
      user, queue, account, hosts, after, workdir, script, stdout, stderr, name) = fields  # fmt: skip
-    state, cause, reason = translate_state(native, why)
+    state, cause, reason = translate_state(native, why, queue)
+    if native == "REVOKED" and not _time(start):
+        state = State.PENDING
     indices, throttle = _tasks(tasks)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = _resources(tres)
@@ -72,7 +73,7 @@ def split_by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobSt
     groups = defaultdict(list)
     for row in rows:
         if len(row) == 3 and row[0] == job.id and row[1].isdecimal():
-            groups[translate_state(job.native_state, row[2])].append(int(row[1]))
+            groups[translate_state(job.native_state, row[2], job.queue)].append(int(row[1]))
     left = job.indices
     for (state, cause, reason), indices in groups.items():
         if tasks := left & IndexSet.of(indices):
@@ -154,26 +155,6 @@ def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:
             free_gpus=(_gpus(gres) - _gpus(used_gres)) * usable,
         )
     return list(found.values())
-
-
-def log_path(job: JobStatus, stream: Stream) -> str:
-    """Return the absolute path of a task's log, with Slurm's % patterns filled in; empty if not known."""
-    pattern = job.stderr if stream == "err" and job.stderr else job.stdout
-    if not pattern:
-        return ""
-    if "\\" in pattern:
-        return posixpath.join(job.workdir, pattern.replace("\\", ""))
-    index = job.tasks.first if job.tasks else 4294967294
-    numbers = {"A": job.id, "a": index, "b": index % 10, "j": job.raw_id or job.id, "n": 0, "t": 0}
-    numbers["J"] = numbers["j"]
-    first_host = re.sub(r"\[([0-9]+)[^\]]*\]", r"\1", job.hosts).partition(",")[0]
-    texts = {"%": "%", "N": first_host, "s": "batch", "u": job.user, "x": job.name}
-
-    def fill(match: re.Match[str]) -> str:
-        width, letter = min(int(match[1] or 0), 10), match[2]
-        return str(numbers[letter]).zfill(width) if letter in numbers else texts.get(letter, match[0])
-
-    return posixpath.join(job.workdir, re.sub(r"%([0-9]*)(.)", fill, pattern))
 
 
 def _log_pattern(path: str, workdir: str, raw_id: str, *, in_array: bool) -> str:

@@ -108,7 +108,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
         "--mail-user": spec.email,
         "--mail-type": ",".join((spec.email_on or ()) if "--mail-type" in native else whole.mail_events).upper()
         or None,
-        "--array": attempt.tasks and f"{attempt.slots()}{f'%{whole.throttle}' if whole.throttle else ''}",
+        "--array": attempt.tasks and f"{attempt.slots().with_step()}{f'%{whole.throttle}' if whole.throttle else ''}",
     }
     # Native directives win, also where they are a script's own and stand above ours.
     overridden = native - {"--mail-type"}

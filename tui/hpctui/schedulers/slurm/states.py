@@ -56,10 +56,12 @@ _REASONS: list[tuple[str, State, Cause | None, str]] = [
     (".*Grp(?!.*Run).*(Minutes|Wall).*", _P, None, "the allocation has too little time left ({})"),
     ("(QOS|Assoc|Max).*", _P, None, "you or your group are at a limit; waits for other jobs to end ({})"),
 ]
+_FINAL_IN_EVERY_QUEUE = ("DependencyNeverSatisfied", "InvalidAccount", "InvalidQOS")
+"""Any other reason, for a job that may run in several queues, is that of the last one that Slurm tried."""
 
 
 @lru_cache(1024)
-def translate_state(native: str, reason: str) -> tuple[State, Cause | None, str]:
+def translate_state(native: str, reason: str, queue: str = "") -> tuple[State, Cause | None, str]:
     """Translate Slurm's state and pending reason into a state, a cause and a reason in plain words.
 
     sacct may add `by UID` to a state, or cut it short with a `+`.
@@ -67,18 +69,22 @@ def translate_state(native: str, reason: str) -> tuple[State, Cause | None, str]
     word, _, who = native.partition(" by ")
     if word.endswith("+") and len(fitting := [name for name in _BY_NAME if name.startswith(word[:-1])]) == 1:
         word = fitting[0]
+    if word == "REVOKED":
+        return State.RUNNING, None, "on another cluster of the federation"
     state = _BY_NAME.get(word, State.UNKNOWN)
     if state is State.UNKNOWN:
         return state, None, f"Slurm reports {native}"
     if state is not State.PENDING:
         return state, _CAUSES.get(word), f"by user {who}" if who else ""
     # squeue joins an array's pending tasks into one record, and their reasons with commas.
-    first, *others = map(_translate_reason, re.split(r",(?=[A-Za-z])", reason))
+    first, *others = (_translate_reason(each, queue) for each in re.split(r",(?=[A-Za-z])", reason))
     return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED_REASON)
 
 
-def _translate_reason(reason: str) -> tuple[State, Cause | None, str]:
+def _translate_reason(reason: str, queue: str) -> tuple[State, Cause | None, str]:
     for pattern, state, cause, words in _REASONS:
         if re.fullmatch(pattern, reason):
+            if cause is Cause.NEVER and "," in queue and reason not in _FINAL_IN_EVERY_QUEUE:
+                return state, None, f"does not fit one of its queues ({reason}); waits for the others"
             return state, cause, words.format(reason)
     return State.PENDING, None, reason

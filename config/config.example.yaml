@@ -6,7 +6,7 @@ clusters:
   perlmutter:
     host: pm                      # an alias from your ssh_config, or user@host
     ssh_config: ~/.ssh/config
-    transport: asyncssh           # or openssh: the system's ssh, which reuses a ControlMaster
+    transport: openssh            # the system's ssh, or asyncssh, the built-in one; chosen at each login if left out
     scheduler: slurm              # slurm, htcondor, lsf, pbs, torque or local; detected if left out
     site: perlmutter              # a shipped profile, or the path of your own, relative to this file
     workdir: $SCRATCH/runs        # ~ and $VARIABLES expand on the cluster

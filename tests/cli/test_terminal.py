@@ -1,13 +1,17 @@
 """The installed program in a real terminal."""
 
+import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support import sshd
 from tests.support.waiting import eventually
+from tests.ui.test_logging_in import write_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -70,3 +74,66 @@ def test_a_crash_restores_the_terminal_and_names_its_log(tmux, tmp_path):
     sees(tmux, "unexpected error", "errors.log", "exit 1")
     assert "Traceback" not in tmux("capture-pane", "-p")
     assert tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}") == "0 1 0\n"
+
+
+def start(tmux, tmp_path, arguments):
+    """Starts hpctui under a shell that reports its exit code and the terminal's modes, and returns its process id."""
+    program = f"sh -c 'echo $$ >pid; exec {sys.executable} -m hpctui {arguments}'"
+    report = 'code=$?; [ "$(stty -g)" = "$modes" ] && echo "restored, exit $code"; sleep 600'
+    tmux(
+        "new-session",
+        "-d",
+        "-x",
+        "80",
+        "-y",
+        "24",
+        "sh",
+        "-c",
+        f"ulimit -c 0; trap : INT; modes=$(stty -g); {program}; {report}",
+    )
+    return int(eventually(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text()))
+
+
+def ends_cleanly(tmux, number):
+    sees(tmux, f"restored, exit {128 + number}")
+    assert "Traceback" not in tmux("capture-pane", "-p", "-S-")
+    assert tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}") == "0 1 0\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT])
+@pytest.mark.parametrize("command", ["", "status"])
+def test_a_signal_at_a_prompt_restores_the_terminal_and_sends_no_answer(tmux, tmp_path, command, number):
+    with sshd.started(tmp_path, code="1", banner="Authorised users only\n") as server:
+        write_settings(server, transport="openssh" if number in (signal.SIGHUP, signal.SIGINT) else "asyncssh")
+        pid = start(tmux, tmp_path, command)
+        sees(tmux, "Authorised users only", "One-time code:")
+        os.kill(pid, number)
+        ends_cleanly(tmux, number)
+        eventually(lambda: server.idle)
+        assert server.refusals == 0
+
+
+def test_a_signal_ends_the_editor_with_the_dashboard(tmux, tmp_path, monkeypatch):
+    (tmp_path / "editor").write_text(
+        "trap 'stty echo; touch ended; exit' TERM; stty -echo; echo editing; while :; do sleep 0.1; done"
+    )
+    monkeypatch.setenv("VISUAL", "sh editor")
+    (tmp_path / "a.yaml").write_text("run: 'true'\n")
+    pid = start(tmux, tmp_path, "-c local compose a.yaml")
+    sees(tmux, "#LOCAL")
+    tmux("send-keys", "e")
+    sees(tmux, "editing")
+    os.kill(pid, signal.SIGTERM)
+    ends_cleanly(tmux, signal.SIGTERM)
+    assert (tmp_path / "ended").exists()
+
+
+def test_closing_the_terminal_ends_the_dashboard_and_its_login(tmux, tmp_path):
+    with sshd.started(tmp_path, push="Enter 482 in your app") as server:
+        write_settings(server)
+        start(tmux, tmp_path, "")
+        sees(tmux, "Enter 482 in your app")
+        server.approve()
+        sees(tmux, "watched")
+        tmux("kill-server")
+        eventually(lambda: server.idle)

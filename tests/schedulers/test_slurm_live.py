@@ -99,8 +99,16 @@ def test_a_log_that_was_written_again_after_its_job_is_not_cleaned(slurm, sbatch
     eventually(lambda: int(slurm.sh("date +%s")) > int(end))
     slurm.sh(f"scancel {later}")
     assert (offered(first), offered(later)) == ([], [f"{slurm.workdir}/out.txt"])
+    # Invented: a stat that takes only BSD's flags.
+    bsd = """stat() { [[ $1 == -f && $2 == '%m %N' ]] && command stat -c '%Y %n' "${@:3}"; }"""
+    slurm.configure(setup=[bsd])
+    assert offered(later) == [f"{slurm.workdir}/out.txt"]
     slurm.sh("touch -d '1 hour' out.txt")
-    assert offered(later) == []
+    for setup in ([], [bsd]):
+        slurm.configure(setup=setup)
+        assert offered(later) == []
+    slurm.configure(setup=["stat() { false; }"])
+    assert "`stat` cannot tell" in hpctui("clean", "--yes", later, code=1).stderr
 
 
 def test_case_1_and_2_delimiters_and_line_breaks_in_fields(slurm, sbatch):

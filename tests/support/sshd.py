@@ -11,7 +11,7 @@ import os
 import threading
 import warnings
 from asyncio.subprocess import PIPE
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from hpctui.model.settings import ClusterSettings
 
@@ -28,6 +28,11 @@ class Answers:
         self.answers = list(answers)
         self.trust = trust
         self.questions = []
+        self.notices = []
+
+    def show(self, notice):
+        self.notices.append(notice.text)
+        return nullcontext()
 
     async def ask(self, question):
         self.questions.append(question)
@@ -39,9 +44,17 @@ class Answers:
 
 
 class Server:
-    """It wants the key in `identity`; then `code` as well, if given; or else only `password`."""
+    """It wants the key in `identity`; then `code` or a `push` as well, if given; or else only `password`.
 
-    def __init__(self, folder, name, loop, *, code=None, password=None, max_sessions=10):
+    `push` is the text of a challenge with no prompt, which passes once `approve` is called.
+    """
+
+    def __init__(self, folder, name, loop, *, code=None, password=None, push=None, banner=None, max_sessions=10):
+        self.push, self.banner = push, banner
+        self.pushes = 0
+        self.stalls = False
+        """Whether it hangs up on a good key, as after a push that it told nothing of."""
+        self._approvals = asyncio.Semaphore(0)
         self.name, self.code, self.password, self.max_sessions = name, code, password, max_sessions
         self.connections = self.logins = self.refusals = 0
         """How many TCP connections, finished logins, and wrong passwords or codes it has seen."""
@@ -80,6 +93,10 @@ class Server:
     def present(self, *host_keys, **options):
         """Shows these host keys from now on. Each is a key, or a key and its certificate."""
         self._listener.update(server_host_keys=list(host_keys), **options)
+
+    def approve(self):
+        """Approves one push, now or when it comes."""
+        self._loop.call_soon_threadsafe(self._approvals.release)
 
     def cut(self):
         """Drops every connection without a goodbye."""
@@ -171,12 +188,19 @@ class _Visit(asyncssh.SSHServer):
         self.server._open.discard(self.connection)
 
     async def step_passed(self):
-        if self.server.code and not self.key_shown:
+        if self.server.stalls:
+            self.connection.abort()
+        elif (self.server.code or self.server.push is not None) and not self.key_shown:
             self.key_shown = True
             self.connection.send_userauth_failure(True)
         else:
             self.server.logins += 1
             await self.succeed()
+
+    def begin_auth(self, username):
+        if self.server.banner:
+            self.connection.send_auth_banner(self.server.banner)
+        return True
 
     def session_wanted(self, packet):
         if len(self.connection._channels) >= self.server.max_sessions:
@@ -199,9 +223,14 @@ class _Visit(asyncssh.SSHServer):
         return self.key_shown
 
     def get_kbdint_challenge(self, username, lang, submethods):
+        if self.server.push is not None:
+            self.server.pushes += 1
+            return "", self.server.push, "", []
         return "", "Look at your token.", "", [("One-time code: ", False)]
 
-    def validate_kbdint_response(self, username, responses):
+    async def validate_kbdint_response(self, username, responses):
+        if self.server.push is not None:
+            return await self.server._approvals.acquire()
         return self.check(list(responses) == [self.server.code])
 
     def check(self, right):

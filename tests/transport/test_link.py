@@ -38,9 +38,9 @@ class Hesitant(Answers):
 def test_making_a_link_does_not_import_asyncssh():
     program = """
 import sys
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 from hpctui.transport.link import Link
-Link(Cluster(host="x"), None)
+Link(ClusterSettings(host="x"), None)
 assert "asyncssh" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -187,14 +187,14 @@ async def test_the_time_that_the_user_takes_is_not_held_against_the_server():
             await asyncio.sleep(0.05)
             return "1"
 
-    interview = prompts.Interview(Slow(), lambda: None)
+    interview = prompts.Interview(Slow())
     async with interview.deadline(0.01):
         assert await interview.ask("login", "Code:") == "1"
 
 
 async def test_a_question_holds_nothing_that_a_terminal_would_obey():
     user = Answers("1")
-    await prompts.Interview(user, lambda: None).ask("login", "Welcome\r\n\x1b[2JCode: ")
+    await prompts.Interview(user).ask("login", "Welcome\r\n\x1b[2JCode: ")
     assert user.questions == [prompts.Question("login", "Welcome\n␛[2JCode:", True)]
 
 

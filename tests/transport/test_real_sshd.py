@@ -167,7 +167,7 @@ async def test_the_agent(node, cluster, link_to, agent, tmp_path, monkeypatch):
     assert user.questions == []
 
 
-@pytest.mark.parametrize("transport", ["openssh"])
+@pytest.mark.parametrize("transport", ["openssh", None])
 async def test_the_users_own_master_is_used_and_left_running(node, cluster, link_to, sockets):
     settings = cluster("ControlMaster auto", f"ControlPath {sockets}/%C", "ControlPersist 600")
     link = link_to(settings)

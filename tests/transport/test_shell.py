@@ -303,10 +303,10 @@ async def test_being_killed_leaves_no_process(place, sockets, monkeypatch):
     cluster = place.cluster()
     program = f"""
 import asyncio
-from hpctui.model.settings import Cluster
+from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command
 from hpctui.transport.link import Link
-cluster = Cluster(host={cluster.host!r}, ssh_config={cluster.ssh_config!r}, transport={cluster.transport!r})
+cluster = ClusterSettings(host={cluster.host!r}, ssh_config={cluster.ssh_config!r}, transport={cluster.transport!r})
 asyncio.run(Link(cluster, None).run(Command({SLEEPER!r})))
 """
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as client:

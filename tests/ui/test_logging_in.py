@@ -141,3 +141,29 @@ async def test_where_two_schedulers_answer_the_user_is_asked(testbed, use_cluste
         await screen.press("enter")
         await screen.sees("● test", "Saved test")
     assert yaml.safe_load(config_path(None).read_text())["clusters"]["test"]["scheduler"] == "slurm"
+
+
+async def test_a_push_is_shown_while_it_waits_and_repeated_only_by_a_key(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpctui.ui.dialogs.login.NOTICE_LINGER", 0)
+    with sshd.started(tmp_path, push="Enter [b]482 in your app") as server:
+        write_settings(server, poll="1s")
+        async with dashboard() as screen:
+            for pushes in (1, 2):
+                await screen.sees("Logging in to login", "Enter [b]482 in your app")
+                server.approve()
+                await screen.sees("● far")
+                await screen.no_longer_sees("482")
+                server.cut()
+                await screen.sees("ctrl+r to log in")
+                assert server.pushes == pushes
+                await screen.press("ctrl+r")
+
+
+async def test_a_long_banner_does_not_hide_the_question(tmp_path):
+    with sshd.started(tmp_path, code="111222", banner="a rule\n" * 60 + "the last rule\n") as server:
+        write_settings(server)
+        async with dashboard(size=(80, 24)) as screen:
+            await screen.sees("the last rule", "One-time code:")
+            await screen.no_longer_sees("Logging in to")
+            await answer(screen, "login", "111222")
+            await screen.sees_row("watched")

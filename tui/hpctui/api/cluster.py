@@ -15,7 +15,7 @@ from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, rende
 from hpctui.files.workflow import WorkflowFile
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import BadInput
-from hpctui.model.prompts import Question
+from hpctui.model.prompts import Question, log_notice
 from hpctui.model.results import Check
 
 AnswerFunction = Callable[[str], str | None]
@@ -105,6 +105,8 @@ class AsyncCluster:
 
 class _FunctionPrompter:
     """Puts a login's questions to a function, which may block."""
+
+    show = staticmethod(log_notice)
 
     def __init__(self, ask: AnswerFunction) -> None:
         self._ask = ask

@@ -11,7 +11,7 @@ from hpctui.api.targets import resolve
 from hpctui.cli.options import parsed, targets_argument, with_client
 from hpctui.cli.output import say
 from hpctui.cli.progress import follow, report_submission
-from hpctui.cli.terminal import interactive
+from hpctui.cli.terminal import confirm, interactive
 from hpctui.model.errors import Refused
 from hpctui.model.job import ControlAction
 from hpctui.model.results import FILE_KINDS
@@ -86,7 +86,7 @@ async def clean(
     if not yes and not interactive():
         raise Refused("nothing was removed: there is no terminal to ask on; add --yes")
     question = f"Remove {plural(len(paths), 'file')}" + f" and forget {plural(len(folders), 'run')}" * forget + "?"
-    if not yes and not click.confirm(question, err=True):
+    if not yes and not confirm(question):
         raise Refused("nothing was removed")
     say(f"removed {plural(len(await plan.remove_files()), 'file')}")
     for line in await plan.forget_runs():

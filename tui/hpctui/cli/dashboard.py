@@ -20,6 +20,7 @@ from hpctui.api.controlling import control_selections
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
+from hpctui.cli.signals import run_until_signal
 from hpctui.cli.terminal import interactive
 from hpctui.model.errors import BadInput, Error
 from hpctui.model.selection import Selection
@@ -35,7 +36,7 @@ def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
             await _run_dashboard(client, **arguments)
 
     _require_terminal()
-    asyncio.run(run())
+    run_until_signal(run())
     return 0
 
 
@@ -72,9 +73,15 @@ async def _run_dashboard(client: Client, **arguments: Any) -> None:
     gc.freeze()
     gc.enable()
     app = module.Dashboard(client, **arguments)
-    await app.run_async()
-    for task in first_polls:
-        task.cancel()
+    running = asyncio.create_task(app.run_async())
+    try:
+        await asyncio.shield(running)
+    finally:
+        if not running.done():  # a signal: only the app's own way out restores the terminal
+            app.exit()
+            await running
+        for task in first_polls:
+            task.cancel()
     if app.crash:
         raise app.crash
 
@@ -116,7 +123,7 @@ def demo(options: CommonOptions) -> None:
                 snapshot = client.monitor(BUILT_IN_SCHEDULER).snapshot
                 await control_selections(client, "cancel", [Selection.of_run(snapshot, run) for run in snapshot.runs])
 
-    asyncio.run(run())
+    run_until_signal(run())
     say(f"The demo's jobs are stopped, and its files are in {scratch}")
 
 

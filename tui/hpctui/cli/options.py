@@ -1,6 +1,5 @@
 """The options, arguments and decorators that the commands share."""
 
-import asyncio
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from hpctui.api.client import Client
+from hpctui.cli.signals import run_until_signal
 from hpctui.cli.terminal import terminal_prompter
 from hpctui.model.scalar import Scalar
 
@@ -49,7 +49,7 @@ def with_client(function: Callable[..., Awaitable[int | None]]) -> Callable[...,
             async with Client(options.config, options.cluster, terminal_prompter()) as client:
                 return await function(client, **arguments)
 
-        return asyncio.run(run())
+        return run_until_signal(run())
 
     return wrapper
 

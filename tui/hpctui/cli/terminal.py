@@ -2,10 +2,12 @@
 
 import getpass
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 
-from hpctui.model.prompts import Question
+from hpctui.cli.signals import open_prompt
+from hpctui.model.prompts import Notice, Question
 
 
 class TerminalPrompter:
@@ -18,18 +20,31 @@ class TerminalPrompter:
         """Return the user's answer, or None if they give up."""
         prompt = f"({question.host}) {question.text}"
         try:
-            if question.secret:
-                return getpass.getpass(f"{prompt} ")
-            return str(click.prompt(prompt, prompt_suffix=" ", default="", show_default=False, err=True))
-        except (EOFError, click.Abort):
+            with open_prompt():
+                if question.secret:
+                    return getpass.getpass(f"{prompt} ")
+                return str(click.prompt(prompt, prompt_suffix=" ", default="", show_default=False, err=True))
+        except (EOFError, KeyboardInterrupt, click.Abort):
+            click.echo(err=True)
             return None
 
     async def confirm(self, question: Question) -> bool:
         """Return whether the user answers yes."""
         try:
-            return click.confirm(question.text, err=True)
+            return confirm(question.text)
         except click.Abort:
             return False
+
+    def show(self, notice: Notice) -> AbstractContextManager[object]:
+        """Print a notice on stderr."""
+        click.echo(str(notice), err=True)
+        return nullcontext()
+
+
+def confirm(question: str) -> bool:
+    """Return whether the user answers yes. A signal or the end of the input raises click.Abort."""
+    with open_prompt():
+        return click.confirm(question, err=True)
 
 
 def interactive() -> bool:

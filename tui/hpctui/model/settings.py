@@ -18,7 +18,7 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     host: SingleLine | None = None
     ssh_config: SingleLine | None = None
-    transport: Literal["asyncssh", "openssh"] = "asyncssh"
+    transport: Literal["asyncssh", "openssh"] | None = None
     scheduler: str | None = None
     site: SingleLine | None = None
     workdir: SingleLine | None = None

@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -171,13 +172,15 @@ def _logs_in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]
 
 
 async def _rewritten_files(session: ClusterSession, ends: Mapping[str, float]) -> set[str]:
-    """Return the files that were written well after their job's end, and so hold something else."""
+    """Return the files that may hold something else: those written well after their job's end, or of unknown date."""
     if not (paths := list(ends)):
         return set()
-    lines = [f"stat --printf '%Y %n\\0' -- {words(paths[at : at + 100])}" for at in range(0, len(paths), 100)]
+    lines = ["if stat -c %Y / &>/dev/null; then set -- -c '%Y %n'; else set -- -f '%m %N'; fi"]  # GNU's, or BSD's
+    lines += (f'stat "$@" -- {words(paths[at : at + 100])}' for at in range(0, len(paths), 100))
     reply = await session.run(script_via_stdin(lines, "date the files to clean"), slow=True)
-    written = (entry.partition(" ") for entry in reply.text.split("\0")[:-1])
-    return {path for time, _, path in written if int(time) > ends.get(path, 0) + CLOCK_SLACK}
+    if not (written := re.findall(r"(?ms)^(\d+) (/.*?)\n(?=\d+ /|\Z)", reply.text)):
+        raise Refused(f"nothing was removed, as `stat` cannot tell when the logs were written: {reply.error_message}")
+    return set(paths) - {path for time, path in written if int(time) <= ends.get(path, 0) + CLOCK_SLACK}
 
 
 def _cd_command(folder: str, runs: Sequence[PlannedRun]) -> str:

@@ -40,8 +40,8 @@ async def run_checks(session: ClusterSession) -> AsyncIterator[Check]:
         try:
             yield Check(step, await check(session))
         except Error as error:
-            if isinstance(error, LoginFailed):
-                remedy += "; for Kerberos or a ControlMaster, set `transport: openssh`"
+            if isinstance(error, LoginFailed) and session.settings.transport != "openssh":
+                remedy += "; if it works already, set `transport: openssh`"
             yield Check(step, str(error), error, remedy, optional=step == "history")
             if step in ("login", "scheduler"):
                 return

@@ -1,8 +1,9 @@
-"""Runs a program that is, or may start, the system's ssh, and brings ssh's questions to the user."""
+"""Runs a program that is, or may start, the system's ssh, and brings ssh's questions and notices to the user."""
 
 import asyncio
 import json
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -12,8 +13,10 @@ from pathlib import Path
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.shell import words
+from hpctui.transport.host_config import HostConfig
 from hpctui.transport.process import Subprocess, last_stderr_lines
 from hpctui.transport.prompts import Interview
+from hpctui.transport.ssh_log import REFUSAL, SshLog
 
 _ASKPASS_SCRIPT = """
 import json, os, socket, sys
@@ -24,7 +27,20 @@ answer = line.makefile("rb").read()
 os.write(1, answer)
 sys.exit(not answer)
 """
-_REFUSALS = ("Permission denied (", "Host key verification failed", "authentication failures", "Authentication failed")
+# Stands for ssh on the program's PATH, since ssh passes few of its options on to a jump host's, and none to one in a
+# ProxyCommand. -q would silence the log. Under its bare name, ssh looks on the PATH for the ssh of a jump host.
+_SSH_SCRIPT = """#!/usr/bin/env bash
+for word; do
+    shift
+    case $word in -q) ;; -q*) set -- "$@" "-${{word#-q}}" ;; *) set -- "$@" "$word" ;; esac
+done
+exec -a ssh {ssh} "$@"
+"""
+
+
+def watching_options(interview: Interview) -> list[str]:
+    """Return the options with which ssh logs each step, and starts no challenge in a login that nobody asked for."""
+    return ["-oLogLevel=DEBUG1", *([] if interview.attended else ["-oBatchMode=yes"])]
 
 
 class AskpassProgram:
@@ -34,9 +50,11 @@ class AskpassProgram:
     """
 
     _process: Subprocess
+    _reading: asyncio.Task[None]
 
-    def __init__(self, host: str, interview: Interview, cleanup: AsyncExitStack) -> None:
-        self._host = host
+    def __init__(self, destination: HostConfig, interview: Interview, cleanup: AsyncExitStack) -> None:
+        self._host = destination.alias
+        self._log = SshLog(self._host, interview, banners=destination.shows_banner)
         self._interview = interview
         self._cleanup = cleanup
         self._failure: Exception | None = None
@@ -52,22 +70,39 @@ class AskpassProgram:
         self._cleanup.callback((await asyncio.start_unix_server(self._take_question, address)).close)
         # Before 8.4, ssh ignores SSH_ASKPASS_REQUIRE and wants a DISPLAY.
         env = {"DISPLAY": ":0", **os.environ, "SSH_ASKPASS": str(program), "SSH_ASKPASS_REQUIRE": "force"}
+        env["PATH"] = f"{self._wrap_ssh()}:{env.get('PATH', os.defpath)}"
         self._process = await Subprocess.start(*command, env=env, wire=wire)
+        self._reading = asyncio.create_task(self._read_log())
+        self._cleanup.callback(self._reading.cancel)
         self._cleanup.push_async_callback(self._stop)
         return self._process
 
     async def failure(self) -> Exception | None:
         """End the program, and return the reason why it gave no connection, if one is known."""
         await self._stop()
-        stderr = await self._process.stderr.read()
-        said = stderr.decode(errors="replace")
+        await self._reading
+        said = "\n".join(self._log.lines)
         if self._failure:
             return self._failure
         if "IDENTIFICATION HAS CHANGED" in said:
             return LoginFailed(f"a host key on the way to {self._host} has changed; `ssh {self._host}` says which")
-        if refusals := [line for line in said.splitlines() if any(phrase in line for phrase in _REFUSALS)]:
-            return LoginFailed(f"can't log in to {self._host}: {last_stderr_lines(refusals[-1].encode())}")
-        return Unreachable(f"can't reach {self._host}: {last_stderr_lines(stderr, 3)}") if said.strip() else None
+        if refusals := [line for line in said.splitlines() if REFUSAL.search(line)]:
+            ticket = "; is your Kerberos ticket valid (`klist`)?" if "(gssapi" in refusals[-1] else ""
+            return LoginFailed(f"can't log in to {self._host}: {last_stderr_lines(refusals[-1].encode())}{ticket}")
+        return Unreachable(f"can't reach {self._host}: {last_stderr_lines(said.encode(), 3)}") if said.strip() else None
+
+    def _wrap_ssh(self) -> Path:
+        """Return a folder with an `ssh` that adds the watching options."""
+        options = watching_options(self._interview)
+        wrapper = self.folder / "bin" / "ssh"
+        wrapper.parent.mkdir()
+        wrapper.write_text(_SSH_SCRIPT.format(ssh=words([shutil.which("ssh") or "/usr/bin/ssh", *options])))
+        wrapper.chmod(0o700)
+        return wrapper.parent
+
+    async def _read_log(self) -> None:
+        while chunk := await self._process.stderr.read(1 << 20):
+            self._log.feed(chunk.decode(errors="replace"))
 
     async def _stop(self) -> None:
         self._process.send_signal(signal.SIGTERM)
@@ -92,8 +127,13 @@ class AskpassProgram:
 
     async def _answer(self, kind: str | None, text: str) -> str | None:
         if kind == "none":  # A notice, such as "touch your key".
+            self._interview.note_person()
+            self._interview.tell(self._host, text)
+            return None
+        if text.startswith("Enter passphrase") and not self._interview.possible:  # ssh goes on to its next key.
             return None
         if kind == "confirm":
+            self._interview.note_person()
             return "yes" if await self._interview.confirm(self._host, text) else None
         if "continue connecting (yes/no" in text:
             await self._interview.trust(self._host, text.rpartition(" (yes/no")[0] + "?")

@@ -54,7 +54,7 @@ _hpctui_run() {
         if [[ $3 == 0 ]]; then
             (_hpctui_eval "$2")
         else
-            builtin printf %s "${_hpctui_input:1}" | "$_hpctui_base64" --decode | (_hpctui_eval "$2")
+            builtin printf %s "${_hpctui_input:1}" | "$_hpctui_base64" "$_hpctui_decode" | (_hpctui_eval "$2")
         fi
         _hpctui_end "$1" $?
         # What the script left in its group would outlive us, and write into later replies.
@@ -67,3 +67,7 @@ _hpctui_run() {
 _hpctui_group=none
 _hpctui_head=$(type -P head)
 _hpctui_base64=$(type -P base64)
+# BusyBox has only the short flag, and older macOS only the long one. With the wrong one, a script would get no input.
+for _hpctui_decode in --decode -d ''; do
+    [[ $(builtin printf b2s= | "$_hpctui_base64" "$_hpctui_decode") == ok ]] && break
+done

@@ -68,9 +68,20 @@ class HostConfig(Struct, frozen=True):
     def agent(self) -> str:
         """The path of the ssh agent's socket, or empty text if there is none."""
         value = self.options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
-        if value == "SSH_AUTH_SOCK" or value.startswith("$"):
+        if re.fullmatch(r"SSH_AUTH_SOCK|\$\w+|\$\{\w+\}", value):
             return os.environ.get(value.strip("${}"), "")
-        return "" if value == "none" else value
+        # Before 8.4, `ssh -G` leaves it unexpanded.
+        return next(map(str, self.files("identityagent")), "")
+
+    @property
+    def kerberos(self) -> bool:
+        """Whether ssh would try Kerberos."""
+        return "yes" in (self.get("gssapiauthentication"), self.get("gssapikeyexchange"))
+
+    @property
+    def shows_banner(self) -> bool:
+        """Whether ssh would show the server's banner."""
+        return self.get("loglevel").upper() not in ("QUIET", "SILENT", "FATAL", "ERROR")
 
     def algorithms(self, key: str, supported: list[bytes]) -> list[str]:
         """Return the algorithms that an option lists, without those that are not supported."""

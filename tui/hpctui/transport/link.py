@@ -1,37 +1,40 @@
 """The one login to a cluster, made when it is first needed and shared by everything that runs there."""
 
 import asyncio
-import importlib
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.prompts import Prompter
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
-from hpctui.transport import local
-from hpctui.transport.login import Login
+from hpctui.transport import choice, local
+from hpctui.transport.login import Login, NoShell
 from hpctui.transport.prompts import Interview
 from hpctui.transport.shell import Shell
+
+MAX_BROKEN_LOGINS = 3
+"""Logins in a row that may reach a server and give no shell. Each may have sent a push that nothing tells of."""
 
 
 class Link:
     """Runs commands on one cluster, and logs in when that is needed.
 
-    It keeps one login with up to two shells: the main one, and one for slow commands. After a login that failed or
-    needed an answer, the next one waits for `allow_login`.
+    It keeps one login with up to two shells: the main one, and one for slow commands. After a login that was refused
+    or needed a person, the next one waits for `allow_login`. Any other is repeated, but with keys alone.
     """
 
     def __init__(self, cluster: ClusterSettings, prompter: Prompter | None) -> None:
         self._cluster = cluster
         self._place = cluster.host or "this machine"
-        self._interview = Interview(prompter, self._note_answer)
+        self._prompter = prompter
         self._login: Login | None = None
         self._main_shell: asyncio.Task[Shell] | None = None
         self._slow_shell: asyncio.Task[Shell] | None = None
         self._shells: list[Shell] = []
         self._login_blocked: str | None = None
         """Why the next login has to wait for the user."""
-        self._login_allowed = False
+        self._login_allowed = True
+        self._broken_logins = 0
         self._closed = False
 
     @property
@@ -80,20 +83,31 @@ class Link:
         return opening.result()
 
     async def _open_main_shell(self) -> Shell:
-        allowed, self._login_allowed = self._login_allowed, False
+        attended, self._login_allowed = self._login_allowed, False
+        if attended:
+            self._broken_logins = 0
+        if self._broken_logins >= MAX_BROKEN_LOGINS:
+            raise LoginFailed(f"{MAX_BROKEN_LOGINS} logins in a row to {self._place} broke off, so no more are tried")
+        try:
+            shell = await self._log_in_and_open(attended)
+        except NoShell:
+            self._broken_logins += bool(self._cluster.host)
+            raise
+        self._broken_logins = 0
+        return shell
+
+    async def _log_in_and_open(self, attended: bool) -> Shell:
         if self._login and await self._login.alive():
             await self._close_shells([shell for shell in self._shells if not shell.alive])
             return await self._open(self._login, reopening=True)
-        await self._disconnect()
-        if self._login_blocked and not allowed:
-            raise LoginFailed(self._login_blocked)
-        self._login_blocked = None
+        login = await self._log_in(attended, borrow=True)
         try:
-            self._login = await self._log_in()
-        except LoginFailed as error:
-            self._login_blocked = str(error)
-            raise
-        return await self._open(self._login)
+            return await self._open(login)
+        except NoShell:
+            if not login.borrowed:
+                raise
+        # The user's master may have no session to spare, and then ssh too logs in anew.
+        return await self._open(await self._log_in(attended, borrow=False))
 
     async def _open_slow_shell(self, main_shell: Shell) -> Shell:
         """Open the shell for slow commands, or return the main one if no second one can be had."""
@@ -117,18 +131,26 @@ class Link:
             raise
         return shell
 
-    async def _log_in(self) -> Login:
-        cluster = self._cluster
-        if cluster.host is None:
-            return local.LocalLogin()
-        # Importing asyncssh takes long enough to stall the screen.
-        name = "builtin.login" if cluster.transport == "asyncssh" else "openssh"
-        module = await asyncio.to_thread(importlib.import_module, f"hpctui.transport.{name}")
-        login: Login = await module.log_in(cluster.host, cluster.ssh_config, self._interview)
-        return login
-
-    def _note_answer(self) -> None:
-        self._login_blocked = f"the connection to {self._place} is down, and logging in again needs your answer"
+    async def _log_in(self, attended: bool, *, borrow: bool) -> Login:
+        await self._disconnect()
+        if self._login_blocked and not attended:
+            raise LoginFailed(self._login_blocked)
+        self._login_blocked = None
+        needs_user = f"the connection to {self._place} is down, and logging in again needs your answer"
+        with closing(Interview(self._prompter, attended=attended)) as interview:
+            try:
+                self._login = await choice.log_in(self._cluster, interview, borrow=borrow)
+            except LoginFailed as error:
+                self._login_blocked = str(error) if attended else f"{needs_user} ({error})"
+                raise LoginFailed(self._login_blocked) from error
+            except Unreachable as error:
+                self._broken_logins += interview.authenticating
+                if interview.needed_person:
+                    self._login_blocked = f"{error}; logging in again needs your answer"
+                raise
+        if interview.needed_person:
+            self._login_blocked = needs_user
+        return self._login
 
     async def _close_shells(self, shells: list[Shell]) -> None:
         await asyncio.gather(*(shell.close() for shell in shells))

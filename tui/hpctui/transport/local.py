@@ -12,6 +12,8 @@ from hpctui.transport.process import Subprocess
 class LocalLogin:
     """The `Login` for this machine, which needs no connection."""
 
+    borrowed = False
+
     async def open(self) -> Subprocess:
         return await Subprocess.start(*LOGIN_SHELL)
 

@@ -2,11 +2,21 @@
 
 from typing import Protocol
 
+from hpctui.model.errors import LoginFailed, Unreachable
+
 LOGIN_SHELL = ("bash", "-l", "-s")
 """The command that starts bash. It has only plain words, which tcsh, zsh and fish pass on unchanged."""
 
 LOGIN_TIMEOUT = 60
 """Seconds that a server may take over one step of a login."""
+
+
+class KerberosWanted(LoginFailed):
+    """The built-in client was refused by a server that takes Kerberos, which only the system's ssh speaks."""
+
+
+class NoShell(Unreachable):
+    """The login went through, but its shell did not start."""
 
 
 class ByteSource(Protocol):
@@ -36,6 +46,9 @@ class Channel(Protocol):
 
 class Login(Protocol):
     """One authenticated connection to a machine, on which shells can be opened."""
+
+    borrowed: bool
+    """Whether it is a connection that the user opened."""
 
     async def open(self) -> Channel:
         """Start a login shell, and return its channel."""

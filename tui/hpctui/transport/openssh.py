@@ -4,8 +4,8 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
-from hpctui.transport.askpass import AskpassProgram
-from hpctui.transport.host_config import HostConfig, resolve, ssh_command
+from hpctui.transport.askpass import AskpassProgram, watching_options
+from hpctui.transport.host_config import HostConfig, ssh_command
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
@@ -24,11 +24,12 @@ _PLAIN = ("-T", "-x", "-a", *_options(ClearAllForwardings="yes", RemoteCommand="
 class MasterLogin:
     """The `Login` that opens its shells through the socket of an ssh ControlMaster."""
 
-    def __init__(self, host: str, ssh_config: str | None, socket: str, cleanup: AsyncExitStack) -> None:
+    def __init__(self, host: str, ssh_config: str | None, socket: str, cleanup: AsyncExitStack | None) -> None:
+        self.borrowed = cleanup is None
         self._host = host
         self._ssh_config = ssh_config
         self._socket = socket.replace("%", "%%")
-        self._cleanup = cleanup
+        self._cleanup = cleanup or AsyncExitStack()
 
     async def open(self) -> Subprocess:
         # When the master is refused a session, ssh would log in anew. A proxy that fails prevents it.
@@ -46,16 +47,18 @@ class MasterLogin:
         return ssh_command(self._host, self._ssh_config, "-S", self._socket, *options)
 
 
-async def log_in(host: str, ssh_config: str | None, interview: Interview) -> MasterLogin:
-    """Return the user's own master for the host if one is up, or else log in and start ours."""
-    destination = await resolve(host, ssh_config)
-    if socket := destination.get("controlpath"):
-        theirs = MasterLogin(host, ssh_config, socket, AsyncExitStack())
-        if await theirs.alive():
-            return theirs
+async def users_master(destination: HostConfig, ssh_config: str | None) -> MasterLogin | None:
+    """Return the user's own master for a host, if one is up."""
+    socket = destination.get("controlpath")
+    master = MasterLogin(destination.alias, ssh_config, socket, None)
+    return master if socket and await master.alive() else None
+
+
+async def log_in(host: str, destination: HostConfig, ssh_config: str | None, interview: Interview) -> MasterLogin:
+    """Log in, and return a master of our own."""
     cleanup = AsyncExitStack()
     try:
-        program = AskpassProgram(host, interview, cleanup)
+        program = AskpassProgram(destination, interview, cleanup)
         ready = program.folder / "master"
         master = MasterLogin(host, ssh_config, str(ready), cleanup)
         process = await program.start(*_END_WITH_STDIN, *master.command(*_login_options(destination, interview)))
@@ -80,4 +83,5 @@ def _login_options(destination: HostConfig, interview: Interview) -> list[str]:
         ServerAliveInterval=destination.keepalive,
         StrictHostKeyChecking=destination.host_key_checking,
     )
-    return ["-N", *_PLAIN, *options, *([] if interview.possible else _options(BatchMode="yes"))]
+    # Also given here, as a temporary folder may not allow the programs in it to run.
+    return ["-N", *_PLAIN, *options, *watching_options(interview)]

@@ -10,7 +10,7 @@ from importlib.resources import files
 from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
-from hpctui.transport.login import ByteSource, Channel
+from hpctui.transport.login import ByteSource, Channel, NoShell
 from hpctui.transport.process import last_stderr_lines
 
 REPLY_LIMIT = 128 << 20
@@ -106,14 +106,14 @@ class Shell:
         # On a line of its own, as aliases are expanded when a line is read.
         self._channel.write(b"\\set +euvx; \\shopt -u expand_aliases; \\trap - DEBUG ERR\n" + _FRAMES.encode())
         try:
-            tools = await self._source("[[ $_hpctui_head && $_hpctui_base64 ]]")
+            tools = await self._source("[[ $_hpctui_head && $_hpctui_decode ]]")
         except TimeoutError:
-            raise Unreachable(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
+            raise NoShell(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not tools:
             cause = last_stderr_lines(self._stderr) or "does the login profile exit, or read its input?"
-            raise Unreachable(f"bash ended as it started on {self._place}: {cause}")
+            raise NoShell(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
-            raise Unreachable(f"head and base64 are not on the login PATH of {self._place}")
+            raise Unreachable(f"head and a base64 that decodes are not on the login PATH of {self._place}")
         for line in setup:
             failed = f"setup `{printable(line)}` failed on {self._place}"
             try:

@@ -16,17 +16,17 @@ from hpctui.transport.askpass import AskpassProgram
 from hpctui.transport.builtin.host_keys import HostKeys
 from hpctui.transport.builtin.sessions import BuiltinLogin, hang_up
 from hpctui.transport.builtin.user_keys import UserKeys
-from hpctui.transport.host_config import HostConfig, route
-from hpctui.transport.login import LOGIN_TIMEOUT
+from hpctui.transport.host_config import HostConfig
+from hpctui.transport.login import KerberosWanted
 from hpctui.transport.prompts import Interview
 
 CONNECT_TIMEOUT = 20
+_METHODS = "gssapi-with-mic,publickey,keyboard-interactive,password"
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 
 
-async def log_in(host: str, ssh_config: str | None, interview: Interview) -> BuiltinLogin:
-    """Log in to a host, through its jump hosts if it has any."""
-    hops = await route(host, ssh_config)
+async def log_in(hops: Sequence[HostConfig], interview: Interview) -> BuiltinLogin:
+    """Log in to the last of these hosts, through those before it."""
     async with AsyncExitStack() as cleanup:
         connection = None
         with closing(UserKeys(interview)) as user_keys:
@@ -50,7 +50,17 @@ class _Authenticator(asyncssh.SSHClient):
         self._interview = interview
         self._keys = keys
         self._tried: set[str] = set()
-        self._preamble = ""
+        self._last_key: SSHKeyPair | None = None
+        self._kerberos_offered = False
+
+    @property
+    def wants_kerberos(self) -> bool:
+        """Whether ssh would have tried Kerberos here, and the user has not been put to any trouble yet."""
+        return self._kerberos_offered and self._destination.kerberos and not self._tried
+
+    def connection_made(self, conn: SSHClientConnection) -> None:
+        # asyncssh has no callback that tells which methods a server offers.
+        conn.gss_mic_auth_requested = self._decline_kerberos  # type: ignore[method-assign]
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
         # The user can't be asked here: asyncssh does not await this method, and would take a coroutine for a yes.
@@ -62,10 +72,20 @@ class _Authenticator(asyncssh.SSHClient):
 
     def begin_auth(self, username: str) -> None:
         self.authenticating = True
-        self._interview.extend(LOGIN_TIMEOUT)
+        self._interview.authentication_began()
+
+    def auth_banner_received(self, msg: str, lang: str) -> None:
+        if self._destination.shows_banner:
+            self._interview.tell(self._destination.alias, msg)
+
+    def auth_completed(self) -> None:
+        self._interview.authentication_ended()
+        if self._last_key and self._last_key.algorithm.startswith(b"sk-"):  # A security key, which wants a touch.
+            self._interview.note_person()
 
     async def public_key_auth_requested(self) -> SSHKeyPair | None:
-        return await anext(self._keys, None)
+        self._last_key = await anext(self._keys, None)
+        return self._last_key
 
     async def password_auth_requested(self) -> str | None:
         if not self._first_try("password"):
@@ -79,18 +99,25 @@ class _Authenticator(asyncssh.SSHClient):
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
     ) -> list[str]:
-        # A challenge without prompts may hold the instructions for the next.
-        self._preamble += "".join(f"{text.strip()}\n" for text in (name, instructions) if text.strip())
+        preamble = "".join(f"{text.strip()}\n" for text in (name, instructions) if text.strip())
+        if not prompts:
+            self._interview.tell(self._destination.alias, preamble)
         answers = []
         for prompt, echo in prompts:
-            text, self._preamble = self._preamble + prompt, ""
+            text, preamble = preamble + prompt, ""
             answers.append(await self._interview.ask(self._destination.alias, text, secret=not echo))
         return answers
 
     def _first_try(self, method: str) -> bool:
+        """Whether to start a method that needs a person. Merely starting it may send a push."""
         first = method not in self._tried
         self._tried.add(method)
-        return first
+        self._interview.note_person()
+        return first and self._interview.attended
+
+    def _decline_kerberos(self) -> bool:
+        self._kerberos_offered = True
+        return False
 
 
 class _Hop:
@@ -144,7 +171,7 @@ class _Hop:
         command = self._destination.expand(self._destination.get("proxycommand"))
         if not command:
             return None, None
-        proxy = AskpassProgram(self._destination.alias, self._interview, cleanup)
+        proxy = AskpassProgram(self._destination, self._interview, cleanup)
         ours, theirs = socket.socketpair()
         cleanup.enter_context(ours)
         with theirs:
@@ -169,7 +196,7 @@ class _Hop:
             "client_keys": None,
             "pubkey_signature_algs": self._signature_algorithms,
             "gss_host": None,
-            "preferred_auth": destination.get("preferredauthentications", "publickey,keyboard-interactive,password"),
+            "preferred_auth": destination.get("preferredauthentications", _METHODS),
             "public_key_auth": destination.enabled("pubkeyauthentication"),
             "kbdint_auth": destination.enabled("kbdinteractiveauthentication"),
             "password_auth": destination.enabled("passwordauthentication"),
@@ -184,7 +211,10 @@ class _Hop:
         destination = self._destination
         if isinstance(error, asyncssh.PermissionDenied):
             locked = f"; {self._user_keys.locked} needs its passphrase" if self._user_keys.locked else ""
-            return LoginFailed(f"can't log in to {destination.alias} as {destination.user}: permission denied{locked}")
+            denied = f"can't log in to {destination.alias} as {destination.user}: permission denied{locked}"
+            if client.wants_kerberos:
+                return KerberosWanted(f"{denied}; it takes Kerberos, which `transport: asyncssh` does not speak")
+            return LoginFailed(denied)
         if isinstance(error, asyncssh.Error):
             cause = printable(error.reason)
             if client.authenticating and not isinstance(error, asyncssh.ConnectionLost):

@@ -5,10 +5,9 @@ from contextlib import AsyncExitStack, suppress
 
 import asyncssh
 
-from hpctui.model.errors import Unreachable
 from hpctui.model.text import printable
 from hpctui.transport.host_config import HostConfig
-from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
+from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT, NoShell
 
 
 class _SessionChannel(asyncssh.SSHClientSession[bytes]):
@@ -53,6 +52,8 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
 class BuiltinLogin:
     """The `Login` that opens its shells as sessions of one asyncssh connection."""
 
+    borrowed = False
+
     def __init__(
         self, connection: asyncssh.SSHClientConnection, destination: HostConfig, cleanup: AsyncExitStack
     ) -> None:
@@ -70,7 +71,7 @@ class BuiltinLogin:
                 )
         except (OSError, asyncssh.Error) as error:
             cause = printable(str(error)) or "it did not answer in time"
-            raise Unreachable(f"can't start a shell on {self._destination.alias}: {cause}") from error
+            raise NoShell(f"can't start a shell on {self._destination.alias}: {cause}") from error
         return session
 
     async def alive(self) -> bool:

@@ -180,7 +180,14 @@ async def edit_outside(pane: Composer) -> None:
         copy = Path(folder) / pane.session.draft.path.name
         write_text(copy, pane.session.draft.text)
         with app.batch_update(), nullcontext() if app.is_headless else app.suspend():
-            code = await (await asyncio.create_subprocess_exec("sh", "-c", f'{editor} "$1"', "sh", copy)).wait()
+            # bash becomes the editor, where some other shells would stay between it and our signal
+            process = await asyncio.create_subprocess_exec("bash", "-c", f'{editor} "$1"', "bash", copy)
+            try:
+                code = await process.wait()
+            except asyncio.CancelledError:  # hpctui is ending, and the editor must give the terminal back first
+                process.terminate()
+                await process.wait()
+                raise
         text = read_text(copy)
     if code and text == pane.session.draft.text:
         raise BadInput(f"`{editor}` ended with exit code {code}; $EDITOR names the editor to use")

@@ -2,10 +2,12 @@ import random
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
+from hpctui.files.document import set_value
 from hpctui.files.jobs import job_paths, nest_single_job
 from hpctui.files.keys import ALIASES
 from hpctui.files.workflow import BadFile, dump_workflow, read_workflow
@@ -59,7 +61,6 @@ def test_a_workflow(read):
     [
         ("\n", "\r\n"),
         ("\n", "\r"),
-        ("\n", " \t \n"),
         ("name", "\ufeffname"),
         ("name: align", "---\nname: align"),
         ("name: align", "name:\talign"),
@@ -73,6 +74,7 @@ def test_a_workflow(read):
         ("after", "depends-on"),
         ("queue", "Partition"),
         ("queue: gpu", "queue: >\n      gpu"),
+        ("queue: gpu", "queue: >- \n      gpu \t"),
         ("jobs", "Jobs"),
         ("slurm", "Slurm"),
         ("true", "Yes"),
@@ -83,6 +85,24 @@ def test_a_workflow(read):
 )
 def test_files_as_people_save_and_type_them(read, old, new):
     assert read(CLEAN.replace(old, new)) == read(CLEAN)
+
+
+def test_trailing_blanks_count_only_in_a_block(read):
+    blanks = CLEAN.replace("\n", " \t \n\t\n")
+    clean, padded = read(CLEAN), read(blanks)
+    assert padded.jobs.pop("prepare").run == "\n./fetch \\ \t \n\n  --all \t \n"
+    del clean.jobs["prepare"]
+    assert padded == clean
+
+
+@pytest.mark.parametrize("header", ["|", "&a |  # why", "|2", "&a\n  |"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_block_is_kept_byte_for_byte_also_through_edits(read, header, line_end):
+    run = "cat <<END \na\tb\t\n\t\t\n  \n\nEND\necho é  \n"
+    text = f"run: {header}\n{textwrap.indent(run, '  ', bool)}time: 1m \n".replace("\n", line_end)
+    edited = set_value(nest_single_job(text, "align"), ("jobs", "align", "cpus"), 2)
+    assert {read(each).jobs["align"].run for each in (text, edited, dump_workflow(read(text)))} == {run}
+    assert header[-1] in edited
 
 
 @pytest.mark.parametrize(

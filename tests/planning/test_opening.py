@@ -1,5 +1,6 @@
 """Native job scripts: submitted as they are, and imported. The scripts are invented, in the styles of sites' guides."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -184,10 +185,21 @@ def test_what_is_no_script_is_refused(tmp_path, name, text, message):
     assert message in hpctui("import", tmp_path / name, code=2).stderr
 
 
-def test_trailing_blanks_in_a_script_change_nothing_of_its_import(tmp_path):
-    script, text = tmp_path / "job.sbatch", "#!/bin/bash\n#SBATCH -p debug\n\necho one\n\necho two\n"
-    script.write_text(text)
+def test_trailing_blanks_in_a_scripts_header_change_nothing_of_its_import(tmp_path):
+    script, header, body = tmp_path / "job.sbatch", "#!/bin/bash\n#SBATCH -p debug\n\n", "echo one\n\necho two\n"
+    script.write_text(header + body)
     clean = hpctui("import", script).stdout
-    script.write_text(text.replace("\n", " \t\n"))
+    script.write_text(header.replace("\n", " \t\n") + body)
     assert hpctui("import", script).stdout == clean
     assert "run: |" in clean
+
+
+@pytest.mark.parametrize("data", ["a\tb\t\n\t\t\nc \n", "a\rb\n"])
+def test_a_here_document_is_kept_byte_for_byte_in_a_script_and_its_import(local, data):
+    script = local.write("", "job.sh")
+    script.write_bytes(f"#!/bin/bash\ncat <<END >>'{local.folder}/out'\n{data}END".encode())
+    (local.folder / "job.yaml").write_text(hpctui("import", script).stdout)
+    for name in ("job.sh", "job.yaml"):
+        with contextlib.chdir(local.folder):
+            hpctui("submit", name, "--wait")
+    assert (local.folder / "out").read_bytes() == 2 * data.encode()

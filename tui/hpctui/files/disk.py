@@ -1,6 +1,7 @@
 """Reading and writing the user's text files."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -27,9 +28,12 @@ def folder_of(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Return a UTF-8 file's text, with no byte-order mark and with line feeds only, or raise BadInput."""
+    """Return a UTF-8 file's text, with no byte-order mark and with line feeds for its line ends, or raise BadInput.
+
+    A carriage return within a line stays, as a script may hold one to remove it from its data.
+    """
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8-sig", newline="") as file:
             text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise BadInput(printable(f"{path}: can't read it: {error.strerror}")) from None
@@ -37,7 +41,7 @@ def read_text(path: Path) -> str:
         raise BadInput(printable(f"{path}: this is not UTF-8 text; save it as UTF-8")) from None
     if len(text) > MAX_CHARACTERS:
         raise BadInput(printable(f"{path}: {TOO_LARGE}"))
-    return text
+    return re.sub(r"(?<!\r)\r++(?:\n|\Z)" if "\n" in text else "\r", "\n", text)
 
 
 def write_text(path: Path, text: str) -> None:

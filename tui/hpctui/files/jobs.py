@@ -72,7 +72,8 @@ def nest_single_job(text: str, default_name: str) -> str:
             job += lines
         else:
             head += lines
-    moved = f"{head}{margin}jobs:\n{margin}  {format_inline(name, flow=False)}:\n{indent(job, '    ')}{text[at:]}"
+    job = indent(job, "    ", lambda line: line != "\n")
+    moved = f"{head}{margin}jobs:\n{margin}  {format_inline(name, flow=False)}:\n{job}{text[at:]}"
     with suppress(BadFile):
         if get_value(moved, []) == wanted:
             return moved

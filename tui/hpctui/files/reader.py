@@ -94,7 +94,7 @@ class Reader:
                 return list(items) if isinstance(collection, inspect.ListType) else items
             case scalar if node.kind == "text":
                 try:
-                    return self._counted(_convert(node.text, scalar), node)
+                    return self._counted(_convert(_scalar_text(node, scalar), scalar), node)
                 except ValueError as error:
                     return self.report(path, str(error))
         return self._report_not_text(node, path)
@@ -241,6 +241,12 @@ def _ambiguous_list_message(node: YamlNode, path: KeyPath) -> str | None:
     shell = "; or use run for shell text" if key == "command" and "steps" not in path else ""
     listed = ", ".join(part.rstrip(",") for part in parts)
     return f'"{node.text}" could be one item or several; write a list, like [{listed}]{shell}'
+
+
+def _scalar_text(node: YamlNode, shape: inspect.Type) -> str:
+    """Return a scalar's text. Where a key takes one line, the blanks at the end of a block are no part of it."""
+    one_line = isinstance(shape, inspect.StrType) and shape.pattern
+    return node.text.rstrip(" \t\n") if one_line and node.style in ("|", ">") else node.text
 
 
 def _convert(text: str, shape: inspect.Type) -> Any:

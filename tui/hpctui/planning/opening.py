@@ -12,7 +12,6 @@ from hpctui.files.disk import folder_of, read_text
 from hpctui.files.document import get_value
 from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.files.yaml.problems import BadFile, Source
-from hpctui.files.yaml.tree import tidy
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import words
@@ -79,7 +78,6 @@ def import_script(path: Path) -> Workflow:
 
 def script_as_workflow(text: str, path: Path) -> Workflow:
     """Return a workflow that makes the script's request and does its work, without needing the script's file."""
-    text = tidy(text)  # every workflow's text is tidied in the same way
     scheduler, imported = _parse_script(text, path)
     spec, workdir = imported.spec, None
     if spec.run is not None:

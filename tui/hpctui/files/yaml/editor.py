@@ -1,8 +1,8 @@
 """Edits YAML text, and leaves its comments, its order and its style alone.
 
 A path is a sequence of keys and list indices, and finds a key in any of its spellings. Text that comes back has line
-feeds and no trailing blanks. Text that is not YAML raises BadFile. Each edit is read back, and raises BadInput if the
-result is not the intended value.
+feeds, and trailing blanks only in blocks. Text that is not YAML raises BadFile. Each edit is read back, and raises
+BadInput if the result is not the intended value.
 """
 
 import re

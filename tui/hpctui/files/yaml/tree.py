@@ -5,7 +5,8 @@ without limit.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -19,6 +20,7 @@ MAX_VALUES = 500_000
 MAX_EXPANDED = 5 * MAX_CHARACTERS
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_BLOCK_HEADER = re.compile(r"[|>][-+0-9]{0,2}(?:\n|[ \t]+#)")
 _TAKEN_FOR_COMMENT = re.compile(r"(?<=-) +#[A-Z]|(?<=:) +#!")
 _NO_BREAK = re.compile(r"[ -]*+(?:[\w-]+: ?)?\xa0")
 _NO_BREAK_REMEDY = "this line has a no-break space, as text from a web page may; type a plain space in its place"
@@ -93,20 +95,49 @@ class YamlNode(Struct, gc=False):
 def tidy(text: str) -> str:
     """Return the text with no byte-order mark, carriage returns or trailing blanks, and with a final line feed.
 
-    Editors add or leave out these without showing it.
+    Editors add or leave out these without showing it. But in a `|` or `>` block, trailing blanks are data and stay.
     """
-    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    text = "\n".join(line.rstrip(" \t") for line in lines)
-    return text if text.endswith("\n") or not text else text + "\n"
+    written = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = [line.rstrip(" \t") for line in written]
+    if lines != written and _BLOCK_HEADER.search(bare := _joined(lines)):
+        with suppress(BadFile):
+            for at, indent in _block_lines(_tree(bare, ""), bare):
+                lines[at] = written[at] if written[at].startswith(indent) and written[at] != indent else lines[at]
+    return _joined(lines)
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join([*lines, ""] if lines[-1] else lines)
+
+
+def _block_lines(node: YamlNode, text: str) -> Iterator[tuple[int, str]]:
+    """Yield the index and the indentation of each line of a block, from its first line with text to its last."""
+    if node.alias:
+        return
+    for child in node.children:
+        yield from _block_lines(child, text)
+    if node.style in ("|", ">") and (value := node.text.lstrip("\n")):
+        header = _BLOCK_HEADER.search(text, node.start)
+        body = text[text.index("\n", header.start() if header else node.start) : node.end].lstrip("\n")
+        indent = " " * (_leading_spaces(body) - _leading_spaces(value))
+        last = node.line - 1 + text.count("\n", node.start, node.end)
+        yield from ((at, indent) for at in range(last - body.count("\n"), last + 1))
+
+
+def _leading_spaces(text: str) -> int:
+    return len(text) - len(text.lstrip(" "))
 
 
 def parse(text: str, name: str) -> YamlNode:
     """Return the tree of `tidy(text)`, or raise BadFile for the file `name`. An empty file gives an empty node."""
-    import yaml  # takes a while, and many commands read no file
-
     if len(text) > MAX_CHARACTERS:
         raise BadFile.at(name, 1, TOO_LARGE)
-    text = tidy(text)
+    return _tree(tidy(text), name)
+
+
+def _tree(text: str, name: str) -> YamlNode:
+    import yaml  # takes a while, and many commands read no file
+
     if odd := _FORBIDDEN.search(text):
         line = text.count("\n", 0, odd.start()) + 1
         raise BadFile.at(name, line, f"the control character U+{ord(odd[0]):04X} can't be in a file; remove it")

@@ -85,12 +85,7 @@ def _is_short(items: list[Plain], indent: int) -> bool:
 def _fits_a_block(text: str) -> bool:
     """Whether the text has several lines and can be written as a `|` block.
 
-    A block would lose trailing blanks. Leading blanks or a blank last line would need a header that few people can
-    read.
+    Leading blanks or a blank last line would need a header that few people can read.
     """
     lines = text.replace("\t", " ").removesuffix("\n").split("\n")
-    return (
-        "\n" in text
-        and all(line.isprintable() and not line.endswith(" ") for line in lines)
-        and bool(lines[0][:1].strip() and lines[-1])
-    )
+    return "\n" in text and all(map(str.isprintable, lines)) and bool(lines[0][:1].strip() and lines[-1].strip())

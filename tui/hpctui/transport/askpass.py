@@ -88,7 +88,9 @@ class AskpassProgram:
             return LoginFailed(f"a host key on the way to {self._host} has changed; `ssh {self._host}` says which")
         if refusals := [line for line in said.splitlines() if REFUSAL.search(line)]:
             ticket = "; is your Kerberos ticket valid (`klist`)?" if "(gssapi" in refusals[-1] else ""
-            return LoginFailed(f"can't log in to {self._host}: {last_stderr_lines(refusals[-1].encode())}{ticket}")
+            return LoginFailed(
+                f"can't log in to {self._host}: {last_stderr_lines(refusals[-1].encode()).rstrip('.')}{ticket}"
+            )
         return Unreachable(f"can't reach {self._host}: {last_stderr_lines(said.encode(), 3)}") if said.strip() else None
 
     def _wrap_ssh(self) -> Path:

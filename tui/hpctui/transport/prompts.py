@@ -49,8 +49,8 @@ class Interview:
         self.authenticating = False
 
     def tell(self, host: str, text: str) -> None:
-        """Show text that takes no answer, and give the user time to act on it."""
-        if (text := _tidy(text)) and self.attended and not self._over:
+        """Show text that takes no answer, unless it has just been shown, and give the user time to act on it."""
+        if (text := _tidy(text)) and text not in self._told and self.attended and not self._over:
             self._told.append(text)
             self._notices.enter_context(self._show(Notice(host, text)))
             if self._deadline and self._deadline.when():

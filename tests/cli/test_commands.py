@@ -16,6 +16,7 @@ from tests.support import sshd
 from tests.support.cluster import hpctui
 
 KEYS = "cluster id run name index state native_state reason exit_code submitted started ended stdout stderr".split()
+KEYS += ["attempts"]
 
 
 def process(*arguments, **options):

@@ -28,7 +28,7 @@ async def listed(text):
         await client.close()
 
 
-def test_case_32_cancel_removes_nothing_and_clean_only_our_files_of_ended_jobs(local):
+def test_cancel_removes_nothing_and_clean_only_our_files_of_ended_jobs(local):
     run = local.submit(counted({"ended": {"run": "echo x > ended.out"}, "live": {"run": "echo partial; sleep 600"}}))
     local.reaches(run, {"ended": "done", "live": "running"})
     home = f"hpctui-runs/{run}"
@@ -83,7 +83,7 @@ async def test_a_rerun_behind_an_open_confirmation_is_neither_cleaned_nor_cancel
     assert local.sh(f"ls hpctui-runs/{run}/logs").split() == ["a.try2.err", "a.try2.out"]
 
 
-def test_case_33_cancel_stops_three_live_jobs_and_says_that_the_fourth_has_ended(slurm):
+def test_cancel_stops_three_live_jobs_and_says_that_the_fourth_has_ended(slurm):
     jobs = {"a": {}, "b": {"after": "a", "run": "sleep 600"}, "c": {"after": "b"}, "d": {"after_any": "b"}}
     run = slurm.submit(counted(jobs))
     slurm.reaches(run, {"a": "done", "b": "running"})
@@ -92,7 +92,7 @@ def test_case_33_cancel_stops_three_live_jobs_and_says_that_the_fourth_has_ended
     eventually(lambda: run not in slurm.sh("squeue --me -h -o %o"))
 
 
-def test_case_9_an_id_stands_for_the_last_job_that_got_it(local, tmp_path):
+def test_an_id_stands_for_the_last_job_that_got_it(local, tmp_path):
     old = local.finish(counted({"old": {}}))
     ended = local.jobs(old)["old"]
     eventually(lambda: not next(tmp_path.glob("xdg-state/hpctui/local/*/")).joinpath("1.0.lock").exists())

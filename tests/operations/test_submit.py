@@ -31,7 +31,7 @@ def queued(cluster, run):
 
 
 @pytest.mark.parametrize("ended", ["true", "until [ -e ran ]; do sleep 0.1; done; sleep 1"])
-def test_case_17_a_job_that_went_in_despite_a_time_out_is_adopted(use_cluster, ended):
+def test_a_job_that_went_in_despite_a_time_out_is_adopted(use_cluster, ended):
     fault = f'first && {{ real "$@" >/dev/null; {ended}; {TIMED_OUT}; }}; real "$@"'
     cluster = use_cluster("slurm", setup=[sbatch_as(fault), LIVE_ONLY])
     run = cluster.submit(counted(CHAIN), code=None)
@@ -40,7 +40,7 @@ def test_case_17_a_job_that_went_in_despite_a_time_out_is_adopted(use_cluster, e
     assert cluster.sh(f"cd hpctui-runs/{run}; ls -d try*") == "try1\n"
 
 
-def test_case_17_a_job_that_lands_after_it_was_sent_again_does_no_work(use_cluster):
+def test_a_job_that_lands_after_it_was_sent_again_does_no_work(use_cluster):
     cluster = use_cluster("slurm", setup=[sbatch_as(f'first && {{ {TIMED_OUT}; }}; real "$@"')])
     run = cluster.submit(counted(CHAIN), code=3)
     assert cluster.states(run) == {"a": "unconfirmed", "b": "waiting", "c": "waiting"}
@@ -51,7 +51,7 @@ def test_case_17_a_job_that_lands_after_it_was_sent_again_does_no_work(use_clust
     assert set(cluster.states(run).values()) == {"done"}
 
 
-def test_case_17_a_scheduler_that_never_answers_is_not_asked_for_ever(use_cluster):
+def test_a_scheduler_that_never_answers_is_not_asked_for_ever(use_cluster):
     cluster = use_cluster("slurm", setup=[sbatch_as(f"echo >> tries; {TIMED_OUT}")])
     run = cluster.submit(counted({"a": {}}), code=3)
     assert "not submitted: sbatch: error" in hpctui("wait", run, code=1).stderr
@@ -73,7 +73,7 @@ def test_no_child_is_tied_to_a_parent_that_was_revoked_while_sbatch_hung(use_clu
     assert ran(cluster) == once("a", "b")
 
 
-def test_case_18_noise_around_the_id(use_cluster):
+def test_noise_around_the_id(use_cluster):
     noise = "echo 'sbatch: Warning: your allocation ends in 2025' >&2; real \"$@\" | sed 's/$/ on cluster north2/'"
     cluster = use_cluster("slurm", setup=[sbatch_as(noise)])
     said = hpctui("submit", cluster.write(counted({"a": {"run": "echo $SLURM_JOB_ID > id"}, "b": {"after": "a"}})))
@@ -82,7 +82,7 @@ def test_case_18_noise_around_the_id(use_cluster):
     assert cluster.sh("tail -n1 hpctui-runs/*/try1/claims/a") == f"hpctui: accepted {cluster.sh('cat id')}"
 
 
-def test_case_19_the_profiles_variables_change_neither_the_request_nor_what_is_seen_or_cancelled(use_cluster):
+def test_the_profiles_variables_change_neither_the_request_nor_what_is_seen_or_cancelled(use_cluster):
     variables = """export SBATCH_MEM_PER_NODE=200M SBATCH_PARTITION=debug SBATCH_ACCOUNT=physics SBATCH_WAIT=1 \
         SBATCH_OUTPUT=wrong SBATCH_JOB_NAME=wrong SBATCH_ARRAY_INX=1-2 SBATCH_TIMELIMIT=1 SBATCH_CLUSTERS=testbed \
         SQUEUE_STATES=S SQUEUE_PARTITION=debug SQUEUE_FORMAT=%i SQUEUE_USERS=bob SACCT_FORMAT=jobid \
@@ -116,7 +116,7 @@ def test_a_refusal_in_the_middle_blocks_its_children_and_spares_the_rest(use_clu
     assert ran(cluster) == once(*"abcd")
 
 
-def test_case_23_a_parent_that_is_forgotten_in_the_middle_of_a_batch_costs_no_child(use_cluster):
+def test_a_parent_that_is_forgotten_in_the_middle_of_a_batch_costs_no_child(use_cluster):
     unknown_parent = 'real "${@:1:$#-1}" --dependency=afterok:60000000 "${!#}"; return'
     cluster = use_cluster(
         "slurm", setup=[sbatch_as(f'[[ $* == */b.sh ]] && first && {{ {unknown_parent}; }}; real "$@"')]

@@ -81,7 +81,7 @@ def test_a_name_from_the_cluster_cannot_lead_out(tmp_path, name):
     (home := tmp_path / "home").mkdir()
     (home / "link").symlink_to(tmp_path)
     with pytest.raises(Refused, match="nothing was fetched"):
-        transfer._inside(home, name)
+        transfer._path_inside(home, name)
 
 
 def test_the_plan_on_the_cluster_does_not_choose_where_files_go(local, monkeypatch, tmp_path):

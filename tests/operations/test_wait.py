@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("sacct", [NO_ACCOUNTING, "sacct() { :; }"], ids=["off", "late"])
-def test_case_10_outcomes_come_from_the_records_when_accounting_has_none(use_cluster, sacct):
+def test_outcomes_come_from_the_records_when_accounting_has_none(use_cluster, sacct):
     cluster = use_cluster("slurm", setup=[LIVE_ONLY, sacct])
     run = cluster.submit(counted({"a": {"array": "1-2", "run": "exit $((HPCTUI_INDEX == 2 ? 3 : 0))"}}))
     said = hpctui("wait", run, code=1).stderr
@@ -21,7 +21,7 @@ def test_case_10_outcomes_come_from_the_records_when_accounting_has_none(use_clu
     assert cluster.states(run) == {"a[1]": "done", "a[2]": "failed"}
 
 
-def test_case_13_a_job_that_the_queue_leaves_out_is_not_ended_and_cannot_be_cleaned(slurm):
+def test_a_job_that_the_queue_leaves_out_is_not_ended_and_cannot_be_cleaned(slurm):
     run = slurm.submit(counted({"a": {"run": UNTIL_GO}}))
     slurm.reaches(run, {"a": "running"})
     slurm.configure(setup=["squeue() { :; }"])
@@ -32,7 +32,7 @@ def test_case_13_a_job_that_the_queue_leaves_out_is_not_ended_and_cannot_be_clea
     assert slurm.states(run) == {"a": "running"}
 
 
-def test_case_13_a_plain_job_that_has_left_the_queue_is_found_in_the_history(use_cluster):
+def test_a_plain_job_that_has_left_the_queue_is_found_in_the_history(use_cluster):
     cluster = use_cluster("slurm", setup=[LIVE_ONLY])
     job = cluster.sh("sbatch --parsable --wait -J plain --wrap 'exit 4'; true").strip()
     eventually(lambda: "FAILED" in cluster.sh(f"sacct -nX -j {job}"))
@@ -51,7 +51,7 @@ def test_fail_fast_cancels_the_rest_also_what_was_not_sent_yet(use_cluster, monk
     assert ran(cluster) == once("long", "bad")
 
 
-def test_case_23_a_job_that_can_never_start_says_so(slurm):
+def test_a_job_that_can_never_start_says_so(slurm):
     parent = slurm.sh("sbatch --parsable -H --wrap false").strip()
     child = slurm.sh(f"sbatch --parsable -J child -d afterok:{parent} --wrap true; scontrol release {parent}").strip()
     eventually(lambda: "did not succeed; cancel it, or rerun that" in slurm.jobs(child)["child"]["reason"])
@@ -76,7 +76,7 @@ def test_a_run_is_watched_rerun_and_cleaned_from_another_machine(use_cluster, mo
     assert (cluster.files(), ran(cluster)) == ({"ran", "mended"}, once(*"abbc"))
 
 
-def test_case_5_times_are_right_with_the_cluster_in_another_zone(use_cluster, monkeypatch):
+def test_times_are_right_with_the_cluster_in_another_zone(use_cluster, monkeypatch):
     cluster = use_cluster("slurm", setup=["export TZ=CET-1CEST", LIVE_ONLY])
     with monkeypatch.context() as here:
         here.setenv("TZ", "MST7")

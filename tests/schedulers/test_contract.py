@@ -137,7 +137,7 @@ def test_broken_shell_text_is_warned_of_and_never_passes_for_done(cluster):
     assert cluster.files() >= {"third", "matched"}
 
 
-def test_case_21_awkward_text_arrives_byte_for_byte(cluster):
+def test_awkward_text_arrives_byte_for_byte(cluster):
     awkward = [
         "a b",
         'say "hi"',

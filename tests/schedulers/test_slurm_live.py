@@ -111,7 +111,7 @@ def test_a_log_that_was_written_again_after_its_job_is_not_cleaned(slurm, sbatch
     assert "`stat` cannot tell" in hpctui("clean", "--yes", later, code=1).stderr
 
 
-def test_case_1_and_2_delimiters_and_line_breaks_in_fields(slurm, sbatch):
+def test_delimiters_and_line_breaks_in_fields(slurm, sbatch):
     names = ["before", "sort|uniq", "first\n999|x|RUNNING", "$\na\x1fb", "after"]
     slurm.sh("mkdir 'a|b'")
     ids = [sbatch("-H", "-J", name, "-D", "a|b", "--comment", "first\n999|x|RUNNING") for name in names]
@@ -124,7 +124,7 @@ def test_case_1_and_2_delimiters_and_line_breaks_in_fields(slurm, sbatch):
     assert (len(table.stdout.splitlines()), table.stderr) == (1 + len(ids), "")
 
 
-def test_case_3_who_cancelled_comes_from_the_accounting(slurm, sbatch):
+def test_who_cancelled_comes_from_the_accounting(slurm, sbatch):
     job = sbatch("-H", "-J", "sort|uniq\nx")
     uid = slurm.sh(f"scancel {job}; id -u").strip()
     slurm.configure(setup=["squeue() { :; }"])
@@ -134,7 +134,7 @@ def test_case_3_who_cancelled_comes_from_the_accounting(slurm, sbatch):
     assert (past["name"], past["state"], past["reason"]) == ("sort|uniq\nx", "cancelled", f"by user {uid}")
 
 
-def test_case_4_array_ranges_are_counted_and_cancelled(slurm, sbatch):
+def test_array_ranges_are_counted_and_cancelled(slurm, sbatch):
     long = ",".join(str(n * n) for n in range(60))  # far over the 64 bytes at which Slurm cuts a range by default
     ids = [sbatch("-H", "-a", array) for array in ("5-40%4", "1-3,7,10-12", "0-20:5%2", long)]
     jobs = status(*ids)
@@ -144,7 +144,7 @@ def test_case_4_array_ranges_are_counted_and_cancelled(slurm, sbatch):
     assert sorted(left) == sorted(f"{ids[1]}_{n}" for n in (1, 2, 3, 10, 11, 12))
 
 
-def test_case_25_logs_are_where_slurm_put_them(slurm, sbatch):
+def test_logs_are_where_slurm_put_them(slurm, sbatch):
     patterns = ["%x-%A.log", "%x_%3a.out", "100%%.out", "%u.%j.out", "%x-%A.%N.log", "log-%N.txt", "%r-%S.log"]
     ids = [sbatch("-J", "fit", "-a", "7", "-o", each, body=f"echo {n}") for n, each in enumerate(patterns)]
     hpctui("wait", *ids)

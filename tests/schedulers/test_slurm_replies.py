@@ -55,7 +55,7 @@ def listing(adapter, *rows):
     return drive(adapter.queue(), reply(squeue(adapter, *rows)))
 
 
-def test_case_1_a_record_that_cannot_be_read_is_counted(adapter):
+def test_a_record_that_cannot_be_read_is_counted(adapter):
     found = listing(adapter, {}, {"ArrayJobID": "???"}, {"ArrayJobID": "103"})
     assert ([job.id for job in found.jobs], found.unreadable) == (["101", "103"], 1)
     cut = drive(adapter.queue(), reply(squeue(adapter, {}, {"ArrayJobID": "102"})[:-20]))
@@ -72,17 +72,17 @@ def test_case_1_a_record_that_cannot_be_read_is_counted(adapter):
         ("COMPLET+", State.UNKNOWN, None, "Slurm reports COMPLET+"),
     ],
 )
-def test_case_3_a_state_with_a_suffix_or_cut_short(adapter, native, state, cause, reason):
+def test_a_state_with_a_suffix_or_cut_short(adapter, native, state, cause, reason):
     [job] = listing(adapter, {"State": native}).jobs
     assert (job.state, job.cause, job.reason, job.native_state) == (state, cause, reason, native)
 
 
-def test_case_4_a_range_that_was_cut_short_is_not_taken_for_whole(adapter):
+def test_a_range_that_was_cut_short_is_not_taken_for_whole(adapter):
     found = listing(adapter, {}, {"ArrayJobID": "200", "ArrayTaskID": "1,3,5,7..."})
     assert (len(found.jobs), found.unreadable) == (1, 1)
 
 
-def test_case_6_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(adapter):
+def test_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(adapter):
     sent = []
     drive(adapter.queue(), reply(), sent=sent)
     new = drive(adapter.history(["101"]), reply(sacct(adapter, {})), sent=sent)
@@ -161,7 +161,7 @@ def test_the_default_log_of_a_task_in_a_folder_with_a_percent_sign(adapter, name
     assert adapter.log_path(listing(adapter, row).jobs[0], "out") == "/5%a/slurm-101_7.out"
 
 
-def test_case_11_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter):
+def test_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter):
     sent = []
     drive(adapter.history(["101"]), reply(), sent=sent)
     assert " -S " not in sent.pop().script
@@ -180,7 +180,7 @@ def test_case_11_an_outcome_needs_no_window_and_no_window_is_over_a_week(adapter
         reply("JOBID PARTITION\n101 batch\n"),
     ],
 )
-def test_case_13_a_failure_is_never_an_empty_queue(adapter, answer):
+def test_a_failure_is_never_an_empty_queue(adapter, answer):
     with pytest.raises(Inconclusive):
         drive(adapter.queue(), answer)
 
@@ -188,7 +188,7 @@ def test_case_13_a_failure_is_never_an_empty_queue(adapter, answer):
 @pytest.mark.parametrize(
     ("pattern", "name"), [("%x-%A.%N.log", "fit-300.n04.log"), ("%x_%3a.out", "fit_007.out"), ("100%%.out", "100%.out")]
 )
-def test_case_25_patterns_in_a_logs_path(adapter, pattern, name):
+def test_patterns_in_a_logs_path(adapter, pattern, name):
     row = {"ArrayJobID": "300", "ArrayTaskID": "7", "NodeList": "n[04-05]", "STDOUT": pattern}
     hosts = [reply("n04 n04.example.org\n")] * ("%N" in pattern)
     assert adapter.log_path(drive(adapter.queue(), reply(squeue(adapter, row)), *hosts).jobs[0], "out") == f"/w/{name}"
@@ -294,22 +294,22 @@ def submitted(folder, text, code=0):
         "160",
     ],
 )
-def test_case_18_the_id_is_found_among_noise(tmp_path, text):
+def test_the_id_is_found_among_noise(tmp_path, text):
     code, receipt = submitted(tmp_path, text)
     assert (code, receipt.verdict, receipt.id) == (0, "accepted", "160")
 
 
 @pytest.mark.parametrize(("text", "code"), [("", 0), ("160\n", 1), ("", 137), ("Socket timed out\n", 1), ("1\n2\n", 0)])
-def test_case_17_an_unclear_answer_is_doubtful(tmp_path, text, code):
+def test_an_unclear_answer_is_doubtful(tmp_path, text, code):
     assert submitted(tmp_path, text, code)[1].verdict == "doubtful"
 
 
 @pytest.mark.parametrize(("name", "id"), [("cluster", "75168975"), ("with_notice", "7787232")])
-def test_case_18_real_answers_of_other_sites(samples, tmp_path, name, id):
+def test_real_answers_of_other_sites(samples, tmp_path, name, id):
     assert submitted(tmp_path, (samples / f"slurm/sbatch_parsable_{name}.txt").read_text())[1].id == id
 
 
-def test_case_20_a_real_submit_limit_gives_the_claim_back(samples, tmp_path):
+def test_a_real_submit_limit_gives_the_claim_back(samples, tmp_path):
     real = json.loads((samples / "slurm/sbatch_qos_submit_limit.reply.json").read_text())
     assert submitted(tmp_path, real["stderr"], real["exit_code"]) == (RETRY_LATER_EXIT_CODE, False)
 
@@ -324,7 +324,7 @@ def test_real_objections_of_scancel_reach_their_job(samples, adapter):
         assert (words in said[0], said[1]) == (True, "")
 
 
-def test_case_4_and_23_real_values_of_a_large_site(samples, adapter):
+def test_real_values_of_a_large_site(samples, adapter):
     """The sample has other columns than we ask for, so its values are put into ours."""
     rows = []
     for line in (samples / "slurm/squeue_2025_arrays_dependencies.txt").read_text().splitlines():

@@ -22,13 +22,18 @@ from hpctui.state.reconcile import reconcile_outside, reconcile_run
 T = 1_800_000_000
 
 
+def unsent(token):
+    """The files of an attempt that has not been submitted."""
+    return {f"unsent/{token}/unsent", f"tasks/{token}", f"tasks/{token}/unstarted"}
+
+
 class Story:
     """A run of `a` and its child `b`, polled step by step. `a` was accepted as job 77."""
 
     def __init__(self, **a):
         jobs = {"a": JobSpec(run="true", **a), "b": JobSpec(run="true", after=("a",))}
         self.run = PlannedRun("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
-        self.paths = {"plan.json", "tasks/a", "tasks/b", "claims/a"}
+        self.paths = {"plan.json", "tasks/a", "claims/a", *unsent("b")}
         self.receipts = {"a": Receipt(T, "accepted", "77")}
         self.view = self.now = None
 
@@ -52,7 +57,7 @@ def story():
     return Story()
 
 
-def test_case_9_last_years_job_with_the_same_id_is_not_ours(story):
+def test_last_years_job_with_the_same_id_is_not_ours(story):
     old = JobStatus("77", "a", State.DONE, native_state="COMPLETED", submitted=T - 3 * 10**7, workdir="/w")
     assert story.poll(1, history=[old]) == ("pending", "waiting")
     assert story.poll(30, [story.row(State.PENDING)], [old]) == ("pending", "waiting")
@@ -61,7 +66,7 @@ def test_case_9_last_years_job_with_the_same_id_is_not_ours(story):
 
 
 @pytest.mark.parametrize("cause", [Cause.PREEMPTED, Cause.NODE])
-def test_case_12_a_requeued_job_never_shows_as_failed_and_its_child_waits(story, cause):
+def test_a_requeued_job_never_shows_as_failed_and_its_child_waits(story, cause):
     story.record(1, 10, 143)
     assert story.poll(5, [story.row(State.RUNNING, started=T + 1)]) == ("running", "waiting")
     assert story.poll(11, [story.row(State.FAILED, cause=cause, started=T + 1, ended=T + 10)]) == ("pending", "waiting")
@@ -71,7 +76,7 @@ def test_case_12_a_requeued_job_never_shows_as_failed_and_its_child_waits(story,
     assert story.a.exit_code == 0
 
 
-def test_case_12_a_preempted_job_that_never_returns_ends_as_preempted(story):
+def test_a_preempted_job_that_never_returns_ends_as_preempted(story):
     queue = [story.row(State.FAILED, cause=Cause.PREEMPTED, started=T + 1, ended=T + 10)]
     assert story.poll(11, queue) == ("pending", "waiting")
     assert story.poll(60, queue) == ("failed", "blocked")
@@ -117,14 +122,14 @@ def test_a_gate_goes_by_a_tasks_last_start(tmp_path, names, good, indices):
     assert (gate.returncode == 0, gate.stderr) == (good, "")
 
 
-def test_case_13_one_empty_reply_changes_no_state(story):
+def test_one_empty_reply_changes_no_state(story):
     running = [story.row(State.RUNNING, started=T + 1)]
     story.record(1)
     assert [story.poll(5, running), story.poll(35), story.poll(65, running)] == [("running", "waiting")] * 3
     assert story.a.last_seen is None
 
 
-def test_case_16_a_record_that_comes_late_is_waited_for_and_is_never_a_failure(story):
+def test_a_record_that_comes_late_is_waited_for_and_is_never_a_failure(story):
     story.poll(5, [story.row(State.RUNNING, started=T + 1)])
     assert story.poll(10) == ("running", "waiting")
     assert "waiting for a record" in story.a.reason
@@ -132,11 +137,11 @@ def test_case_16_a_record_that_comes_late_is_waited_for_and_is_never_a_failure(s
     assert story.poll(50) == ("done", "waiting")
 
 
-def test_case_16_the_schedulers_word_needs_no_record(story):
+def test_the_schedulers_word_needs_no_record(story):
     assert story.poll(10, [story.row(State.DONE, started=T + 1, ended=T + 8)]) == ("done", "waiting")
 
 
-def test_case_10_with_no_record_at_all_the_outcome_is_unknown_and_wait_gives_up(story):
+def test_with_no_record_at_all_the_outcome_is_unknown_and_wait_gives_up(story):
     story.poll(5, [story.row(State.RUNNING, started=T + 1)])
     assert (story.poll(30), stuck_jobs(story.view)) == (("running", "waiting"), set())
     assert (story.poll(120), stuck_jobs(story.view)) == (("unknown", "waiting"), {"b"})
@@ -146,8 +151,9 @@ def test_case_10_with_no_record_at_all_the_outcome_is_unknown_and_wait_gives_up(
 @pytest.mark.parametrize("landed", [State.PENDING, State.RUNNING, State.FAILED])
 def test_a_revoked_job_that_lands_late_says_nothing_about_the_work(story, landed):
     story.receipts["a"] = Receipt(T, "doubtful")
+    story.paths.add("tasks/a/unstarted")
     assert story.poll(5) == ("unconfirmed", "waiting")
-    story.paths = story.paths - {"tasks/a"} | {"revoked/a"}
+    story.paths = story.paths - {"tasks/a", "tasks/a/unstarted"} | {"revoked/a"}
     assert story.poll(60, [story.row(landed)]) == ("waiting", "waiting")
     assert len(story.view.obsolete_jobs) == (landed is State.PENDING)
 
@@ -171,10 +177,70 @@ def test_a_folder_that_was_never_written_is_told_from_one_that_went_away(story):
     story.paths, story.receipts = set(), {}
     assert story.poll(5) == ("unconfirmed", "unconfirmed")
     assert (*story.poll(200), story.a.cause) == ("failed", "blocked", Cause.REFUSED)
-    story.paths = {"plan.json", "tasks/a", "tasks/b"}
+    story.paths = {"plan.json", *unsent("a"), *unsent("b")}
     assert story.poll(210) == ("waiting", "waiting")
     story.paths = set()
     assert story.poll(220) == ("unknown", "unknown")
+
+
+def test_a_job_with_no_ticket_and_no_receipt_is_unknown_even_if_it_was_waiting(story):
+    assert story.poll(5)[1] == "waiting"
+    story.paths -= {"unsent/b/unsent"}
+    assert story.poll(10)[1] == "unknown"
+
+
+def test_a_lost_submission_is_unknown_without_proof_that_it_never_started(story):
+    story.receipts["a"] = Receipt(T, "doubtful")
+    assert (story.poll(5)[0], story.poll(100)[0]) == ("unconfirmed", "unknown")
+    story.paths.add("tasks/a/unstarted")
+    assert story.poll(110)[0] == "unconfirmed"
+
+
+def test_a_new_process_gives_a_job_that_has_just_vanished_the_whole_grace(story):
+    story.poll(5000, [story.row(State.RUNNING, started=T + 1)])
+    story.now = None
+    assert [story.poll(at)[0] for at in (5002, 5090, 5093)] == ["running", "running", "unknown"]
+
+
+@pytest.mark.parametrize("script", ["", "/w/other.sh", "/w/hpctui-runs/y-2345/try1/scripts/a.sh"])
+@pytest.mark.parametrize(("code", "later", "state"), [(7, State.DONE, "failed"), (0, State.FAILED, "done")])
+def test_a_later_job_with_the_same_id_name_and_folder_is_not_ours(story, script, code, later, state):
+    story.record(1, 2, code)
+    other = story.row(later, script=script, workdir="/w", submitted=T + 9, started=T + 9, ended=T + 10)
+    assert story.poll(20, [replace(other, state=State.RUNNING)], [other])[0] == state
+
+
+def test_a_copy_of_the_script_is_known_by_its_id_and_name(story):
+    copy = story.row(State.HELD, script="/tmp/copy.Xq3")
+    assert story.poll(500, [replace(copy, name="another")])[0] == "unknown"
+    assert story.poll(510, [copy])[0] == "held"
+
+
+@pytest.mark.parametrize(
+    ("names", "outcome"),
+    [
+        (["1.exit.0.10.11.77"], 0),
+        (["1.exit.3.10.11.77"], 1),
+        (["1.declined.10.77"], 1),
+        (["unstarted"], 1),
+        (["../../cancelled/a.0-5"], 1),
+        (["../../cancelled/a.2-5"], 2),
+        (["1.started.10.77"], 2),
+        (["1.exit.3.10.11.77", "1.started.20.77"], 2),
+        (["2.exit.3.10.11.77"], 2),
+    ],
+)
+def test_a_gate_waits_only_for_a_record_that_may_yet_come(tmp_path, names, outcome):
+    plan = tmp_path / "try1"
+    for folder in ("tasks/a", "cancelled"):
+        (plan / folder).mkdir(parents=True)
+    (plan / "track.sh").write_text(resources.files("hpctui.runfolder").joinpath("track.sh").read_text())
+    for name in names:
+        (plan / "tasks/a" / name).write_text("text\n")
+    late = "sleep() { echo waited; echo >tasks/a/1.exit.0.30.31.77; }"
+    script = f"source ./track.sh; {late}; hpctui_patience=60; hpctui_succeeded try1/tasks/a 1"
+    gate = subprocess.run(["bash", "-c", script], cwd=plan, capture_output=True, text=True)
+    assert (gate.returncode, gate.stdout, gate.stderr) == (outcome == 1, "waited\n" * (outcome == 2), "")
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -237,6 +237,12 @@ def test_every_task_is_in_exactly_one_row(truth, chance):
         assert tasks_in(status.rows) == sorted(truth.executions)
 
 
+@given(simulations(), st.randoms(use_true_random=True))
+def test_no_loss_of_evidence_makes_a_task_that_was_sent_wait_to_be_sent_again(truth, chance):
+    for _, status in unreliable_polls(truth, chance):
+        assert tasks_in(row for row in status.rows if row.state is State.WAITING) == []
+
+
 @given(simulations(), st.booleans())
 def test_with_all_its_records_a_task_that_exited_with_0_is_done(truth, accounting):
     now = truth.end + 500

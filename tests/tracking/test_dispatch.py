@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.cluster import hpctui
-from tests.support.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, counted, impatient, once, ran
+from tests.support.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, counted, impatient, once, ran, sbatch_as
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("limits")
@@ -51,7 +51,7 @@ def test_two_processes_carry_ten_jobs_in_under_max_jobs_and_double_none(cluster)
     assert len(cluster.sh(f"squeue -h -t all -o %o | grep /{run}/").splitlines()) == 10
 
 
-def test_case_20_a_dag_at_the_limit_says_what_went_in_and_can_be_taken_back(cluster):
+def test_a_dag_at_the_limit_says_what_went_in_and_can_be_taken_back(cluster):
     outside = cluster.sh("sbatch --parsable -H -q capped --wrap true").strip()
     jobs = {f"j{n}": {"hold": True} for n in range(6)}
     said = hpctui("submit", cluster.write(counted(jobs, defaults=CAPPED)), code=3)
@@ -70,10 +70,10 @@ def test_an_array_at_the_limit_waits_for_room_unless_it_could_never_fit(cluster)
     assert ran(cluster) == once("a1", "a2", "b1", "b2")
     said = hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), code=1)
     assert "QOSMaxSubmitJobPerUserLimit" in said.stderr
-    assert "with max_jobs in the settings, an array is split" in said.stderr
+    assert "set max_jobs to split a large array" in said.stderr
 
 
-def test_case_20_an_array_over_max_array_size_is_split_keeps_its_throttle_and_shows_as_one(cluster):
+def test_an_array_over_max_array_size_is_split_keeps_its_throttle_and_shows_as_one(cluster):
     alone = "mkdir busy; echo $HPCTUI_INDEX; rmdir busy"
     jobs = {"a": {"array": "3-8%1", "run": alone}, "b": {"array": "3-8", "after_each": "a"}, "c": {"after": "b"}}
     run = cluster.finish(counted(jobs))
@@ -83,7 +83,7 @@ def test_case_20_an_array_over_max_array_size_is_split_keeps_its_throttle_and_sh
     assert hpctui("logs", f"{run}/a[8]").stdout == "8\n"
 
 
-def test_case_23_parents_that_ended_and_were_purged_are_judged_by_their_records(cluster):
+def test_parents_that_ended_and_were_purged_are_judged_by_their_records(cluster):
     cluster.configure(max_jobs=2, setup=[LIVE_ONLY, NO_ACCOUNTING])
     jobs = {"good": {"run": UNTIL_GO}, "bad": {"run": f"{UNTIL_GO}; exit 3"}}
     jobs |= {"child": {"after": "good"}, "orphan": {"after": "bad"}, "rescue": {"after_failed": "bad"}}
@@ -92,3 +92,39 @@ def test_case_23_parents_that_ended_and_were_purged_are_judged_by_their_records(
     assert "orphan blocked: bad failed" in hpctui("wait", run, code=1).stderr
     assert ran(cluster) == once("good", "bad", "child", "rescue")
     assert cluster.sh(f"ls hpctui-runs/{run}/try1/claims").split() == ["bad", "child", "good", "rescue"]
+
+
+def test_a_limit_that_is_met_with_nothing_queued_is_a_refusal(cluster):
+    # Invented: some sites answer so when a job names no account.
+    cluster.configure(setup=[sbatch_as("echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; return 1")])
+    said = hpctui("submit", cluster.write(counted({"a": {}})), code=1)
+    assert "not submitted: sbatch: error: AssocMaxSubmitJobLimit (none of your jobs is queued" in said.stderr
+
+
+def test_a_waiting_job_shows_the_schedulers_last_reply(cluster):
+    run = cluster.submit(counted({name: {"hold": True} for name in "abcd"}, defaults=CAPPED), code=3)
+    assert "QOSMaxSubmitJobPerUserLimit" in cluster.jobs(run)["d"]["reason"]
+
+
+def test_a_job_waits_while_sbatch_retries_at_a_full_controller(cluster):
+    # Invented, from sbatch's source.
+    retries = f"echo 'sbatch: error: Slurm temporarily unable to accept job, sleeping and retrying'; {UNTIL_GO}"
+    gives_up = "echo 'sbatch: error: Batch job submission failed: Resource temporarily unavailable'; return 1"
+    cluster.configure(setup=[sbatch_as(f'first && {{ {retries}; {gives_up}; }}; real "$@"')])
+    run = cluster.submit(counted({"a": {}, "b": {}}), code=3)
+    hpctui("wait", run, "--timeout", "4", code=None)
+    assert cluster.states(run) == {"a": "waiting", "b": "waiting"}
+    assert "sleeping and retrying" in cluster.jobs(run)["a"]["reason"]
+    cluster.sh("touch go")
+    hpctui("wait", run)
+    assert (ran(cluster), cluster.sh(f"cd hpctui-runs/{run}; ls -d try*")) == (once("a", "b"), "try1\n")
+
+
+def test_two_runs_on_htcondor_share_max_jobs(use_cluster, node, cluster):
+    cluster = use_cluster("htcondor", node, max_jobs=3)
+    flow = counted({"a": {"array": "1-2", "run": UNTIL_GO}})
+    first, second = cluster.submit(flow), cluster.submit(flow, code=3)
+    assert set(cluster.states(second).values()) == {"waiting"}
+    cluster.sh("touch go")
+    hpctui("wait", first, second)
+    assert ran(cluster) == once("a1", "a1", "a2", "a2")

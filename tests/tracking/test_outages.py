@@ -57,7 +57,7 @@ async def test_through_a_minute_of_frozen_controller_keys_respond_and_rows_stay_
         await screen.sees_row(run, state="done")
 
 
-def test_case_12_wait_goes_on_through_a_node_failure(cluster):
+def test_wait_goes_on_through_a_node_failure(cluster):
     run = cluster.submit(counted({"a": {"run": UNTIL_GO, "queue": "debug"}, "b": {"after": "a"}}))
     eventually(lambda: ran(cluster))
     job = cluster.jobs(run)["a"]["id"]
@@ -95,7 +95,7 @@ def test_a_full_disk_on_the_cluster_submits_nothing_and_leaves_no_half_file(clus
     assert ran(cluster) == once("a")
 
 
-def test_case_10_outcomes_are_right_while_the_accounting_is_down(cluster, monkeypatch, tmp_path):
+def test_outcomes_are_right_while_the_accounting_is_down(cluster, monkeypatch, tmp_path):
     cluster.configure(setup=[LIVE_ONLY])
     cluster.node.root("kill -KILL $(cat /run/slurmdbd.pid)")
     try:

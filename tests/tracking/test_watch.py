@@ -7,7 +7,7 @@ async def test_polls_back_off_to_the_setting_and_never_beat_the_sites_shortest(l
         local.configure(poll="30s", **settings)
         client, asked = Client(), []
 
-        async def pause(connection, seconds, floor, hints):
+        async def pause(connection, seconds, floor):
             asked.append((seconds, floor))
 
         monkeypatch.setattr(watch, "_pause", pause)

@@ -75,7 +75,7 @@ async def user_of(link):
 
 
 @pytest.mark.parametrize("login_shell", ["tcsh", "zsh", "bash"])
-async def test_case_29_a_noisy_account_with_one_session(node, cluster, link_to, login_shell):
+async def test_a_noisy_account_with_one_session(node, cluster, link_to, login_shell):
     node.root(f"""
         usermod --shell /bin/{login_shell} bob
         cd ~bob; mkdir -p site; ln -sf /usr/bin/sinfo site/site-sinfo

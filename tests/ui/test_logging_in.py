@@ -35,7 +35,7 @@ async def answer(screen, host, code):
 
 
 @pytest.mark.parametrize("transport", ["asyncssh", "openssh"])
-async def test_case_30_one_login_per_hop_serves_the_whole_sitting(tmp_path, transport):
+async def test_one_login_per_hop_serves_the_whole_sitting(tmp_path, transport):
     with sshd.started(tmp_path, "jump", code="111222") as jump, sshd.started(tmp_path, code="333444") as server:
         server.configure(via=jump)
         write_settings(server, transport=transport)
@@ -68,7 +68,7 @@ async def test_case_30_one_login_per_hop_serves_the_whole_sitting(tmp_path, tran
     assert b"333444" not in stored
 
 
-async def test_case_31_a_dead_link_keeps_the_rows_and_comes_back_by_itself(tmp_path):
+async def test_a_dead_link_keeps_the_rows_and_comes_back_by_itself(tmp_path):
     with sshd.started(tmp_path) as server:
         write_settings(server, poll="1s")
         async with dashboard() as screen:

@@ -72,7 +72,7 @@ async def test_a_diamond_from_compose_to_clean_with_a_restart_in_the_middle(clus
     assert left == {"err"}
 
 
-async def test_case_33_a_plain_sbatch_job_appears_and_c_cancels_exactly_it(cluster):
+async def test_a_plain_sbatch_job_appears_and_c_cancels_exactly_it(cluster):
     async with dashboard() as screen:
         await only(screen, "plain")
         victim = await sbatch(cluster, "-J plain-victim", "echo hello from outside; sleep 600")

@@ -157,7 +157,7 @@ def test_a_job_past_its_time_fails_and_the_rest_goes_on(pool):
     }
 
 
-def test_case_15_a_job_over_its_memory_is_held(pool):
+def test_a_job_over_its_memory_is_held(pool):
     run = pool.finish("{name: a, memory: 128M, run: '{ head -c 200M /dev/zero; sleep 600; } | tail'}", code=1)
     job = pool.jobs(run)["a"]
     assert (job["state"], job["reason"]) == ("held", "used more than its 128M; raise its memory and release it")

@@ -157,7 +157,7 @@ def test_a_task_that_was_cancelled_before_its_turn_is_never_submitted(condor):
     assert {name: state for name, state in condor.states(run).items() if state != "done"} == {"many[2]": "cancelled"}
 
 
-def test_case_24_condor_rm_of_a_task_stops_no_other(condor):
+def test_condor_rm_of_a_task_stops_no_other(condor):
     run = condor.submit(f"""
         jobs:
           fit.a: {{array: 1-2, run: '{WAIT}'}}

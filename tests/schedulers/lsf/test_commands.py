@@ -24,7 +24,7 @@ def outside(target):
     return [(job["state"], job["reason"]) for job in json.loads(hpctui("status", target, "--json").stdout)]
 
 
-def test_case_22_and_case_14_a_job_goes_on_stdin_and_is_followed_to_its_end(lsf, monkeypatch):
+def test_and_case_14_a_job_goes_on_stdin_and_is_followed_to_its_end(lsf, monkeypatch):
     monkeypatch.setenv("BSUB_QUIET", "1")
     run = lsf.submit("run: echo out $LSB_NTRIES; echo err >&2")
     [call] = lsf.calls("bsub")
@@ -191,7 +191,7 @@ def test_openlavas_queue_with_a_job_of_ours(lsf):
     assert listed == {"104": (run, "running"), "105": (None, "held"), "112": (None, "pending")}
 
 
-def test_case_14_a_forgotten_job_is_found_in_the_history(lsf):
+def test_a_forgotten_job_is_found_in_the_history(lsf):
     lsf.answer("bhist -l -n 0 101", lsf.own(lava("final-runlimit-bhist")))
     assert outside("101") == [("failed", "time limit")]
 

@@ -172,7 +172,7 @@ def test_a_parent_on_another_server_is_not_taken_for_gone():
     assert (job.state, job.after) == (State.PENDING, ((DependencyKind.OK, "31.other"),))
 
 
-def test_case_7_jobs_that_spoil_the_json_are_all_listed():
+def test_jobs_that_spoil_the_json_are_all_listed():
     jobs = by_address(drive(Pbs().queue(everyone=True), exact("dsv-awkward-jobs")).jobs)
     assert [(job.name, job.user, job.workdir) for job in jobs.values()] == [
         ("good", "pbsuser", "/home/pbsuser/run"),
@@ -202,7 +202,7 @@ def test_a_new_state_is_unknown():
 
 
 @pytest.mark.parametrize("listed", ["310.head.cluster.example.org", "310.head", "310.head.clu*", "310"])
-def test_case_8_a_shortened_id_is_the_same_job(listed):
+def test_a_shortened_id_is_the_same_job(listed):
     [job] = parsed(reply(dsv({listed: jobs_of("state-Q-stopped")["33.pbs01"]}))).values()
     assert (job.id, records.full_id(job)) == ("310", "310" if "*" in listed else listed)
 

@@ -67,7 +67,7 @@ async def test_it_pages_back_searches_and_wraps(log):
 
 
 @pytest.mark.parametrize("size", [20 << 30, 50 << 20])
-async def test_case_28_a_huge_log_opens_at_its_end_with_little_moved(log, size):
+async def test_a_huge_log_opens_at_its_end_with_little_moved(log, size):
     with log.open("wb") as file:
         file.seek(size)
         file.write(b"boom")

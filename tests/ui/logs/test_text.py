@@ -29,7 +29,7 @@ def lines(*pieces):
         ([b"a\tb\n\0\0c"], ["a       b", "c"]),
     ],
 )
-def test_case_26_lines_look_as_in_a_terminal(pieces, shown):
+def test_lines_look_as_in_a_terminal(pieces, shown):
     assert lines(*pieces) == shown
 
 
@@ -46,7 +46,7 @@ def test_case_26_lines_look_as_in_a_terminal(pieces, shown):
         b"\x1b(0",
     ],
 )
-def test_case_27_control_sequences_are_dropped(sequence):
+def test_control_sequences_are_dropped(sequence):
     assert lines(b"[/opt/tool, -v] " + sequence + b"[red]x\n") == ["[/opt/tool, -v] [red]x"]
 
 

@@ -87,7 +87,7 @@ async def test_a_key_draws_two_rows_and_an_unchanged_poll_none(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["[red]x", "[/x]", "a[b", "größe 計算", "tail\\", "\x1b[2J\x1b]0;t\x07", "one\ntwo"])
-async def test_case_27_names_show_as_text_everywhere(monkeypatch, name):
+async def test_names_show_as_text_everywhere(monkeypatch, name):
     shown = name.replace("\x1b", "␛").replace("\x07", "�").replace("\n", "↵")
     async with staged(monkeypatch) as screen:
         publish(screen, outside=[job("1", name, "pending", reason=name, queue=name)], notices=(name,))
@@ -105,7 +105,7 @@ async def test_case_27_names_show_as_text_everywhere(monkeypatch, name):
         assert "\x1b" not in screen.text
 
 
-async def test_case_33_pasted_text_triggers_nothing(monkeypatch):
+async def test_pasted_text_triggers_nothing(monkeypatch):
     async with staged(monkeypatch) as screen:
         publish(screen, outside=JOBS)
         await screen.sees_row("cherry")

@@ -27,6 +27,7 @@ class JobFields:
     ended: str | None
     stdout: str | None
     stderr: str | None
+    attempts: list[dict[str, Any]]
 
     def as_json(self) -> dict[str, Any]:
         """Return the task as `hpctui status --json` prints it."""
@@ -57,6 +58,23 @@ def json_task(cluster: ClusterMonitor, task: JobStatus) -> dict[str, Any]:
         "submitted": _iso_time(task.submitted),
         "started": _iso_time(task.started),
         "ended": _iso_time(task.ended),
+        "stdout": cluster.log_path(task, "out") or None,
+        "stderr": cluster.log_path(task, "err") or None,
+        "attempts": [_json_attempt(cluster, each) for each in cluster.attempts_of(task)],
+    }
+
+
+def _json_attempt(cluster: ClusterMonitor, task: JobStatus) -> dict[str, Any]:
+    return {
+        "id": cluster.address(task) or None,
+        "state": task.state,
+        "cause": reason_for(task) or None,
+        "exit_code": task.exit_code,
+        "request": {
+            "time_seconds": task.time_limit,
+            "memory_bytes": task.memory and task.memory * 2**20,
+            "queue": task.queue or None,
+        },
         "stdout": cluster.log_path(task, "out") or None,
         "stderr": cluster.log_path(task, "err") or None,
     }

@@ -13,7 +13,8 @@ from hpctui.model.errors import Refused
 from hpctui.model.job import State
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
-from hpctui.state.events import Event, events_between
+from hpctui.state.events import Event, events_between, failure_event
+from hpctui.store.index import Store, StoreError
 
 NOTIFY_TIMEOUT = 30
 
@@ -67,10 +68,28 @@ def _before_sending(snapshot: Snapshot, run: str) -> Snapshot:
     return replace(snapshot, runs=snapshot.runs | {run: replace(status, jobs=jobs)})
 
 
+def _unannounced_part(store: Store, event: Event) -> Event | None:
+    """Claim an event, and return what no other process had claimed. Processes may group failed tasks differently."""
+    if event.kind == "run_ended":
+        names = {repr((event.cluster, sorted({job.attempt_key for job in event.jobs}), event.bad)): event.jobs[0]}
+    else:
+        tasks = (task for job in event.jobs for task in job.each_task())
+        names = {repr((event.cluster, each.attempt_key, each.indices.first, each.state.value)): each for each in tasks}
+    try:
+        claimed = store.claim_announcements(names)
+    except StoreError:  # twice is better than never
+        return event
+    if len(claimed) == len(names):
+        return event
+    return failure_event(event.cluster, [task for name, task in names.items() if name in claimed]) if claimed else None
+
+
 async def run_notify(client: Client, events: Sequence[Event]) -> None:
-    """Run the user's `notify` command once for each event."""
+    """Run the user's `notify` command once for each event that no other process here has announced."""
     program, *arguments = client.settings.notify
-    for event in events:
+    for seen in events:
+        if not (event := await asyncio.to_thread(_unannounced_part, client.store, seen)):
+            continue
         jobs = json_jobs(client.monitor(event.cluster), event.jobs)
         data = {
             "event": event.kind,

@@ -63,8 +63,8 @@ def _queue_identity(session: ClusterSession) -> object:
 
 def _not_found(target: str, candidates: Sequence[ClusterSession]) -> Error:
     run = target.partition("/")[0]
-    runs = {name: status.run for each in candidates for name, status in each.snapshot.runs.items()}
+    runs = [name for each in candidates for name in each.snapshot.runs]
     message = f"there is no run or job {target} on {' or '.join(each.name for each in candidates)}"
-    if run in runs:
-        return Refused(f"{message}; it was submitted to the scheduler {runs[run].plans[0].scheduler}")
+    if place := next((each.snapshot.elsewhere[run] for each in candidates if run in each.snapshot.elsewhere), None):
+        return Refused(f"{message}; it was submitted to {place}")
     return Refused(f"{message}; {spelling_advice(run, runs)}" if nearest(run, runs) else message)

@@ -25,10 +25,16 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]]) -> None:
-    """Print a table of jobs, with alike tasks in one row. The cluster is shown only if there are several."""
+def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]], *, earlier: bool = False) -> None:
+    """Print a table of jobs, with alike tasks in one row. The cluster is shown only if there are several.
+
+    With `earlier`, a run's replaced attempts stand above it.
+    """
     rows = [("CLUSTER", "ID", "JOB", "STATE", "TIME", "WHERE, OR WHY")]
     for monitor, jobs in found:
+        replaced = {run: status.earlier for run, status in monitor.snapshot.runs.items()} if earlier else {}
+        old = {(job.attempt_key, job.indices.first) for rows in replaced.values() for job in rows}
+        jobs = [each for job in jobs for each in (*replaced.pop(job.run, ()), job)]
         ids = defaultdict(set)
         for job in jobs:
             ids[job.attempt_key, job.state].add(job.id)
@@ -37,6 +43,7 @@ def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]]) -> N
             several = job.run and job.size > 1 and len(ids[job.attempt_key, job.state]) > 1
             address = "several" if several else monitor.address(job)
             name = (f"{job.run}/" if job.run else "") + job.name + ("" if job.tasks is None else f"[{job.tasks}]")
+            name += " (replaced)" * ((job.attempt_key, job.indices.first) in old)
             elapsed = job.elapsed(monitor.now()) if job.size == 1 else None
             time = "" if elapsed is None else str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""

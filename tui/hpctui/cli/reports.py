@@ -52,7 +52,7 @@ async def status(client: Client, targets: tuple[str, ...], summary: bool, histor
     elif summary:
         click.echo(counts_line(counts))
     else:
-        print_jobs(found)
+        print_jobs(found, earlier=history)
     return 0 if len(found) == len(answers) else 3
 
 

@@ -162,3 +162,12 @@ class PlannedRun(Struct, frozen=True, dict=True):
             earlier = ((old, tasks - attempt.indices) for old, tasks in latest[attempt.job])
             latest[attempt.job] = [*(piece for piece in earlier if piece[1]), (attempt, attempt.indices)]
         return latest
+
+    @cached_property
+    def replaced(self) -> list[tuple[Attempt, IndexSet, int]]:
+        """Each attempt with those of its tasks that a later plan took over, and that plan's number. Oldest first."""
+        if len(self.plans) == 1:
+            return []
+        before, plan = PlannedRun(self.workdir, self.plans[:-1]), self.plans[-1]
+        pieces = ((old, tasks & new.indices) for new in plan.attempts for old, tasks in before.latest.get(new.job, ()))
+        return [*before.replaced, *((old, tasks, plan.number) for old, tasks in pieces if tasks)]

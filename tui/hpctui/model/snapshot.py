@@ -1,15 +1,18 @@
 """What is known of one cluster at one moment."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec import Struct
 
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import DependencyKind
 
 
-class RunStatus(Struct, frozen=True):
+class RunStatus(Struct, frozen=True, dict=True):
     """A run, with the state of each of its tasks."""
 
     run: PlannedRun
@@ -19,11 +22,30 @@ class RunStatus(Struct, frozen=True):
     """Live jobs that submit the run's other jobs, as DAGMan does."""
     obsolete_jobs: tuple[JobStatus, ...] = ()
     """Jobs that are queued in the scheduler, although they will never do any work."""
+    earlier: tuple[JobStatus, ...] = ()
+    """The attempts that reruns have replaced, oldest first."""
+    hint: str = ""
+    """The text of the folder's file `changed`, when this status was made."""
 
     @property
     def rows(self) -> list[JobStatus]:
         """The rows of all its jobs, parents first."""
         return [job for rows in self.jobs.values() for job in rows]
+
+    def attempts_of(self, task: JobStatus) -> list[JobStatus]:
+        """Return a row for each attempt at the row's first task, oldest first, up to the row's own."""
+        one = IndexSet.of([task.indices.first])
+        number = self.run.attempts[task.token].number
+        same = self._earlier_by_task.get((task.name, task.indices.first), ())
+        return [*(job.only(one) for job in same if self.run.attempts[job.token].number < number), task.only(one)]
+
+    @cached_property
+    def _earlier_by_task(self) -> dict[tuple[str, int], list[JobStatus]]:
+        found = defaultdict(list)
+        for job in self.earlier:
+            for index in job.indices:
+                found[job.name, index].append(job)
+        return found
 
     @property
     def live(self) -> bool:
@@ -56,6 +78,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     skew: float = 0
     """How far the cluster's clock is ahead of ours."""
     runs: dict[str, RunStatus] = {}
+    elsewhere: dict[str, str] = {}
+    """Runs of another queue that shares this one's file system, each with words that say where it was submitted."""
     outside: list[JobStatus] = []
     """Jobs that are not part of a run."""
     edges: dict[str, tuple[tuple[DependencyKind, str], ...]] = {}

@@ -15,7 +15,7 @@ from hpctui.model.results import FileKind
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.selection import same_attempts
 from hpctui.model.shell import quote, script_via_stdin, words
-from hpctui.state.reconcile import CLOCK_SLACK
+from hpctui.state.identity import CLOCK_SLACK
 from hpctui.tracking.dispatch import remove_obsolete_jobs
 from hpctui.tracking.poll import forget_run, poll
 from hpctui.tracking.session import ClusterSession

@@ -9,7 +9,7 @@ from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
-from hpctui.runfolder.writing import note_cancelled
+from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
 from hpctui.tracking.dispatch import remove_obsolete_jobs
 from hpctui.tracking.poll import poll
@@ -63,7 +63,9 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
     for pause in _CHECK_DELAYS:
         # Children go first, so that none starts because its parent has ended. A job that was still on its way
         # into the queue gets the command in a later round.
-        listed = [job for job in reversed(jobs) if _scheduler_has_job(job) and job.state in APPLICABLE_STATES[action]]
+        listed = [
+            job for job in reversed(jobs) if _scheduler_has_job(session, job) and job.state in APPLICABLE_STATES[action]
+        ]
         queued = [*_affected_carriers(session, action, jobs), *listed]
         if queued := [job for job in queued if (*job.attempt_key, job.id) not in told]:
             replies = await session.drive(session.scheduler.control(action, list(map(session.with_slots, queued))))
@@ -77,11 +79,13 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
     return [_outcome(action, job, objections.get(job.attempt_key, "")) for job in merge_alike(jobs)]
 
 
-def _scheduler_has_job(job: JobStatus) -> bool:
+def _scheduler_has_job(session: ClusterSession, job: JobStatus) -> bool:
     """Whether the job's id still means this job in the scheduler.
 
     The id of a job that is long gone may be another's by now. A job in an unrecognised state is still there.
     """
+    if job.last_seen and any(other.id == job.id and other.submitted != job.submitted for other in session.queue):
+        return False
     return bool(job.id) and (job.state in QUEUED or (bool(job.native_state) and not job.last_seen))
 
 

@@ -1,7 +1,9 @@
 """Reading a job's log, in bounded pieces, and its script."""
 
 import asyncio
+from contextlib import suppress
 
+from hpctui.model.errors import Inconclusive
 from hpctui.model.job import JobStatus, State
 from hpctui.model.results import LogPiece
 from hpctui.model.run import PlannedRun, Stream
@@ -72,10 +74,14 @@ async def _peek(
 
 
 async def script_of(session: ClusterSession, job: JobStatus) -> str:
-    """Return a job's script. For a run's job it is made again from the plan, so it can be shown after cleaning."""
+    """Return a job's script. Where that of a run's job has been cleaned, it is made again from the plan."""
     if not (run := session.run_of(job)):
         await session.connect()
         return await session.drive(session.scheduler.stored_script(job), slow=True)
     attempt = run.attempts[job.token]
+    path = run.path(run.plan(attempt).script(attempt.token))
+    if attempt.claim == attempt.token:  # otherwise its request is in a file of the whole plan
+        with suppress(Inconclusive):
+            return (await session.run(Command(f"cat {quote(path)}"), slow=True, quiet=True)).checked().text
     run_at_submission = PlannedRun(run.workdir, run.plans[: attempt.number])
     return await asyncio.to_thread(SCHEDULERS[run.plans[0].scheduler]().script, run_at_submission, attempt)

@@ -2,7 +2,7 @@
 
 from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
-from hpctui.runfolder.writing import folders_of, make_folders
+from hpctui.runfolder.layout import layout_lines
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.batch import submit_script
 
@@ -22,7 +22,7 @@ def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, st
         f"cd -- {quote_path(workdir)}",
         f"mkdir -p {RUNS}/{plan.run}",
         f"mkdir {plan.folder} || {{ echo '{plan.run} was submitted already; render it again' >&2; exit 1; }}",
-        *make_folders(folders_of(plan)),
+        *layout_lines(plan, plan.folder),
         f"cp -R {copied} {plan.folder}",
         f"chmod +x {plan.folder}/scripts/*.sh",
         "set +eu",

@@ -9,6 +9,7 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt
 
 _TASK = re.compile(r"([0-9]+)\.(?:started\.([0-9]+)|exit\.([0-9]+)\.([0-9]+)\.([0-9]+))\.(.*)")
+_DECLINED = re.compile(r"([0-9]+)\.declined\.([0-9]+)\.(.*)")
 _VERDICT = re.compile(r"\nhpctui: (accepted|refused|doubtful) ?(.*)\n\Z")
 
 
@@ -20,6 +21,8 @@ class Receipt(Struct, frozen=True):
     """Empty while the submit command runs, and forever if that command was killed."""
     id: str = ""
     reply: str = ""
+    retrying: bool = False
+    """Whether the submit command has said that it met a limit, and tries again by itself."""
 
     @classmethod
     def parse(cls, text: str, now: float) -> "Receipt":
@@ -41,14 +44,27 @@ class TaskRecord(Struct, frozen=True, gc=False):
 
 
 class Records(Struct, kw_only=True):
-    """All the records of one run. Receipts are keyed by claim; tasks and cancel notes by token."""
+    """All the records of one run. Tickets and receipts are keyed by claim; the rest by token.
 
-    plans: int = 0
-    """The number of plans. Zero means that the run's folder is not there."""
+    Files get purged, so only a file that is there proves anything.
+    """
+
+    hint: str = ""
+    """Text that changes whenever a task of the run starts or ends."""
+    plans: set[int] = set()
+    """The numbers of the plans that are there."""
+    unsent: dict[str, str] = {}
+    """The tickets, which prove that a claim was not submitted, each with the scheduler's last reply."""
     claims: set[str] = set()
     receipts: dict[str, Receipt] = {}
     tasks: dict[str, dict[int, TaskRecord]] = {}
+    declined: dict[str, dict[int, TaskRecord]] = {}
+    """Tasks that did no work, because their gate did not hold."""
     cancelled: dict[str, IndexSet] = {}
+    folders: set[str] = set()
+    """Tokens that have a task folder, without which no task can start."""
+    unstarted: set[str] = set()
+    """Tokens with proof that none of their tasks has started: the file `unstarted`, or a revocation note."""
     revoked: set[str] = set()
     """Tokens that have a revocation note and no task folder. Either fact alone proves nothing."""
 
@@ -59,26 +75,38 @@ class Records(Struct, kw_only=True):
 
     @classmethod
     def parse(cls, paths: list[str]) -> "Records":
-        """Parse the folder's listing, with paths like `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`."""
+        """Parse the folder's listing, with paths like `try1/tasks/sim/7.exit.0.1700000000.1700000060.4711`.
+
+        The line of a ticket, and that of the file `changed`, goes on with a slash and the file's text.
+        """
         records = cls()
         cancelled: dict[str, list[IndexSet]] = {}
-        folders: set[str] = set()
         for path in paths:
-            match path.split("/")[1:]:
-                case ["plan.json"]:
-                    records.plans += 1
+            folder, *rest = path.split("/", 3)
+            match rest:
+                case _ if folder == "changed":
+                    records.hint = path.removeprefix("changed/")
+                case ["plan.json"] if folder[3:].isdecimal():
+                    records.plans.add(int(folder[3:]))
+                case ["unsent", claim, text]:
+                    records.unsent[claim] = text.removeprefix("unsent").strip()
                 case ["claims", claim]:
                     records.claims.add(claim)
                 case ["revoked", token]:
                     records.revoked.add(token)
+                    records.unstarted.add(token)
                 case ["tasks", token]:
-                    folders.add(token)
+                    records.folders.add(token)
+                case ["tasks", token, "unstarted"]:
+                    records.unstarted.add(token)
                 case ["cancelled", note] if found := re.fullmatch(r"(.+)\.([0-9]+-[0-9]+)", note):
                     cancelled.setdefault(found[1], []).append(IndexSet.parse(found[2]))
                 case ["tasks", token, name] if found := _TASK.fullmatch(name):
                     records._add_task_record(token, found)
+                case ["tasks", token, name] if found := _DECLINED.fullmatch(name):
+                    records.declined.setdefault(token, {})[int(found[1])] = TaskRecord(found[3], int(found[2]))
         records.cancelled = {token: IndexSet.union(sets) for token, sets in cancelled.items()}
-        records.revoked -= folders
+        records.revoked -= records.folders
         return records
 
     def _add_task_record(self, token: str, found: re.Match[str]) -> None:

@@ -1,13 +1,16 @@
 # submit VARIABLE RECEIPT 'TASK_FOLDER...' COMMAND...: runs the command at most once, whoever tries and whatever breaks.
-# Creating the receipt is the claim. Its last line is the verdict; without one, the job may or may not have gone in.
+# Only a ticket in unsent/ allows it, and creating the receipt claims that ticket. The receipt's last line is the
+# verdict; without one, the job may or may not have gone in.
 submit() {
-    local variable=$1 receipt=$2 folders=$3 code line id= reply= bare=()
+    local variable=$1 receipt=$2 folders=$3 ticket=${2%/claims/*}/unsent/${2##*/} code line id= reply= bare=()
+    read -r line 2>/dev/null <"$ticket" || stop "it was submitted already" 75
     set -C
     if ! echo "sent $((epoch + SECONDS))" >"$receipt"; then
         [[ -s $receipt ]] && stop "it was submitted already" 75
         stop "its folder cannot be written"
     fi
     set +C
+    : >"$ticket" || { rm "$receipt"; stop "its folder cannot be written"; }
     "${@:4}" >>"$receipt" 2>&1
     code=$?
     while IFS= read -r line || [[ $line ]]; do
@@ -23,17 +26,19 @@ submit() {
         printf '\nhpctui: accepted %s\n' "$id" >>"$receipt"
         printf -v "$variable" %s "$id"
         echo "${receipt##*/} $id"
+        used+=("$ticket")
         patient=yes # what has just gone in will make room
         # A revoker leaves its note and then looks for this verdict, so no child is ever tied to a revoked parent.
         [[ -e ${receipt%/claims/*}/revoked/${receipt##*/} ]] && stop "another hpctui gave up waiting for it" 75
         return 0
     elif [[ $id || $code -gt 128 && $code -lt 144 ]] || says "$doubtful"; then
         printf '\nhpctui: doubtful\n' >>"$receipt"
-    elif { says "$full" && [[ $patient ]]; } || { says "$forgotten" && [[ $id1 ]]; }; then
-        rm "$receipt"
-        stop "${reply#*$'\n'}" 75
-    elif { [[ $code != 0 ]] || says "$refused"; } && rmdir $folders; then
-        says "$full" && echo "(with max_jobs in the settings, an array is split to fit)" >>"$receipt"
+    elif says "$busy" || { says "$full" && [[ $patient ]]; } || { says "$forgotten" && [[ $id1 ]]; }; then
+        reply=${reply#*$'\n'}
+        echo "unsent ${reply//$'\n'/ }" >"$ticket" && rm "$receipt"
+        stop "$reply" 75
+    elif { [[ $code != 0 ]] || says "$refused"; } && rm -f $folders/unstarted && rmdir $folders; then
+        says "$full" && echo "$full_advice" >>"$receipt"
         printf '\nhpctui: refused\n' >>"$receipt"
     else
         printf '\nhpctui: doubtful\n' >>"$receipt"
@@ -46,4 +51,6 @@ without() (export -n $1; "${@:2}")
 says() { [[ $1 && $reply =~ $1 ]]; }
 stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 
-SECONDS=0 id1= epoch=$(date +%s)
+SECONDS=0 id1= used=() epoch=$(date +%s)
+full_advice="(none of your jobs is queued: check the account and the QOS, or set max_jobs to split a large array)"
+trap 'rm -f "${used[@]}"' EXIT

@@ -1,45 +1,85 @@
-# Every job of this run sources this file. It records when a task starts and how it ends, as the name of an empty file
-# in tasks/TOKEN/, and keeps a task that was withdrawn, or whose dependencies do not hold, from doing any work.
+# Every job of this run sources this file. It records when a task starts and how it ends, in the name of a file in
+# tasks/TOKEN/, and keeps a task that was withdrawn, or whose dependencies do not hold, from doing any work.
 
 hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
+hpctui_unmet=     # set by a script whose gate does not hold
+hpctui_patience=0 # the seconds for which a script's gate may wait for a record
 
 hpctui_announce() { echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
 
 hpctui_decline() {
-    echo "hpctui: nothing was run: ${1:-its dependencies do not hold}" >&2
+    echo "hpctui: nothing was run: $1" >&2
     hpctui_announce declined
     exit 1
 }
 
+# hpctui_has_note PREFIX INDEX: one of the notes PREFIX.LOW-HIGH covers the task.
+hpctui_has_note() {
+    local note range
+    for note in "$1".[0-9]*-*; do
+        range=${note##*.}
+        [[ $range != *\** ]] && ((${range%-*} <= $2 && $2 <= ${range#*-})) && return
+    done
+    return 1
+}
+
 # hpctui_succeeded FOLDER INDEX...: all these tasks of an attempt exited with 0, the last time that they started.
+# A network file system may show a record late, so one that is missing is waited for.
 hpctui_succeeded() {
-    local record index start good=() last=() only=
+    until hpctui_read_outcome "$@"; do
+        (($? == 2 && SECONDS < hpctui_patience)) || return 1
+        sleep 1
+    done
+}
+
+# hpctui_read_outcome FOLDER INDEX...: returns 0 if they all succeeded, 1 if one did not, and 2 if a record is missing.
+hpctui_read_outcome() {
+    local folder=$hpctui_plan/../$1 record index start good=() ended=() last=() declined=() only= missing=
     (($# == 2)) && only=$2.
-    for record in "$hpctui_plan/../$1/$only"*; do
+    for record in "$folder/$only"*; do
         record=${record##*/} index=${record%%.*}
         case $record in
         *.started.*) start=${record#*.*.} ;;
         *.exit.*) start=${record#*.*.*.} ;;
+        *.declined.*) declined[index]=1 start=0 ;;
         *) continue ;;
         esac
         start=${start%%.*}
         ((start > last[index])) && last[index]=$start
+        [[ $record == *.exit.* ]] && ((start > ended[index])) && ended[index]=$start
         [[ $record == $index.exit.0.* ]] && ((start > good[index])) && good[index]=$start
     done
-    for index in "${@:2}"; do ((good[index] && good[index] == last[index])) || return 1; done
+    for index in "${@:2}"; do
+        ((good[index] && good[index] == last[index])) && continue
+        ((last[index] ? ended[index] == last[index] : declined[index])) && return 1
+        hpctui_has_note "$hpctui_plan/../${1/\/tasks\///cancelled/}" "$index" && return 1
+        missing=yes
+    done
+    [[ $missing ]] || return 0
+    { [[ ! -d $folder ]] || read -r record <"$folder/unstarted"; } 2>/dev/null && return 1
+    return 2
+}
+
+# hpctui_write FILE: makes a record in tasks/TOKEN/, and destroys the proof that no task of the attempt has started.
+# An attempt is revoked by removing that folder, so either that or this succeeds, never both.
+hpctui_write() {
+    local folder=${1%/*}
+    echo "$HOSTNAME" >|"$1" || return
+    [[ -e $folder/unstarted ]] && : >|"$folder/unstarted" # another host may still open it by a cached name
+    rm -f "$folder/unstarted" "$hpctui_plan/revoked/${folder##*/}"
 }
 
 # hpctui_begin TOKEN JOB_ID
 hpctui_begin() {
-    local index=${HPCTUI_INDEX:-0} note range
+    local index=${HPCTUI_INDEX:-0}
     hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2 hpctui_started=$(date +%s)
-    for note in "$hpctui_plan/cancelled/$1".[0-9]*-*; do
-        range=${note##*.}
-        [[ -e $note ]] && ((${range%-*} <= index && index <= ${range#*-})) && hpctui_decline "it was cancelled"
-    done
-    # An attempt is revoked by removing its empty folder, so either that or this succeeds, never both.
+    hpctui_has_note "$hpctui_plan/cancelled/$1" "$index" && hpctui_decline "it was cancelled"
+    if [[ $hpctui_unmet ]]; then
+        hpctui_write "$hpctui_task.declined.$hpctui_started.$hpctui_id"
+        hpctui_decline "its parents' records do not show what it needs of them"
+    fi
     hpctui_record=$hpctui_task.started.$hpctui_started.$hpctui_id
-    true >|"$hpctui_record" || hpctui_decline "this submission was withdrawn, or its folder cannot be written"
+    hpctui_write "$hpctui_record" || hpctui_decline "this submission was withdrawn, or its folder cannot be written"
     hpctui_announce started
     # For a syntax error further down. After a fatal signal $? is 0, which proves nothing.
     trap 'hpctui_code=$?; ((hpctui_code)) && hpctui_end "$hpctui_code"' EXIT
@@ -47,7 +87,9 @@ hpctui_begin() {
 
 # hpctui_end CODE
 hpctui_end() {
+    local record=$hpctui_task.exit.$1.$hpctui_started.$(date +%s).$hpctui_id
     trap - EXIT
-    mv "$hpctui_record" "$hpctui_task.exit.$1.$hpctui_started.$(date +%s).$hpctui_id"
+    # A purge may have taken the record of the start.
+    mv "$hpctui_record" "$record" 2>/dev/null || { mkdir -p "${record%/*}"; echo "$HOSTNAME" >|"$record"; }
     hpctui_announce ended
 }

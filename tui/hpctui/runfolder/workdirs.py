@@ -28,7 +28,7 @@ def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
 def find_run(run: str, workdir: str) -> Exchange[str | None]:
     """Return the workdir that holds a run, or None. It tries `workdir`, the current folder, then all used before."""
     script = f"""set -u
-look() {{ [[ -e $1/{RUNS}/{run}/try1/plan.json ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
+look() {{ set -- "$1" "$1"/{RUNS}/{run}/try*/plan.json; [[ -e $2 ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
 (look {quote_path(workdir)}) && exit
 look .
 while IFS= read -r folder; do look "$folder"; done <{_WORKDIRS}"""

@@ -12,9 +12,6 @@ from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.writer import Parent
 
-RETRY_LATER_EXIT_CODE = 75
-"""The batch's exit code when the remaining jobs can be submitted later, as at a submit limit."""
-
 
 def submit_script(
     scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
@@ -22,7 +19,7 @@ def submit_script(
     """Return a shell script that submits `attempts` from the workdir, and stops at the first that is not accepted.
 
     `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
-    Unless `patient` is set, a submit limit that stops the very first attempt counts as a refusal.
+    Unless `patient` is set, a limit on the user's jobs that stops the very first attempt counts as a refusal.
     """
     lines = [submit_functions().rstrip()]
     lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())

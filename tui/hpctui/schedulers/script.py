@@ -11,6 +11,9 @@ from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate, gate_files
 from hpctui.schedulers.work import work_lines
 
+RECORD_DELAY = 60
+"""Seconds for which a gate waits for a record, but at most a third of the job's time. NFS caches names for so long."""
+
 
 class ScriptDialect(Struct, frozen=True, kw_only=True):
     """What a job script must know of its scheduler: the directive prefix, and where to find its folder and ids.
@@ -64,7 +67,9 @@ def job_script(
         out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
         lines.append(f"exec >>{out} 2>>{err}")
     lines.append(f"source {plan.folder}/track.sh || exit")
-    lines += (f"{condition} || hpctui_decline" for condition in gate(run, attempt, check_after=check_after))
+    if conditions := gate(run, attempt, check_after=check_after):
+        lines.append(f"hpctui_patience={min(RECORD_DELAY, (plan.spec(attempt).time or 3 * RECORD_DELAY) // 3)}")
+        lines += (f"{condition} || hpctui_unmet=yes" for condition in conditions)
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
     lines += _whole_array_lines(plan.spec(attempt), attempt, dialect)
     return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), "hpctui_run hpctui_work", ""])

@@ -1,7 +1,7 @@
 """Decides the state of each task of one attempt, from the most reliable source that mentions the task."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, filterfalse
+from itertools import filterfalse
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,9 +10,12 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, Cause, JobStatus, State
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.runfolder.records import Records, TaskRecord
+from hpctui.state.identity import attempt_id
 
 REQUEUE_GRACE = 30
 """Seconds to wait for a job to be requeued after a node failure or a preemption."""
+MISSING_GRACE = 60
+"""Seconds, on top of the poll interval, for which a job may be missing before it is unknown."""
 MAX_REVOKED = 3
 """How many submissions of a job may get lost before the job fails as not submitted."""
 FOLDER_WRITE_TIMEOUT = 130
@@ -20,6 +23,8 @@ FOLDER_WRITE_TIMEOUT = 130
 UNWRITTEN_REASON = "hpctui was stopped before it had written the run's folder"
 _BEING_WRITTEN_REASON = "its folder is not on the cluster yet"
 MISSING_REASON = "not in the queue; waiting for a record of its end"
+_PURGED_REASON = "no record says whether it ran; its folder may have been purged"
+_DECLINED_REASON = "did no work, as it could not find the records of its parents; rerun it"
 _REQUEUE_CAUSES = (Cause.NODE, Cause.PREEMPTED)
 
 
@@ -46,13 +51,17 @@ def allow_for_requeue(job: JobStatus, now: float) -> JobStatus:
 def mark_missing(job: JobStatus, clock: Clock) -> JobStatus:
     """Keep a vanished job's state for the grace period, then mark it unknown.
 
-    Leaving the queue does not prove that a job is done.
+    Leaving the queue does not prove that a job is done. A new process counts from its first poll.
     """
-    last_seen = job.last_seen or int(clock.last_poll or 1)
+    last_seen = job.last_seen or int(clock.last_poll or clock.now)
     if clock.now - last_seen < clock.grace:
         return job if job.last_seen else replace(job, last_seen=last_seen, reason=MISSING_REASON)
     reason = "gone from the queue, with no record of how it ended"
     return replace(job, state=State.UNKNOWN, last_seen=last_seen, reason=reason, cause=None, native_state="")
+
+
+def _one_line(reply: str) -> str:
+    return " ".join(reply.split("\n"))
 
 
 def _one_row_per_task(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
@@ -92,7 +101,17 @@ class Evidence(Struct, frozen=True, kw_only=True):
             rows += found if len(covered) == sum(job.size for job in found) else _one_row_per_task(found)
             if not (wanted := wanted - covered):
                 break
-        return sorted(rows, key=lambda job: job.indices.first)
+        return sorted(self._with_declined_reason(rows), key=lambda job: job.indices.first)
+
+    def _with_declined_reason(self, rows: Iterable[JobStatus]) -> Iterator[JobStatus]:
+        """Say why the tasks failed that stopped at their gate. Where the parents explain it, that replaces this."""
+        declined = IndexSet.of(self.declined.keys() - self.started.keys())
+        for job in rows:
+            if job.state is State.FAILED and (tasks := job.indices & declined):
+                yield replace(job.only(tasks), reason=_DECLINED_REASON, exit_code=None, cause=None)
+                yield from [job.only(rest)] if (rest := job.indices - tasks) else []
+            else:
+                yield job
 
     def _sources(self) -> Iterator[Iterable[JobStatus]]:
         """Yield the rows of each source of evidence, the most reliable source first."""
@@ -113,6 +132,11 @@ class Evidence(Struct, frozen=True, kw_only=True):
         yield (self._row_from_record(index, record) for index, record in self.started.items() if record.ended)
         yield (job for job in kept if job.state not in (State.BLOCKED, State.SKIPPED))  # parents decide those
         yield self._cancelled_rows()
+        yield (
+            replace(self._row(State.FAILED, IndexSet.of([index]), id=record.id), ended=record.started)
+            for index, record in self.declined.items()
+            if index not in self.started
+        )
         yield from self._fallback_sources()
 
     def _sources_if_withdrawn(self) -> Iterator[Iterable[JobStatus]]:
@@ -123,7 +147,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
         yield self._cancelled_rows()
         receipt, revoked = self.records.receipts.get(self.attempt.claim), self.records.revoked
         lost = (each for each in self.run.attempts.values() if each.token in revoked and each.job == self.attempt.job)
-        if self.attempt.token in revoked and sum(each.claim in self.records.claims for each in lost) < MAX_REVOKED:
+        again = self.attempt.token in revoked and (self._has_tickets or self._was_waiting)
+        if again and sum(each.claim in self.records.claims for each in lost) < MAX_REVOKED:
             yield [self._row(State.WAITING, self.attempt.indices, "its submission never arrived; it is sent again")]
         yield [self._not_submitted_row(receipt.reply if receipt else "")]
 
@@ -143,18 +168,28 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return self.records.tasks.get(self.attempt.token, {})
 
     @property
+    def declined(self) -> dict[int, TaskRecord]:
+        """The record of each task that stopped at its gate, by index."""
+        return self.records.declined.get(self.attempt.token, {})
+
+    @property
+    def _has_tickets(self) -> bool:
+        """Whether the folder can prove that the attempt was not sent. In format 1, only our own last status can."""
+        return self.run.plan(self.attempt).format > 1
+
+    @property
+    def _was_waiting(self) -> bool:
+        return any(job.state is State.WAITING for job in self.last)
+
+    @property
     def cancelled(self) -> IndexSet:
         """The tasks that have a cancel note."""
         return self.records.cancelled.get(self.attempt.token, IndexSet())
 
     @property
     def id(self) -> str:
-        """The attempt's id in the scheduler, or "". If the receipt lacks it, a record or an earlier row gives it."""
-        receipt = self.records.receipts.get(self.attempt.claim)
-        if receipt and receipt.id:
-            return receipt.id
-        ids = chain((record.id for record in self.started.values()), (job.id for job in self.last))
-        return next(filter(None, ids), "")
+        """The attempt's id in the scheduler, or ""."""
+        return attempt_id(self.attempt, self.records, self.last)
 
     def as_run_row(self, job: JobStatus) -> JobStatus:
         """Return a scheduler's row with the run's id, token and job name, and with task indices for its slots."""
@@ -220,12 +255,32 @@ class Evidence(Struct, frozen=True, kw_only=True):
                 mark_missing(self._row_from_record(index, record), self.clock) for index, record in self.started.items()
             )
             yield [mark_missing(replace(self._row(State.PENDING, every, id=self.id), last_seen=sent), self.clock)]
-        elif receipt:
-            yield [self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")]
-        elif self.records.plans >= self.attempt.number:
-            yield [self._row(State.WAITING, every, "not sent yet; goes in while the dashboard or `wait` runs")]
         else:
-            yield [self._row_without_folder()]
+            yield [self._row_without_id()]
+
+    def _row_without_id(self) -> JobStatus:
+        """Return the row for an attempt that the scheduler is not known to have.
+
+        A row that is waiting or unconfirmed leads to a submission, so each of these needs proof that it did not run.
+        """
+        attempt, records, every = self.attempt, self.records, self.attempt.indices
+        if receipt := records.receipts.get(attempt.claim):
+            if receipt.retrying:
+                return self._row(State.WAITING, every, _one_line(receipt.reply))
+            row = self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")
+            if attempt.token in records.unstarted:
+                return row
+            return mark_missing(replace(row, last_seen=receipt.sent), self.clock)
+        if attempt.number not in records.plans:
+            return self._row_without_folder()
+        if attempt.claim in records.unsent if self._has_tickets else self._was_waiting:
+            said = f"the scheduler has no room: {reply}" if (reply := records.unsent.get(attempt.claim)) else ""
+            return self._row(State.WAITING, every, said or "not sent yet; goes in while the dashboard or `wait` runs")
+        return self._unknown_row(_PURGED_REASON)
+
+    def _unknown_row(self, reason: str) -> JobStatus:
+        since = next((job.last_seen for job in self.last if job.last_seen), int(self.clock.now))
+        return replace(self._row(State.UNKNOWN, self.attempt.indices, reason), last_seen=since)
 
     def _row_without_folder(self) -> JobStatus:
         """Return the row for an attempt whose plan is not on the cluster.
@@ -237,14 +292,13 @@ class Evidence(Struct, frozen=True, kw_only=True):
         if self.attempt.number > 1 or any(
             job.reason not in (UNWRITTEN_REASON, _BEING_WRITTEN_REASON) for job in self.last
         ):
-            since = next((job.last_seen for job in self.last if job.last_seen), int(now))
-            return replace(self._row(State.UNKNOWN, every, f"{self.run.folder} is not there"), last_seen=since)
+            return self._unknown_row(f"{self.run.folder} is not there")
         if now - self.run.plans[0].created < FOLDER_WRITE_TIMEOUT:
             return self._row(State.UNCONFIRMED, every, _BEING_WRITTEN_REASON)
         return self._not_submitted_row(UNWRITTEN_REASON)
 
     def _not_submitted_row(self, reply: str) -> JobStatus:
-        reason = " ".join(reply.split("\n")) or "the scheduler never answered"
+        reason = _one_line(reply) or "the scheduler never answered"
         return replace(self._row(State.FAILED, self.attempt.indices, reason), cause=Cause.REFUSED)
 
     def _row(self, state: State, tasks: IndexSet, reason: str = "", id: str = "") -> JobStatus:

@@ -51,13 +51,18 @@ def _failed(job: JobStatus) -> bool:
 
 
 def _failure_events(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
-    """Yield an event for the user's newly failed tasks, one for each job and cause."""
+    """Return an event for the user's newly failed tasks, one for each job and cause."""
     known = {(job.attempt_key, job.tasks) for job in before if _failed(job)}
-    groups: dict[tuple[str, str], list[JobStatus]] = {}
+    groups: dict[object, list[JobStatus]] = {}
     for job in after:
         if _failed(job) and snapshot.owns(job) and (job.attempt_key, job.tasks) not in known:
-            name = f"{job.run}/{job.name}" if job.run else f"{job.id} ({job.name})"
-            groups.setdefault((name, reason_for(job)), []).append(job)
-    for (name, cause), jobs in groups.items():
-        tasks = "" if jobs[0].tasks is None else f"[{IndexSet.union(job.indices for job in jobs)}]"
-        yield Event("job_failed", snapshot.cluster, f"{name}{tasks} {jobs[0].state}: {cause}", jobs)
+            groups.setdefault((job.key, reason_for(job)), []).append(job)
+    return (failure_event(snapshot.cluster, jobs) for jobs in groups.values())
+
+
+def failure_event(cluster: str, jobs: Sequence[JobStatus]) -> Event:
+    """Return the event for tasks of one job that have failed for one cause."""
+    first = jobs[0]
+    name = f"{first.run}/{first.name}" if first.run else f"{first.id} ({first.name})"
+    tasks = "" if first.tasks is None else f"[{IndexSet.union(job.indices for job in jobs)}]"
+    return Event("job_failed", cluster, f"{name}{tasks} {first.state}: {reason_for(first)}", jobs)

@@ -9,14 +9,13 @@ from msgspec.structs import replace
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
-from hpctui.model.script_path import parse_script_path
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for_requeue, mark_missing
 from hpctui.state.dependency_state import UnrunnableTasks, unrunnable_tasks
+from hpctui.state.earlier import earlier_rows
+from hpctui.state.identity import CLOCK_SLACK, rows_by_token
 
-CLOCK_SLACK = 120
-"""Seconds by which the login node's clock may be ahead of the scheduler's."""
 MAX_ENDED = 20_000
 """The most outside jobs to keep after they have left the queue."""
 
@@ -29,10 +28,28 @@ def reconcile_run(
     last: RunStatus | None,
     clock: Clock,
 ) -> RunStatus:
-    """Return the run's status after a poll. `queue` must hold only this run's rows; `history` may hold any job's."""
-    queued = _grouped(queue, _token)
-    past = _grouped(history, lambda job: _token(job, run.id) or f"#{job.id}")
-    before = _grouped(last.rows if last else (), lambda job: job.token)
+    """Return the run's status after a poll. `queue` and `history` may hold other jobs' rows too."""
+    seen = [*last.earlier, *last.rows] if last else []
+    queued, past = (rows_by_token(run, records, seen, rows) for rows in (queue, history))
+    status = _latest_attempts(run, records, queued, past, last.rows if last else (), clock)
+
+    def rows_of(earlier_run: PlannedRun) -> list[JobStatus]:
+        # A rerun writes cancel notes for all that it replaces, so the notes say nothing of how those tasks ended.
+        return _latest_attempts(earlier_run, replace(records, cancelled={}), queued, past, (), clock).rows
+
+    return replace(status, earlier=earlier_rows(run, records, seen, rows_of), hint=records.hint)
+
+
+def _latest_attempts(
+    run: PlannedRun,
+    records: Records,
+    queued: dict[str, list[JobStatus]],
+    past: dict[str, list[JobStatus]],
+    last: Sequence[JobStatus],
+    clock: Clock,
+) -> RunStatus:
+    """Return the status of each task's latest attempt. The scheduler's rows are given by token."""
+    before = _grouped(last, lambda job: job.token)
     claims = {attempt.claim for attempt in run.attempts.values()} - run.attempts.keys()
     carriers = {claim: job for claim in claims for job in queued[claim] if job.state in LIVE}
     removed = {claim for claim in claims for job in past[claim] if job.state is State.CANCELLED}
@@ -53,8 +70,6 @@ def reconcile_run(
                 carrier=carriers.get(attempt.claim), carrier_removed=attempt.claim in removed,
                 last=before[attempt.token], clock=clock,
             )  # fmt: skip
-            if attempt.claim == attempt.token and (same_id := past[f"#{evidence.id}"]):
-                evidence = replace(evidence, history=[job for job in same_id if _is_attempt(job, evidence)])
             unstarted = wanted - IndexSet.of(evidence.started)
             for row in evidence.rows(wanted):
                 rows += _mark_unrunnable(row, unrunnable, unstarted - evidence.cancelled)
@@ -113,18 +128,6 @@ def _obsolete_jobs(evidence: Evidence, unwanted: IndexSet) -> list[JobStatus]:
     return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
 
 
-def _is_attempt(job: JobStatus, evidence: Evidence) -> bool:
-    """Whether a history row with the attempt's id really is that attempt. Schedulers reuse ids."""
-    created = evidence.run.plan(evidence.attempt).created
-    return (job.submitted or created) >= created - CLOCK_SLACK and job.workdir in ("", evidence.run.workdir)
-
-
-def _token(job: JobStatus, run: str | None = None) -> str:
-    """Return the token in the job's script path, or "" if the script is not hpctui's or not of `run`."""
-    found = parse_script_path(job.script)
-    return found[2] if found and run in (None, found[1]) else ""
-
-
 def _grouped(jobs: Iterable[JobStatus], key: Callable[[JobStatus], str]) -> dict[str, list[JobStatus]]:
     groups = defaultdict(list)
     for job in jobs:
@@ -158,6 +161,17 @@ def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> lis
     return [job.only(tasks) for job in changed if (tasks := job.indices - covered.get(job.id, IndexSet()))]
 
 
+def _is_same_job(record: JobStatus, seen: JobStatus) -> bool:
+    """Whether a row of the history is the job that was seen in the queue with that id.
+
+    Ids are reused. A requeue gives a job a later time of submission, but the same name and folder.
+    """
+    if not record.submitted or not seen.submitted or abs(record.submitted - seen.submitted) <= 1:
+        return True
+    alike = record.name == seen.name and record.workdir in ("", seen.workdir)
+    return alike and record.submitted >= seen.submitted - CLOCK_SLACK
+
+
 def reconcile_outside(
     queue: Sequence[JobStatus], gone: Sequence[JobStatus], history: Sequence[JobStatus], clock: Clock
 ) -> list[JobStatus]:
@@ -172,8 +186,8 @@ def reconcile_outside(
             rows.append(job)
             continue
         left = job.indices
-        for record in sorted(past[job.id], key=lambda record: record.size):
-            if (record.submitted or 0) >= (job.submitted or 0) - CLOCK_SLACK and (tasks := record.indices & left):
+        for record in sorted(past[job.id], key=lambda record: (record.size, record.submitted != job.submitted)):
+            if _is_same_job(record, job) and (tasks := record.indices & left):
                 paths = {key: getattr(record, key) or getattr(job, key) for key in ("script", "stdout", "stderr")}
                 rows.append(allow_for_requeue(replace(record.only(tasks), **paths), clock.now))
                 left -= tasks

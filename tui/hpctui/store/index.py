@@ -3,10 +3,12 @@
 It is only a cache: the runs' folders on the clusters are authoritative.
 """
 
+import asyncio
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -16,14 +18,23 @@ from hpctui.model.job import JobStatus
 from hpctui.model.run import PlannedRun
 from hpctui.model.scalar import from_json, to_json
 from hpctui.model.snapshot import RunStatus
+from hpctui.model.text import slug
 
-STORE_FORMAT = 1
 # The `settled` column holds `RunStatus.finished`. Its name is part of the stored format.
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS runs (
-    cluster TEXT, id TEXT, settled INTEGER, changed REAL, run BLOB, jobs BLOB, PRIMARY KEY (cluster, id));
-PRAGMA user_version = {STORE_FORMAT};
-"""
+_MIGRATIONS = [
+    [
+        "CREATE TABLE IF NOT EXISTS runs"
+        " (cluster TEXT, id TEXT, settled INTEGER, changed REAL, run BLOB, jobs BLOB, PRIMARY KEY (cluster, id))"
+    ],
+    [
+        "ALTER TABLE runs ADD COLUMN earlier BLOB DEFAULT '[]'",
+        "ALTER TABLE runs ADD COLUMN hint TEXT DEFAULT ''",
+        "CREATE TABLE announced (event TEXT PRIMARY KEY, time REAL)",
+    ],
+]
+"""The statements that lead to each format of the store, from the one before."""
+STORE_FORMAT = len(_MIGRATIONS)
+_ANNOUNCED_SECONDS = 7 * 86400
 
 
 class StoreError(Error):
@@ -46,19 +57,19 @@ class Store:
 
     def save(self, cluster: str, status: RunStatus) -> None:
         """Save a run's plans and job states, replacing any earlier entry."""
-        row = (cluster, status.run.id, status.finished, time.time(), to_json(status.run), to_json(status.jobs))
+        parts = (status.run, status.jobs, status.earlier)
+        row = (cluster, status.run.id, status.finished, time.time(), *map(to_json, parts), status.hint)
         with self._open() as db:
-            db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+            db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def load(self, cluster: str, run: str) -> RunStatus | None:
         """Return a run's saved status, or None if there is none."""
         with self._open() as db:
-            row = db.execute("SELECT run, jobs FROM runs WHERE cluster = ? AND id = ?", (cluster, run)).fetchone()
-            return (
-                RunStatus(from_json(row[0], PlannedRun), from_json(row[1], dict[str, tuple[JobStatus, ...]]))
-                if row
-                else None
-            )
+            query = "SELECT run, jobs, earlier, hint FROM runs WHERE cluster = ? AND id = ?"
+            if not (row := db.execute(query, (cluster, run)).fetchone()):
+                return None
+            planned, jobs = from_json(row[0], PlannedRun), from_json(row[1], dict[str, tuple[JobStatus, ...]])
+            return RunStatus(planned, jobs, earlier=from_json(row[2], tuple[JobStatus, ...]), hint=row[3])
 
     def run_ids(self, cluster: str, since: float) -> list[str]:
         """Return the ids of the cluster's runs that are unfinished or changed after `since`, oldest change first."""
@@ -76,20 +87,53 @@ class Store:
         with self._open() as db:
             db.execute("DELETE FROM runs WHERE cluster = ? AND id = ?", (cluster, run))
 
+    def claim_announcements(self, events: Iterable[str]) -> set[str]:
+        """Mark these events as announced, and return those that no process had marked before."""
+        with self._open() as db:
+            db.execute("DELETE FROM announced WHERE time < ?", (time.time() - _ANNOUNCED_SECONDS,))
+            insert = "INSERT OR IGNORE INTO announced VALUES (?, ?)"
+            return {event for event in events if db.execute(insert, (event, time.time())).rowcount}
+
+    @asynccontextmanager
+    async def turn(self, cluster: str) -> AsyncIterator[None]:
+        """Keep this machine's other processes from taking their turn on a cluster, while the context is open."""
+        lock = self.path.with_name(f"{slug(cluster)}.lock")
+        with self._errors_explained(), closing(sqlite3.connect(lock, timeout=0)) as db:
+            while True:
+                try:
+                    db.execute("BEGIN IMMEDIATE")
+                    break
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                        raise
+                    await asyncio.sleep(0.2)
+            yield
+
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
+        with self._errors_explained(), closing(sqlite3.connect(self.path, timeout=10)) as db, db:
+            if _format_of(db) > STORE_FORMAT:
+                raise StoreError(f"{self.path} was written by a newer hpctui; upgrade this one")
+            if _format_of(db) < STORE_FORMAT:
+                db.execute("BEGIN IMMEDIATE")
+                for statement in chain.from_iterable(_MIGRATIONS[_format_of(db) :]):
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {STORE_FORMAT}")
+                db.commit()
+            yield db
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with closing(sqlite3.connect(self.path, timeout=10)) as db, db:
-                (found,) = db.execute("PRAGMA user_version").fetchone()
-                if found > STORE_FORMAT:
-                    raise StoreError(f"{self.path} was written by a newer hpctui; upgrade this one")
-                if not found:
-                    db.executescript(_SCHEMA)
-                yield db
+            yield
         except (OSError, sqlite3.OperationalError) as error:
             remedy = "another hpctui is using it; try again" if "locked" in str(error) else "check the disk and quota"
             raise StoreError(f"{self.path}: {error}; {remedy}") from error
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             remedy = "move it away: runs are found again from their folders on the cluster"
             raise StoreDamaged(f"{self.path} is damaged ({error}); {remedy}") from error
+
+
+def _format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])

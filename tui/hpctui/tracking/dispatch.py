@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, JobStatus, State
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.planning.plans import Destination, next_plan
-from hpctui.runfolder.writing import PlanConflict, commit_plan, revoke, send_batch
-from hpctui.schedulers.batch import RETRY_LATER_EXIT_CODE, submit_script
+from hpctui.runfolder.notes import restore_successes, revoke
+from hpctui.runfolder.records import Records
+from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE, PlanConflict, commit_plan, send_batch
+from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
@@ -23,14 +27,15 @@ HEAD_START = 10
 async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     """Take the next step for a freshly polled run, and return whether there was one."""
     run, records, now = status.run, session.records.get(status.run.id), session.now()
-    if not records or records.plans < len(run.plans):
+    if not records or len(run.plans) not in records.plans:
         return False
     await remove_obsolete_jobs(session, status)
-    unconfirmed = (job for job in status.rows if job.state is State.UNCONFIRMED)
+    await _restore_lost_records(session, status)
+    unconfirmed = (job for job in status.rows if job.state is State.UNCONFIRMED and job.token in records.unstarted)
     lost = {job.token for job in unconfirmed if now - (job.submitted or now) > SUBMIT_TIMEOUT}
     if lost:
         await session.drive(revoke(run, lost))
-    elif any(job.token in records.revoked for job in status.rows if job.state is State.WAITING):
+    elif any(_needs_new_plan(run, records, job.token) for job in status.rows if job.state is State.WAITING):
         await _replan_waiting(session, status)
     elif now - run.plans[-1].created < HEAD_START:
         return False
@@ -39,6 +44,11 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     await poll(session, [run.id], ask_queue=False)
     await send_waiting(session, run.id)
     return session.records[run.id].revoked != records.revoked or session.snapshot.runs[run.id].run != run
+
+
+def _needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
+    """Whether a waiting attempt cannot be sent as it is: it has lost its task folder, or its plan has no tickets."""
+    return token not in records.folders or run.plan(run.attempts[token]).format == 1
 
 
 async def remove_obsolete_jobs(session: ClusterSession, status: RunStatus) -> None:
@@ -103,28 +113,56 @@ async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
 
 async def send_waiting(session: ClusterSession, run_id: str) -> bool:
     """Submit the waiting attempts that have room and can depend on their parents, and return whether any was sent."""
-    tried: set[str] = set()
+    if not any(_sendable_attempts(session, session.snapshot.runs[run_id])):
+        return False
+    if not session.settings.max_jobs:
+        return await _send_batches(session, run_id)
+    async with session.store.turn(session.name):  # or two processes would each fill the same room
+        await poll(session, [run_id], ask_queue=False)
+        return await _send_batches(session, run_id)
+
+
+async def _send_batches(session: ClusterSession, run_id: str) -> bool:
+    tried: set[tuple[str, bool]] = set()
     while attempts := list(_sendable_attempts(session, status := session.snapshot.runs[run_id])):
-        if attempts[0].claim in tried:
+        # A limit that is met a second time, with nothing of the user's in the queue, would be waited for for ever.
+        patient = (attempts[0].claim, True) not in tried or _queued_tasks(session) > 0
+        if (attempts[0].claim, patient) in tried:
             break
-        tried.add(attempts[0].claim)
+        tried.add((attempts[0].claim, patient))
+        await _restore_lost_records(session, status)
         live = {job.token: job.id for job in status.rows if job.state in QUEUED and job.id}
         awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(status.run, attempt)}
-        # With nothing of the user's in the queue, an array that is over the submit limit would wait for ever.
-        patient = len(attempts[0].indices) == 1 or _queued_tasks(session) > 0
         text = submit_script(
             session.scheduler, status.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
         )
-        reply = await session.drive(send_batch(status.run, text, len(attempts)))
+        reply = await session.drive(send_batch(status.run, attempts, text, session.scheduler.replies.retrying))
         rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
         if reply.code == RETRY_LATER_EXIT_CODE:
-            return claimed
-        if reply.code and not claimed:
+            if claimed or _queued_tasks(session) or not patient:
+                return claimed
+        elif reply.code and not claimed:
             raise Refused(reply.error_message)
         if reply.code and any(job.state in (State.WAITING, State.UNCONFIRMED) for job in rows):
             await poll(session, [run_id])  # the queue may show an unconfirmed job, and the waiting jobs' parents
-    return bool(tried)
+    return any(claim in session.records[run_id].claims for claim, _ in tried)
+
+
+async def _restore_lost_records(session: ClusterSession, status: RunStatus) -> None:
+    """Write again the records of successes that the gates of unstarted tasks will look for, if they are gone."""
+    run, records = status.run, session.records[status.run.id]
+    unstarted = {job.name for job in status.rows if job.state in (State.WAITING, State.PENDING, State.HELD)}
+    lost = []
+    for name in {parent for child in unstarted for _, parent in run.workflow.jobs[child].parents}:
+        for job in status.jobs[name]:
+            for index in job.indices if job.state is State.DONE else ():
+                record = records.tasks.get(job.token, {}).get(index)
+                if not record or (record.code is None and record.started <= (job.ended or 0)):
+                    started = record.started if record else job.started or run.plans[0].created
+                    lost.append(replace(job.only(IndexSet.of([index])), started=started, ended=job.ended or started))
+    if lost:
+        await session.drive(restore_successes(run, lost))
 
 
 def _queued_tasks(session: ClusterSession) -> int:
@@ -143,17 +181,18 @@ def _can_depend_on(parent: JobStatus, submits_whole_plans: bool) -> bool:
 
 
 def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[Attempt]:
-    """Yield the waiting attempts that can be submitted now. There are none while a submission is unconfirmed."""
+    """Yield the waiting attempts that can be submitted now. There are none while a submission is under way."""
     run, whole = status.run, session.scheduler.submits_whole_plans
     rows: dict[str, list[JobStatus]] = {}
     for job in status.rows:
         rows.setdefault(job.token, []).append(job)
-    revoked = session.records[run.id].revoked
+    records = session.records[run.id]
     waiting = [run.attempts[token] for token, jobs in rows.items() if any(job.state is State.WAITING for job in jobs)]
-    if not waiting or any(job.state is State.UNCONFIRMED for job in status.rows):
+    retrying = any(receipt.retrying for receipt in records.receipts.values())
+    if not waiting or retrying or any(job.state is State.UNCONFIRMED for job in status.rows):
         return
-    limit = session.settings.max_jobs
-    room = limit - _queued_tasks(session) if limit else float("inf")
+    limit, taken = session.settings.max_jobs or 0, 0
+    room = limit - _queued_tasks(session) if limit else 0
     sendable: dict[str, Attempt] = {}
     for attempt in waiting:
         parents = (
@@ -162,12 +201,13 @@ def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[A
             if parent.token not in sendable
             for job in rows[parent.token]
         )
-        if attempt.token in revoked or not all(_can_depend_on(job, whole) for job in parents):
+        if _needs_new_plan(run, records, attempt.token) or not all(_can_depend_on(job, whole) for job in parents):
             continue
-        size = 0 if whole else min(len(attempt.indices), limit or 0)
-        if room < max(size, 1):
+        # A whole plan keeps to the limit by itself, so it never takes more room than that.
+        size = min(len(attempt.indices), limit - taken if whole else limit)
+        if limit and taken + size > room:
             break
-        room -= size
+        taken += size
         sendable[attempt.token] = attempt
     held_back = {attempt.claim for attempt in waiting if attempt.token not in sendable}
     yield from (attempt for attempt in sendable.values() if attempt.claim not in held_back)

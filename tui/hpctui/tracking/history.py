@@ -7,17 +7,32 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Inconclusive, Unreachable
 from hpctui.model.job import JobStatus
+from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import newest_of_each_id
-from hpctui.state.reconcile import CLOCK_SLACK, is_empty_array_record, vanished_tasks, without_empty_array_records
-from hpctui.tracking.poll import load_stored_runs
+from hpctui.state.identity import CLOCK_SLACK, unmarked_rows_of_runs
+from hpctui.state.reconcile import is_empty_array_record, vanished_tasks, without_empty_array_records
+from hpctui.tracking.poll import add_runs_from_folders, load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
 
 
 async def load_history(session: ClusterSession, days: int) -> None:
     """Add the runs and outside jobs that ended in the last `days` days to the snapshot."""
+    polled = session.snapshot.runs.keys()
     await load_stored_runs(session, time.time() - days * 86400)
     await session.connect()
-    await _add_ended(session, await session.drive(session.scheduler.recent(days), slow=True))
+    try:
+        past = await session.drive(session.scheduler.recent(days), slow=True)
+        paths = [(job, path) for job in past if (path := parse_script_path(job.script))]
+        workdirs = {run: workdir or job.workdir for job, (workdir, run, _) in paths}
+        if unknown := workdirs.keys() - session.snapshot.runs.keys():
+            await add_runs_from_folders(session, {run: workdirs[run] for run in unknown})
+    finally:
+        if session.snapshot.runs.keys() - polled:
+            await poll(session)
+    runs = session.snapshot.runs
+    in_runs = {id(job) for job, (_, run, _) in paths if run in runs}
+    in_runs.update(id(job) for _, job in unmarked_rows_of_runs(runs.values(), session.records, past))
+    await _add_ended(session, [job for job in past if id(job) not in in_runs])
 
 
 async def load_outside(session: ClusterSession, job_id: str) -> None:
@@ -41,7 +56,6 @@ async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None
     """Add the outside jobs of the scheduler's history that the snapshot lacks."""
     async with session.lock:
         snapshot = session.snapshot
-        run_job_ids = {job.id for status in snapshot.runs.values() for job in status.rows}
-        unique = {(job.id, job.tasks): job for job in past if job.id not in run_job_ids}
+        unique = {(job.id, job.tasks): job for job in past}
         known = without_empty_array_records(snapshot.outside, past)
         session.publish(replace(snapshot, outside=[*known, *vanished_tasks(list(unique.values()), known)]))

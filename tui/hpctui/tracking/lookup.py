@@ -8,13 +8,11 @@ from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import JobStatus
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import Selection
-from hpctui.model.snapshot import RunStatus
 from hpctui.model.spelling import spelling_advice
-from hpctui.runfolder.reading import read_runs
 from hpctui.runfolder.workdirs import find_run
 from hpctui.store.index import StoreError
 from hpctui.tracking.history import load_outside
-from hpctui.tracking.poll import add_run, poll
+from hpctui.tracking.poll import add_run, add_runs_from_folders, poll
 from hpctui.tracking.session import ClusterSession
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
@@ -28,22 +26,17 @@ async def load_run(session: ClusterSession, run: str) -> None:
         status = await asyncio.to_thread(session.store.load, session.name, run)
     except StoreError:
         status = None
-    if not status and (workdir := await session.drive(find_run(run, session.settings.workdir or "."))):
-        found, faults = await session.drive(read_runs({run: (workdir, None)}, {}, session.now()))
-        if faults:
-            raise Refused(faults[0])
-        status = RunStatus(found[run][0]) if found else None
     if status:
         await add_run(session, status)
+    elif workdir := await session.drive(find_run(run, session.settings.workdir or ".")):
+        for fault in await add_runs_from_folders(session, {run: workdir}):
+            raise Refused(fault)
 
 
 async def find_target(session: ClusterSession, text: str) -> Selection | None:
     """Select what the text names on a freshly polled cluster; None if it names nothing there."""
     run, _, name = text.partition("/")
-    if status := session.snapshot.runs.get(run):
-        # Two schedulers may share a file system, and neither knows which of the other's jobs are live.
-        if status.run.plans[0].scheduler != session.scheduler.name:
-            return None
+    if run in session.snapshot.runs:
         return select_in_run(session, run, name)
     if not (address := _parse_address(session, text)):
         return None

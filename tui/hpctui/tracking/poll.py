@@ -17,9 +17,10 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
-from hpctui.runfolder.reading import read_runs
+from hpctui.runfolder.reading import read_hints, read_runs
 from hpctui.runfolder.records import Records
-from hpctui.state.attempt_state import Clock
+from hpctui.state.attempt_state import MISSING_GRACE, Clock
+from hpctui.state.identity import unmarked_rows_of_runs
 from hpctui.state.reconcile import reconcile_outside, reconcile_run, vanished_tasks, without_empty_array_records
 from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
@@ -58,6 +59,15 @@ async def add_run(session: ClusterSession, status: RunStatus) -> None:
         session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
 
 
+async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
+    """Add the runs with these ids and workdirs to the snapshot, and return a message for each that is unreadable."""
+    wanted: dict[str, tuple[str, PlannedRun | None]] = {run: (workdir, None) for run, workdir in workdirs.items()}
+    found, faults = await session.drive(read_runs(wanted, {}, session.now()))
+    for run, _ in found.values():
+        await add_run(session, RunStatus(run))
+    return faults
+
+
 async def forget_run(session: ClusterSession, run_id: str) -> None:
     """Remove a run from the store and the snapshot."""
     async with session.lock:
@@ -72,6 +82,7 @@ class _Poll:
     def __init__(self, session: ClusterSession) -> None:
         self.session = session
         self.statuses = dict(session.snapshot.runs)
+        self.elsewhere = dict(session.snapshot.elsewhere)
         self.notices: list[str] = []
         self.store_works = True
 
@@ -89,10 +100,11 @@ class _Poll:
                 session.queue = session.queue + [job for job in found if not last.owns(job)]
             if listing.unreadable:
                 self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
-        clock = Clock(session.now(), last.taken, 60 + session.poll_interval)
+        clock = Clock(session.now(), last.taken, MISSING_GRACE + session.poll_interval)
 
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
         records = await self.read_folders(runs, rows_by_run, workdirs, clock)
+        await asyncio.to_thread(self.add_unmarked_rows, rows_by_run)
         queue, gone = await asyncio.to_thread(self.outside_rows, rows_by_run)
 
         def reconcile(history: Sequence[JobStatus]) -> dict[str, RunStatus]:
@@ -117,6 +129,7 @@ class _Poll:
         return replace(
             last,
             runs=self.statuses,
+            elsewhere=self.elsewhere,
             outside=outside,
             edges=last.edges | edges,
             notices=tuple(dict.fromkeys(self.notices)),
@@ -128,8 +141,22 @@ class _Poll:
         """Add the stored runs that are unfinished or have changed after `since`."""
         store, name = self.session.store, self.session.name
         for run in await self.call_store(store.run_ids, name, since) or ():
-            if run not in self.statuses and (status := await self.call_store(store.load, name, run)):
+            is_new = run not in self.statuses and run not in self.elsewhere
+            if is_new and (status := await self.call_store(store.load, name, run)):
                 self.statuses[run] = status
+
+    async def set_aside_foreign_runs(self) -> None:
+        """Take out the runs of other queues. Clusters may share a file system, and neither knows the other's jobs."""
+        session = self.session
+        for run, status in list(self.statuses.items()):
+            plan = status.run.plans[-1]
+            if plan.scheduler != session.scheduler.name:
+                self.elsewhere[run] = f"the scheduler {plan.scheduler}"
+            elif plan.controller and await session.controller_name() not in ("", plan.controller):
+                self.elsewhere[run] = f"{plan.controller}, and this is {await session.controller_name()}"
+            else:
+                continue
+            del self.statuses[run]
 
     async def call_store(self, call: Callable[..., T], *arguments: object) -> T | None:
         """Return the result of a store call, or None if it fails.
@@ -150,9 +177,15 @@ class _Poll:
             if (found := parse_script_path(job.script)) and snapshot.owns(job):
                 workdir, run, _ = found
                 rows_by_run[run].append(job)
-                if run not in self.statuses and (job.state in LIVE or run in runs):
+                if run not in self.statuses and run not in self.elsewhere and (job.state in LIVE or run in runs):
                     workdirs[run] = workdir or job.workdir
         return rows_by_run, workdirs
+
+    def add_unmarked_rows(self, rows_by_run: dict[str, list[JobStatus]]) -> None:
+        """Add the queue's rows that only their ids show to be a run's, as where a site submits copies of scripts."""
+        own = filter(self.session.snapshot.owns, self.session.queue)
+        for run, job in unmarked_rows_of_runs(self.statuses.values(), self.session.records, own):
+            rows_by_run[run].append(job)
 
     async def read_folders(
         self,
@@ -161,26 +194,33 @@ class _Poll:
         workdirs: Mapping[str, str],
         clock: Clock,
     ) -> dict[str, Records]:
-        """Read the folders of the active, requested and newly found runs, and return their records."""
+        """Read the folders of the active, changed, requested and newly found runs, and return their records."""
         session = self.session
         wanted: dict[str, tuple[str, PlannedRun | None]] = {run: (workdir, None) for run, workdir in workdirs.items()}
+        await self.set_aside_foreign_runs()
         for run, status in self.statuses.items():
             recent = any(
                 job.state is State.UNKNOWN and clock.now - (job.last_seen or 0) < RECENT_SECONDS for job in status.rows
             )
-            active = run in runs or status.live or recent or any(job.state in LIVE for job in rows_by_run[run])
-            if active and status.run.plans[0].scheduler == session.scheduler.name:
+            if run in runs or status.live or recent or any(job.state in LIVE for job in rows_by_run[run]):
                 wanted[run] = (status.run.workdir, status.run)
+        ended = (status.run for run, status in self.statuses.items() if run not in wanted)
+        for run, hint in (await session.drive(read_hints(ended), quiet=True)).items():
+            if hint and hint != self.statuses[run].hint:
+                wanted[run] = (self.statuses[run].run.workdir, self.statuses[run].run)
         if not wanted:
             return {}
-        found, faults = await session.drive(read_runs(wanted, session.records, clock.now))
+        found, faults = await session.drive(
+            read_runs(wanted, session.records, clock.now, session.scheduler.replies.retrying)
+        )
         self.notices += faults
         for run, (planned, records) in found.items():
             self.statuses[run] = (
                 replace(self.statuses[run], run=planned) if run in self.statuses else RunStatus(planned)
             )
             session.records[run] = records
-        return {run: records for run, (_, records) in found.items()}
+        await self.set_aside_foreign_runs()
+        return {run: records for run, (_, records) in found.items() if run in self.statuses}
 
     def outside_rows(self, rows_by_run: Mapping[str, list[JobStatus]]) -> tuple[list[JobStatus], list[JobStatus]]:
         """Return the queue's rows that belong to no run, and the user's outside jobs that have left the queue."""
@@ -198,9 +238,10 @@ class _Poll:
         """Return the history of jobs whose end the scheduler has not reported, for as long as an answer may come."""
         ids = {job.id for job in gone if job.state not in ENDED and clock.now - (job.last_seen or clock.now) < 3600}
         for run, status in statuses.items():
-            known = {(job.token, job.tasks) for job in self.statuses[run].rows if job.state in ENDED}
+            last = self.statuses[run]
+            known = {(job.token, job.tasks) for job in (*last.earlier, *last.rows) if job.state in ENDED}
             receipts = self.session.records[run].receipts
-            for job in status.rows:
+            for job in (*(status.earlier if status.earlier != last.earlier else ()), *status.rows):
                 end_unreported = job.last_seen or (job.state in ENDED and not job.native_state)
                 if end_unreported and (clock.now - (job.ended or 0) < 3600 or (job.token, job.tasks) not in known):
                     receipt = receipts.get(status.run.attempts[job.token].claim)

@@ -34,14 +34,13 @@ async def watch(
 
     A failed login is raised. With `runs`, only those runs are advanced; none is while `halt()` is true.
     """
-    delay, hints = MIN_POLL_DELAY, b""
+    delay = MIN_POLL_DELAY
     polls: deque[float] = deque(maxlen=MAX_QUICK_POLLS)
     while True:
         session.poll_requested.clear()
         began = time.monotonic()
         polls.append(began)
         try:
-            hints = await _read_live_hints(session)
             await poll(session, runs)
             if advancing and not halt() and await _advance_runs(session, runs):
                 delay = MIN_POLL_DELAY
@@ -54,7 +53,7 @@ async def watch(
         busy = len(polls) == MAX_QUICK_POLLS and began - polls[0] < 60
         min_delay = max(session.site.min_poll or 0, min(5 * (time.monotonic() - began), 10), 5 * busy)
         yield session.snapshot
-        woken = await _pause(session, max(delay, min_delay), min_delay, hints)
+        woken = await _pause(session, max(delay, min_delay), min_delay)
         delay = MIN_POLL_DELAY if woken else min(delay * 2, session.settings.poll)
 
 
@@ -71,13 +70,14 @@ async def _advance_runs(session: ClusterSession, runs: Collection[str]) -> bool:
     return acted
 
 
-async def _read_live_hints(session: ClusterSession) -> bytes:
-    """Return bytes that change when a task of a live run starts or ends."""
-    live = [status.run for status in session.snapshot.runs.values() if status.live]
-    return await session.drive(read_hints(live), quiet=True) if live else b""
+async def _live_runs_changed(session: ClusterSession) -> bool:
+    """Whether a task of a live run has started or ended since the last poll."""
+    live = {run: status for run, status in session.snapshot.runs.items() if status.live}
+    hints = await session.drive(read_hints(status.run for status in live.values()), quiet=True)
+    return any(hint != live[run].hint for run, hint in hints.items())
 
 
-async def _pause(session: ClusterSession, seconds: float, min_delay: float, hints: bytes) -> bool:
+async def _pause(session: ClusterSession, seconds: float, min_delay: float) -> bool:
     """Sleep until the next poll, and return whether an action or a changed hint cut the pause short."""
     began = time.monotonic()
     while (waited := time.monotonic() - began) < seconds:
@@ -86,7 +86,7 @@ async def _pause(session: ClusterSession, seconds: float, min_delay: float, hint
             return True
         if time.monotonic() - began >= min_delay and not session.snapshot.error:
             try:
-                if await _read_live_hints(session) != hints:
+                if await _live_runs_changed(session):
                     return True
             except Inconclusive:
                 return False

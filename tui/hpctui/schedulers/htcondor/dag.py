@@ -12,7 +12,6 @@ from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
-from hpctui.schedulers.htcondor.executable import CANCELLED_FUNCTION
 from hpctui.schedulers.htcondor.options import options_of
 
 MAX_DIRECT = 20_000
@@ -112,5 +111,5 @@ def _node_script(run: PlannedRun) -> Iterator[str]:
     for attempt in plan.attempts:
         log = quote_except(plan.log(attempt, "${HPCTUI_INDEX}", "err"), ["HPCTUI_INDEX"])
         yield f'    ({attempt.token}) echo "$2" >>{log} ;;'
-    yield from ("    esac", "}", "", CANCELLED_FUNCTION, "")
+    yield from ("    esac", "}", "")
     yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

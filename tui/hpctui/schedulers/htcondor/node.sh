@@ -1,7 +1,12 @@
 # pre TOKEN INDEX: lets DAGMan queue the task, or makes it skip the node.
 pre() {
-    # An attempt is revoked by removing its empty folder, so either that or this succeeds, never both.
-    ! cancelled "$1" && gate "$1" && true >|"$hpctui_plan/tasks/$1/.claimed" || status=$SKIP
+    status=$SKIP
+    cancelled "$1" && return
+    if gate "$1"; then
+        hpctui_write "$hpctui_plan/tasks/$1/.claimed" && status=0
+    else
+        hpctui_write "$hpctui_task.declined.$(date +%s)."
+    fi
 }
 
 # post TOKEN INDEX JOB_ID RETURN: records the end if the job's own record is not here, as when it cannot see this folder.
@@ -9,7 +14,7 @@ post() {
     local code=$4 now=$(date +%s) started
     if ((code == -1001)); then
         refused "$1" "hpctui: HTCondor did not accept this job; the reason is in ${0%.sh}.dag.dagman.out"
-        cancelled "$1" || true >|"$hpctui_task.exit.1.$now.$now."
+        cancelled "$1" || hpctui_write "$hpctui_task.exit.1.$now.$now."
         return
     fi
     ((code < -64)) && return # it was removed
@@ -18,10 +23,10 @@ post() {
     for record in "$hpctui_task.exit.$code".*; do [[ -e $record ]] && return; done
     started=$(condor_history -limit 1 -scanlimit 1000 "$3" -af JobCurrentStartDate)
     [[ $started =~ ^[0-9]+$ ]] || started=$now
-    true >|"$hpctui_task.exit.$code.$started.$now.$3"
+    hpctui_write "$hpctui_task.exit.$code.$started.$now.$3"
 }
 
-cancelled() { hpctui_cancelled "$hpctui_plan/cancelled/$1".[0-9]*-*; }
+cancelled() { hpctui_has_note "$hpctui_plan/cancelled/$1" "$HPCTUI_INDEX"; }
 
 HPCTUI_INDEX=$3 hpctui_task=$hpctui_plan/tasks/$2/$3 status=0
 "$@"

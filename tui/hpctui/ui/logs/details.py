@@ -81,7 +81,8 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
         spec = run.workflow.jobs[job.name]
         yield "Parameters", _joined(*(f"{key}={value}" for key, value in spec.parameters(job.indices.first).items()))
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
-        yield "Attempt", str(number) if (number := run.attempts[job.token].number) > 1 else ""
+        for number, earlier in enumerate(monitor.attempts_of(job)[:-1], 1):
+            yield f"Try {number}", _joined(earlier.state, reason_for(earlier), monitor.address(earlier))
     else:
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in job.after))
     yield "At once", plural(job.throttle, "task") if job.throttle else ""

@@ -1,0 +1,40 @@
+"""The folders and tickets that a plan has on the cluster from its start. docs/reliability.md describes them."""
+
+import posixpath
+import secrets
+from collections.abc import Sequence
+
+from hpctui.model.run import RUNS, Plan, PlannedRun
+from hpctui.model.shell import words
+
+
+def empty_folders(plan: Plan) -> list[str]:
+    """Return the plan's folders that may be empty, and so get purged, relative to the workdir."""
+    own = [f"{plan.folder}/{name}" for name in ("scripts", "data", "unsent", "claims", "cancelled", "revoked")]
+    logs = {posixpath.dirname(plan.log(each, 0, "out")) for each in plan.attempts if plan.spec(each).keeps_logs}
+    return [*own, *sorted(logs)]
+
+
+def make_folders(folders: Sequence[str]) -> list[str]:
+    """Return shell lines that create the folders, a limited number in each line."""
+    return [f"mkdir -p -- {words(folders[at : at + 200])} || exit" for at in range(0, len(folders), 200)]
+
+
+def layout_lines(plan: Plan, folder: str) -> list[str]:
+    """Return shell lines that make a plan's folders and tickets, with `folder` standing in for the plan's own."""
+    moved = (
+        folder + each.removeprefix(plan.folder) if each.startswith(f"{plan.folder}/") else each
+        for each in empty_folders(plan)
+    )
+    claims = words(dict.fromkeys(attempt.claim for attempt in plan.attempts))
+    return [
+        *make_folders([*moved, *(f"{folder}/tasks/{attempt.token}" for attempt in plan.attempts)]),
+        f'for each in {claims}; do echo unsent >"{folder}/unsent/$each" || exit; done',
+        f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done',
+        f"echo keep >{folder}/cancelled/.keep || exit",  # jobs with file transfer need this folder
+    ]
+
+
+def change_hint(run: PlannedRun) -> str:
+    """Return the shell line that tells other processes to read the run's folder again."""
+    return f"echo {secrets.token_hex(4)} >{RUNS}/{run.id}/changed"

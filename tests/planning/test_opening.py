@@ -154,7 +154,7 @@ def test_comments_and_unknown_directives_are_kept(tmp_path):
     script.write_text("#!/bin/bash\n# Fits.\n#SBATCH -t 5 # enough\n##SBATCH -p gpu\n#SBATCH -C fast\nls # all\n")
     (job,) = import_script(script).jobs.values()
     assert job.run.splitlines()[1:] == ["# Fits.", "# -t 5: enough", "##SBATCH -p gpu", "ls # all"]
-    assert (job.time, job.native) == (300, {"slurm": {"directives": ["-C fast"]}})
+    assert (job.time, job.native) == (300, {"slurm": {"directives": ["-C fast", "--output=slurm-%j.out"]}})
 
 
 def test_a_plain_script_starts_in_the_current_folder(tmp_path, monkeypatch):

@@ -143,9 +143,9 @@ def graph(workflow: WorkflowSource, format: GraphFormat = "text") -> str:
     return workflow_as(format, load_workflow(workflow).workflow)
 
 
-def import_script(path: str | os.PathLike[str]) -> str:
-    """Return a native job script as the text of a workflow file."""
-    return dump_workflow(opening.import_script(Path(path)))
+def import_script(path: str | os.PathLike[str], *arguments: object) -> str:
+    """Return a native job script, with its arguments, as the text of a workflow file."""
+    return dump_workflow(opening.import_script(Path(path), [str(word) for word in arguments]))
 
 
 def schema(kind: Literal["workflow", "settings", "site"] = "workflow") -> dict[str, Any]:

@@ -90,13 +90,14 @@ async def submit(client: Client, file: Path, arguments: tuple[str, ...], wait: b
 
 @click.command("import")
 @file_argument
+@_script_arguments
 @cluster_options
-def import_(options: CommonOptions, file: Path) -> None:
+def import_(options: CommonOptions, file: Path, arguments: tuple[str, ...]) -> None:
     """Print a native job script as a workflow.
 
     Example: hpctui import job.sbatch > job.yaml
     """
-    click.echo(workflows.import_script(file), nl=False)
+    click.echo(workflows.import_script(file, *arguments), nl=False)
 
 
 @click.command()

@@ -12,6 +12,7 @@ from hpctui.compose.draft import Draft, kept_drafts
 from hpctui.files.disk import read_text
 from hpctui.files.settings import config_path
 from hpctui.files.workflow import dump_workflow
+from hpctui.launchers.launch import program_words
 from hpctui.model.errors import BadInput
 from hpctui.model.run import PlannedRun
 from hpctui.model.selection import Selection
@@ -103,8 +104,10 @@ def _workflow_of_jobs(run: PlannedRun, names: set[str], defaults: JobSpec) -> Wo
     for name in filter(names.__contains__, workflow.jobs):
         job = workflow.jobs[name]
         if job.script:
-            (own,) = script_as_workflow(workflow.scripts[job.script], Path(job.script)).jobs.values()
-            job = replace(job, script=None, run=own.run, command=own.command, cwd=job.cwd)
+            (own,) = script_as_workflow(
+                workflow.scripts[job.script], Path(job.script), program_words((), job.args)
+            ).jobs.values()
+            job = replace(job, script=None, args={}, run=own.run, command=own.command, cwd=job.cwd)
         setup = job.setup[len(base.setup) :] if job.setup[: len(base.setup)] == base.setup else job.setup
         parents = {kind.value: tuple(filter(names.__contains__, getattr(job, kind))) for kind in DependencyKind}
         job = job.without(base)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -140,6 +140,16 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
             for name, options in self.native.items()
         }
         return JobSpec(**given)
+
+    @property
+    def given_keys(self) -> set[str]:
+        """The keys that have a single value, such as `time`, and are set."""
+        return {key for key, value in structs.asdict(self).items() if isinstance(value, int | str)}
+
+    def with_directives(self, scheduler: str, directives: Iterable[str]) -> "JobSpec":
+        """Return this spec with these native directives in place of those that it has for the scheduler."""
+        options = self.native.get(scheduler, {}) | {"directives": list(directives)}
+        return structs.replace(self, native=self.native | {scheduler: options})
 
     def options(self, scheduler: str, kind: type[OptionsType]) -> OptionsType:
         """Return the job's native keys for a scheduler, as that scheduler's options struct."""

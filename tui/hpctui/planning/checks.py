@@ -8,10 +8,10 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import variables_in
 from hpctui.model.spec import JobSpec
+from hpctui.planning.directives import directive_problems, renumbering_problems
 from hpctui.planning.limits import limit_problems
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.native import flags
-from hpctui.schedulers.registry import SCHEDULERS
 
 
 def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
@@ -21,7 +21,7 @@ def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
         problem.under("jobs", name)
         for name, attempt in attempts.items()
         for problem in _job_problems(plan, attempt, scheduler)
-    ]
+    ] + list(renumbering_problems(plan, scheduler))
 
 
 def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
@@ -31,11 +31,7 @@ def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterato
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
     yield from _unexpanded_text_problems(spec)
-    if spec.script and not scheduler.read(text := plan.workflow.scripts[spec.script]):
-        for other in (each for each in SCHEDULERS.values() if each().read(text)):
-            message = f"its directives are for {other.title}, and have no effect here; `hpctui import` converts them"
-            yield Problem(("script",), message, warning=True)
-            break
+    yield from directive_problems(plan, attempt, scheduler)
     yield from _rejected_flag_problems(plan, attempt, scheduler)
 
 

@@ -29,6 +29,9 @@ SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job")
 _BASH = re.compile(r"(?:\S*/env +|\S*/)?bash(?: +(-[eux]+))?")
 _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
 """Shell options that change parsing. They come too late in `run`, which is parsed whole before its first line runs."""
+_USES_OWN_FILE = re.compile(
+    r"(?m)^(?!.*(?:awk|basename|[Uu]sage))[^#\n]*\$\{?0\b|BASH_SOURCE|__file__|multiprocessing|\bCommand\b=|squeue.*%o"
+)
 
 
 def open_workflow(path: Path, arguments: Sequence[str] = ()) -> WorkflowFile:
@@ -68,25 +71,36 @@ def is_script(text: str, path: Path) -> bool:
     return any(adapter().read(text) for adapter in SCHEDULERS.values())
 
 
-def import_script(path: Path) -> Workflow:
-    """Read a job script and convert it to a workflow, or raise if the file is no job script."""
+def import_script(path: Path, arguments: Sequence[str] = ()) -> Workflow:
+    """Read a job script and convert it to a workflow, or raise if the file is no job script.
+
+    A script that uses its own file stays in that file, which the workflow names.
+    """
     text = read_text(path)
     if not is_script(text, path):
         raise BadInput(printable(f"{path}: this is no job script: it has no #! line, and no scheduler's directives"))
-    return script_as_workflow(text, path)
+    if _USES_OWN_FILE.search(text):
+        workflow = open_workflow(path, arguments).workflow
+        jobs = {name: replace(job, script=str(path)) for name, job in workflow.jobs.items()}
+        return replace(workflow, jobs=jobs, folder=str(Path.cwd()), scripts={str(path): text})
+    return script_as_workflow(text, path, arguments)
 
 
-def script_as_workflow(text: str, path: Path) -> Workflow:
+def script_as_workflow(text: str, path: Path, arguments: Sequence[str] = ()) -> Workflow:
     """Return a workflow that makes the script's request and does its work, without needing the script's file."""
     scheduler, imported = _parse_script(text, path)
-    spec, workdir = imported.spec, None
+    spec = imported.spec
     if spec.run is not None:
-        spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + spec.run))
-    if scheduler and spec.cwd and scheduler.keeps_own_logs(spec):  # its logs' paths are relative to that folder too
-        spec, workdir = replace(spec, cwd=None), spec.cwd
-    name = _safe_name(imported.name or path.stem)
-    jobs = {name: replace(spec, setup=(*_export_scheduler_index(scheduler, spec), *spec.setup))}
-    return Workflow(name=name, workdir=workdir, jobs=jobs, folder=folder_of(path))
+        spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + spec.run, arguments))
+    if arguments and scheduler and not scheduler.dialect.prefix:
+        raise BadInput(
+            printable(f"{path}: a submit file takes no arguments from outside; write them in its `arguments`")
+        )
+    for each in [scheduler] if scheduler else [kind() for name, kind in SCHEDULERS.items() if name in text.lower()]:
+        spec = each.as_by_hand(spec)
+    spec = replace(spec, setup=(*_export_scheduler_index(scheduler, spec), *spec.setup))
+    jobs = {_safe_name(imported.name or path.name): spec}
+    return Workflow(name=_safe_name(imported.name or path.stem), jobs=jobs, folder=folder_of(path))
 
 
 def _parse_script(text: str, path: Path) -> tuple[Scheduler | None, ImportedScript]:
@@ -122,7 +136,7 @@ def _leading_comments(text: str, header: tuple[str, ...]) -> str:
     return "".join(f"{line}\n" for line in kept if line)
 
 
-def _as_run_value(script: str, body: str) -> str:
+def _as_run_value(script: str, body: str, arguments: Sequence[str]) -> str:
     """Return a `run` value that behaves as the script does.
 
     `run` is bash that stops at the first failure. A script may have another interpreter, and stops only if it says so.
@@ -130,9 +144,10 @@ def _as_run_value(script: str, body: str) -> str:
     program = interpreter(script)
     if (bash := _BASH.fullmatch(" ".join(program))) and not _CHANGES_PARSING.search(body):
         options = f"set {bash[1]}\n" if bash[1] else ""
+        options += f"set -- {words(arguments)}\n" if arguments else ""
         return f"set +e +o pipefail  # as in the script, a failed command does not end the job\n{options}{body}"
     end = next(word for n in itertools.count() if (word := f"SCRIPT{n or ''}") not in body.split("\n"))
-    return f"exec {words(program)} /dev/fd/9 9<<'{end}'\n{body}{end}\n"
+    return f"exec {words([*program, '/dev/fd/9', *arguments])} 9<<'{end}'\n{body}{end}\n"
 
 
 def _export_scheduler_index(scheduler: Scheduler | None, spec: JobSpec) -> tuple[str, ...]:

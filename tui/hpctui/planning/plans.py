@@ -41,7 +41,8 @@ def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> 
     site = replace(to.site, launcher=launcher, list_hosts=list_hosts)
     jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
     workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
-    workflow = replace(workflow, jobs={name: with_task_layout(job, site) for name, job in workflow.jobs.items()})
+    jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}
+    workflow = replace(workflow, jobs={name: with_task_layout(job, site) for name, job in jobs.items()})
     plan = Plan(
         run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=site, workflow=workflow,
         attempts=(),
@@ -59,7 +60,7 @@ def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet]
 def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
     """Merge a native script's directives into its job. They override defaults, and the job's own keys override them."""
     native = scheduler.read(workflow.scripts[job.script]) if job.script else None
-    return layered(native.spec, job) if native else job
+    return layered(scheduler.without_rivals(native.spec, job.given_keys), job) if native else job
 
 
 def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destination) -> Plan:

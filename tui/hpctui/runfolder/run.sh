@@ -1,17 +1,73 @@
-# hpctui_run COMMAND: in a process of its own, so that it may set traps and exec; signals are passed on to it.
+# The user's work runs in a process of its own, so that it may set traps and exec. It gets this shell's stdin, and each
+# signal once, whether that was sent to this shell alone or to all of the job's processes.
+
+PATH+=:/usr/bin:/bin # for these functions, whatever the job asked for
+
+# hpctui_run STOP COMMAND...: runs the work, records its end, and exits with its code.
 hpctui_run() {
-    local pid code signal again=1 stopped=
-    (trap - INT; "$@") &
-    pid=$!
-    for signal in USR1 USR2; do trap "again=1; kill -$signal $pid 2>/dev/null" "$signal"; done
-    trap 'again=1 stopped=1; kill -TERM $pid 2>/dev/null' TERM INT
-    while [[ $again ]]; do
-        again=
-        wait "$pid"
-        code=$?
+    hpctui_supervise "$@"
+    hpctui_end "$hpctui_code"
+    exit "$hpctui_code"
+}
+
+# hpctui_supervise STOP COMMAND...: runs the work, and sets hpctui_code. STOP is a pattern for the signals with which
+# the scheduler ends a job. Work that was ended so has not succeeded, however politely it left.
+hpctui_supervise() {
+    hpctui_stop=$1 hpctui_signals= hpctui_stopped= hpctui_interrupted=1
+    exec 9> >(hpctui_relay >/dev/null 2>&1)
+    hpctui_trap hpctui_signalled
+    hpctui_keep "${@:2}" <&0 8>&2 2>/dev/null &
+    while [[ $hpctui_interrupted ]]; do
+        hpctui_interrupted=
+        wait "$!"
+        hpctui_code=$?
     done
-    # Work that was told to stop has not succeeded, however politely it left.
-    [[ $stopped && $code == 0 ]] && code=143
-    hpctui_end "$code"
-    exit "$code"
+    [[ $hpctui_signals && $hpctui_code == 0 ]] && sleep 0.5 # the work may have been signalled before this shell
+    [[ $hpctui_stopped && $hpctui_code == 0 || $hpctui_code -lt 0 ]] && hpctui_code=143
+}
+
+hpctui_signalled() {
+    ((SECONDS - ${hpctui_signalled_at:-0} > 5)) && hpctui_signals=
+    hpctui_signals+=" $1" hpctui_signalled_at=$SECONDS hpctui_interrupted=1
+    [[ $hpctui_signals =~ $hpctui_stop ]] && hpctui_stopped=1
+    [[ $1 == PIPE ]] || echo "signal $1" >&9
+} 2>/dev/null
+
+# hpctui_keep COMMAND...: waits for the work in the foreground, and lingers after a signal, since bash's `wait` loses the
+# exit code of a process that ends just as a signal arrives.
+hpctui_keep() {
+    hpctui_trap hpctui_note
+    (
+        echo "work $BASHPID" >&9
+        exec 2>&8 8>&- 9>&-
+        PATH=${PATH%:/usr/bin:/bin}
+        "$@"
+    )
+    hpctui_code=$?
+    [[ $hpctui_noted ]] && sleep 0.2
+    exit "$hpctui_code"
+}
+
+# hpctui_relay: passes the signals that stdin names on to the work. One that came here too went to every process.
+hpctui_relay() {
+    local kind value work
+    hpctui_trap hpctui_note
+    while read -r kind value || (($? > 128)); do
+        [[ $kind == work ]] && work=$value
+        [[ $kind == signal ]] || continue
+        sleep 0.2
+        [[ $hpctui_noted == *"<$value>"* ]] || kill "-$value" "$work"
+        hpctui_noted=${hpctui_noted//"<$value>"}
+    done
+}
+
+hpctui_note() { hpctui_noted+="<$1>"; }
+
+# hpctui_trap FUNCTION: calls it with the name of each signal that arrives.
+hpctui_trap() {
+    local name
+    for name in HUP INT QUIT TRAP ABRT USR1 USR2 PIPE ALRM TERM CONT TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO \
+        SYS PWR {34..64}; do
+        trap "$1 $name" "$name"
+    done 2>/dev/null
 }

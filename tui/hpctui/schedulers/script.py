@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from hpctui.model.run import Attempt, Plan, PlannedRun
-from hpctui.model.shell import braces, quote_except
+from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate, gate_files
@@ -27,6 +27,8 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     id: str
     array_variables: Mapping[str, str] = {}
     """The variables that describe an array to its tasks, each with its `index`, `count`, `first`, `last` or `step`."""
+    stop_signals: str = "TERM"
+    """A pattern for the names of the signals, as they arrive within seconds, with which the scheduler ends a job."""
     spools: bool = False
     """The scheduler delivers output only at the end."""
     weak_after: bool = False
@@ -56,6 +58,7 @@ def job_script(
     attempt: Attempt,
     dialect: ScriptDialect,
     header: Sequence[str],
+    prologue: Iterable[str],
     *,
     own_logs: bool,
     check_after: bool,
@@ -72,7 +75,8 @@ def job_script(
         lines += (f"{condition} || hpctui_unmet=yes" for condition in conditions)
     lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
     lines += _whole_array_lines(plan.spec(attempt), attempt, dialect)
-    return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), "hpctui_run hpctui_work", ""])
+    lines += [*prologue, "", *work_function(work_lines(plan, attempt))]
+    return "\n".join([*lines, f"hpctui_run {quote(dialect.stop_signals)} hpctui_work", ""])
 
 
 def _index_lines(attempt: Attempt, slot: str) -> list[str]:

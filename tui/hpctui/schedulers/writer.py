@@ -1,13 +1,14 @@
 """The half of an adapter's interface that writes jobs. Its defaults suit a scheduler with directives in a script."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from msgspec import Struct
 
 from hpctui.model.capacity import Forecast
 from hpctui.model.errors import Problem
+from hpctui.model.job import JobStatus
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import Exchange
@@ -54,6 +55,10 @@ class JobWriter(ABC):
     """Job keys that get a warning here, with the reason."""
     unsafe_in_paths: ClassVar[str] = ""
     """Characters that the scheduler misreads in the path of the workdir."""
+    file_by_index: ClassVar[str] = ""
+    """A pattern for a directive that names a task's file by the scheduler's index."""
+    takes_requests: ClassVar[bool] = True
+    """Whether it allots what a job asks for, so that a request must not be lost."""
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         """Yield the job's errors and warnings, other than those of `refused_keys` and `ignored_keys`."""
@@ -69,6 +74,18 @@ class JobWriter(ABC):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         """Whether native directives say where the output goes, so that we must not."""
         return False
+
+    def with_own_logs(self, job: JobStatus, run: PlannedRun, attempt: Attempt) -> JobStatus:
+        """Return the row of a job that keeps its own logs, with what its directives say about their paths."""
+        return job
+
+    def as_by_hand(self, spec: JobSpec) -> JobSpec:
+        """Return a script's job with directives for the scheduler's own defaults, where its work could miss them."""
+        return spec
+
+    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
+        """Return the job without the native directives that would take the place of these job keys, where it can."""
+        return spec
 
     def read(self, text: str) -> ImportedScript | None:
         """Parse a user's job script, or return None if it has none of this scheduler's directives."""
@@ -93,6 +110,10 @@ class JobWriter(ABC):
         ours = self.directives(plan, attempt, spec.without(own.spec) if own else spec)
         return [*(own.header if own else ()), *(f"{self.dialect.prefix} {line}" for line in ours)]
 
+    def prologue(self, plan: Plan, attempt: Attempt) -> Iterable[str]:
+        """Return the shell lines that come just before the job's work."""
+        return ()
+
     def needs_after_check(self, plan: Plan, attempt: Attempt) -> bool:
         """Whether the job may be started although a parent failed, so that its gate must check `after` too."""
         return self.dialect.weak_after or plan.checks_after
@@ -101,9 +122,8 @@ class JobWriter(ABC):
         """Return the text of the attempt's job script."""
         plan = run.plan(attempt)
         own_logs, check_after = self.keeps_own_logs(plan.spec(attempt)), self.needs_after_check(plan, attempt)
-        return job_script(
-            run, attempt, self.dialect, self.header(plan, attempt), own_logs=own_logs, check_after=check_after
-        )
+        header, prologue = self.header(plan, attempt), self.prologue(plan, attempt)
+        return job_script(run, attempt, self.dialect, header, prologue, own_logs=own_logs, check_after=check_after)
 
     @abstractmethod
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:

@@ -172,6 +172,8 @@ class ClusterSession:
             plan = run.plan(attempt)
             if not (self._scheduler and self._scheduler.keeps_own_logs(plan.spec(attempt))):
                 path = run.path(plan.log(attempt, job.indices.first, stream))
+            elif job.id:
+                job = self._scheduler.with_own_logs(job, run, attempt)
         if not path and self._scheduler:
             path = self._scheduler.log_path(self.with_slots(job, run), stream)
         return "" if path == "/dev/null" else path

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -72,6 +72,9 @@ class HTCondor(Scheduler):
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(options_of(spec).canonical_names.keys() & {"output", "error"})
+
+    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
+        return checks.without_rivals(spec, keys)
 
     def read(self, text: str) -> ImportedScript | None:
         return submit_file.read(text)

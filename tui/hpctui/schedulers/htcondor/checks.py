@@ -1,7 +1,7 @@
 """What HTCondor cannot honour in a job."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
@@ -54,6 +54,15 @@ def _override_warnings(spec: JobSpec, site: Site, options: CondorOptions) -> Ite
             yield replaced_warning(key, name)
     if options.bid is not None and (name := canonical_names.get("priority")):
         yield replaced_warning("bid", name).under(NAME)
+
+
+def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
+    """Return the job without the submit commands that would take the place of these keys."""
+    options = options_of(spec)
+    conflicting = _CONFLICTING_COMMANDS | {"time": f"+{options.time_attribute}".lower()}
+    rivals = {options.canonical_names.get(conflicting[key]) for key in conflicting.keys() & keys} - {None}
+    kept = (line for line in options.directives if (command(line) or ("",))[0] not in rivals)
+    return spec.with_directives(NAME, kept) if rivals else spec
 
 
 def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Problem]:

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
+from hpctui.runfolder.shell import supervising_functions
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import ScriptDialect, work_function
 from hpctui.schedulers.work import work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
+_KILL_SIGNALS = "HUP|INT|QUIT|ABRT|USR|ALRM|TERM|TSTP|URG|XCPU|[0-9]"
+"""What may end a job that has a `kill_sig`. CONT is not among them, as that resumes a suspended job."""
 OUTBOX = ".hpctui-output"
 # The job's own ad, because `arguments` and `environment` are the user's to set.
-_AD = 'hpctui_ad() { sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }'
+_AD = 'hpctui_ad() { command -p sed -n "s/^$1 = //p" "$_CONDOR_JOB_AD"; }'
 CANCELLED_FUNCTION = """# hpctui_cancelled NOTE...: one of these notes covers the task.
 hpctui_cancelled() {
     local note range index=${HPCTUI_INDEX:-0}
@@ -29,18 +32,17 @@ def executable(plan: Plan, attempt: Attempt) -> str:
     options = options_of(plan.spec(attempt))
     index = ["HPCTUI_INDEX=$(hpctui_ad HpctuiIndex)", 'export HPCTUI_INDEX="${HPCTUI_INDEX:?}"']
     lines = [plan.site.shell, "", _AD, *(index if attempt.tasks else ["unset HPCTUI_INDEX"])]
-    work = list(work_lines(plan, attempt))
     if options.transfers:
         lines += _in_sandbox(plan, attempt)
     else:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
-        if "input" in options.commands:  # bash gives a background process no stdin
-            lines, work = [*lines, "exec 3<&0"], ["exec <&3 3<&-", *work]
-    run = _with_outputs(options.transfer_output) if options.transfers else ['hpctui_run hpctui_work "$@"']
-    return "\n".join([*lines, "", *work_function(work), *run, ""])
+    stop = _KILL_SIGNALS if any("kill" in name for name in options.commands) else CONDOR_DIALECT.stop_signals
+    work = f'{quote(stop)} hpctui_work "$@"'
+    run = _with_outputs(options.transfer_output, work) if options.transfers else [f"hpctui_run {work}"]
+    return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), *run, ""])
 
 
-def _with_outputs(paths: Sequence[str] | None) -> list[str]:
+def _with_outputs(paths: Sequence[str] | None, work: str) -> list[str]:
     """The lines that run the work, then collect the listed outputs that exist in one folder.
 
     HTCondor is asked for that folder, because it holds a job that lacks a listed file, as most failed ones do.
@@ -48,10 +50,10 @@ def _with_outputs(paths: Sequence[str] | None) -> list[str]:
     if not paths:
         return ['hpctui_work "$@"']
     return [
-        'hpctui_work "$@" <&0 &',
-        'trap "kill $!; wait $!" TERM',
-        "wait $!",
-        "code=$?",
+        "",
+        supervising_functions(),
+        f"hpctui_supervise {work}",
+        "code=$hpctui_code",
         '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$code"',
         f"for path in {' '.join(quote_except(path, ['HPCTUI_INDEX']) for path in paths)}; do",
         f'    cp -RLl --parents -- "$path" {OUTBOX} || code=$((code ? code : 1))',

@@ -41,6 +41,10 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         "getenv": options.getenv,
         "output": _log(plan, attempt, _INDEX, "out"),
         "error": _log(plan, attempt, _INDEX, "err"),
+        # A job that is removed sends no files back, and one that starts again would empty its logs.
+        "stream_output": (options.transfers and spec.keeps_logs and "output" not in given) or None,
+        "stream_error": (options.transfers and spec.keeps_logs and "error" not in given) or None,
+        "erase_output_and_error_on_restart": None if given.keys() & {"output", "error"} else False,
         "log": _log(plan, attempt, "$(hpctui_slot)", "report"),
         "request_cpus": (tasks or 1) * (spec.cpus or 1) if tasks or spec.cpus else None,
         "request_memory": int(spec.memory) if spec.memory else None,

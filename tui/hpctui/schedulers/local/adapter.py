@@ -35,6 +35,7 @@ class Local(Scheduler):
     )
     replies = Replies(accepted="^(Submitted local job )([0-9]+)$")
     ignored_keys = dict.fromkeys(("memory", "gpus", "queue", "account", "qos", "email"), "it has no effect on `local`")
+    takes_requests = False
     unsupported_operations = {"alter": "a local job cannot be changed; cancel it and run it again"}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -50,6 +50,7 @@ class Lsf(Scheduler):
         slot="$LSB_JOBINDEX",
         id="$LSB_JOBID",
         array_variables={"LSB_JOBINDEX": "index", "LSB_JOBINDEX_END": "last", "LSB_JOBINDEX_STEP": "step"},
+        stop_signals="INT|TERM|USR2|XCPU",  # bkill begins with INT, the run limit with USR2, the CPU limit with XCPU
         spools=True,
     )
     replies = Replies(
@@ -61,6 +62,7 @@ class Lsf(Scheduler):
     launcher = Launcher("mpirun")
     list_hosts = "printf '%s\\n' $LSB_MCPU_HOSTS | awk 'NR % 2'"
     first_slot = 1
+    file_by_index = r"(?:^|\s)-(?:is?|[oe]o?(?!.*%J))\s.*%I"
     ignored_keys = {
         "qos": "LSF has no QOS; choose a queue, or put -sla or -app in lsf.directives",
         "priority": "LSF's range of priorities differs by site; put -sp in lsf.directives",
@@ -88,6 +90,9 @@ class Lsf(Scheduler):
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.stated_topics(request.native_flags(spec)) & {"-o", "-e", "-eo"})
+
+    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
+        return request.without_rivals(spec, keys)
 
     def read(self, text: str) -> ImportedScript | None:
         return scripts.read(text)

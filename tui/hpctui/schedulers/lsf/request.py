@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from hpctui.launchers.layout import step_nodes
@@ -70,6 +70,22 @@ def topics(flag: Flag) -> set[str]:
 def stated_topics(given: Iterable[Flag]) -> set[str]:
     """Return all the topics that these flags set."""
     return {topic for flag in given for topic in topics(flag)}
+
+
+def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
+    """Return the job without the directives for its time or memory, if these are among the keys."""
+    rivals = {topic for key in keys for topic in {"time": ("-W",), "memory": ("-M", "mem")}.get(key, ())}
+    if not rivals & stated_topics(given := native_flags(spec)):
+        return spec
+
+    def kept(flag: Flag) -> str:
+        if not rivals & topics(flag):
+            return flag.text
+        rest = re.sub(r"(\brusage\[(?:[^\]]*[:,])?)\s*mem\s*=[^\]:,]*[:,]?", r"\1", flag.value)
+        rest = re.sub(r"\s*rusage\[\s*]", "", re.sub(r"[:,]\s*]", "]", rest)).strip()
+        return line("-R", rest) if flag.name == "-R" and rest else ""
+
+    return spec.with_directives("lsf", filter(None, map(kept, given)))
 
 
 def request(spec: JobSpec, site: Site) -> list[str]:

@@ -30,6 +30,7 @@ class Pbs(PbsSubmission, PbsCommands):
     probe = "qstat --version </dev/null | grep '^pbs_version'"
     options = ProOptions
     dialect = dialect("$PBS_ARRAY_INDEX")
+    job_variables = ("OMP_NUM_THREADS",)
     array_flag = "-J"
     array_settings = {"-r": "y"}  # it refuses an array that may not be rerun, which is some sites' default
     ignored_keys = {

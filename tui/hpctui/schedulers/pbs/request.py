@@ -1,7 +1,7 @@
 """A job as #PBS directives. They are kept by what they set, such as `-q` or `-l walltime`, so nothing is set twice."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
@@ -13,6 +13,7 @@ from hpctui.schedulers.pbs.resources import PbsOptions, ProOptions
 PBS_PREFIX = "#PBS"
 MAIL_LETTERS = {"fail": "a", "begin": "b", "end": "e"}
 SIZE_SETTINGS = frozenset(f"-l {name}" for name in resources.SIZE_RESOURCES)
+_MEMORY_SETTINGS = {"-l mem", "-l pmem", "-l mppmem"}
 
 
 def settings(lines: Iterable[str]) -> dict[str, str]:
@@ -60,6 +61,27 @@ def requested_settings(spec: JobSpec, site: Site, options: PbsOptions) -> dict[s
     }
     ours = {key: directive(key, str(value)) for key, value in values.items() if value}
     return ours | ({"-h": "-h"} if spec.hold else {}) | raw
+
+
+def variables(options: PbsOptions) -> list[str]:
+    """Return the names of the variables to which the job's -v directives give a value."""
+    lists = (
+        re.sub(r"""=("[^"]*"|'[^']*')""", "=", flag.value) for flag in flags(options.directives) if flag.name == "-v"
+    )
+    return [name for text in lists for name in re.findall(r"(?:^|,)\s*([A-Za-z_]\w*)=", text, re.ASCII)]
+
+
+def without_rivals(spec: JobSpec, keys: Collection[str], options: PbsOptions, scheduler: str) -> JobSpec:
+    """Return the job without the directives for its time or memory, if these are among the keys.
+
+    Memory stays as it is beside a directive that asks for nodes, since the `memory` key has no effect there.
+    """
+    raw = settings(options.directives)
+    rivals = {"-l walltime"} if "time" in keys else set()
+    if "memory" in keys and set(sizing_directives(raw, options)) <= _MEMORY_SETTINGS:
+        rivals |= _MEMORY_SETTINGS
+    kept = (line for setting, line in raw.items() if setting not in rivals)
+    return spec.with_directives(scheduler, kept) if rivals & raw.keys() else spec
 
 
 def account_key(site: Site) -> str:

@@ -1,14 +1,14 @@
 """Writing and submitting job scripts, as PBS and Torque both do it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from importlib import resources
 from typing import ClassVar
 
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
 from hpctui.model.run import Attempt, Plan, PlannedRun
-from hpctui.model.shell import quote_except
+from hpctui.model.shell import quote, quote_except
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
@@ -45,6 +45,9 @@ class PbsSubmission(Scheduler):
         full="would exceed .*limit|Maximum number of jobs",
         doubtful=NO_ANSWER,
     )
+    file_by_index = r"\^array_index\^"
+    job_variables: ClassVar[tuple[str, ...]] = ()
+    """The variables that the scheduler sets from a job's request."""
     launcher = Launcher("mpiexec")
     list_hosts = 'cat "$PBS_NODEFILE"'
 
@@ -83,6 +86,9 @@ class PbsSubmission(Scheduler):
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.settings(self.native_options(spec).directives).keys() & {"-o", "-e"})
 
+    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
+        return request.without_rivals(spec, keys, self.native_options(spec), self.name)
+
     def read(self, text: str) -> ImportedScript | None:
         return scripts.read(text, self.name)
 
@@ -115,4 +121,6 @@ class PbsSubmission(Scheduler):
             kinds.setdefault(kind, []).append(parent.id)
         depend = ",".join(":".join([kind, *dict.fromkeys(ids)]) for kind, ids in kinds.items())
         qsub = f"qsub -W {quote_except(f'depend={depend}')}" if depend else "qsub"
-        return f"bash {plan.folder}/keep-env.sh {plan.script(attempt.token, 'env')} {qsub} {plan.script(attempt.token)}"
+        own = quote(" ".join([*self.job_variables, *request.variables(self.native_options(plan.spec(attempt)))]))
+        keep = f"bash {plan.folder}/keep-env.sh {plan.script(attempt.token, 'env')} {own}"
+        return f"{keep} {qsub} {plan.script(attempt.token)}"

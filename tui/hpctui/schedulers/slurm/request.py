@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from hpctui.schedulers.native import (
     USE_ARRAY,
     USE_WAIT,
     USE_WORKDIR,
+    Flag,
     FlagReader,
     count_reader,
     filter_directives,
@@ -71,6 +72,38 @@ def flag_names(directives: list[str] | tuple[str, ...]) -> set[str]:
     return {_long_flag(flag.name) for flag in flags(directives)}
 
 
+def flag_values(directives: Iterable[str]) -> dict[str, str]:
+    """Return the value that counts, which is the last, of each flag in these directives, by its long name."""
+    return {_long_flag(flag.name): flag.value for flag in flags(directives)}
+
+
+def _rival(directives: Iterable[str], key: str) -> str | None:
+    """The first flag among the directives that takes the place of the job key, if any."""
+    given = flag_values(directives)
+    if _other_resources(given.get("--gres", "")) == given.get("--gres"):
+        del given["--gres"]
+    return next((name for name in _CONFLICTING_FLAGS[key] if name in given), None)
+
+
+def _other_resources(gres: str) -> str:
+    """The value of --gres without its GPUs."""
+    return ",".join(part for part in gres.split(",") if not re.match(r"(gres[/:])?gpu(:|$)|none$", part, re.IGNORECASE))
+
+
+def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
+    """Return the job without the directives that would take the place of these keys. --gres loses only its GPUs."""
+    rivals = {name for key in keys for name in _CONFLICTING_FLAGS.get(key, ())}
+    if not rivals & flag_names(native_directives(spec)):
+        return spec
+
+    def kept(flag: Flag) -> str:
+        if (name := _long_flag(flag.name)) not in rivals:
+            return flag.text
+        return _option(name, rest) if name == "--gres" and (rest := _other_resources(flag.value)) else ""
+
+    return spec.with_directives("slurm", filter(None, map(kept, flags(native_directives(spec)))))
+
+
 @lru_cache(256)
 def _long_flag(name: str) -> str:
     """The full name of a short or abbreviated flag.
@@ -112,24 +145,44 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     }
     # Native directives win, also where they are a script's own and stand above ours.
     overridden = native - {"--mail-type"}
-    overridden |= {names[0] for names in _CONFLICTING_FLAGS.values() if native.intersection(names)}
+    rivalled = {key for key in _CONFLICTING_FLAGS if native and _rival(native_directives(whole), key)}
+    overridden |= {_CONFLICTING_FLAGS[key][0] for key in rivalled}
     if "--nodes" in native and whole.tasks_per_node and whole.tasks == whole.tasks_per_node * (whole.nodes or 1):
         overridden.add("--ntasks")  # the task count was computed for another number of nodes
-    if whole.script and "--output" not in native and "--chdir" in _script_flags(plan, whole.script):
+    folder = whole.script and "--output" not in native and _script_flags(plan, whole.script).get("--chdir")
+    if folder:
         values["--chdir"] = "."  # our logs' paths are relative to it; `cwd` takes the job to the script's folder
     lines = [
         _option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in overridden
     ]
-    return [*lines, *["--hold"] * bool(spec.hold), *native_directives(spec)]
+    lines += [*["--hold"] * bool(spec.hold), *native_directives(spec)]
+    if folder and "--input" in native:
+        lines.append(_option("--input", posixpath.join(folder, flag_values(native_directives(whole))["--input"])))
+    if "--gres" in native and "gpus" not in rivalled and whole.gpus and whole.gpus.number:
+        # Only the last --gres counts.
+        lines.append(_option("--gres", f"gpu:{whole.gpus},{flag_values(native_directives(whole))['--gres']}"))
+    return lines
+
+
+def as_by_hand(spec: JobSpec) -> JobSpec:
+    """Return a script's job with Slurm's default log, unless it names another, in the folder in which it starts."""
+    lines = list(native_directives(spec))
+    if not spec.logs and "--output" not in flag_names(lines):
+        lines.append(f"--output=slurm-{'%A_%a' if spec.indices else '%j'}.out")
+    if spec.cwd and not spec.script:  # an imported script has lost its own line for that
+        lines.append(_option("--chdir", spec.cwd))
+    return spec.with_directives("slurm", lines) if lines else spec
 
 
 def own_header(own: ImportedScript, spec: JobSpec) -> Iterator[str]:
-    """Yield the directives of a user's script, without the irreversible ones that the job's keys override."""
+    """Yield the directives of a user's script, without those that the job's keys override and could not undo."""
     undone = {
         flag
         for flag, key in _IRREVERSIBLE_FLAGS.items()
         if getattr(own.spec, key) not in (None, (), getattr(spec, key))
     }
+    kept = {flag.text for flag in flags(native_directives(spec))}
+    undone |= {_long_flag(flag.name) for flag in flags(native_directives(own.spec)) if flag.text not in kept}
 
     def split(line: str) -> list[str]:
         return [f"{SBATCH_PREFIX} {flag.text.strip()}" for flag in flags([line.removeprefix(SBATCH_PREFIX)])]
@@ -139,9 +192,9 @@ def own_header(own: ImportedScript, spec: JobSpec) -> Iterator[str]:
     )
 
 
-def _script_flags(plan: Plan, script: str) -> set[str]:
+def _script_flags(plan: Plan, script: str) -> dict[str, str]:
     native = read_script(plan.workflow.scripts[script], "slurm", SBATCH_PREFIX, {})
-    return flag_names(native_directives(native.spec)) if native else set()
+    return flag_values(native_directives(native.spec)) if native else {}
 
 
 def _option(flag: str, value: str) -> str:
@@ -172,12 +225,13 @@ def overriding_variables(names: set[str]) -> list[str]:
 
 def problems(spec: JobSpec) -> Iterator[Problem]:
     """Yield the job's errors and warnings on Slurm."""
-    yield from untrackable_problems("slurm", spec, flag_names(native_directives(spec)), _UNTRACKABLE, "--dependency")
-    for key, names in _CONFLICTING_FLAGS.items() if native_directives(spec) else ():
-        if getattr(spec, key) is not None and (
-            found := sorted(flag_names(native_directives(spec)).intersection(names))
-        ):
-            yield replaced_warning(key, found[0])
+    given = flag_values(native_directives(spec))
+    if "--output" in given and given.get("--chdir") == spec.cwd:  # it only says what the logs' paths are relative to
+        given.pop("--chdir", None)
+    yield from untrackable_problems("slurm", spec, given, _UNTRACKABLE, "--dependency")
+    for key in _CONFLICTING_FLAGS if native_directives(spec) else ():
+        if getattr(spec, key) is not None and (rival := _rival(native_directives(spec), key)):
+            yield replaced_warning(key, rival)
     if "\\" in (spec.logs or ""):
         yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
     if (spec.priority or 0) > 0:

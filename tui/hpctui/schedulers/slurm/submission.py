@@ -1,18 +1,22 @@
 """Writing Slurm's job scripts and sbatch commands."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from hpctui.model.capacity import Forecast
 from hpctui.model.errors import Problem
+from hpctui.model.job import JobStatus
 from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan
+from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import Exchange, quote, quote_except, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import ScriptDialect
-from hpctui.schedulers.slurm import request
+from hpctui.schedulers.slurm import prologue, request
 from hpctui.schedulers.slurm.environment import slurm_command
 from hpctui.schedulers.writer import ImportedScript, JobWriter, Parent
 
@@ -46,10 +50,13 @@ class SlurmJobWriter(JobWriter):
             "SLURM_ARRAY_TASK_MAX": "last",
             "SLURM_ARRAY_TASK_STEP": "step",
         },
+        # Slurm wakes a job before it ends it. A TERM alone is one that the user asked for, as with --signal.
+        stop_signals="CONT.*TERM|TERM.*CONT",
     )
     launcher = Launcher("srun")
     list_hosts = "scontrol show hostnames"
     unsafe_in_paths = "%\\"
+    file_by_index = r"(?:^|\s)(?:(?:-i|--inp)\S*\s*|(?:-[oe]|--out|--err)(?!.*%[0-9]*[AjJ])\S*\s*)\S*%[0-9]*[ab]"
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return request.problems(spec)
@@ -59,6 +66,26 @@ class SlurmJobWriter(JobWriter):
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(request.flag_names(request.native_directives(spec)) & {"--output", "--error"})
+
+    def with_own_logs(self, job: JobStatus, run: PlannedRun, attempt: Attempt) -> JobStatus:
+        header = self.header(run.plan(attempt), attempt)
+        given = request.flag_values(line.removeprefix(request.SBATCH_PREFIX) for line in header)
+        if not job.stdout:  # accounting may not have the paths
+            job = replace(job, stdout=given.get("--output", ""), stderr=given.get("--error", ""))
+        workdir = job.workdir or posixpath.normpath(run.path(given.get("--chdir", "")))
+        return replace(job, name=given.get("--job-name", job.name), workdir=workdir)
+
+    def as_by_hand(self, spec: JobSpec) -> JobSpec:
+        return request.as_by_hand(spec)
+
+    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
+        return request.without_rivals(spec, keys)
+
+    def files(self, run: PlannedRun) -> dict[str, str]:
+        return super().files(run) | prologue.files(run.plans[-1])
+
+    def prologue(self, plan: Plan, attempt: Attempt) -> Iterator[str]:
+        return prologue.lines(plan, attempt)
 
     def read(self, text: str) -> ImportedScript | None:
         return read_script(text, self.name, self.dialect.prefix, request.READERS)

@@ -80,10 +80,15 @@ class AsyncJobSet:
         pending = alterable(self._client, [await self._refreshed()])
         return (await alter_selections(self._client, changes, pending)).checked()
 
-    async def rerun(self, *, memory: str | None = None, time: str | None = None) -> "AsyncRun":
-        """Submit again what failed or was cancelled, and all that comes after it. Returns the run that has them."""
+    async def rerun(self, *, memory: str | None = None, time: str | None = None, yes: bool = False) -> "AsyncRun":
+        """Submit again what failed or was cancelled, and all that comes after it. Returns the run that has them.
+
+        An outside job that may not run as it did is refused, with what would run, unless `yes` is set.
+        """
         changes, warnings = _request(time, memory), list[str]()
         plan = await plan_reruns(self._client, [await self._refreshed()])
+        if plan.doubts and not yes:
+            raise Refused("\n".join([*plan.doubts, "nothing was submitted; pass yes=True to run that"]))
         [run] = [run async for run in plan.submit(changes, warnings.append)]
         return submitted_run(self._client, run, warnings)
 

@@ -11,6 +11,7 @@ from hpctui.model.results import ExecutedCommand, LogPiece
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.snapshot import Snapshot
 from hpctui.operations.logs import read_log, script_of
+from hpctui.operations.rerun_outside import can_rerun_outside
 from hpctui.operations.status import own_jobs
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
@@ -139,6 +140,10 @@ class ClusterMonitor:
     async def script(self, job: JobStatus) -> str:
         """Return the script that a job was submitted with."""
         return await script_of(self._session, job)
+
+    async def can_rerun_outside(self, job: JobStatus) -> bool:
+        """Whether a failed job that belongs to no run can be submitted again."""
+        return await can_rerun_outside(self._session, job)
 
     async def with_cause(self, job: JobStatus) -> JobStatus:
         """Return a failed job with the cause that its stderr tells, if the scheduler gave none."""

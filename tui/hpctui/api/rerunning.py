@@ -10,6 +10,7 @@ from hpctui.model.job import JobStatus
 from hpctui.model.selection import Selection, by_cluster, same_attempts
 from hpctui.model.spec import JobSpec
 from hpctui.operations.rerun import Rerun, largest_request, plan_rerun, rerun
+from hpctui.operations.rerun_outside import describe
 from hpctui.state.grouping import merge_alike
 
 
@@ -32,6 +33,21 @@ class RerunPlan(Struct, frozen=True):
     def suggestion(self) -> JobSpec:
         """More memory or time, where lack of it was the cause."""
         return largest_request([part.suggestion for part in self.parts])
+
+    @property
+    def command_lines(self) -> list[str]:
+        """The command lines of the outside jobs that are repeated exactly."""
+        return [part.outside.command_line for part in self.parts if part.outside and not part.outside.doubts]
+
+    @property
+    def doubts(self) -> list[str]:
+        """Lines that say what would run, where that may not be the same job. The user must agree to it."""
+        return [
+            line
+            for part in self.parts
+            if part.outside and part.outside.doubts
+            for line in describe(part.session, part.failed, part.outside)
+        ]
 
     async def submit(
         self, changes: JobSpec, warn: Callable[[str], object], *, lacking_only: bool = False

@@ -41,17 +41,29 @@ def _control_command(action: ControlAction, summary: str) -> click.Command:
 @click.option("--memory", metavar="M", callback=parsed(Memory), help="Memory for the jobs that failed, such as 8G.")
 @click.option("--time", metavar="T", callback=parsed(Duration), help="Time for the jobs that failed, such as 2h.")
 @click.option("--wait", is_flag=True, help="Follow the run to its end.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask about an outside job that may not run as it did.")
 @with_client
-async def rerun(client: Client, target: str, memory: Memory | None, time: Duration | None, wait: bool) -> int:
+async def rerun(
+    client: Client, target: str, memory: Memory | None, time: Duration | None, wait: bool, yes: bool
+) -> int:
     """Submit again what failed or was cancelled, and all that comes after it. Prints the run's id.
 
     Example: hpctui rerun align-7f3k --memory 8G
     """
     plan = await plan_reruns(client, await resolve(client, [target]))
+    for line in plan.doubts:
+        say(line)
+    if plan.doubts and not yes:
+        if not interactive():
+            raise Refused("nothing was submitted: there is no terminal to ask on; add --yes to run that")
+        if not click.confirm("Run that?", err=True):
+            raise Refused("nothing was submitted")
     repeated = plan.jobs
     [run] = [run async for run in plan.submit(JobSpec(memory=memory, time=time), say)]
     for label, *_ in repeated:
         say(f"again: {label}")
+    for line in plan.command_lines:
+        say(f"as: {line}")
     click.echo(run.run)
     code = report_submission(client, run)
     return await follow(client, [run], just_submitted=True) if wait else code

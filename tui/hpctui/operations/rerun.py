@@ -1,31 +1,28 @@
 """Submitting again what failed, and what comes after it."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
-from hpctui.model.indices import ONLY_TASK, Array, IndexSet
+from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
-from hpctui.model.run import RUNS, PlannedRun
+from hpctui.model.run import PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.model.text import printable
-from hpctui.model.units import Duration, Gpus, Memory
-from hpctui.model.workflow import Workflow, layered
-from hpctui.operations.submit import propose, send_last_plan, submit
+from hpctui.model.workflow import layered
+from hpctui.operations.rerun_outside import plan_outside, rerun_outside
+from hpctui.operations.submit import send_last_plan
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import next_plan
+from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.dispatch import destination, remove_obsolete_jobs
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
-
-_RUN_IN_SCRIPT = re.compile(rf"^source {RUNS}/([^/]+)/try[0-9]+/track\.sh", re.MULTILINE)
 
 
 class Rerun(Struct, frozen=True):
@@ -35,12 +32,12 @@ class Rerun(Struct, frozen=True):
     failed: list[JobStatus]
     following: list[JobStatus] = []
     """The jobs that run again only because they come after a failed one."""
-    script: str = ""
-    """The script that the scheduler kept, for an outside job."""
+    outside: Resubmission | None = None
+    """What repeats an outside job."""
 
     @property
     def suggestion(self) -> JobSpec:
-        """A request with twice the memory or time, where lack of it was the cause."""
+        """A request with more memory or time, where lack of it was the cause."""
         return largest_request([better_request(job) for job in self.failed])
 
 
@@ -61,7 +58,9 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Reru
         live = next((job for job in jobs if job.state not in ENDED), None)
         raise Refused("nothing here has failed" + (f"; {session.label(live)} is {live.state}" if live else ""))
     if not jobs[0].run:
-        return await _plan_outside(session, failed)
+        failed, outside = await plan_outside(session, failed)
+        explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
+        return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], outside=outside)
     status = session.snapshot.runs[jobs[0].run]
     root_failures = [job for job in failed if job.state is not State.BLOCKED]
     tasks = _with_descendants(status.run, failed)
@@ -112,29 +111,6 @@ def _require_rerunnable(
             raise Refused(f"{session.label(stuck)} is blocked because {stuck.reason}; rerun that, or the whole run")
 
 
-async def _plan_outside(session: ClusterSession, failed: list[JobStatus]) -> Rerun:
-    """Return the rerun of an outside job's failed tasks, without those that a run has repeated already."""
-    first = failed[0]
-    if not session.snapshot.owns(first):
-        raise Refused(f"{session.label(first)} belongs to {first.user}")
-    for run, status in session.snapshot.runs.items():
-        for spec in (spec for spec in status.run.workflow.jobs.values() if spec.script == _outside_script_name(first)):
-            failed = [job.only(rest) for job in failed if (rest := job.indices - (spec.indices or ONLY_TASK))]
-            if not failed:
-                raise Refused(f"{session.label(first)} was submitted again already, as {run}; rerun that")
-    script = await session.drive(session.scheduler.stored_script(failed[0]), slow=True)
-    # The job's run may have rerun it already, and would not know of a rerun from outside.
-    if tracked := _RUN_IN_SCRIPT.search(script):
-        raise Refused(f"{session.label(first)} is a job of the run {tracked[1]}; rerun that")
-    explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
-    return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], script=script)
-
-
-def _outside_script_name(job: JobStatus) -> str:
-    """Return the name of an outside job's script in the run that repeats it. The name identifies that run later."""
-    return f"job-{job.id}-{job.submitted}"
-
-
 async def rerun(
     planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False
 ) -> RunStatus:
@@ -148,8 +124,8 @@ async def rerun(
     now = same_attempts(snapshot, listed)
     if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
-    if planned.script:
-        return await _rerun_outside(planned, changes)
+    if planned.outside:
+        return await rerun_outside(session, planned.failed, planned.outside, changes)
 
     status = snapshot.runs[listed[0].run]
     await remove_obsolete_jobs(session, status)
@@ -170,33 +146,3 @@ async def rerun(
         if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
             warn(f"warning: {problem}")
     return await send_last_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
-
-
-async def _rerun_outside(planned: Rerun, changes: JobSpec) -> RunStatus:
-    """Submit an outside job again as a new run.
-
-    The request is taken from the job, since options on the command line are not in its script.
-    """
-    first = planned.failed[0]
-    tasks = first.tasks and IndexSet.union(job.indices for job in planned.failed)
-    imported = planned.session.scheduler.read(planned.script)
-    in_script = imported.spec if imported else JobSpec()
-    sized = any((in_script.nodes, in_script.tasks, in_script.tasks_per_node, in_script.cpus))
-    if not sized and (first.nodes or 1) > 1:
-        raise Refused("its nodes and tasks were given on the command line, which the scheduler did not keep")
-    request = JobSpec(
-        script=_outside_script_name(first),
-        array=Array(f"{tasks}%{first.throttle}" if first.throttle else tasks) if tasks else None,
-        cwd="." if in_script.cwd else None,  # the job's workdir is that folder already
-        queue=first.queue or None,
-        account=first.account or None,
-        time=Duration(first.time_limit) if first.time_limit else None,
-        memory=Memory(first.memory) if first.memory else None,
-        cpus=None if sized else first.cpus,
-        gpus=Gpus(first.gpus // (first.nodes or 1)) if first.gpus and not in_script.gpus else None,
-    )
-    name = printable(first.name).replace("/", "_")[:100] or "job"
-    jobs = {name: layered(request, changes)}
-    workflow = Workflow(name=name, jobs=jobs, scripts={_outside_script_name(first): planned.script})
-    proposal = await propose(planned.session, workflow)
-    return await submit(planned.session, replace(proposal, workdir=first.workdir))

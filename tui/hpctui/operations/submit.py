@@ -11,6 +11,7 @@ from hpctui.model.errors import Error, Interrupted, Problem, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.snapshot import RunStatus
+from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer import upload
 from hpctui.planning.checks import plan_problems
@@ -47,11 +48,19 @@ def workdir_of(workflow: Workflow, session: ClusterSession) -> str:
     return workflow.workdir or session.settings.workdir or "."
 
 
-async def propose(session: ClusterSession, workflow: Workflow, run_id: str | None = None) -> Proposal:
-    """Plan a workflow, check it against the cluster, and return the proposal. Nothing is submitted."""
+async def propose(
+    session: ClusterSession, workflow: Workflow, run_id: str | None = None, *, defaults: bool = True
+) -> Proposal:
+    """Plan a workflow, check it against the cluster, and return the proposal. Nothing is submitted.
+
+    Without `defaults`, its jobs get none from the site or the settings.
+    """
     snapshot = await poll(session)
     arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
     target = await destination(session, arrays=arrays)
+    if not defaults:
+        site, cluster = replace(target.site, defaults=JobSpec()), replace(target.cluster, defaults=JobSpec())
+        target = replace(target, site=site, cluster=cluster)
     while not run_id:
         run_id = new_run_id(workflow.name)
         run_id = None if await _run_id_in_use(session, run_id) else run_id

@@ -13,6 +13,7 @@ from hpctui.model.job import Cause, ControlAction, JobStatus
 from hpctui.model.run import Stream
 from hpctui.model.shell import Command, Exchange
 from hpctui.model.spec import JobSpec
+from hpctui.schedulers.resubmission import Resubmission, without_command_line
 from hpctui.schedulers.writer import JobWriter
 
 
@@ -144,7 +145,13 @@ class Scheduler(JobWriter):
     def stored_script(self, job: JobStatus) -> Exchange[str]:
         """Fetch the scheduler's stored copy of the job's script."""
         yield from ()
-        raise Refused(f"{self.title} does not give a job's script back")
+        raise Refused(f"{self.title} does not give a job's script back; submit its file again with `hpctui submit`")
+
+    def resubmission(self, job: JobStatus) -> Exchange[Resubmission]:
+        """Ask for all that is needed to submit an outside job again."""
+        script = yield from self.stored_script(job)
+        imported = self.read(script)
+        return without_command_line(job, script, imported.spec if imported else JobSpec(), self.title)
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         """List the cluster's compute nodes, with their total and free resources."""

@@ -64,6 +64,8 @@ async def rerun_jobs(host: Host, selections: list[Selection]) -> None:
     if (plan := await waiting.during(host.app, plan_reruns(host.client, selections))) is None:
         return
     lines = _lines((label, job, "comes after" if after else reason_for(job)) for label, job, after in plan.jobs)
+    lines += (Text(printable(line), FAINT) for line in plan.command_lines)
+    lines += (Text(printable(line)) for line in ["", *plan.doubts] if plan.doubts)
     size = plural(sum(job.size for _, job, _ in plan.jobs), "job")
     dialog = RequestDialog(f"Rerun {size}?", lines, plan.suggestion, ("memory", "time"))
     if (changes := await host.app.push_screen_wait(dialog)) is None:

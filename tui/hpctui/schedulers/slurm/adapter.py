@@ -14,11 +14,13 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Listing, Replies, Scheduler
-from hpctui.schedulers.slurm import records, request
+from hpctui.schedulers.resubmission import Resubmission, without_command_line
+from hpctui.schedulers.slurm import outside_job, records, request
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.states import MIXED_REASON
 from hpctui.schedulers.slurm.submission import SlurmJobWriter
+from hpctui.schedulers.slurm.submit_line import SubmitLine
 
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
@@ -193,11 +195,23 @@ class Slurm(SlurmJobWriter, Scheduler):
 
     def stored_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield slurm_command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
+        batchless = b"script not specified" in reply.stderr
         if not reply.text.startswith("#!"):
             reply = yield slurm_command(f"{SACCT} --batch-script -j {quote(job.id)}")
         if not (script := re.search(r"^#!.*?(?=^Batch Script for |\Z)", reply.text, re.MULTILINE | re.DOTALL)):
+            _, line = yield from outside_job.submit_record(job)
+            if batchless or SubmitLine.parse(line).program in ("srun", "salloc"):
+                raise Refused("it was started with srun or salloc, so it has no script" + f": {line}" * bool(line))
             raise Refused("Slurm no longer has this job's script: this site does not keep scripts in accounting")
         return script[0]
+
+    def resubmission(self, job: JobStatus) -> Exchange[Resubmission]:
+        script = yield from self.stored_script(job)
+        qos, line = yield from outside_job.submit_record(job)
+        if line:
+            return (yield from outside_job.rebuild(job, script, qos, line))
+        imported = self.read(script)
+        return without_command_line(job, script, imported.spec if imported else JobSpec(), self.title)
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = yield slurm_command(f"sinfo -h -N -O {self._format(records.NODE_FIELDS)}")

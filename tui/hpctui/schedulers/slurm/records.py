@@ -60,7 +60,7 @@ def queued_job(fields: list[str]) -> JobStatus:
         int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
         _time(start) if state is State.PENDING else None,
         _interned(user), _interned(queue), _interned(account), _interned(hosts), nodes, cpus, gpus, memory,
-        _limit(limit), throttle, None, None, _parents(after),
+        _limit(limit), throttle, None, None, parents(after),
         _interned(workdir), _interned(script), _interned(stdout), _interned(stderr),
     )  # fmt: skip
 
@@ -210,7 +210,8 @@ def _resources(tres: str) -> tuple[int | None, int | None, int | None, int | Non
 
 
 @lru_cache(1024)
-def _parents(text: str) -> tuple[tuple[DependencyKind, str], ...]:
+def parents(text: str) -> tuple[tuple[DependencyKind, str], ...]:
+    """Parse a dependency list, like `afterok:7:8,afterany:9`, into kinds and ids."""
     found = re.findall(r"(after\w*)((?::[0-9]+[^:,?]*)+)", text)
     return tuple(
         (_KINDS.get(kind, DependencyKind.ANY), id) for kind, ids in found for id in re.findall(r":([0-9]+)", ids)

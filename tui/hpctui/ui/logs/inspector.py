@@ -1,7 +1,7 @@
 """The box below the jobs: the log, details or script of the one under the cursor."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.text import Text
@@ -83,6 +83,10 @@ class Inspector(Vertical):
         self.sheet, self.field = Scroll(self.page, can_focus=False), TextField(placeholder="search the log")
         self._focus_before: Widget | None = None
         self._frame = (Text(), Text())
+        self._rerunnable: object = None
+        """The last outside task that turned out to be one that can be rerun."""
+        self._redraw: Callable[[], object] = self._draw_frame
+        """Draws what has the headline in it again."""
 
     def compose(self) -> ComposeResult:
         yield from (self.headline, self.pager, self.sheet, self.field)
@@ -119,6 +123,8 @@ class Inspector(Vertical):
             return self._draw_frame()
         monitor, job = self.shown
         self._say(monitor, job)
+        if remedy(job) == "rerun" and not job.run and self._rerunnable != _task(monitor, job):
+            self.run_worker(partial(self._offer_rerun, monitor, job), group="rerun", exclusive=True)  # type: ignore[arg-type]
         try:
             if self.view == "Log":
                 await self._follow_log(monitor, job, keep_log)
@@ -131,7 +137,14 @@ class Inspector(Vertical):
             self.page.update(Text(printable_lines(str(error)), FAINT))
         return None
 
+    async def _offer_rerun(self, monitor: ClusterMonitor, job: JobStatus) -> None:
+        """Add the hint to an outside job's headline, once the scheduler has said that it can be rerun."""
+        if await monitor.can_rerun_outside(job) and self.shown == (monitor, job):
+            self._rerunnable = _task(monitor, job)
+            self._redraw()
+
     def _say(self, monitor: ClusterMonitor, job: JobStatus) -> None:
+        self._redraw = partial(self._say, monitor, job)
         self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
         self.headline.say(self._headline(monitor, job))
         self._draw_frame()
@@ -139,7 +152,8 @@ class Inspector(Vertical):
     def _headline(self, monitor: ClusterMonitor, job: JobStatus) -> Text:
         """Return the job's headline, with the key that mends the job if that can be used."""
         text, action = headline(job, monitor.now()), remedy(job)
-        if action and monitor.snapshot.owns(job) and not self.host.why_disabled(action):
+        works = action != "rerun" or job.run or self._rerunnable == _task(monitor, job)
+        if action and works and monitor.snapshot.owns(job) and not self.host.why_disabled(action):
             text.append(f"   {key_of(action, self.client.settings)} {action}s it", FAINT)
         return text
 
@@ -180,6 +194,7 @@ class Inspector(Vertical):
         errors: list[Text] = []
 
         def show(job: JobStatus) -> None:
+            self._redraw = partial(show, job)
             self.page.update(details(monitor, job, self._headline(monitor, job), errors))
 
         show(job)

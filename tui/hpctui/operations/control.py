@@ -9,6 +9,7 @@ from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
+from hpctui.runfolder.alterations import note_alterations
 from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
 from hpctui.tracking.dispatch import remove_obsolete_jobs
@@ -47,11 +48,13 @@ async def control(session: ClusterSession, action: ControlAction, jobs: Sequence
     current = same_attempts(await poll(session, runs), listed) if listed else []
     outcomes += (found for job in current if (found := why_not_applicable(session.snapshot, action, job)))
     acting = [job for job in current if not why_not_applicable(session.snapshot, action, job)]
-    outcomes += await _act_and_verify(session, action, acting) if acting else []
+    done = await _act_and_verify(session, action, acting) if acting else []
+    if action == "release":
+        await _note_alterations(session, done, JobSpec(hold=False))
     if action == "cancel":
         for run in runs & session.snapshot.runs.keys():
             await remove_obsolete_jobs(session, session.snapshot.runs[run])
-    return outcomes
+    return outcomes + done
 
 
 async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
@@ -149,5 +152,14 @@ async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: Job
             outcomes.append(Outcome(job, True, "changed"))
         except Refused as error:
             outcomes.append(Outcome(job, False, str(error)))
+    await _note_alterations(session, outcomes, changes)
     session.poll_requested.set()
     return outcomes
+
+
+async def _note_alterations(session: ClusterSession, outcomes: Sequence[Outcome], changes: JobSpec) -> None:
+    """Note in their runs' folders which tasks were changed, for a rerun of them."""
+    jobs = [each.job for each in outcomes if each.ok and each.job.run]
+    for run_id in {job.run for job in jobs}:
+        own = merge_alike(job for job in jobs if job.run == run_id)
+        await session.drive(note_alterations(session.snapshot.runs[run_id].run, own, changes))

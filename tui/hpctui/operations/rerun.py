@@ -16,7 +16,9 @@ from hpctui.model.workflow import layered
 from hpctui.operations.rerun_outside import plan_outside, rerun_outside
 from hpctui.operations.submit import send_last_plan
 from hpctui.planning.checks import plan_problems
+from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
+from hpctui.runfolder.alterations import read_alterations
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.causes import with_causes
@@ -129,14 +131,18 @@ async def rerun(
 
     status = snapshot.runs[listed[0].run]
     await remove_obsolete_jobs(session, status)
-    jobs = dict(status.run.workflow.jobs)
+    jobs, notes = dict(status.run.workflow.jobs), await session.drive(read_alterations(status.run))
+    rows: dict[str, list[JobStatus]] = {}
+    for job in listed:
+        rows.setdefault(job.name, []).append(job)
+    jobs |= {
+        name: last_request(status.run, own, notes, routed=session.scheduler.routes_jobs) for name, own in rows.items()
+    }
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
         lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
         for name in {job.name for job in lacking or planned.failed}:
             jobs[name] = layered(jobs[name], JobSpec(**{key: getattr(changes, key)}))
-    tasks = {
-        name: IndexSet.union(job.indices for job in listed if job.name == name) for name in {j.name for j in listed}
-    }
+    tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
     target = await destination(session, arrays=any(job.tasks for job in listed))
     plan = next_plan(status.run, replace(status.run.workflow, jobs=jobs), tasks, target, session.now())
     found = plan_problems(plan, session.scheduler)

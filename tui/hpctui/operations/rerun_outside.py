@@ -90,7 +90,7 @@ async def _check_parent(
         raise
     except Inconclusive:
         found = None
-    rows = list(found.jobs) if found else []
+    rows = list(found.latest(session.snapshot).jobs) if found else []
     if rows and not rows[0].run and kind is not DependencyKind.FAILED:
         repeats = list(_repeats(session, rows[0]))
         repeated = IndexSet.union(job.indices for job in repeats)

@@ -76,6 +76,8 @@ class Scheduler(JobWriter):
     """
     cancel_leaves_children_held: ClassVar[bool] = False
     """Whether cancelling a job before it has run leaves the jobs that wait for it held for ever."""
+    routes_jobs: ClassVar[bool] = False
+    """Whether it moves jobs from the queue that they name to others, which may take no submissions."""
 
     unsupported_operations: ClassVar[Mapping[str, str]] = {}
     """The operations that the scheduler lacks (`hold`, `release`, `alter` or `nodes`), with the reason."""
@@ -141,6 +143,10 @@ class Scheduler(JobWriter):
         """Return the job with details that are too costly to ask for every job, such as the resources it used."""
         yield from ()
         return job
+
+    def memory_reached(self, stderr: str) -> int | None:
+        """Return the MiB at which a job was stopped, if the end of its stderr says so."""
+        return None
 
     def stored_script(self, job: JobStatus) -> Exchange[str]:
         """Fetch the scheduler's stored copy of the job's script."""

@@ -28,18 +28,22 @@ def lacks_cause(job: JobStatus) -> bool:
 def better_request(job: JobStatus) -> JobSpec:
     """Suggest a time and memory for the job's next attempt.
 
-    A limit that the job hit is doubled. A job that succeeded gets 1.5 times what it used.
+    That is 1.5 times what it used and, for a limit that it hit, at least twice the limit.
     """
+    elapsed, used = job.elapsed(0) or 0, job.memory_used or 0
     if job.cause is Cause.MEMORY and job.memory:
-        return JobSpec(memory=Memory(2 * job.memory))
+        return JobSpec(memory=Memory(max(2 * job.memory, _with_margin(used, 64) if used > job.memory else 0)))
     if job.cause is Cause.TIME and job.time_limit:
-        return JobSpec(time=Duration(2 * job.time_limit))
+        return JobSpec(
+            time=Duration(max(2 * job.time_limit, _with_margin(elapsed, 60) if elapsed > 2 * job.time_limit else 0))
+        )
     if job.state is not State.DONE:
         return JobSpec()
-    time = Duration(_rounded_up(1.5 * (job.elapsed(0) or 0), 300))
-    memory = Memory(_rounded_up(1.5 * job.memory_used, 256)) if job.memory_used and (job.nodes or 1) == 1 else None
-    return JobSpec(time=time, memory=memory)
+    memory = Memory(_with_margin(used, 256, job.memory)) if used and (job.nodes or 1) == 1 else None
+    return JobSpec(time=Duration(_with_margin(elapsed, 300, job.time_limit)), memory=memory)
 
 
-def _rounded_up(amount: float, step: int) -> int:
-    return max(1, math.ceil(amount / step)) * step
+def _with_margin(used: int, step: int, asked: int | None = None) -> int:
+    """Return 1.5 times what was used, rounded up to a step, but not beyond a request that had that margin."""
+    rounded = max(1, math.ceil(1.5 * used / step)) * step
+    return min(rounded, asked) if asked and 1.5 * used <= asked else rounded

@@ -32,7 +32,10 @@ async def with_causes(
         reply = await session.run(script_via_stdin([script], "read the ends of failed jobs' logs"))
         tails += reply.checked().text.split("\0")[: len(some)]
     causes = (next((cause for text, cause in stderr_causes.items() if text in tail), None) for tail in tails)
-    return [replace(job, cause=cause) for job, cause in zip(jobs, causes, strict=False)]
+    return [
+        replace(job, cause=cause, memory_used=session.scheduler.memory_reached(tail) or job.memory_used)
+        for job, cause, tail in zip(jobs, causes, tails, strict=False)
+    ]
 
 
 async def with_new_causes(session: ClusterSession, status: RunStatus, before: RunStatus) -> RunStatus:

@@ -106,7 +106,7 @@ def _job(record: LsfRecord, tasks: IndexSet | None, context: QueryContext) -> Jo
         cpus=_number(record["SLOTS"]) or hosts.total() or _number(record["MIN_REQ_PROC"]),
         memory=memory and memory // (len(hosts) or 1), time_limit=limit,
         cpu_used=_seconds(record["CPU_USED"], 1) if over else None,
-        memory_used=_memory(record["MAX_MEM"]) if over else None,
+        memory_used=peak // (len(hosts) or 1) if over and (peak := _memory(record["MAX_MEM"])) else None,
         after=_parents(record["DEPENDENCY"]), workdir=workdir, script=ours[1] if ours else "", stdout=out, stderr=err,
     )  # fmt: skip
 

@@ -43,6 +43,7 @@ class PbsCommands(Scheduler):
     """The half of the PBS and Torque adapters that lists and controls jobs."""
 
     cancel_leaves_children_held = True
+    routes_jobs = True
     stderr_causes = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
 
     @abstractmethod
@@ -106,6 +107,10 @@ class PbsCommands(Scheduler):
             ]
             return Listing(marked, listing.unreadable)
         return listing
+
+    def memory_reached(self, stderr: str) -> int | None:
+        reached = re.findall(r"PBS: job killed: mem (?:job total )?([0-9]{1,18}) ?kb exceeded", stderr)
+        return int(reached[-1]) >> 10 if reached else None
 
     def address(self, job: JobStatus) -> str:
         return job.id.replace("[]", f"[{job.tasks}]") if job.tasks and job.size == 1 else job.id

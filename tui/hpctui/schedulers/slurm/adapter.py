@@ -193,6 +193,10 @@ class Slurm(SlurmJobWriter, Scheduler):
         reply = yield slurm_command(f"{SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
 
+    def memory_reached(self, stderr: str) -> int | None:
+        reached = re.findall(r"exceeded memory limit \(([0-9]{1,18}) >", stderr)
+        return int(reached[-1]) >> 20 if reached else None
+
     def stored_script(self, job: JobStatus) -> Exchange[str]:
         reply = yield slurm_command(f"scontrol write batch_script {quote(job.raw_id or job.id)} -")
         batchless = b"script not specified" in reply.stderr

@@ -26,7 +26,7 @@ _ONCE_ONLY = {
     "--verbose", "-v", "--wait", "--wrap",
 }  # fmt: skip
 """The options that have done their work, or whose effect is taken from the job's record."""
-_MEMORY = {"--mem", "--mem-per-cpu", "--mem-per-gpu"}
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".sl", ".job")
 _WRAPPED = re.compile(r"#!/bin/sh\n# This script was created by sbatch --wrap\.\n\n(.*?)\n*", re.DOTALL)
 _SET_IN_JOBS = re.compile(r"SLURM.*|(CUDA|ROCR)_VISIBLE_DEVICES|TMPDIR|ENVIRONMENT|BASH_.*|OPT(ARG|IND)|REPLY|_")
 
@@ -58,13 +58,12 @@ def rebuild(job: JobStatus, script: str, qos: str, line: str) -> Exchange[Resubm
     dropped = _ONCE_ONLY | ({"--begin", "-b"} if job.started else set())
     added = [each for each in given if dropped.isdisjoint(flag_names([each]))]
     added += [_directive("--job-name", printable(job.name))] + ["--dependency=singleton"] * ("singleton" in dependency)
-    overridden = flag_names(added) | (_MEMORY if _MEMORY & flag_names(added) else set())
-    text = _with_directives(script, added, dropped | overridden)
+    text = _with_directives(script, added, dropped | flag_names(added))
 
     imported = read_script(text, "slurm", SBATCH_PREFIX, READERS)
     in_script = imported.spec if imported else JobSpec()
     request = replace(recorded_request(job, in_script), qos=qos or None, args=tuple(command.arguments) or {})
-    if not in_script.memory and ((job.cpus or 1) > 1 or _MEMORY & options.keys()):
+    if not in_script.memory:
         request = replace(request, memory=None)  # it goes by CPUs or GPUs, which may be spread over the nodes anew
     doubts = [*_quoting_doubts(command, script, wrapped=bool(wrapped)), *_option_doubts(job, options, script)]
     if unknown := (yield from _unknown_variables(script, options.get("--export", "ALL"))):
@@ -84,7 +83,8 @@ def _scripts_among(job: JobStatus, candidates: list[str]) -> Exchange[set[str]]:
     known, *files = reply.text.split("\n")
     if known.startswith("/"):
         return {word for word in paths if posixpath.basename(word) in (posixpath.basename(known), known)}
-    return {word for word in paths if word in files or posixpath.basename(word) == job.name}
+    found = {word for word in paths if word in files or posixpath.basename(word) == job.name}
+    return found or {word for word in paths if word.endswith(_SCRIPT_SUFFIXES)}  # its file is gone
 
 
 def _directive(name: str, value: str | None) -> str:
@@ -149,25 +149,23 @@ def _option_doubts(job: JobStatus, options: dict[str, str], script: str) -> Iter
 
 
 def _unknown_variables(script: str, export: str) -> Exchange[list[str]]:
-    """Ask which variables the script reads that neither it, `--export`, Slurm nor a login sets.
+    """Ask which of the variables that the script reads are not set in a login either.
 
     They may have come from the shell that ran sbatch, as in `SEED=3 sbatch job.sh`.
     """
-    if "ALL" not in export.upper().split(","):
+    if "ALL" not in export.upper().split(",") or not (names := variables_read(script, export)):
         return []
+    reply = yield slurm_command(f"for _name in {words(names)}; do [[ ${{!_name+set}} ]] || echo $_name; done")
+    return reply.text.split()
+
+
+def variables_read(script: str, export: str) -> list[str]:
+    """Return the variables that a shell script seems to read, and that neither it, `--export` nor Slurm sets."""
     code = re.sub(r"(?m)^\s*#.*", "", script)
-    reads = re.compile(r"(?<!\\)\$\{?([A-Za-z_]\w*)", re.ASCII)
-    expanded = re.sub(r"""("(?:\\.|[^"\\])*")|'[^']*'""", lambda match: match[1] or "", code, flags=re.DOTALL)
-    assigned = set(re.findall(r"(?:^|[\s;(,])(\w+)(?:\[[^]]*])?\+?=", re.sub(r'"[^"\n]*"', '""', code) + f" {export}"))
-    for names in re.findall(
-        r"\b(?:for|select|read|readarray|mapfile|getopts|local|declare|printf -v)\b([^\n;<]*)", code
-    ):
-        assigned.update(re.findall(r"(?<![$\w{])\w+", names))
-    assigned -= set(re.findall(r"\b(\w+)=\"?\$\{?\1\b", code)) - set(re.findall(r"(\w+)=", export))  # X=${X:-1}
-    if not (
-        unset := sorted(name for name in set(reads.findall(expanded)) - assigned if not _SET_IN_JOBS.fullmatch(name))
-    ):
-        return []
-    return (
-        yield slurm_command(f"for _name in {words(unset)}; do [[ ${{!_name+set}} ]] || echo $_name; done")
-    ).text.split()
+    code = re.sub(r"""("(?:\\.|[^"\\])*")|'[^']*'""", lambda match: match[1] or "''", code, flags=re.DOTALL)
+    read = set(re.findall(r"(?<!\\)\$\{?([A-Za-z_]\w*)", code, re.ASCII))
+    # `X=${X:-1}` and `echo x=$x` set nothing that they do not read first.
+    assignments = re.findall(r"""(?m)(?:^|[\s;(])(\w+)(?:\[[^]]*])?\+?=(?!"?\$\{?\1\b)""", code)
+    setters = re.findall(r"\b(?:for|select|read|readarray|mapfile|getopts|local|declare|printf -v)\b([^\n;<$]*)", code)
+    known = {*assignments, *re.findall(r"\w+", " ".join(setters)), *re.findall(r"(?:^|,)(\w+)", export)}
+    return sorted(name for name in read - known if not _SET_IN_JOBS.fullmatch(name))

@@ -134,7 +134,7 @@ def with_usage(job: JobStatus, lines: Iterable[str]) -> JobStatus:
     rows = [line.split("|") for line in lines if line.count("|") == 1]
     cpu = max((parse_seconds(time) for time, _ in rows if time), default=None)
     peaks = [Memory.parse(rss if rss[-1].isalpha() else f"{int(rss) // 1024}K") for _, rss in rows if rss]
-    return structs.replace(job, cpu_used=cpu, memory_used=int(max(peaks, default=0)) or None)
+    return structs.replace(job, cpu_used=cpu, memory_used=int(max([*peaks, job.memory_used or 0])) or None)
 
 
 def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:

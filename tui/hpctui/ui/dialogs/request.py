@@ -41,7 +41,7 @@ class RequestDialog(Dialog[JobSpec]):
             with Horizontal(classes="field"):
                 yield Label(key)
                 yield TextField(str(value or ""), placeholder=printable(str(had or "as before")), name=key)
-                yield Static(Text("  twice what was too little" if value else "", FAINT))
+                yield Static(Text("  it ran out of this" if value else "", FAINT))
         yield Static(classes="remark")
 
     def on_mount(self) -> None:

@@ -402,6 +402,7 @@ def test_the_manual_names_every_key():
     keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES} - {
         "native",
         "whole_array",
+        "repeats",
         "folder",
         "scripts",
     }

@@ -49,6 +49,15 @@ def test_the_failed_tasks_of_an_outside_array_see_the_whole_array(slurm):
     assert slurm.sh("sort seen").splitlines() == first[1::2]
 
 
+def test_a_script_still_finds_its_own_folder_and_takes_more_memory_in_place_of_that_for_each_cpu(slurm):
+    script = "#!/bin/sh\nsqueue -h -j $SLURM_JOB_ID -o '%o %m' >> seen; test -e mended\n"
+    job = slurm.sh(f"mkdir sub; cat > sub/a <<'END'\n{script}END\nsbatch --parsable --mem-per-cpu 50 sub/a").strip()
+    hpctui("wait", job, code=1)
+    slurm.sh("touch mended")
+    hpctui("rerun", job, "--memory", "120M", "--wait")
+    assert slurm.sh("cat seen").splitlines() == [f"{slurm.workdir}/sub/a {memory}" for memory in ("50M", "120M")]
+
+
 def test_options_after_a_wrapped_command_are_kept(slurm):
     job = failed(slurm, "--wrap 'echo -n $SLURM_NTASKS >> seen; test -e mended' -n 3")
     slurm.sh("touch mended")

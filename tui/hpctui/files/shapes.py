@@ -11,7 +11,10 @@ from hpctui.model.workflow import Workflow
 Natives = Mapping[str, type[NativeOptions]]
 """Each scheduler's name, and the struct of its native keys."""
 
-NOT_IN_FILES: dict[type, tuple[str, ...]] = {JobSpec: ("native", "whole_array"), Workflow: ("folder", "scripts")}
+NOT_IN_FILES: dict[type, tuple[str, ...]] = {
+    JobSpec: ("native", "whole_array", "repeats"),
+    Workflow: ("folder", "scripts"),
+}
 
 
 @cache

@@ -61,6 +61,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     each: tuple[str, ...] = ()
     script: SingleLine | None = None
+    repeats: str | None = None
+    """Which outside job this one repeats. Not a key of a file."""
 
     time: Duration | None = None
     memory: Memory | None = None

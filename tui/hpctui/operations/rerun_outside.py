@@ -64,12 +64,12 @@ def _repeats(session: ClusterSession, job: JobStatus) -> Iterator[JobStatus]:
     """Yield the rows of the runs that repeat tasks of this outside job."""
     for run, status in session.snapshot.runs.items():
         for name, spec in status.run.workflow.jobs.items():
-            if spec.script == _script_name(job):
+            if (spec.repeats or spec.script) == _identity(job):  # 0.1.0 named the script so
                 yield from status.jobs.get(name) or [JobStatus("", name, State.WAITING, spec.indices, run=run)]
 
 
-def _script_name(job: JobStatus) -> str:
-    """Return the name of an outside job's script in the run that repeats it. The name identifies that run later."""
+def _identity(job: JobStatus) -> str:
+    """Return the name by which the run that repeats an outside job is known for that later."""
     return f"job-{job.id}-{job.submitted}"
 
 
@@ -132,8 +132,9 @@ async def rerun_outside(
     """Submit these tasks of an outside job as a new run. The settings' defaults stay out, as the job never had them."""
     first, imported = failed[0], session.scheduler.read(again.script)
     in_script = imported.spec if imported else JobSpec()
+    path = again.request.script or _identity(first)
     spec = JobSpec(
-        script=_script_name(first),
+        repeats=_identity(first),
         cwd="." if in_script.cwd else None,  # the job's workdir is that folder already
         hold=False if in_script.hold else None,
     )
@@ -143,7 +144,7 @@ async def rerun_outside(
         whole = in_script.array if in_script.array and not known - in_script.array.indices else Array(known | tasks)
         spec = replace(spec, array=Array(f"{tasks}%{throttle}" if throttle else tasks), whole_array=whole)
     name = printable(first.name).replace("/", "_")[:100] or "job"
-    jobs = {name: layered(spec, again.request, changes)}
-    workflow = Workflow(name=name, jobs=jobs, scripts={_script_name(first): again.script})
+    jobs = {name: layered(replace(again.request, script=path), spec, changes)}
+    workflow = Workflow(name=name, jobs=jobs, scripts={path: again.script})
     proposal = await propose(session, workflow, defaults=False)
     return await submit(session, replace(proposal, workdir=first.workdir))

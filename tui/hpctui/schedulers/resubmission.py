@@ -15,7 +15,7 @@ class Resubmission(Struct, frozen=True):
     script: str
     """The job's script, with the options of its command line as directives."""
     request: JobSpec
-    """The keys that go beside `script`: its arguments, and its request as the scheduler last had it."""
+    """The path of its `script` if that is known, its arguments, and its request as the scheduler last had it."""
     command_line: str = ""
     """As the scheduler kept it, if it did."""
     after: tuple[tuple[DependencyKind, str], ...] = ()

@@ -18,7 +18,7 @@ from hpctui.schedulers.native import filter_directives, flags, read_script
 from hpctui.schedulers.resubmission import Resubmission, recorded_request
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
-from hpctui.schedulers.slurm.request import READERS, SBATCH_PREFIX, flag_names
+from hpctui.schedulers.slurm.request import READERS, SBATCH_PREFIX, flag_names, flag_values, option
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 
 _ONCE_ONLY = {
@@ -45,14 +45,17 @@ def submit_record(job: JobStatus) -> Exchange[tuple[str, str]]:
 
 def rebuild(job: JobStatus, script: str, qos: str, line: str) -> Exchange[Resubmission]:
     """Return what repeats the job that this command line submitted."""
+    path = ""
     if wrapped := _WRAPPED.fullmatch(script):
         command = SubmitLine.parse(re.sub(rf" --wrap?[ =]{re.escape(wrapped[1])}\n*", "", line), lambda _: False)
     else:
-        command = SubmitLine.parse(line, (yield from _scripts_among(job, line.split(" ")[1:])).__contains__)
+        paths = yield from _scripts_among(job, line.split(" ")[1:])
+        command = SubmitLine.parse(line, paths.__contains__)
+        path = printable(paths.get(command.script, ""))
     if command.script == ":" or any(re.search(r" :( |$)", value or "") for _, value in command.options):
         raise Refused(f"the components of a heterogeneous job cannot be taken from its command line: {line}")
     given = [_directive(name, value) for name, value in command.options]
-    options = {name: flag.value for flag in flags([*_header(script), *given]) for name in flag_names([flag.text])}
+    options = flag_values([*_header(script), *given])
     dependency = options.get("--dependency", "")
 
     dropped = _ONCE_ONLY | ({"--begin", "-b"} if job.started else set())
@@ -62,7 +65,9 @@ def rebuild(job: JobStatus, script: str, qos: str, line: str) -> Exchange[Resubm
 
     imported = read_script(text, "slurm", SBATCH_PREFIX, READERS)
     in_script = imported.spec if imported else JobSpec()
-    request = replace(recorded_request(job, in_script), qos=qos or None, args=tuple(command.arguments) or {})
+    request = replace(
+        recorded_request(job, in_script), script=path or None, qos=qos or None, args=tuple(command.arguments) or {}
+    )
     if not in_script.memory:
         request = replace(request, memory=None)  # it goes by CPUs or GPUs, which may be spread over the nodes anew
     doubts = [*_quoting_doubts(command, script, wrapped=bool(wrapped)), *_option_doubts(job, options, script)]
@@ -73,8 +78,8 @@ def rebuild(job: JobStatus, script: str, qos: str, line: str) -> Exchange[Resubm
     return Resubmission(text, request, line, () if "?" in dependency else records.parents(dependency), tuple(doubts))
 
 
-def _scripts_among(job: JobStatus, candidates: list[str]) -> Exchange[set[str]]:
-    """Ask which of these words may be the path of the job's script. The controller knows it for a while."""
+def _scripts_among(job: JobStatus, candidates: list[str]) -> Exchange[dict[str, str]]:
+    """Ask which of these words may name the job's script, with their full paths. The controller knows for a while."""
     paths = [word for word in candidates if word and not word.startswith("-")][:200]
     reply = yield slurm_command(
         f"squeue --all -h -t all -j {quote(job.raw_id or job.id)} -o %o | head -n 1; echo; cd {quote(job.workdir)} &&\n"
@@ -82,9 +87,10 @@ def _scripts_among(job: JobStatus, candidates: list[str]) -> Exchange[set[str]]:
     )
     known, *files = reply.text.split("\n")
     if known.startswith("/"):
-        return {word for word in paths if posixpath.basename(word) in (posixpath.basename(known), known)}
-    found = {word for word in paths if word in files or posixpath.basename(word) == job.name}
-    return found or {word for word in paths if word.endswith(_SCRIPT_SUFFIXES)}  # its file is gone
+        return {word: known for word in paths if posixpath.basename(word) == posixpath.basename(known)}
+    found = [word for word in paths if word in files or posixpath.basename(word) == job.name]
+    found = found or [word for word in paths if word.endswith(_SCRIPT_SUFFIXES)]  # its file is gone
+    return {word: posixpath.join(job.workdir, word) for word in found}
 
 
 def _directive(name: str, value: str | None) -> str:
@@ -92,9 +98,7 @@ def _directive(name: str, value: str | None) -> str:
         return name
     if "\n" in value:
         raise Refused(f"its option {name} has a line break, so it cannot be repeated")
-    if not re.fullmatch(r"[\w@%+=:,./-]+", value, re.ASCII):
-        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
-    return f"{name}={value}" if name.startswith("--") else f"{name}{' ' * (name != '-k')}{value}"
+    return name + value if name == "-k" else option(name, value)
 
 
 def _header(script: str) -> list[str]:

@@ -99,7 +99,7 @@ def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
     def kept(flag: Flag) -> str:
         if (name := _long_flag(flag.name)) not in rivals:
             return flag.text
-        return _option(name, rest) if name == "--gres" and (rest := _other_resources(flag.value)) else ""
+        return option(name, rest) if name == "--gres" and (rest := _other_resources(flag.value)) else ""
 
     return spec.with_directives("slurm", filter(None, map(kept, flags(native_directives(spec)))))
 
@@ -152,15 +152,13 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     folder = whole.script and "--output" not in native and _script_flags(plan, whole.script).get("--chdir")
     if folder:
         values["--chdir"] = "."  # our logs' paths are relative to it; `cwd` takes the job to the script's folder
-    lines = [
-        _option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in overridden
-    ]
+    lines = [option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in overridden]
     lines += [*["--hold"] * bool(spec.hold), *native_directives(spec)]
     if folder and "--input" in native:
-        lines.append(_option("--input", posixpath.join(folder, flag_values(native_directives(whole))["--input"])))
+        lines.append(option("--input", posixpath.join(folder, flag_values(native_directives(whole))["--input"])))
     if "--gres" in native and "gpus" not in rivalled and whole.gpus and whole.gpus.number:
         # Only the last --gres counts.
-        lines.append(_option("--gres", f"gpu:{whole.gpus},{flag_values(native_directives(whole))['--gres']}"))
+        lines.append(option("--gres", f"gpu:{whole.gpus},{flag_values(native_directives(whole))['--gres']}"))
     return lines
 
 
@@ -170,7 +168,7 @@ def as_by_hand(spec: JobSpec) -> JobSpec:
     if not spec.logs and "--output" not in flag_names(lines):
         lines.append(f"--output=slurm-{'%A_%a' if spec.indices else '%j'}.out")
     if spec.cwd and not spec.script:  # an imported script has lost its own line for that
-        lines.append(_option("--chdir", spec.cwd))
+        lines.append(option("--chdir", spec.cwd))
     return spec.with_directives("slurm", lines) if lines else spec
 
 
@@ -197,7 +195,8 @@ def _script_flags(plan: Plan, script: str) -> dict[str, str]:
     return flag_values(native_directives(native.spec)) if native else {}
 
 
-def _option(flag: str, value: str) -> str:
+def option(flag: str, value: str) -> str:
+    """Write a flag with its value, quoted as a directive needs it."""
     if not re.fullmatch(r"[\w@%+=:,./-]+", value, re.ASCII):
         value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
     return f"{flag}={value}" if flag.startswith("--") else f"{flag} {value}"

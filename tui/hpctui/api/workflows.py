@@ -62,7 +62,8 @@ def load_workflow(source: WorkflowSource, arguments: Sequence[object] = ()) -> W
 
     try:
         text = yaml.safe_dump(_as_yaml(source, ()), sort_keys=False, width=2**30)
-        return replace(read_workflow(text, Path("workflow.yaml"), NATIVE_OPTIONS), source=_MappingSource(""))
+        workflow = read_workflow(text, Path("workflow.yaml"), NATIVE_OPTIONS).workflow
+        return WorkflowFile(replace(workflow, file=""), _MappingSource(""))
     except RecursionError:
         raise BadInput("this workflow is inside itself, so it would never end") from None
     except BadFile as error:

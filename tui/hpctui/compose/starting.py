@@ -115,7 +115,8 @@ def _workflow_of_jobs(run: PlannedRun, names: set[str], defaults: JobSpec) -> Wo
             name: kept for name, keys in job.native.items() if (kept := {k: v for k, v in keys.items() if v != []})
         }
         jobs[name] = replace(job, setup=setup, native=native, **parents)
-    return replace(workflow, jobs=jobs, workdir=workflow.workdir or run.workdir)
+    snapshot = run.plans[0].own_folder or workflow.snapshot  # naming the workdir would change the default
+    return replace(workflow, jobs=jobs, workdir=workflow.workdir or run.shared_workdir, snapshot=snapshot)
 
 
 def _draft_of(workflow: Workflow) -> Draft:

@@ -27,6 +27,11 @@ def folder_of(path: Path) -> str:
     return folder
 
 
+def name_of(path: Path) -> str:
+    """Return the name of a workflow's file in `folder_of(path)`, or "" for a pipe or a file that does not exist."""
+    return printable(path.name) if path.parent not in _PIPES and os.path.isfile(path) else ""  # noqa: PTH113
+
+
 def read_text(path: Path) -> str:
     """Return a UTF-8 file's text, with no byte-order mark and with line feeds for its line ends, or raise BadInput.
 

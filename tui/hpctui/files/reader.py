@@ -26,7 +26,7 @@ _SUGGESTIONS = 30
 """How many problems get a suggested spelling. Looking for the nearest name is slow."""
 _ITEM_SEPARATORS = {
     **dict.fromkeys(("command", "args", "notify", "options", "modules"), r"\s+"),
-    **dict.fromkeys(("upload", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
+    **dict.fromkeys(("upload", "share", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
     "each": "\n",
 }
 """For each key that takes a list, the pattern that makes one text look like several items."""

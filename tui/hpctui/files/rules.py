@@ -21,8 +21,8 @@ _MAX_CYCLES_REPORTED = 10
 
 def check_workflow(reader: Reader, workflow: Workflow) -> None:
     """Report to the reader each fault in a workflow's paths, defaults, jobs and dependencies."""
-    for key, where in (("upload", "this file's folder"), ("download", "the workdir")):
-        for path in getattr(workflow, key):
+    for key, where in (("upload", "this file's folder"), ("share", "the workdir"), ("download", "the workdir")):
+        for path in getattr(workflow, key) or ():
             if not path or re.match("/|~[^/]*/|~$", path) or ".." in PurePosixPath(path).parts:
                 reader.report((key,), f'"{path}" is not inside {where}; write a relative path, without ".."')
     _check_defaults(reader, workflow.defaults, ("defaults",))

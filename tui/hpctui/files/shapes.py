@@ -13,7 +13,7 @@ Natives = Mapping[str, type[NativeOptions]]
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
     JobSpec: ("native", "whole_array", "repeats"),
-    Workflow: ("folder", "scripts"),
+    Workflow: ("folder", "file", "scripts"),
 }
 
 

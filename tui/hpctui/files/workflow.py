@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from hpctui.files.disk import folder_of, read_text, resolved
+from hpctui.files.disk import folder_of, name_of, read_text, resolved
 from hpctui.files.jobs import is_job_key, with_default_names
 from hpctui.files.keys import DIALECT, identity
 from hpctui.files.plain import plain
@@ -54,7 +54,7 @@ def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
     reader.single_job = None if jobs.children else ("jobs", values["name"])
     nodes = _job_nodes(reader, jobs) if jobs.children else [(values["name"], single)]
     specs = {name: _read_job(reader, node, name) for name, node in nodes}
-    workflow = Workflow(**values, jobs=specs, folder=folder_of(path))
+    workflow = Workflow(**values, jobs=specs, folder=folder_of(path), file=name_of(path))
     check_workflow(reader, workflow)
     scripts = _read_scripts(reader, workflow)
     reader.finish()

@@ -14,6 +14,7 @@ from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.pairing import Pairing
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.model.uploads import Uploaded
 from hpctui.model.workflow import Workflow
 
 RUNS = "hpctui-runs"
@@ -79,6 +80,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The name of the queue that it was made for, as clusters may share a file system; empty if it is not known."""
     checks_after: bool = False
     """Whether its jobs check their `after` parents' records, as this scheduler's version cannot be trusted to."""
+    own_folder: bool = False
+    """Whether the run's workdir is a folder of its own, named after it. Users call that folder a snapshot."""
+    uploaded: Uploaded | None = None
+    """What this plan uploaded, in brief; None if it uploaded nothing. `runfolder/uploads.py` reads the whole list."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
 
@@ -86,6 +91,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     def folder(self) -> str:
         """The plan's folder, relative to the workdir."""
         return f"{RUNS}/{self.run}/try{self.number}"
+
+    def workdir_in(self, shared: str) -> str:
+        """Return the folder in which the run's jobs start, given the workdir that the user named."""
+        return posixpath.join(shared, self.run) if self.own_folder else shared
 
     def spec(self, attempt: Attempt) -> JobSpec:
         """Return the spec of the attempt's job."""
@@ -111,7 +120,7 @@ class PlannedRun(Struct, frozen=True, dict=True):
     """A run's workdir and all its plans, oldest first. It holds no states."""
 
     workdir: str
-    """An absolute path on the cluster."""
+    """The absolute path on the cluster where its jobs are submitted and start: the run's own folder, if it has one."""
     plans: tuple[Plan, ...]
 
     @property
@@ -123,6 +132,11 @@ class PlannedRun(Struct, frozen=True, dict=True):
     def workflow(self) -> Workflow:
         """The workflow of the latest plan."""
         return self.plans[-1].workflow
+
+    @property
+    def shared_workdir(self) -> str:
+        """The workdir that the user named, which other runs use too. It holds the run's own folder, if there is one."""
+        return posixpath.dirname(self.workdir) if self.plans[0].own_folder else self.workdir
 
     @property
     def folder(self) -> str:

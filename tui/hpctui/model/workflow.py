@@ -19,7 +19,10 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
     name: SingleLine
     cluster: SingleLine | None = None
     workdir: SingleLine | None = None
-    upload: tuple[SingleLine, ...] = ()
+    snapshot: bool | None = None
+    upload: tuple[SingleLine, ...] | None = None
+    ignore: tuple[SingleLine, ...] = ()
+    share: tuple[SingleLine, ...] = ()
     download: tuple[SingleLine, ...] = ()
     defaults: JobSpec = JobSpec()
     jobs: dict[str, JobSpec]
@@ -27,8 +30,20 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
     # The reader fills these in; they are not keys of the file.
     folder: str = ""
     """Where the file is on the user's machine: `upload`, `download` and `script` are relative to it."""
+    file: str = ""
+    """The file's name in that folder; empty if the workflow came from no file."""
     scripts: dict[str, str] = {}
     """The text of each native script that a job's `script` names."""
+
+    @property
+    def wants_own_folder(self) -> bool:
+        """Whether a new run gets a folder of its own: by `snapshot`, or else if it uploads and names no workdir."""
+        return bool(self.upload and not self.workdir) if self.snapshot is None else self.snapshot
+
+    @property
+    def upload_paths(self) -> tuple[str, ...]:
+        """The paths and patterns to upload. With `snapshot: true` and no `upload`, that is the file's whole folder."""
+        return (".",) * bool(self.snapshot) if self.upload is None else self.upload
 
     @cached_property
     def top_priority(self) -> int:

@@ -83,7 +83,7 @@ async def upload(session: ClusterSession, workflow: Workflow, workdir: str, prog
 def _upload_names(workflow: Workflow) -> Iterator[str]:
     """Yield each file that `upload` names, relative to the workflow's folder."""
     home = Path(workflow.folder)
-    for entry in workflow.upload:
+    for entry in workflow.upload_paths:
         if not (paths := [home / entry] if (home / entry).exists() else sorted(home.glob(entry))):
             raise BadInput(f"upload: there is no {home / entry}")
         for path in paths:

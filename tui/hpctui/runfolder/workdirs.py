@@ -26,9 +26,13 @@ def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
 
 
 def find_run(run: str, workdir: str) -> Exchange[str | None]:
-    """Return the workdir that holds a run, or None. It tries `workdir`, the current folder, then all used before."""
+    """Return the workdir that holds a run, or None. It tries `workdir`, the current folder, then all used before.
+
+    In each of them it also tries the run's own folder.
+    """
     script = f"""set -u
-look() {{ set -- "$1" "$1"/{RUNS}/{run}/try*/plan.json; [[ -e $2 ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
+holds() {{ set -- "$1" "$1"/{RUNS}/{run}/try*/plan.json; [[ -e $2 ]] && CDPATH= cd -- "$1" && pwd -P && exit; }}
+look() {{ holds "$1"; holds "$1"/{run}; }}
 (look {quote_path(workdir)}) && exit
 look .
 while IFS= read -r folder; do look "$folder"; done <{_WORKDIRS}"""

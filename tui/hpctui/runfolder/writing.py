@@ -37,7 +37,7 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
     reply = yield script_via_stdin(
         [
             f"cd {quote(run.workdir)} || exit",
-            f"({REMEMBER_WORKDIR}) 2>/dev/null",
+            f"(cd {quote(run.shared_workdir)} || exit; {REMEMBER_WORKDIR}) 2>/dev/null",
             f"trap 'rm -rf {stage}' EXIT",
             *layout_lines(plan, staged),
             *(

@@ -58,7 +58,10 @@ _HELP = {
     "directives": "One a line, without the prefix",
     "requirements": "One a line",
     "workdir": "Where jobs start, on the cluster",
+    "snapshot": "Each run works in a folder of its own",
     "upload": "Files to copy there first",
+    "ignore": "Not to be uploaded, as in .gitignore",
+    "share": "Paths in the workdir to link into a snapshot",
     "download": "Files that `hpctui fetch` brings back",
 }
 

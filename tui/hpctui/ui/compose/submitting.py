@@ -124,7 +124,7 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
         "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.workdir}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
         "At most": use + "; native directives may ask for more" * bool(total.native),
-        "Upload": ", ".join(proposal.plan.workflow.upload),
+        "Upload": ", ".join(proposal.plan.workflow.upload_paths),
         "Dry run": f"{verdict}; could start {_when(min(starts) - monitor.now())}" if starts else "",
     }
     yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)

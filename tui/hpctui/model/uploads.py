@@ -1,0 +1,52 @@
+"""What a run uploaded: in brief for its plan, and file by file for the record beside the plan."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+_SECOND = 10**9
+
+
+class Stamp(NamedTuple):
+    """How a file stands on a disk. Any change to the file changes this, as nobody can set `changed` back."""
+
+    size: int
+    modified: int
+    changed: int
+    """The times at which its contents and its inode last changed, in nanoseconds."""
+    inode: int
+    mode: int
+    """Its type and permissions, as in `st_mode`."""
+
+    def proves_from(self) -> int:
+        """Return the time from which a write would change the stamp. One in the same tick of the clock may not."""
+        tick = _SECOND // 50 if self.changed % _SECOND else 2 * _SECOND
+        return self.modified + tick if self.modified <= self.changed + tick else 0
+
+
+class UploadedFile(Struct, frozen=True, array_like=True, gc=False):
+    """One file of an upload, with how it stood on both sides. A stamp is None where it would prove nothing."""
+
+    digest: str
+    """The SHA-256 of its contents, in hex."""
+    size: int
+    mode: int
+    """The permissions that its copy was to have."""
+    here: Stamp | None
+    there: Stamp | None
+    source: str = ""
+    """In a shared workdir, the local folder that it was sent from; empty if the cluster had the file already."""
+
+
+class Uploaded(Struct, frozen=True, omit_defaults=True):
+    """What one plan uploaded, in brief."""
+
+    files: int
+    size: int
+    commit: str = ""
+    """The git commit that the workflow's folder was at, if it is in a repository."""
+    dirty: bool = False
+    """Whether the files differed from that commit."""
+    kept: tuple[str, ...] = ()
+    """The first few of the conflicting files that `--keep` left as they were on the cluster."""
+    kept_count: int = 0

@@ -87,6 +87,21 @@ def test_after_each_pairs_tasks_by_their_parameters_also_in_a_rerun(cluster):
     assert (ran[:2], sorted(ran[2:])) == (["S3b", "mergeS3"], ["plotS3x", "plotS3y"])
 
 
+def test_a_parameter_beats_every_default_and_works_in_the_jobs_folder_and_logs(cluster):
+    odd = "a 'b\" $(c) \\%a"
+    cluster.configure(defaults={"setup": ["for rate in 7; do true; done"]})
+    job = {"sweep": {"rate": ["0.1", odd]}, "cwd": "out/$rate", "logs": "logs/${rate}_"}
+    flow = {"defaults": {"env": {"rate": "0.5"}}, "jobs": {"a": job | {"run": "printenv rate | tee seen; echo no >&2"}}}
+    run = cluster.finish(json.dumps(flow))
+    assert cluster.sh("cat out/*/seen").splitlines() == ["0.1", odd]
+    assert hpctui("logs", f"{run}/a[2]").stdout == f"{odd}\n"
+    assert hpctui("logs", f"{run}/a[2]", "--stderr").stdout == "no\n"
+    logs = {f"logs/{rate}_/{run}.a.{index}.{end}" for index, rate in ((1, "0.1"), (2, odd)) for end in ("out", "err")}
+    assert {path for path in cluster.files() if path.startswith("logs/")} == logs
+    hpctui("clean", run, "--forget", "--yes")
+    assert cluster.files() == {"out/0.1/seen", f"out/{odd}/seen"}
+
+
 def test_a_run_whose_rescue_job_is_not_needed_ends_well(cluster):
     run = cluster.finish("jobs: {a: {run: 'true'}, rescue: {after_failed: a, run: touch rescued}}")
     assert cluster.states(run) == {"a": "done", "rescue": "skipped"}

@@ -91,6 +91,19 @@ def test_outputs_keep_their_place_and_a_missing_one_fails_the_job(pool):
     assert "unwanted" not in pool.files()
 
 
+def test_parameters_work_in_the_paths_that_are_transferred(pool):
+    pool.sh("""for path in 125 "a 'b\\" \\$c"; do mkdir "m$path"; echo "card $path" > "m$path/card.dat"; done""")
+    run = pool.finish("""
+        name: a
+        sweep: {path: [125, 'a ''b" $c']}
+        run: cp card.dat "$path.out"; echo "$path"
+        logs: m$path
+        htcondor: {transfer_input: [m$path/card.dat], transfer_output: [$path.out]}
+    """)
+    assert pool.sh("cat 125.out a*c.out") == "card 125\ncard a 'b\" $c\n"
+    assert pool.sh(f"cat m125/{run}.a.1.out") == "125\n"
+
+
 def test_a_node_that_the_pool_refuses_fails_alone(pool):
     jobs = "bad: {run: 'true', htcondor: {directives: [+Unwelcome = true]}}, next: {after_any: bad, run: 'true'}"
     run = pool.finish(f"jobs: {{{jobs}}}", code=1)

@@ -49,15 +49,16 @@ def test_detection_on_a_recorded_torque(pbs, samples):
 
 def test_after_each_waits_for_the_whole_parent_and_checks_the_partners(either):
     either.accepts(a="310[]", b="311[]")
-    either.submit("""
+    run = either.submit("""
         jobs:
           a: {sweep: {sample: [S1, S2, S3]}, run: '[ $sample != S3 ]'}
-          b: {sweep: {sample: [S2, S3]}, after_each: a, run: touch $sample}
+          b: {sweep: {sample: [S2, S3]}, after_each: a, run: touch $sample; echo $sample, logs: of $sample}
     """)
     assert either.depend("b") == {"pbs": "afterany:310[]", "torque": "afteranyarray:310[]"}[either.scheduler]
     assert [either.execute("a", slot) for slot in (1, 2, 3)] == [0, 0, 1]
     assert [either.execute("b", slot) for slot in (1, 2)] == [0, 1]
     assert either.files() & {"S2", "S3"} == {"S2"}
+    assert either.sh(f"cat 'of S2/{run}.b.1.out'") == "S2\n"
 
 
 def test_a_job_gets_its_arguments_and_the_submitters_environment(either, monkeypatch):

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
 from hpctui.files.reader import Reader
+from hpctui.files.variables import is_settable, variable_owner
 from hpctui.files.yaml.problems import KeyPath
 from hpctui.model.indices import MAX_TASKS, IndexSet
 from hpctui.model.pairing import Pairing
@@ -51,11 +52,12 @@ def _check_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
 
 def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
     """Report the faults that a job or a set of defaults has by itself, before the two are combined."""
-    variables = {("env",): spec.env, ("sweep",): spec.sweep, ("launcher", "env"): getattr(spec.launcher, "env", {})}
-    for keys, names in variables.items():
-        for name in names:
-            if not (name.isascii() and name.isidentifier()):
-                reader.report((*path, *keys, name), "is no shell variable; use letters, digits and _, no digit first")
+    for keys in [*_variable_keys(spec), *(("sweep", name) for name in spec.sweep)]:
+        if not ((name := keys[-1]).isascii() and name.isidentifier()):
+            reader.report((*path, *keys), "is no shell variable; use letters, digits and _, no digit first")
+        elif (owner := variable_owner(name)) and (keys[0] == "sweep" or not is_settable(name)):
+            reader.report((*path, *keys), f"is a variable of {owner}; choose another name")
+    _check_parameter_clashes(reader, spec, path, spec.parameter_names)
     for at, step in enumerate(spec.steps):
         if not step.command and (*path, "steps", str(at)) not in reader.faulty:
             reader.report((*path, "steps", str(at)), "needs command")
@@ -65,6 +67,19 @@ def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
     for keys in (WORK_KEYS, _ARRAY_KEYS):
         if len(given := _given(reader, spec, path, keys)) > 1:
             reader.report((*path, given[1]), f"can't go with {given[0]}; keep one of {', '.join(keys)}")
+
+
+def _variable_keys(spec: JobSpec) -> list[KeyPath]:
+    """Return the key of each variable to which the job gives one value."""
+    in_launcher = spec.launcher.env if spec.launcher else {}
+    return [*(("env", name) for name in spec.env), *(("launcher", "env", name) for name in in_launcher)]
+
+
+def _check_parameter_clashes(reader: Reader, spec: JobSpec, path: KeyPath, parameters: Collection[str]) -> None:
+    """Report each variable that is also a parameter. One from an earlier layer is no clash: the parameter wins."""
+    for keys in _variable_keys(spec):
+        if keys[-1] in parameters:
+            reader.report((*path, *keys), "is also a parameter of the sweep; keep one of the two")
 
 
 def _given(reader: Reader, spec: JobSpec, path: KeyPath, keys: tuple[str, ...]) -> list[str]:
@@ -78,6 +93,7 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> Jo
     if not name.strip() or "/" in name or printable(name) != name:
         reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
     _check_layer(reader, job, path)
+    _check_parameter_clashes(reader, job, path, defaults.parameter_names)
     work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
     if not work and reader.unread.isdisjoint([path, *((*path, key) for key in WORK_KEYS)]):
         reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hpctui.launchers import starters
 from hpctui.launchers.layout import MPI_LAUNCHERS, launcher_of, step_nodes, tasks_per_node, with_task_layout
 from hpctui.launchers.starters import per_node_flag
@@ -39,6 +41,9 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
     """
     spec = with_task_layout(spec, site)
     launcher = launcher_of(spec, site)
+    launcher = replace(
+        launcher, env={key: each for key, each in launcher.env.items() if key not in spec.parameter_names}
+    )
     if spec.steps:
         return _steps(launcher, spec, site)
     if not spec.command:
@@ -99,7 +104,7 @@ def _host_files(spec: JobSpec, site: Site) -> list[str]:
 
 
 def _line(words: list[str], spec: JobSpec) -> str:
-    line = " ".join(quote_except(word, ["HPCTUI_INDEX", *spec.sweep]) for word in words)
+    line = " ".join(quote_except(word, spec.variable_names) for word in words)
     return f"\\{line}" if _NOT_A_PROGRAM.match(line) else line
 
 

@@ -104,15 +104,30 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Return the path of an attempt's script, relative to the workdir."""
         return f"{self.folder}/scripts/{token}.{suffix}"
 
+    def logs_vary(self, attempt: Attempt) -> bool:
+        """Whether the folder of the attempt's logs differs from task to task. Format 1 replaced nothing in it."""
+        spec = self.spec(attempt)
+        return self.format > 1 and attempt.tasks is not None and spec.varies(spec.logs or "")
+
+    def log_folders(self, attempt: Attempt) -> set[str]:
+        """Return the folders that the attempt's logs go in."""
+        indices: list[int | str] = ["", *(attempt.indices if self.logs_vary(attempt) else ())]
+        paths = (self.log(attempt, index, "out") for index in indices)
+        return set(map(posixpath.dirname, paths)) if self.spec(attempt).keeps_logs else set()
+
     def log(self, attempt: Attempt, index: int | str, suffix: str) -> str:
         """Return the path of a task's log.
 
-        `index` may be the scheduler's pattern for the index. It is ignored for a job that is not an array.
+        `index` may be the scheduler's pattern for the index. It is ignored for a job that is not an array. A pattern
+        cannot hold parameters, so where the folder has some, what the scheduler writes goes in the run's own folder.
         """
         spec = self.spec(attempt)
         if not spec.keeps_logs:
             return "/dev/null"
-        stem = posixpath.join(spec.logs, f"{self.run}.") if spec.logs else f"{RUNS}/{self.run}/logs/"
+        folder = spec.logs
+        if folder and self.logs_vary(attempt):
+            folder = spec.filled(folder, index) if isinstance(index, int) and suffix != "report" else None
+        stem = posixpath.join(folder, f"{self.run}.") if folder else f"{RUNS}/{self.run}/logs/"
         return f"{stem}{attempt.token}{'' if attempt.tasks is None else f'.{index}'}.{suffix}"
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
@@ -87,6 +87,11 @@ def quote_except(text: str, variables: Iterable[str] | None = None) -> str:
 def variables_in(text: str) -> list[str]:
     """Return the names that the text uses as `$NAME` or `${NAME}`."""
     return [match[1] or match[2] for match in _VARIABLE.finditer(text)]
+
+
+def with_values(text: str, values: Mapping[str, str]) -> str:
+    """Return the text with each `$NAME` and `${NAME}` replaced that has one of these values."""
+    return _VARIABLE.sub(lambda match: values.get(match[1] or match[2], match[0]), text)
 
 
 def quote_path(path: str) -> str:

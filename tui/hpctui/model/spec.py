@@ -4,12 +4,13 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from msgspec import Meta, Struct, convert, structs
 
 from hpctui.model.indices import Array, IndexSet
 from hpctui.model.launcher import Launcher
+from hpctui.model.shell import variables_in, with_values
 from hpctui.model.units import Duration, Gpus, Memory
 
 Count = Annotated[int, Meta(ge=1)]
@@ -19,6 +20,7 @@ Args = dict[str, str | bool | tuple[str, ...]]
 
 WORK_KEYS = ("run", "command", "steps", "each", "script")
 """The keys that say what a job runs. A job has exactly one of them."""
+INDEX_VARIABLE = "HPCTUI_INDEX"
 _NO_LOGS = ("none", "/dev/null", "false", "no", "off")
 
 
@@ -41,6 +43,9 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 class NativeOptions(Struct, frozen=True, omit_defaults=True):
     """The keys under a scheduler's name. An adapter with more keys extends this."""
+
+    path_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that hold lists of paths, in which parameters are replaced."""
 
     directives: tuple[SingleLine, ...] = ()
 
@@ -161,6 +166,25 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def parameter_names(self) -> list[str]:
         """The names of the parameters, which have a value of their own in each task."""
         return list(self.sweep)
+
+    @property
+    def variable_names(self) -> list[str]:
+        """The names that are replaced in the job's words and paths: its parameters, and the task's index."""
+        return [INDEX_VARIABLE, *self.parameter_names]
+
+    def varies(self, text: str) -> bool:
+        """Whether the text differs from task to task, as it names a parameter or the index."""
+        return any(name in self.variable_names for name in variables_in(text))
+
+    def filled(self, text: str, index: int) -> str:
+        """Return the text with the parameters and the index of one task in it."""
+        return with_values(text, self.parameters(index) | {INDEX_VARIABLE: str(index)})
+
+    def fillings(self, text: str) -> list[str]:
+        """Return the text with each combination of the parameters that it names. The index is left as it is written."""
+        names = [name for name in self.parameter_names if name in variables_in(text)]
+        combinations = dict.fromkeys(self.parameter_values(names).values()) if names else [()]
+        return [with_values(text, dict(zip(names, values, strict=True))) for values in combinations]
 
     def parameter_values(self, names: Sequence[str]) -> dict[int, tuple[str, ...]]:
         """Return each task's values of these parameters, by its index."""

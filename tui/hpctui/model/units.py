@@ -62,13 +62,18 @@ class Duration(int, Scalar):
 class Memory(int, Scalar):
     """An amount of memory in whole mebibytes."""
 
+    bare_number = ""
+    """The number as it was typed, if that was without a unit."""
+
     @classmethod
     def parse(cls, text: str) -> Self:
         """Parse an amount like `500M` or `1.5G`, rounding up. Units are binary, and a bare number is in MiB."""
         match = re.fullmatch(rf"{_NUMBER} *(?:([kmgt])(?:i?b?))?", text.strip().lower())
         if not match:
             raise ValueError(f'"{text}" is not an amount of memory; write it like 500M, 4G or 1.5G')
-        return cls(math.ceil(Decimal(match[1]) * _MEBIBYTES[match[2] or ""]))
+        memory = cls(math.ceil(Decimal(match[1]) * _MEBIBYTES[match[2] or ""]))
+        memory.bare_number = "" if match[2] else match[1]
+        return memory
 
     @property
     def brief(self) -> str:

@@ -1,15 +1,17 @@
 """Finds the requests in a plan that its scheduler or site cannot honour."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import asdict, replace
 
+from hpctui.files.yaml.problems import KeyPath
 from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
-from hpctui.model.shell import variables_in
 from hpctui.model.spec import JobSpec
 from hpctui.planning.directives import directive_problems, renumbering_problems
 from hpctui.planning.limits import limit_problems
+from hpctui.planning.slips import slip_warnings
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.native import flags
 
@@ -17,34 +19,63 @@ from hpctui.schedulers.native import flags
 def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
     """Return the errors and warnings of all the plan's jobs. Any error must stop the submission."""
     attempts = {attempt.job: attempt for attempt in plan.attempts}
+    parameters = {name for job in plan.workflow.jobs.values() for name in job.parameter_names}
     return [
         problem.under("jobs", name)
         for name, attempt in attempts.items()
-        for problem in _job_problems(plan, attempt, scheduler)
+        for problem in _job_problems(plan, attempt, scheduler, parameters)
     ] + list(renumbering_problems(plan, scheduler))
 
 
-def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
+def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters: Collection[str]) -> Iterator[Problem]:
     spec = plan.spec(attempt)
     yield from (Problem((key,), why) for key, why in scheduler.refused_keys.items() if getattr(spec, key))
     yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignored_keys.items() if getattr(spec, key))
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
-    yield from _unexpanded_text_problems(spec)
+    paths = _paths(spec, scheduler)
+    yield from slip_warnings(spec, paths, plan.workflow.scripts.get(spec.script or "", ""), parameters)
+    if plan.number == 1:  # a rerun cannot change these, and an earlier version may have accepted them
+        yield from (problem for key, path in paths for problem in _path_problems(spec, key, path))
+        yield from _script_array_problems(spec)
     yield from directive_problems(plan, attempt, scheduler)
     yield from _rejected_flag_problems(plan, attempt, scheduler)
 
 
-def _unexpanded_text_problems(spec: JobSpec) -> Iterator[Problem]:
-    """Report a `~` or a variable in a key where it is not expanded."""
-    for key, path, replaced in (("cwd", spec.cwd, ("HPCTUI_INDEX", *spec.sweep)), ("logs", spec.logs, ())):
-        if path and (path.startswith("~") or set(variables_in(path)).difference(replaced)):
-            message = "this is relative to the workdir, and only `workdir` expands ~ and variables"
-            yield Problem((key,), message, warning=not path.startswith("~"))
-    for name, value in spec.env.items():
-        if value.startswith("~/") or variables_in(value):
-            message = "~ and variables are not expanded here; for that, write `export NAME=...` in `setup`"
-            yield Problem(("env", name), message, warning=True)
+def _paths(spec: JobSpec, scheduler: Scheduler) -> list[tuple[KeyPath, str]]:
+    """Return each of the job's paths on the cluster, with its key."""
+    paths: list[tuple[KeyPath, str]] = [((key,), path) for key in ("cwd", "logs") if (path := getattr(spec, key))]
+    native = spec.native.get(scheduler.name, {})
+    return paths + [
+        ((scheduler.name, key), path) for key in scheduler.options.path_keys for path in native.get(key) or ()
+    ]
+
+
+def _path_problems(spec: JobSpec, key: KeyPath, path: str) -> Iterator[Problem]:
+    """Report a path that begins with `~`, or that some task's parameters turn into one that it was not meant to be.
+
+    A parameter that begins a path may be an absolute path itself.
+    """
+    if not path.startswith("/") and any(not start for start in spec.fillings(path.partition("/")[0])):
+        yield Problem(key, f'"{path}" begins with a parameter that is empty in some task; give it a value, such as "."')
+        return
+    for filled in spec.fillings(path):
+        if filled.startswith("~"):
+            yield Problem(key, f'"{filled}" is relative to the workdir, and only `workdir` expands ~ and variables')
+        elif filled.split("/").count("..") > path.split("/").count(".."):
+            yield Problem(key, f'a parameter leads this out of its folder, to "{filled}"; give it a value without ".."')
+        elif re.search(r"[\x00-\x1f\x7f]", filled):
+            yield Problem(key, f'a parameter puts a line break or a tab in this path: "{filled}"; remove it')
+        else:
+            continue
+        return
+
+
+def _script_array_problems(spec: JobSpec) -> Iterator[Problem]:
+    """Report a script's own array that does not match the job's tasks, so that some would be left out or repeated."""
+    if spec.array and (own := replace(spec, array=None).indices) and own != spec.indices:
+        message = f"its directives make the array {spec.array}, but the job's own keys make {own}; keep one of the two"
+        yield Problem(("script",), message)
 
 
 def _rejected_flag_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:

@@ -1,6 +1,5 @@
 """The folders and tickets that a plan has on the cluster from its start. docs/reliability.md describes them."""
 
-import posixpath
 import secrets
 from collections.abc import Sequence
 
@@ -11,7 +10,7 @@ from hpctui.model.shell import words
 def empty_folders(plan: Plan) -> list[str]:
     """Return the plan's folders that may be empty, and so get purged, relative to the workdir."""
     own = [f"{plan.folder}/{name}" for name in ("scripts", "data", "unsent", "claims", "cancelled", "revoked")]
-    logs = {posixpath.dirname(plan.log(each, 0, "out")) for each in plan.attempts if plan.spec(each).keeps_logs}
+    logs = {folder for attempt in plan.attempts for folder in plan.log_folders(attempt)}
     return [*own, *sorted(logs)]
 
 

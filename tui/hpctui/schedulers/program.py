@@ -18,7 +18,7 @@ def program_lines(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:
         yield "esac"
     elif spec.script:
         program = words(interpreter(plan.workflow.scripts[spec.script]))
-        arguments = (quote_except(word, ["HPCTUI_INDEX", *spec.sweep]) for word in program_words((), spec.args))
+        arguments = (quote_except(word, spec.variable_names) for word in program_words((), spec.args))
         yield " ".join([f'exec {program} "$hpctui_plan/scripts/{attempt.token}.own"', *arguments])
     elif spec.run is not None:
         yield spec.run.rstrip("\n")

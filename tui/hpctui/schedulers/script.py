@@ -9,6 +9,7 @@ from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate, gate_files
+from hpctui.schedulers.task_logs import open_task_logs, task_log_files
 from hpctui.schedulers.work import work_lines
 
 RECORD_DELAY = 60
@@ -34,20 +35,21 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     weak_after: bool = False
     """The scheduler may start a job although a parent failed, so the gate checks `after` too."""
 
-    def redirects(self, attempt: Attempt) -> bool:
-        """Whether the script writes its logs itself, to have them live and under the workflow's indices."""
-        return self.spools or attempt.renumbered
+    def redirects(self, plan: Plan, attempt: Attempt) -> bool:
+        """Whether the script writes its logs itself, to have them live and under the task's own path."""
+        return self.spools or attempt.renumbered or plan.logs_vary(attempt)
 
     def native_log(self, plan: Plan, attempt: Attempt, slot: str, suffix: str) -> str:
         """Return the path that the scheduler is to write to: the log itself, or a `report` beside it."""
-        return plan.log(attempt, slot, "report" if self.redirects(attempt) else suffix)
+        return plan.log(attempt, slot, "report" if self.redirects(plan, attempt) else suffix)
 
 
 def support_files(run: PlannedRun) -> dict[str, str]:
-    """Return the files that the last plan's scripts read: the tracking functions, gates' data, and users' scripts."""
+    """Return the files that the last plan's scripts read: the tracking functions, tasks' data, and users' scripts."""
     plan = run.plans[-1]
     files = {f"{plan.folder}/track.sh": tracking_functions()} | gate_files(run)
     for attempt in plan.attempts:
+        files |= task_log_files(plan, attempt)
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]
     return files
@@ -66,10 +68,12 @@ def job_script(
     """Return an attempt's whole job script: the header, the gate, the tracking calls and the user's work."""
     plan = run.plan(attempt)
     lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *_index_lines(attempt, dialect.slot)]
-    if dialect.redirects(attempt) and not own_logs:
+    if dialect.redirects(plan, attempt) and not own_logs and not plan.logs_vary(attempt):
         out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
         lines.append(f"exec >>{out} 2>>{err}")
     lines.append(f"source {plan.folder}/track.sh || exit")
+    if plan.logs_vary(attempt) and not own_logs:
+        lines.append(f"{open_task_logs(attempt)} || exit")
     if conditions := gate(run, attempt, check_after=check_after):
         lines.append(f"hpctui_patience={min(RECORD_DELAY, (plan.spec(attempt).time or 3 * RECORD_DELAY) // 3)}")
         lines += (f"{condition} || hpctui_unmet=yes" for condition in conditions)

@@ -4,27 +4,42 @@ from collections.abc import Iterator
 
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except, words
+from hpctui.model.spec import JobSpec
 from hpctui.schedulers.program import program_lines
 
 
 def work_lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
-    """Yield the user's part of the script: folder, setup, environment and program.
+    """Yield the user's part of the script: parameters, folder, setup, environment and program.
 
     It is not indented, because that would change here-documents and quoted text.
     """
     spec = plan.spec(attempt)
     yield "set -e -o pipefail"
+    yield from parameter_lines(spec)
+    folders = [quote_except(spec.cwd, spec.variable_names)] if spec.cwd else []
+    for folder in folders + ['"rep$HPCTUI_INDEX"'] * bool(spec.replicates):
+        yield f"mkdir -p -- {folder}"
+        yield f"CDPATH= cd -- {folder}"
+    setup = [*plan.site.preamble, *spec.setup]
+    if spec.modules:
+        modules = (quote_except(name, spec.variable_names) for line in spec.modules for name in line.split())
+        setup.append(f"module load {' '.join(modules)}")
+    yield from _keeping(spec.parameter_names, setup)
+    yield from (f"export {name}={quote(value)}" for name, value in spec.env.items() if name not in spec.parameter_names)
+    yield from program_lines(plan, attempt, spec)
+
+
+def parameter_lines(spec: JobSpec) -> Iterator[str]:
+    """Yield the lines that export the task's parameters. They list each value once, however many tasks have it."""
     for name, stride in spec.sweep_strides().items():
         values = spec.sweep[name]
         yield f"hpctui_values=({words(values)})"
         yield f"export {name}=${{hpctui_values[(HPCTUI_INDEX - 1) / {stride} % {len(values)}]}}"
-    folders = [quote_except(spec.cwd, ["HPCTUI_INDEX", *spec.sweep])] if spec.cwd else []
-    for folder in folders + ['"rep$HPCTUI_INDEX"'] * bool(spec.replicates):
-        yield f"mkdir -p -- {folder}"
-        yield f"CDPATH= cd -- {folder}"
-    yield from plan.site.preamble
-    yield from spec.setup
-    if spec.modules:
-        yield f"module load {words(name for line in spec.modules for name in line.split())}"
-    yield from (f"export {name}={quote(value)}" for name, value in spec.env.items())
-    yield from program_lines(plan, attempt, spec)
+
+
+def _keeping(names: list[str], lines: list[str]) -> list[str]:
+    """The lines, after which these variables get their values back. A module or a sourced file may set any name."""
+    if not (names and lines):
+        return lines
+    saved = " ".join(f'"{name}=${name}"' for name in names)
+    return [f"hpctui_parameters=({saved})", *lines, 'export "${hpctui_parameters[@]}"']

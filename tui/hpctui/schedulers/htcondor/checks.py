@@ -37,7 +37,7 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield Problem(("email_on",), "HTCondor sends no mail when a job begins", warning=True)
     if options.bid is not None and spec.priority is not None:
         yield Problem(("priority",), "htcondor.bid sets the priority here, so this has no effect", warning=True)
-    if "$$" in (spec.logs or ""):
+    if any("$$" in folder for folder in spec.fillings(spec.logs or "")):
         yield Problem(("logs",), "HTCondor takes $$ in a path for a macro; choose another folder")
     for key in ("account", "email"):
         if re.search(r"\$\$|\\\s*\Z", getattr(spec, key) or ""):
@@ -73,7 +73,9 @@ def _transfer_problems(spec: JobSpec, options: CondorOptions) -> Iterator[Proble
         paths = getattr(options, key) or ()
         if paths and not options.transfers:
             yield Problem((NAME, key), "should_transfer_files turns file transfer off; leave one of them out")
-        yield from (Problem((NAME, key), f'"{p}" cannot be transferred: {rule}') for p in paths if re.search(unfit, p))
+        for path in paths:
+            if (bad := next((each for each in spec.fillings(path) if re.search(unfit, each)), None)) is not None:
+                yield Problem((NAME, key), f'"{bad}" cannot be transferred: {rule}')
     if options.transfer_output and "preserve_relative_paths" in options.commands:
         message = "it does not go with preserve_relative_paths; list the files in a transfer_output_files directive"
         yield Problem((NAME, "transfer_output"), message)

@@ -13,10 +13,12 @@ from hpctui.model.spec import DependencyKind
 from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.options import options_of
+from hpctui.schedulers.task_logs import open_task_logs
 
 MAX_DIRECT = 20_000
 """The default of MAX_JOBS_PER_SUBMISSION."""
 _SKIP = 99
+_VARS_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
 
 def direct_submit_file(plan: Plan) -> str | None:
@@ -28,7 +30,7 @@ def direct_submit_file(plan: Plan) -> str | None:
         return None
     specs = [plan.spec(attempt) for attempt in plan.attempts]
     later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
-    return None if later else queue_table.submit_file(plan)
+    return None if later or any(map(plan.logs_vary, plan.attempts)) else queue_table.submit_file(plan)
 
 
 def dag_files(run: PlannedRun) -> dict[str, str]:
@@ -62,10 +64,11 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
     spec, script = plan.spec(attempt), plan.script(attempt.claim)
     priority = request.priority(spec)
     category = attempt.token.partition(".")[0]  # the parts of a split array share their throttle
-    for slot, index in enumerate(attempt.indices):
+    for slot, (index, macros) in enumerate(zip(attempt.indices, request.task_macros(plan, attempt), strict=True)):
         node = node_name(attempt, index)
         yield f"JOB {node} {plan.script(attempt.token, 'sub')}"
         yield f'VARS {node} hpctui_slot="{slot}" hpctui_index="{index}"'
+        yield from (f'VARS {node} {name}="{value.translate(_VARS_ESCAPES)}"' for name, value in macros.items())
         yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
         yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
         yield f"PRE_SKIP {node} {_SKIP}"
@@ -110,6 +113,7 @@ def _node_script(run: PlannedRun) -> Iterator[str]:
     yield "    case $1 in"
     for attempt in plan.attempts:
         log = quote_except(plan.log(attempt, "${HPCTUI_INDEX}", "err"), ["HPCTUI_INDEX"])
-        yield f'    ({attempt.token}) echo "$2" >>{log} ;;'
+        say = f'({open_task_logs(attempt)} && echo "$2" >&2)' if plan.logs_vary(attempt) else f'echo "$2" >>{log}'
+        yield f"    ({attempt.token}) {say} ;;"
     yield from ("    esac", "}", "")
     yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

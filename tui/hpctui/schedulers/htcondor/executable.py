@@ -1,13 +1,12 @@
 """The script that HTCondor runs for a task."""
 
-from collections.abc import Sequence
-
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
+from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import supervising_functions
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import ScriptDialect, work_function
-from hpctui.schedulers.work import work_lines
+from hpctui.schedulers.work import parameter_lines, work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
                   id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
@@ -38,27 +37,27 @@ def executable(plan: Plan, attempt: Attempt) -> str:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
     stop = _KILL_SIGNALS if any("kill" in name for name in options.commands) else CONDOR_DIALECT.stop_signals
     work = f'{quote(stop)} hpctui_work "$@"'
-    run = _with_outputs(options.transfer_output, work) if options.transfers else [f"hpctui_run {work}"]
+    run = _with_outputs(plan.spec(attempt), work) if options.transfers else [f"hpctui_run {work}"]
     return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), *run, ""])
 
 
-def _with_outputs(paths: Sequence[str] | None, work: str) -> list[str]:
+def _with_outputs(spec: JobSpec, work: str) -> list[str]:
     """The lines that run the work, then collect the listed outputs that exist in one folder.
 
     HTCondor is asked for that folder, because it holds a job that lacks a listed file, as most failed ones do.
     """
-    if not paths:
+    if not (paths := options_of(spec).transfer_output):
         return ['hpctui_work "$@"']
     return [
         "",
         supervising_functions(),
         f"hpctui_supervise {work}",
-        "code=$hpctui_code",
-        '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$code"',
-        f"for path in {' '.join(quote_except(path, ['HPCTUI_INDEX']) for path in paths)}; do",
-        f'    cp -RLl --parents -- "$path" {OUTBOX} || code=$((code ? code : 1))',
+        '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$hpctui_code"',
+        *(parameter_lines(spec) if any(map(spec.varies, paths)) else ()),
+        f"for hpctui_path in {' '.join(quote_except(path, spec.variable_names) for path in paths)}; do",
+        f'    cp -RLl --parents -- "$hpctui_path" {OUTBOX} || hpctui_code=$((hpctui_code ? hpctui_code : 1))',
         "done",
-        'exit "$code"',
+        'exit "$hpctui_code"',
     ]
 
 

@@ -20,6 +20,8 @@ _SYNONYMS |= {f"{plus}request{what}": f"request_{what}" for plus in ("", "+") fo
 class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
     """The keys under `htcondor` in a job."""
 
+    path_keys = ("transfer_input", "transfer_output")
+
     requirements: tuple[SingleLine, ...] = ()
     bid: Annotated[int, Meta(ge=0, le=2000)] | None = None
     getenv: bool = True

@@ -1,7 +1,7 @@
 """A job as submit commands."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.site import Site
@@ -29,7 +29,7 @@ def account_command(site: Site) -> str:
 def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     """Return the job's submit commands, without `queue`.
 
-    They use the macros hpctui_slot and hpctui_index, which whoever queues the task defines.
+    They use the macros hpctui_slot and hpctui_index, and those of `task_macros`. Whoever queues the task defines them.
     """
     options = options_of(spec)
     given, account = options.canonical_names, account_command(plan.site)
@@ -39,8 +39,8 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     defaults = {
         "batch_name": f"{plan.run}/{attempt.token}",
         "getenv": options.getenv,
-        "output": _log(plan, attempt, _INDEX, "out"),
-        "error": _log(plan, attempt, _INDEX, "err"),
+        "output": "$(hpctui_out)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "out"),
+        "error": "$(hpctui_err)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "err"),
         # A job that is removed sends no files back, and one that starts again would empty its logs.
         "stream_output": (options.transfers and spec.keeps_logs and "output" not in given) or None,
         "stream_error": (options.transfers and spec.keeps_logs and "error" not in given) or None,
@@ -65,14 +65,28 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     return [*lines, *_merged_commands(plan, spec, options), *_tracking_commands(plan, attempt, spec)]
 
 
+def task_macros(plan: Plan, attempt: Attempt) -> Iterator[dict[str, str]]:
+    """Yield for each of the attempt's tasks the macros with those of its paths that differ from task to task."""
+    spec = plan.spec(attempt)
+    inputs = [(at, path) for at, path in enumerate(options_of(spec).transfer_input or (), 1) if spec.varies(path)]
+    streams = ("out", "err") if plan.logs_vary(attempt) else ()
+    for index in attempt.indices:
+        macros = {f"hpctui_input{at}": _literal(spec.filled(path, index)) for at, path in inputs}
+        yield macros | {f"hpctui_{stream}": _literal_path(plan.log(attempt, index, stream)) for stream in streams}
+
+
 def _merged_commands(plan: Plan, spec: JobSpec, options: CondorOptions) -> Iterator[str]:
     """The commands whose value joins ours to the user's."""
     given = options.commands
     notes = [f"{plan.folder}/cancelled"] if options.transfers else []
+    inputs = [
+        f"$(hpctui_input{at})" if spec.varies(path) else _literal(path)
+        for at, path in enumerate(options.transfer_input or (), 1)
+    ]
     for key, joint, form, values in (
         ("requirements", " && ", "({})", options.requirements),
         ("periodic_remove", " || ", "({})", [_OVERDUE] if spec.time else []),
-        ("transfer_input_files", ", ", "{}", [*_paths(options.transfer_input or ()), *notes]),
+        ("transfer_input_files", ", ", "{}", [*inputs, *notes]),
         ("transfer_output_files", ", ", "{}", [f"{OUTBOX}/"] if options.transfer_output is not None else []),
     ):
         if values:
@@ -94,12 +108,11 @@ def _literal(text: str) -> str:
 
 
 def _log(plan: Plan, attempt: Attempt, macro: str, suffix: str) -> str:
-    path = _literal(plan.log(attempt, "\0", suffix)).replace("\0", macro)
-    return f"./{path}" if path[0].isspace() else path
+    return _literal_path(plan.log(attempt, "\0", suffix)).replace("\0", macro)
 
 
-def _paths(paths: Iterable[str]) -> list[str]:
-    return [_INDEX.join(map(_literal, re.split(r"\$HPCTUI_INDEX\b|\$\{HPCTUI_INDEX\}", path))) for path in paths]
+def _literal_path(path: str) -> str:
+    return _literal(f"./{path}" if path[0].isspace() else path)
 
 
 def with_queue_statement(plan: Plan, attempt: Attempt) -> list[str]:
@@ -108,6 +121,8 @@ def with_queue_statement(plan: Plan, attempt: Attempt) -> list[str]:
     A task's slot is its process number.
     """
     lines, tasks = commands(plan, attempt, plan.spec(attempt)), attempt.tasks
+    # A plan with such macros goes in as a DAG. For showing and checking the commands, the first task stands for all.
+    lines += (f"{name} = {value}" for name, value in next(task_macros(plan, attempt)).items())
     if tasks is None:  # condor_submit warns of a macro that is not used
         return [*lines, *["hpctui_index = 0"] * any("(hpctui_index" in line for line in lines), "queue"]
     lines.append("hpctui_slot = $(Process)")

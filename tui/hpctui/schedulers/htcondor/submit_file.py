@@ -153,8 +153,8 @@ def _body(program: str, arguments: str, *, sent: bool) -> str:
         return f"exec {path} {arguments}".rstrip() + "\n"
     copy = quote(f"./{posixpath.basename(program)}")
     return (
-        f"program={path}\n"
-        f'if [[ . -ef $_CONDOR_SCRATCH_DIR ]]; then program={copy}; chmod +x "$program"; fi\n'
-        + f'exec "$program" {arguments}'.rstrip()
+        f"hpctui_program={path}\n"
+        f'if [[ . -ef $_CONDOR_SCRATCH_DIR ]]; then hpctui_program={copy}; chmod +x "$hpctui_program"; fi\n'
+        + f'exec "$hpctui_program" {arguments}'.rstrip()
         + "\n"
     )

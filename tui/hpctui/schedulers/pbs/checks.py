@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
@@ -46,6 +48,8 @@ def _text_problems(spec: JobSpec, site: Site, options: PbsOptions) -> Iterator[P
     torque = isinstance(options, TorqueOptions)
     # In the value of -l or -W, a comma starts another setting. Torque expands variables in a log's path.
     special = {"qos": "," * torque, "account": "," * (" " in account_key(site)), "logs": "$" * torque}
+    if spec.indices and spec.varies(spec.logs or ""):  # no #PBS line holds such a folder
+        spec = replace(spec, logs=None)
     for key in ("queue", "account", "qos", "email", "logs"):
         text = getattr(spec, key) or ""
         if found := next((each for each in text if each in "\"'\\#" + special.get(key, "")), None):

@@ -415,6 +415,7 @@ def test_the_manual_names_every_key():
         "whole_array",
         "repeats",
         "folder",
+        "file",
         "scripts",
     }
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()

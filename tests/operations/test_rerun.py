@@ -138,7 +138,7 @@ def test_a_rerun_keeps_what_was_altered_or_released(use_cluster, scheduler):
         defaults: {hold: true, time: 5m}
         jobs:
           first: {run: test -e mended}
-          second: {after: first, run: 'true'}
+          second: {after: first, run: 'true', slurm: {directives: [-p batch]}}
           gated: {after: first, run: 'true'}
     """)
     with package.connect() as connected:

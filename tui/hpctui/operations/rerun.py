@@ -135,9 +135,7 @@ async def rerun(
     rows: dict[str, list[JobStatus]] = {}
     for job in listed:
         rows.setdefault(job.name, []).append(job)
-    jobs |= {
-        name: last_request(status.run, own, notes, routed=session.scheduler.routes_jobs) for name, own in rows.items()
-    }
+    jobs |= {name: last_request(status.run, own, notes, session.scheduler) for name, own in rows.items()}
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
         lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
         for name in {job.name for job in lacking or planned.failed}:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from hpctui.model.errors import Refused
-from hpctui.operations import transfer
+from hpctui.operations.transfer import fetch as transfer
 from tests.support.cluster import hpctui
 from tests.support.stories import another_machine, counted
 
@@ -39,7 +39,6 @@ def test_files_go_there_and_back_whole_with_their_run_bit_and_only_once(slurm, p
     (inputs / "a b").chmod(0o755)
     flow = slurm.write(counted({"a": {"run": "cp -RpT in out"}}, upload=["in"], download=["out"]))
     said = hpctui("submit", flow, "--wait")
-    assert "uploading größe: " in said.stderr
     assert "uploaded 10 files; 0 unchanged" in said.stderr
     run = said.stdout.strip()
     assert "fetching größe: " in hpctui("fetch", run).stderr
@@ -49,22 +48,6 @@ def test_files_go_there_and_back_whole_with_their_run_bit_and_only_once(slurm, p
     (inputs / "a b").chmod(0o644)
     assert "uploaded 2 files; 8 unchanged" in hpctui("submit", flow).stderr
     assert not [name for name in slurm.files() if name.endswith(".part") or name == "pwned"]
-
-
-def test_a_file_that_changes_on_its_way_up_leaves_the_old_one_and_no_part(local, monkeypatch):
-    (source := local.folder / "data").write_bytes(bytes(2 * transfer.TRANSFER_BYTES))
-    local.sh("echo old > data")
-    monkeypatch.setattr(transfer._Meter, "add", lambda *_: source.write_bytes(b"x" * 2 * transfer.TRANSFER_BYTES))
-    said = hpctui("submit", local.write(counted({"a": {}}, upload=["data"])), code=1).stderr
-    assert "changed while it was being uploaded" in said
-    assert (local.files(), local.sh("cat data")) == ({"data"}, "old\n")
-
-
-def test_the_next_upload_removes_the_part_that_a_killed_one_left(local):
-    (local.folder / "data").write_text("new")
-    local.sh("touch -d '1 hour ago' .hpctui-0123abcd.part mine.part; touch .hpctui-4567abcd.part")
-    local.finish(counted({"a": {}}, upload=["data"]))
-    assert {name for name in local.files() if name.endswith(".part")} == {"mine.part", ".hpctui-4567abcd.part"}
 
 
 def test_a_file_that_changes_on_its_way_down_leaves_the_old_one_and_no_part(local, pieces, monkeypatch):

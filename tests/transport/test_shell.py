@@ -12,7 +12,7 @@ import pytest
 from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
-from hpctui.transport import shell
+from hpctui.transport import frames, shell
 from tests.support.waiting import until
 
 SLEEPER = "sleep 600 & echo $! >~/pid.new; mv ~/pid.new ~/pid; wait"
@@ -207,7 +207,7 @@ def test_a_script_does_not_start_on_half_of_its_input(tmp_path):
 def test_markers_are_found_wherever_the_stream_is_split():
     stream = b"banner tok tok<body tok 1007tok>late"
     for size in range(1, len(stream)):
-        section = shell._Section("tok")
+        section = frames._Section("tok")
         for at in range(0, len(stream), size):
             section.feed(stream[at : at + size])
         assert (section.data.getvalue(), section.code) == (b"body tok 1", 7)
@@ -220,7 +220,7 @@ async def test_a_large_reply_arrives(place):
 
 @pytest.mark.parametrize("script", ["yes", "yes >&2"])
 async def test_an_endless_reply_is_cut_off(place, script, monkeypatch):
-    monkeypatch.setattr(shell, "REPLY_LIMIT", 1 << 20)
+    monkeypatch.setattr(frames, "REPLY_LIMIT", 1 << 20)
     link = place.link()
     first = await shell_id(link)
     with pytest.raises(Inconclusive, match="more than the limit of 1 MiB"):

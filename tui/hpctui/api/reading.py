@@ -9,7 +9,7 @@ from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.operations.log_stream import follow_log, stream_logs
-from hpctui.operations.transfer import download
+from hpctui.operations.transfer.fetch import download
 
 
 def log_bytes(

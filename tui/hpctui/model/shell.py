@@ -112,4 +112,4 @@ def script_via_stdin(lines: Iterable[str], label: str, timeout: float = 120) -> 
 
     The braces make a truncated script a syntax error, so that no part of it runs.
     """
-    return Command('eval "$(cat)"', timeout, "\n".join(["{ :", *lines, "}"]).encode(), label)
+    return Command('eval "$(cat)"', timeout, "\n".join(["{ :", *lines, "}"]).encode(errors="surrogateescape"), label)

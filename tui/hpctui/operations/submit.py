@@ -13,7 +13,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.operations.transfer import upload
+from hpctui.operations.transfer.upload import upload
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.syntax import syntax_warnings

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -17,11 +18,13 @@ from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Exchange, Reply
 from hpctui.model.site import Site
 from hpctui.model.snapshot import Snapshot
+from hpctui.model.transfer import TransferProgress
 from hpctui.runfolder.records import Records
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
+from hpctui.transport.pipe import Pipe
 
 T = TypeVar("T")
 
@@ -41,6 +44,8 @@ class ClusterSession:
 
         self.snapshot = Snapshot(cluster=name)
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
+        self.on_transfer: Callable[[TransferProgress], object] = lambda _: None
+        """Told how far each upload or fetch has come."""
         self.everyone = False
         """Whether polls list other users' jobs too."""
         self.followed: set[str] = set()
@@ -126,6 +131,20 @@ class ClusterSession:
         finally:
             if not quiet:
                 self.executed.append(ExecutedCommand(at, time.time() - at, command.label or command.script, outcome))
+
+    @asynccontextmanager
+    async def pipe(self, command: Command) -> AsyncIterator[Pipe]:
+        """Start a command whose input and output flow as raw bytes, and yield its pipe. It is listed in `executed`."""
+        at, outcome = time.time(), "interrupted"
+        try:
+            async with self.link.pipe(command) as pipe:
+                yield pipe
+            outcome = "ok"
+        except Error as error:
+            outcome = str(error)
+            raise
+        finally:
+            self.executed.append(ExecutedCommand(at, time.time() - at, command.label, outcome))
 
     async def drive(self, exchange: Exchange[T], *, slow: bool = False, quiet: bool = False) -> T:
         """Run an exchange's commands, and return its value.

@@ -64,6 +64,17 @@ _hpctui_run() {
     set +m
 }
 
+# TOKEN SCRIPT. The script's input is all that follows, as it is. The shell first lets go of that input, so that none of
+# it can be run, and it ends with that input and not before, so that no output is lost.
+_hpctui_pipe() {
+    exec 7<&0 </dev/null
+    _hpctui_begin "$1"
+    (exec <&7 7<&-; _hpctui_eval "$2")
+    _hpctui_end "$1" $?
+    command cat <&7
+    builtin exit 0
+}
+
 _hpctui_group=none
 _hpctui_head=$(type -P head)
 _hpctui_base64=$(type -P base64)

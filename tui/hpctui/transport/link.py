@@ -1,7 +1,8 @@
 """The one login to a cluster, made when it is first needed and shared by everything that runs there."""
 
 import asyncio
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.model.prompts import Prompter
@@ -9,8 +10,9 @@ from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
 from hpctui.transport import choice, local
 from hpctui.transport.login import Login, NoShell
+from hpctui.transport.pipe import Pipe
 from hpctui.transport.prompts import Interview
-from hpctui.transport.shell import Shell
+from hpctui.transport.shell import Shell, Taken
 
 MAX_BROKEN_LOGINS = 3
 """Logins in a row that may reach a server and give no shell. Each may have sent a push that nothing tells of."""
@@ -31,6 +33,9 @@ class Link:
         self._main_shell: asyncio.Task[Shell] | None = None
         self._slow_shell: asyncio.Task[Shell] | None = None
         self._shells: list[Shell] = []
+        self._main_is_free = asyncio.Event()
+        """Clear while a pipe has the only shell that the server allows."""
+        self._main_is_free.set()
         self._login_blocked: str | None = None
         """Why the next login has to wait for the user."""
         self._login_allowed = True
@@ -48,16 +53,35 @@ class Link:
         Its timeout starts when its turn comes. `slow` sends it to a second shell, so that it does not hold up quick
         ones.
         """
-        if self._closed:
-            raise Unreachable(f"the link to {self._place} is closed")
-        if not _is_open(self._main_shell) and not _is_opening(self._main_shell):
-            self._main_shell = asyncio.create_task(self._open_main_shell())
-        shell = await self._wait_for_shell(self._main_shell)
-        if slow and not self._closed:
-            if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
-                self._slow_shell = asyncio.create_task(self._open_slow_shell(shell))
-            shell = await self._wait_for_shell(self._slow_shell)
-        return await shell.run(command)
+        while True:
+            with suppress(Taken):
+                return await (await self._shell(slow)).run(command)
+
+    @asynccontextmanager
+    async def pipe(self, command: Command) -> AsyncIterator[Pipe]:
+        """Start a command whose input and output flow as raw bytes, and yield its pipe. Leaving ends its input.
+
+        It uses up the shell for slow commands, which get another, or share the main one. Where the server allows only
+        one session, all other commands wait for it.
+        """
+        pipe = None
+        while not pipe:
+            self._retry_slow_shell()
+            with suppress(Taken):
+                pipe = await (shell := await self._shell(slow=True)).pipe(command)
+        if _holds(self._slow_shell, shell):
+            self._slow_shell = None
+        if is_main := _holds(self._main_shell, shell):
+            self._main_is_free.clear()
+        try:
+            yield pipe
+        finally:
+            try:
+                await self._close_shells([shell])
+            finally:
+                self._retry_slow_shell()
+                if is_main:
+                    self._main_is_free.set()
 
     def allow_login(self) -> None:
         """Let the next `run` try one more login. This has no effect while the link is connected or connecting."""
@@ -71,6 +95,25 @@ class Link:
             task.cancel()
         await asyncio.gather(*openings, return_exceptions=True)
         await self._disconnect()
+
+    async def _shell(self, slow: bool) -> Shell:
+        """Return the main shell or the one for slow commands, which is opened if need be."""
+        await self._main_is_free.wait()
+        if self._closed:
+            raise Unreachable(f"the link to {self._place} is closed")
+        if not _is_open(self._main_shell) and not _is_opening(self._main_shell):
+            self._main_shell = asyncio.create_task(self._open_main_shell())
+        shell = await self._wait_for_shell(self._main_shell)
+        if slow and not self._closed:
+            if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
+                self._slow_shell = asyncio.create_task(self._open_slow_shell(shell))
+            shell = await self._wait_for_shell(self._slow_shell)
+        return shell
+
+    def _retry_slow_shell(self) -> None:
+        """Have the next slow command ask for a shell of its own again, if the last was refused one."""
+        if self._slow_shell and _is_open(self._slow_shell) and _holds(self._main_shell, self._slow_shell.result()):
+            self._slow_shell = None
 
     async def _wait_for_shell(self, opening: asyncio.Task[Shell] | None) -> Shell:
         """Wait for a shell that is being opened. If this caller is cancelled, the login goes on for the others."""
@@ -173,3 +216,7 @@ def _is_opening(opening: asyncio.Task[Shell] | None) -> bool:
 
 def _is_open(opening: asyncio.Task[Shell] | None) -> bool:
     return opening is not None and opening.done() and not _has_failed(opening) and opening.result().alive
+
+
+def _holds(opening: asyncio.Task[Shell] | None, shell: Shell) -> bool:
+    return opening is not None and opening.done() and not _has_failed(opening) and opening.result() is shell

@@ -10,6 +10,9 @@ LOGIN_SHELL = ("bash", "-l", "-s")
 LOGIN_TIMEOUT = 60
 """Seconds that a server may take over one step of a login."""
 
+BUFFER_BYTES = 1 << 20
+"""About how much a channel queues in each direction before it makes the sender wait."""
+
 
 class KerberosWanted(LoginFailed):
     """The built-in client was refused by a server that takes Kerberos, which only the system's ssh speaks."""
@@ -39,6 +42,12 @@ class Channel(Protocol):
 
     def write(self, data: bytes) -> None:
         """Queue bytes for the shell's stdin. They are dropped if the shell has ended."""
+
+    async def drain(self) -> None:
+        """Wait until little of what was written is still queued, or the shell has ended."""
+
+    def end_input(self) -> None:
+        """Close the shell's stdin, after what is queued."""
 
     async def close(self) -> None:
         """Close the shell's stdin, and return within seconds even if the shell does not exit."""

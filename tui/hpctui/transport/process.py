@@ -11,6 +11,7 @@ from typing import Self, cast
 from hpctui.model.errors import Unreachable
 from hpctui.model.shell import Reply
 from hpctui.model.text import printable
+from hpctui.transport.login import BUFFER_BYTES
 
 
 class Subprocess(asyncio.SubprocessProtocol):
@@ -19,9 +20,11 @@ class Subprocess(asyncio.SubprocessProtocol):
     _transport: asyncio.SubprocessTransport
 
     def __init__(self) -> None:
-        self.stdout = asyncio.StreamReader()
+        self.stdout = asyncio.StreamReader(BUFFER_BYTES)
         self.stderr = asyncio.StreamReader()
         self._exited = asyncio.Event()
+        self._writable = asyncio.Event()
+        self._writable.set()
 
     @classmethod
     async def start(cls, *command: str, env: dict[str, str] | None = None, wire: socket.socket | None = None) -> Self:
@@ -39,8 +42,10 @@ class Subprocess(asyncio.SubprocessProtocol):
         if self._stdin and not self._stdin.is_closing():
             self._stdin.write(data)
 
+    async def drain(self) -> None:
+        await self._writable.wait()
+
     def end_input(self) -> None:
-        """Close the program's stdin."""
         if self._stdin:
             self._stdin.close()
 
@@ -74,6 +79,16 @@ class Subprocess(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
+        if stdout := self._transport.get_pipe_transport(1):
+            self.stdout.set_transport(stdout)
+        if self._stdin:
+            self._stdin.set_write_buffer_limits(BUFFER_BYTES, BUFFER_BYTES)
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         (self.stdout if fd == 1 else self.stderr).feed_data(data)
@@ -81,6 +96,8 @@ class Subprocess(asyncio.SubprocessProtocol):
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd:
             (self.stdout if fd == 1 else self.stderr).feed_eof()
+        else:
+            self._writable.set()
 
     def process_exited(self) -> None:
         self._exited.set()

@@ -1,20 +1,19 @@
-"""Runs commands in one long-lived bash, and picks their replies out of its output by random markers."""
+"""Runs commands in one long-lived bash."""
 
 import asyncio
 import base64
-import io
-import secrets
 from collections.abc import Iterable
 from importlib.resources import files
 
 from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.shell import Command, Reply, quote
 from hpctui.model.text import printable
+from hpctui.transport import frames
+from hpctui.transport.frames import Frame
 from hpctui.transport.login import ByteSource, Channel, NoShell
+from hpctui.transport.pipe import Pipe, PipeFrame
 from hpctui.transport.process import last_stderr_lines
 
-REPLY_LIMIT = 128 << 20
-"""Bytes of stdout, and of stderr, that one command may return."""
 START_TIMEOUT = 120
 """Seconds for the login profile, and for each setup line."""
 STOP_TIMEOUT = 30
@@ -25,67 +24,8 @@ _FRAMES = files(__package__).joinpath("frames.sh").read_text()
 _RESET = "trap - DEBUG ERR RETURN; _hpctui_reset"
 
 
-class _Section:
-    """The part of a reply that comes on one stream, between the frame's markers."""
-
-    def __init__(self, token: str) -> None:
-        self._begin, self._end = f"{token}<".encode(), f"{token}>".encode()
-        self.data = io.BytesIO()  # unlike a bytearray, it gives its bytes without a copy
-        self.begun = asyncio.Event()
-        self.code: int | None = None
-        self._held = b""
-        """The last bytes, which may be the start of a marker, or the exit code before one."""
-
-    def feed(self, chunk: bytes) -> None:
-        """Take in the stream's next bytes, and keep those that are between the markers."""
-        if self.code is not None:
-            return
-        chunk = self._held + chunk
-        if not self.begun.is_set() and (at := chunk.find(self._begin)) >= 0:
-            chunk = chunk[at + len(self._begin) :]
-            self.begun.set()
-        hold = len(self._end) + 3
-        self._held = chunk[-hold:]
-        if not self.begun.is_set():
-            return
-        if (at := chunk.find(self._end)) >= 0:
-            self.code = int(chunk[at - 3 : at])
-            self.data.write(chunk[: at - 3])
-        else:
-            self.data.write(chunk[:-hold])
-
-
-class _Frame:
-    """The reply to one request, collected as it arrives."""
-
-    def __init__(self) -> None:
-        self.token = secrets.token_hex(16)
-        self.sections = (_Section(self.token), _Section(self.token))
-        self.over = asyncio.Event()
-
-    def feed(self, stream: int, chunk: bytes) -> None:
-        """Take in the next bytes of stdout (stream 0) or stderr (stream 1)."""
-        if not self.over.is_set():
-            self.sections[stream].feed(chunk)
-            if self.too_big or all(section.code is not None for section in self.sections):
-                self.over.set()
-
-    @property
-    def too_big(self) -> bool:
-        """Whether either stream has passed the limit for a reply."""
-        return any(section.data.tell() > REPLY_LIMIT for section in self.sections)
-
-    def reply(self) -> Reply | None:
-        """Return the reply, or None if it is incomplete."""
-        out, err = self.sections
-        if out.code is None or err.code is None:
-            return None
-        return Reply(out.code, out.data.getvalue(), err.data.getvalue())
-
-    def abandon(self) -> None:
-        """Wake all who wait for this reply, as it will never come."""
-        self.over.set()
-        self.sections[0].begun.set()
+class Taken(Exception):
+    """The shell was taken for a pipe before the command's turn came. The command has not run."""
 
 
 class Shell:
@@ -93,9 +33,10 @@ class Shell:
 
     def __init__(self, channel: Channel, place: str) -> None:
         self.alive = True
+        self._taken = False
         self._channel = channel
         self._place = place
-        self._frame = _Frame()
+        self._frame = Frame()
         self._stderr = b""
         self._turn = asyncio.Lock()
         self._stopping: asyncio.Task[None] | None = None
@@ -131,9 +72,8 @@ class Shell:
         if "\0" in command.script:
             raise BadInput("a command can't hold a NUL character")
         async with self._turn:
-            if self._stopping:
-                await asyncio.shield(self._stopping)
-            frame = _Frame()
+            await self._wait_until_free()
+            frame = Frame()
             data = b"#" + base64.b64encode(command.stdin) + b"\n" if command.stdin else b""
             self._send(frame, f"_hpctui_run {frame.token} {quote(command.script)} {len(data)}", data)
             try:
@@ -147,11 +87,20 @@ class Shell:
                 if not (reply := frame.reply()):
                     self._stopping = asyncio.create_task(self._stop(frame, command.timeout if data else 0))
             if frame.too_big:
-                raise Inconclusive(f"{_name(command)} returned more than the limit of {REPLY_LIMIT >> 20} MiB")
+                raise Inconclusive(f"{_name(command)} returned more than the limit of {frames.REPLY_LIMIT >> 20} MiB")
             if not reply:
                 raise Unreachable(f"lost the connection to {self._place}")
-            self._frame = _Frame()  # or a large reply stays in memory until the next command
+            self._frame = Frame()  # or a large reply stays in memory until the next command
             return reply
+
+    async def pipe(self, command: Command) -> Pipe:
+        """Start a command once the earlier ones have ended, and return its pipe. It is the shell's last command."""
+        async with self._turn:
+            await self._wait_until_free()
+            self._taken = True
+            frame = PipeFrame()
+            self._send(frame, f"_hpctui_pipe {frame.token} {quote(command.script)}", command.stdin)
+            return Pipe(self._channel, frame, self._place, command.timeout)
 
     async def close(self) -> None:
         """End the shell. A command that is still waiting for its reply raises Unreachable."""
@@ -160,12 +109,18 @@ class Shell:
         self._listening.cancel()
         await asyncio.wait([task for task in (self._listening, self._stopping) if task])
 
+    async def _wait_until_free(self) -> None:
+        if self._taken:
+            raise Taken
+        if self._stopping:
+            await asyncio.shield(self._stopping)
+
     async def _source(self, line: str) -> Reply | None:
         """Run a line in the shell itself, and return its reply, or None if it ended the shell.
 
         It runs outside any function, because inside one a `declare` in a sourced file would be local.
         """
-        frame = _Frame()
+        frame = Frame()
         self._send(
             frame,
             f"{_RESET}; _hpctui_begin {frame.token}; _hpctui_code=0; "
@@ -176,9 +131,9 @@ class Shell:
             await frame.over.wait()
         return frame.reply()
 
-    async def _stop(self, unfinished: _Frame, upload_time: float) -> None:
+    async def _stop(self, unfinished: Frame, upload_time: float) -> None:
         """Stop a command that has not finished, and close the shell if it does not confirm that in time."""
-        frame = _Frame()
+        frame = Frame()
         try:
             async with asyncio.timeout(STOP_TIMEOUT + upload_time):
                 # Until the reply begins, `head` may be reading stdin, and some versions read more than asked.
@@ -189,7 +144,7 @@ class Shell:
             self._give_up()
             await self._channel.close()
 
-    def _send(self, frame: _Frame, request: str, data: bytes = b"") -> None:
+    def _send(self, frame: Frame, request: str, data: bytes = b"") -> None:
         self._frame = frame
         if self.alive:
             self._channel.write(request.encode(errors="surrogateescape") + b"\n" + data)
@@ -204,7 +159,7 @@ class Shell:
 
     async def _pump(self, stream: int, reader: ByteSource) -> None:
         while chunk := await reader.read(1 << 20):
-            self._frame.feed(stream, chunk)
+            await self._frame.feed(stream, chunk)
             if stream:
                 self._stderr = (self._stderr + chunk)[-1000:]
 

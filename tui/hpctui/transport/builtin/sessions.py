@@ -2,12 +2,16 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
+from typing import cast
 
 import asyncssh
 
 from hpctui.model.text import printable
 from hpctui.transport.host_config import HostConfig
-from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT, NoShell
+from hpctui.transport.login import BUFFER_BYTES, LOGIN_SHELL, LOGIN_TIMEOUT, NoShell
+
+_WINDOW_BYTES = 8 << 20
+"""How much the server may send ahead. asyncssh renews a window only when half of it is used."""
 
 
 class _SessionChannel(asyncssh.SSHClientSession[bytes]):
@@ -16,22 +20,38 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
     _channel: asyncssh.SSHClientChannel[bytes]
 
     def __init__(self) -> None:
-        self.stdout = asyncio.StreamReader()
+        self.stdout = asyncio.StreamReader(BUFFER_BYTES)
         self.stderr = asyncio.StreamReader()
         self._ended = asyncio.Event()
+        self._writable = asyncio.Event()
+        self._writable.set()
 
     def write(self, data: bytes) -> None:
         with suppress(BrokenPipeError):
             self._channel.write(data)
 
-    async def close(self) -> None:
+    async def drain(self) -> None:
+        await self._writable.wait()
+
+    def end_input(self) -> None:
         self._channel.write_eof()
+
+    async def close(self) -> None:
+        self.end_input()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._ended.wait(), 1)
         self._channel.abort()
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel = chan
+        chan.set_write_buffer_limits(BUFFER_BYTES, BUFFER_BYTES)
+        self.stdout.set_transport(cast(asyncio.ReadTransport, chan))
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         (self.stderr if datatype else self.stdout).feed_data(data)
@@ -47,6 +67,7 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
         self.stdout.feed_eof()
         self.stderr.feed_eof()
         self._ended.set()
+        self._writable.set()
 
 
 class BuiltinLogin:
@@ -67,7 +88,12 @@ class BuiltinLogin:
         try:
             async with asyncio.timeout(LOGIN_TIMEOUT):
                 await self._connection.create_session(
-                    lambda: session, " ".join(LOGIN_SHELL), env=env, encoding=None, request_pty=False
+                    lambda: session,
+                    " ".join(LOGIN_SHELL),
+                    env=env,
+                    encoding=None,
+                    request_pty=False,
+                    window=_WINDOW_BYTES,
                 )
         except (OSError, asyncssh.Error) as error:
             cause = printable(str(error)) or "it did not answer in time"

@@ -1,0 +1,17 @@
+"""What users are told and asked while files move between this machine and a cluster."""
+
+from msgspec import Struct
+
+
+class TransferProgress(Struct, frozen=True):
+    """How far an upload or a fetch has come."""
+
+    title: str
+    """What is being done, such as "uploading"."""
+    total_files: int
+    total_bytes: int
+    files: int = 0
+    bytes: int = 0
+    seconds: float = 0
+    over: bool = False
+    """Whether this is the last report, however the transfer ended."""

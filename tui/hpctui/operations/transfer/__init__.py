@@ -1,0 +1,1 @@
+"""Moving files to a cluster and back."""

@@ -185,11 +185,11 @@ def test_what_is_no_script_is_refused(tmp_path, name, text, message):
     assert message in hpctui("import", tmp_path / name, code=2).stderr
 
 
-def test_trailing_blanks_in_a_scripts_header_change_nothing_of_its_import(tmp_path):
+def test_trailing_blanks_around_a_scripts_body_change_nothing_of_its_import(tmp_path):
     script, header, body = tmp_path / "job.sbatch", "#!/bin/bash\n#SBATCH -p debug\n\n", "echo one\n\necho two\n"
     script.write_text(header + body)
     clean = hpctui("import", script).stdout
-    script.write_text(header.replace("\n", " \t\n") + body)
+    script.write_text(header.replace("\n", " \t\n") + body + "  \n")
     assert hpctui("import", script).stdout == clean
     assert "run: |" in clean
 

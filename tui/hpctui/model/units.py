@@ -11,6 +11,7 @@ _NUMBER = r"([0-9]{1,15}(?:\.[0-9]+)?|\.[0-9]+)"
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _SPAN = rf"{_NUMBER} *(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 _MEBIBYTES: dict[str, Decimal | int] = {"k": Decimal(1) / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
+_LIKELY_GIGABYTES = 256
 
 
 class Duration(int, Scalar):
@@ -62,8 +63,8 @@ class Duration(int, Scalar):
 class Memory(int, Scalar):
     """An amount of memory in whole mebibytes."""
 
-    bare_number = ""
-    """The number as it was typed, if that was without a unit."""
+    doubt = ""
+    """A warning, if the amount was typed as a number with no unit that is more likely to be meant as gigabytes."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -72,7 +73,8 @@ class Memory(int, Scalar):
         if not match:
             raise ValueError(f'"{text}" is not an amount of memory; write it like 500M, 4G or 1.5G')
         memory = cls(math.ceil(Decimal(match[1]) * _MEBIBYTES[match[2] or ""]))
-        memory.bare_number = "" if match[2] else match[1]
+        if not match[2] and 0 < memory <= _LIKELY_GIGABYTES:
+            memory.doubt = f"{match[1]} with no unit is {memory}; write {match[1]}G if you mean gigabytes"
         return memory
 
     @property

@@ -91,7 +91,8 @@ def script_as_workflow(text: str, path: Path, arguments: Sequence[str] = ()) -> 
     scheduler, imported = _parse_script(text, path)
     spec = imported.spec
     if spec.run is not None:
-        spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + spec.run, arguments))
+        body = spec.run[: spec.run.find("\n", len(spec.run.rstrip())) + 1] or spec.run  # no blank lines at its end
+        spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + body, arguments))
     if arguments and scheduler and not scheduler.dialect.prefix:
         raise BadInput(
             printable(f"{path}: a submit file takes no arguments from outside; write them in its `arguments`")

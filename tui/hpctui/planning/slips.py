@@ -9,13 +9,12 @@ from hpctui.launchers.launch import program_words
 from hpctui.model.errors import Problem
 from hpctui.model.shell import variables_in
 from hpctui.model.spec import INDEX_VARIABLE, JobSpec
+from hpctui.model.units import Memory
 
 _Key = tuple[str, ...]
 _Texts = dict[_Key, str]
 _Slips = Iterator[tuple[_Key, str]]
 
-_LIKELY_GIGABYTES = 256
-"""The largest amount of memory with no unit that is more likely to be meant as gigabytes."""
 _PLAIN_WORD = re.compile(r"[\w./=:,+${}-]+")
 """A word that is a value or a path, rather than a program for a shell or for awk."""
 _BLANKS_AFTER_BACKSLASH = re.compile(r"(?m)^[^#\n]*(?<!\\)\\[ \t]+$")
@@ -39,8 +38,8 @@ def slip_warnings(
         *_overridden_parameter_slips(spec),
         *((key, message) for key, text in shell.items() for message in _trailing_blank_slips(text)),
     ]
-    if spec.memory and (number := spec.memory.bare_number) and spec.memory <= _LIKELY_GIGABYTES:
-        found.append((("memory",), f"{number} with no unit is {spec.memory}; write {number}G if you mean gigabytes"))
+    if isinstance(spec.memory, Memory) and spec.memory.doubt:
+        found.append((("memory",), spec.memory.doubt))
     return (Problem(key, message, warning=True) for key, message in dict.fromkeys(found))
 
 

@@ -1,6 +1,7 @@
 """A confirmation with fields for time, memory or queue."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from rich.text import Text
@@ -9,7 +10,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Static
 
-from hpctui.drawing.spans import ERROR, FAINT
+from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import printable
 from hpctui.model.units import Duration, Memory
@@ -52,6 +53,13 @@ class RequestDialog(Dialog[JobSpec]):
         """Offer enter in place of `y` while a field has the focus, as `y` is text there."""
         keys = {"enter": "yes", "tab": "next field"} if isinstance(self.focused, Input) else self.KEYS
         self.set_title(self.heading, {**keys, "esc": "back"})
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        """Warn of an amount of memory that seems to lack its unit."""
+        doubt = ""
+        with suppress(ValueError):
+            doubt = Memory.parse(event.value).doubt if event.input.name == "memory" else ""
+        self.query_one(".remark", Static).update(Text(doubt, WARNING))
 
     def on_input_submitted(self) -> None:
         self.action_confirm()

@@ -412,6 +412,7 @@ def test_the_examples_of_the_manual(read, example):
 def test_the_manual_names_every_key():
     keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES} - {
         "native",
+        "script_on_cluster",
         "whole_array",
         "repeats",
         "folder",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hpctui.files.shapes import NOT_IN_FILES
 from hpctui.files.workflow import read_workflow
 from hpctui.model.errors import BadInput
 from hpctui.model.run import PlannedRun
@@ -37,11 +38,7 @@ VALUES = {
 }  # fmt: skip
 WORDS = {"time": "1h", "memory": "1G", "gpus": "a100:1", "array": "1-2", "email_on": "end", "hold": "true"}
 WORDS |= dict.fromkeys(("nodes", "tasks", "tasks_per_node", "cpus", "priority", "replicates"), "1")
-KEYS = [
-    key
-    for key in JobSpec.__struct_fields__
-    if key not in ("native", "whole_array", "repeats", "script", *DependencyKind)
-]
+KEYS = [key for key in JobSpec.__struct_fields__ if key not in (*NOT_IN_FILES[JobSpec], "script", *DependencyKind)]
 ACCOUNT_FLAGS = {"slurm": "-A", "htcondor": "+Project", "lsf": "-G", "pbs": "-l project", "torque": "-W group_list"}
 
 

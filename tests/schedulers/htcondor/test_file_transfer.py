@@ -174,3 +174,13 @@ def test_a_job_over_its_memory_is_held(pool):
     run = pool.finish("{name: a, memory: 128M, run: '{ head -c 200M /dev/zero; sleep 600; } | tail'}", code=1)
     job = pool.jobs(run)["a"]
     assert (job["state"], job["reason"]) == ("held", "used more than its 128M; raise its memory and release it")
+
+
+def test_what_a_job_wrote_outlasts_a_second_start_and_its_removal(pool):
+    run = pool.submit("{name: a, run: 'echo started; echo warned >&2; sleep 600'}")
+    eventually(lambda: hpctui("logs", run, code=None).stdout == "started\n")
+    pool.sh(f"condor_vacate_job {pool.jobs(run)['a']['id']}")
+    eventually(lambda: hpctui("logs", run, "--stderr", code=None).stdout == "warned\n" * 2)
+    hpctui("cancel", run)
+    hpctui("wait", run, code=1)
+    assert hpctui("logs", run).stdout == "started\n" * 2

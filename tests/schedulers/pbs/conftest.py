@@ -59,11 +59,11 @@ class Replayed(Cluster):
             if re.match(rf"{old}\b", job_id)
         }
 
-    def execute(self, token, slot=None):
+    def execute(self, token, slot=None, **from_directives):
         """Runs a job as the scheduler does: from the home folder, with none of the submitter's environment."""
         job_id = self.ids[token].replace("[]", f"[{slot}]")
         variables = {"PATH": os.defpath, "PBS_O_WORKDIR": self.workdir, "PBS_JOBID": f"{job_id}.pbs01.example.org"}
-        variables |= {"TMPDIR": "/var/tmp", "PBS_NODEFILE": "/dev/null"}
+        variables |= {"TMPDIR": "/var/tmp", "PBS_NODEFILE": "/dev/null"} | from_directives
         if slot is not None:
             variables["PBS_ARRAYID" if self.scheduler == "torque" else "PBS_ARRAY_INDEX"] = str(slot)
         script = f"{self.workdir}/{self.qsub(token)[-1]}"

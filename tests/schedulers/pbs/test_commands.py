@@ -245,3 +245,12 @@ async def test_the_dashboard_on_torque(torque, samples):
     async with dashboard(size=(150, 50)) as screen:
         await screen.sees_row("int_tmux", "665199", state="running")
         await screen.sees_row("map_It3_Ir4", state="pending")
+
+
+def test_what_directives_set_beats_the_submitters_environment(pbs, monkeypatch):
+    for name in ("FOO", "BAR", "OMP_NUM_THREADS"):
+        monkeypatch.setenv(name, "shell")
+    pbs.accepts(a="310")
+    pbs.submit("jobs: {a: {run: env >seen, cpus: 2, pbs: {directives: ['-v FOO=directive,BAR']}}}")
+    assert pbs.execute("a", FOO="directive", OMP_NUM_THREADS="2") == 0
+    assert {"FOO=directive", "OMP_NUM_THREADS=2", "BAR=shell"} <= set(pbs.sh("cat seen").splitlines())

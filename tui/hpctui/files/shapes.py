@@ -12,7 +12,7 @@ Natives = Mapping[str, type[NativeOptions]]
 """Each scheduler's name, and the struct of its native keys."""
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
-    JobSpec: ("native", "whole_array", "repeats"),
+    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster"),
     Workflow: ("folder", "file", "scripts"),
 }
 

@@ -66,6 +66,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     each: tuple[str, ...] = ()
     script: SingleLine | None = None
+    script_on_cluster: str | None = None
+    """The absolute path of the script on the cluster, where that is known. Not a key of a file."""
     repeats: str | None = None
     """Which outside job this one repeats. Not a key of a file."""
 

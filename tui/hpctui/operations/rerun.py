@@ -13,12 +13,14 @@ from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import layered
+from hpctui.operations.earlier_logs import keep_earlier_logs
 from hpctui.operations.rerun_outside import plan_outside, rerun_outside
 from hpctui.operations.submit import send_last_plan
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
 from hpctui.runfolder.alterations import read_alterations
+from hpctui.schedulers.native import is_replaced
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.causes import with_causes
@@ -139,7 +141,8 @@ async def rerun(
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
         lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
         for name in {job.name for job in lacking or planned.failed}:
-            jobs[name] = layered(jobs[name], JobSpec(**{key: getattr(changes, key)}))
+            change = JobSpec(**{key: getattr(changes, key)})
+            jobs[name] = layered(session.scheduler.without_rivals(jobs[name], change.given_keys), change)
     tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
     target = await destination(session, arrays=any(job.tasks for job in listed))
     plan = next_plan(status.run, replace(status.run.workflow, jobs=jobs), tasks, target, session.now())
@@ -148,5 +151,8 @@ async def rerun(
         raise Refused("\n".join(map(str, errors)))
     for problem in found:
         if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
+            if is_replaced(problem):
+                raise Refused(f"{problem}; change that directive, and submit the file again")
             warn(f"warning: {problem}")
+    await keep_earlier_logs(session, listed, status.run.id)
     return await send_last_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))

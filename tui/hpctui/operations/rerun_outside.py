@@ -1,5 +1,6 @@
 """Submitting again, as a new run, a job that hpctui did not submit."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,7 @@ from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
+from hpctui.operations.earlier_logs import keep_earlier_logs
 from hpctui.operations.submit import propose, submit
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.tracking.lookup import find_target
@@ -135,6 +137,7 @@ async def rerun_outside(
     path = again.request.script or _identity(first)
     spec = JobSpec(
         repeats=_identity(first),
+        script_on_cluster=posixpath.normpath(posixpath.join(first.workdir, path)),
         cwd="." if in_script.cwd else None,  # the job's workdir is that folder already
         hold=False if in_script.hold else None,
     )
@@ -147,4 +150,5 @@ async def rerun_outside(
     jobs = {name: layered(replace(again.request, script=path), spec, changes)}
     workflow = Workflow(name=name, jobs=jobs, scripts={path: again.script})
     proposal = await propose(session, workflow, defaults=False)
+    await keep_earlier_logs(session, failed, proposal.plan.run)
     return await submit(session, replace(proposal, workdir=first.workdir))

@@ -1,6 +1,7 @@
 """Opening a user's file as a workflow, whether it is a workflow file or a native job script."""
 
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -56,7 +57,17 @@ def workflow_for_cluster(source: WorkflowFile, cluster: ClusterSettings) -> Work
 
     On this machine a script starts in the current folder, as the scheduler's own command would start it.
     """
-    return replace(source.workflow, workdir=".") if source.is_script and not cluster.host else source.workflow
+    workflow = source.workflow
+    if cluster.host or not workflow.scripts:
+        return workflow
+
+    def located(job: JobSpec) -> JobSpec:
+        path = job.script and os.path.normpath(Path(workflow.folder, job.script).absolute())
+        return replace(job, script_on_cluster=path)
+
+    jobs = {name: located(job) for name, job in workflow.jobs.items()}
+    workdir = "." if source.is_script else workflow.workdir
+    return replace(workflow, workdir=workdir, defaults=located(workflow.defaults), jobs=jobs)
 
 
 def is_script(text: str, path: Path) -> bool:

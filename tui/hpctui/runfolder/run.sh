@@ -13,39 +13,34 @@ hpctui_run() {
 # hpctui_supervise STOP COMMAND...: runs the work, and sets hpctui_code. STOP is a pattern for the signals with which
 # the scheduler ends a job. Work that was ended so has not succeeded, however politely it left.
 hpctui_supervise() {
-    hpctui_stop=$1 hpctui_signals= hpctui_stopped= hpctui_interrupted=1
+    hpctui_stop=$1 hpctui_signals= hpctui_stopped=
     exec 9> >(hpctui_relay >/dev/null 2>&1)
     hpctui_trap hpctui_signalled
-    hpctui_keep "${@:2}" <&0 8>&2 2>/dev/null &
-    while [[ $hpctui_interrupted ]]; do
-        hpctui_interrupted=
-        wait "$!"
-        hpctui_code=$?
-    done
+    # Not `wait`, which loses one of two signals that arrive together, and an exit code that comes with a signal.
+    { exec 5< <(hpctui_keep "${@:2}" 2>/dev/null); } 6<&0 7>&1 8>&2
+    until read -r -u 5 hpctui_code; do (($? > 128)) || break; done
     [[ $hpctui_signals && $hpctui_code == 0 ]] && sleep 0.5 # the work may have been signalled before this shell
-    [[ $hpctui_stopped && $hpctui_code == 0 || $hpctui_code -lt 0 ]] && hpctui_code=143
+    [[ $hpctui_stopped && $hpctui_code == 0 ]] && hpctui_code=143
+    hpctui_code=${hpctui_code:-137}
 }
 
 hpctui_signalled() {
     ((SECONDS - ${hpctui_signalled_at:-0} > 5)) && hpctui_signals=
-    hpctui_signals+=" $1" hpctui_signalled_at=$SECONDS hpctui_interrupted=1
+    hpctui_signalled_at=$SECONDS hpctui_signals+=" $1"
     [[ $hpctui_signals =~ $hpctui_stop ]] && hpctui_stopped=1
     [[ $1 == PIPE ]] || echo "signal $1" >&9
 } 2>/dev/null
 
-# hpctui_keep COMMAND...: waits for the work in the foreground, and lingers after a signal, since bash's `wait` loses the
-# exit code of a process that ends just as a signal arrives.
+# hpctui_keep COMMAND...: runs the work with the job's stdin, stdout and stderr, outlives it, and prints its exit code.
 hpctui_keep() {
-    hpctui_trap hpctui_note
+    hpctui_trap :
     (
         echo "work $BASHPID" >&9
-        exec 2>&8 8>&- 9>&-
+        exec <&6 >&7 2>&8 6<&- 7>&- 8>&- 9>&-
         PATH=${PATH%:/usr/bin:/bin}
         "$@"
     )
-    hpctui_code=$?
-    [[ $hpctui_noted ]] && sleep 0.2
-    exit "$hpctui_code"
+    echo "$?"
 }
 
 # hpctui_relay: passes the signals that stdin names on to the work. One that came here too went to every process.

@@ -22,6 +22,7 @@ USE_ARRAY = "use the `array` key, so that hpctui knows the tasks"
 USE_WORKDIR = "use the `workdir` or `cwd` key"
 USE_WAIT = "use `hpctui submit --wait`"
 
+_REPLACES = "takes the place of this"
 _NO_QUOTING = re.compile(r"[\w =:,./%-]*")
 
 
@@ -126,7 +127,12 @@ def untrackable_problems(
 
 def replaced_warning(key: str, directive: str) -> Problem:
     """Return the warning that a native directive overrides a job key."""
-    return Problem((key,), f"the directive `{directive}` takes the place of this", warning=True)
+    return Problem((key,), f"the directive `{directive}` {_REPLACES}", warning=True)
+
+
+def is_replaced(problem: Problem) -> bool:
+    """Whether a problem is a `replaced_warning`."""
+    return problem.message.endswith(_REPLACES)
 
 
 def count_reader(key: str) -> FlagReader:

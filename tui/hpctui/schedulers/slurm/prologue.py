@@ -20,7 +20,7 @@ def lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
     if spec.command or spec.steps or spec.each or spec.env or spec.modules or spec.sweep:
         yield "unset SLURM_EXPORT_ENV SRUN_EXPORT_ENV"  # after --export=NONE, srun would pass none of the job's own on
     if spec.script and _asks_for_its_command(plan, attempt):
-        yield from _stand_in_lines(plan, attempt, spec.script)
+        yield from _stand_in_lines(attempt, _script_path(spec.script_on_cluster, spec.script))
 
 
 def files(plan: Plan) -> dict[str, str]:
@@ -35,15 +35,19 @@ def _asks_for_its_command(plan: Plan, attempt: Attempt) -> bool:
     return bool(re.search("scontrol|squeue", text) and re.search("(?i)command|%o", text))
 
 
-def _stand_in_lines(plan: Plan, attempt: Attempt, script: str) -> list[str]:
-    """The lines that put the stand-in on the PATH. The script is where it was read, or else in the workdir."""
-    original = quote(posixpath.normpath(posixpath.join(plan.workflow.folder, script)))
-    in_workdir = quote(script) if script.startswith("/") else f'"$PWD"/{quote(script)}'
+def _script_path(known: str | None, script: str) -> str:
+    """The script's path as a shell word. One from another machine is taken to lie in the workdir."""
+    path = posixpath.normpath(script)
+    inside = posixpath.basename(path) if path.startswith(("/", "../")) else path
+    return quote(known) if known else f'"$PWD"/{quote(inside)}'
+
+
+def _stand_in_lines(attempt: Attempt, script: str) -> list[str]:
+    """The lines that put the stand-in on the PATH, with a link that tells it the script's path."""
     return [
-        f"hpctui_script={original} hpctui_bin=$hpctui_plan/bin/{attempt.token}",
-        f"[[ -f $hpctui_script ]] || hpctui_script={in_workdir}",
+        f"hpctui_bin=$hpctui_plan/bin/{attempt.token}",
         f'mkdir -p "$hpctui_bin" && chmod +x "$hpctui_plan/{_STAND_IN}" || exit',
-        'ln -s "$hpctui_script" "$hpctui_bin/.script" 2>/dev/null',
+        f'ln -s {script} "$hpctui_bin/.script" 2>/dev/null',
         f'for hpctui_name in scontrol squeue; do ln -s ../../{_STAND_IN} "$hpctui_bin/$hpctui_name"; done 2>/dev/null',
         "PATH=$hpctui_bin:$PATH",
     ]

@@ -49,6 +49,13 @@ def own_testbed(testbed):
         yield own
 
 
+@pytest.fixture(scope="session")
+def networked(testbed):
+    """The one node with a network home. Its tests are in the xdist group `network_home`, so one worker starts it."""
+    with node.started(network_home=True) as started:
+        yield started
+
+
 @pytest.fixture
 def use_cluster(request, tmp_path):
     """Makes a scheduler the one cluster of the settings. What still runs after the test is cancelled."""

@@ -7,12 +7,22 @@ import pytest
 
 from tests.support.cluster import hpctui
 
+SCHEDULERS = ["local", "slurm", "htcondor"]
+NETWORKED = [pytest.param(f"{name}-network", marks=pytest.mark.xdist_group("network_home")) for name in SCHEDULERS[1:]]
+also_on_a_network_home = pytest.mark.parametrize("cluster", SCHEDULERS + NETWORKED, indirect=True)
 
-@pytest.fixture(params=["local", "slurm", "htcondor"])
+
+@pytest.fixture(params=SCHEDULERS)
 def cluster(request, use_cluster):
-    return use_cluster(request.param)
+    scheduler, _, network = request.param.partition("-")
+    if not network:
+        return use_cluster(scheduler)
+    cluster = use_cluster(scheduler, on=request.getfixturevalue("networked"))
+    cluster.sh("ln -s $(mktemp) ran")  # on a local disk, as appends from several hosts may overwrite each other
+    return cluster
 
 
+@also_on_a_network_home
 def test_a_diamond_runs_in_order(cluster):
     run = cluster.finish("""
         jobs:
@@ -31,6 +41,7 @@ def test_a_diamond_runs_in_order(cluster):
     assert hpctui("status", jobs["left[2]"]["id"], "--summary").stdout == "1 done\n"
 
 
+@also_on_a_network_home
 def test_each_kind_of_dependency(cluster):
     work = "echo $NAME$HPCTUI_INDEX >> ran"
     jobs = {
@@ -62,6 +73,7 @@ def test_each_kind_of_dependency(cluster):
     }
 
 
+@also_on_a_network_home
 def test_after_each_pairs_tasks_by_their_parameters_also_in_a_rerun(cluster):
     run = cluster.finish(
         """
@@ -69,13 +81,13 @@ def test_after_each_pairs_tasks_by_their_parameters_also_in_a_rerun(cluster):
         jobs:
           align:
             sweep: {lane: [a, b], sample: [S1, S2, S3]}
-            run: '[ -e fixed -o $sample$lane != S3b ] && echo $sample$lane >> ran'
+            run: '[[ $(ls) == *fixed* || $sample$lane != S3b ]] && echo $sample$lane >> ran'
           merge: {sweep: {sample: [S3, S2]}, after_each: align, env: {NAME: merge}}
           plot: {sweep: {sample: [S2, S3], lane: [x, y]}, after_each: merge, env: {NAME: plot}}
         """,
         code=1,
     )
-    ran = cluster.sh("cat ran; rm ran; touch fixed").split()
+    ran = cluster.sh("cat ran; : >ran; touch fixed").split()
     assert sorted(ran) == ["S1a", "S1b", "S2a", "S2b", "S3a", "mergeS2", "plotS2x", "plotS2y"]
     assert max(ran.index("S2a"), ran.index("S2b")) < ran.index("mergeS2") < ran.index("plotS2x")
     assert {name: state for name, state in cluster.states(run).items() if state != "done"} == {
@@ -258,6 +270,7 @@ def test_a_pending_job_can_be_held(cluster):
     assert "second" in cluster.files()
 
 
+@also_on_a_network_home
 def test_rerun_repeats_only_what_failed_and_what_follows(cluster):
     run = cluster.finish(
         """
@@ -266,13 +279,13 @@ def test_rerun_repeats_only_what_failed_and_what_follows(cluster):
           many:
             after: first
             array: 1-4
-            run: echo many$HPCTUI_INDEX | tee -a ran; [ -e fixed -o $((HPCTUI_INDEX % 2)) = 1 ]
+            run: echo many$HPCTUI_INDEX | tee -a ran; [[ $(ls) == *fixed* || $HPCTUI_INDEX == [13] ]]
           twin: {after_each: many, array: 1-4, run: echo twin$HPCTUI_INDEX >> ran}
           last: {after: twin, run: echo last >> ran}
         """,
         code=1,
     )
-    cluster.sh("rm ran; touch fixed")
+    cluster.sh(": >ran; touch fixed")
     hpctui("rerun", run, "--wait")
     assert sorted(cluster.sh("cat ran").split()) == ["last", "many2", "many4", "twin2", "twin4"]
     assert set(cluster.states(run).values()) == {"done"}

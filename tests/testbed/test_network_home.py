@@ -2,16 +2,9 @@
 
 import pytest
 
-from tests.support import node
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("network_home")
-
-
-@pytest.fixture(scope="module")
-def networked(testbed):
-    with node.started(network_home=True) as started:
-        yield started
 
 
 def test_a_file_that_a_job_makes_shows_late_and_cannot_be_made_twice(networked):

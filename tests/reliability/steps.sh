@@ -1,13 +1,13 @@
-# Sourced as a cluster's `setup`, with FAULT_STEP, FAULT_NTH and FAULT_FLAG set. The real commands run as ever, but
+# Sourced as a cluster's `setup`, with FAULT_STEP, FAULT_NTH and FAULT_FLAGS set. The real commands run as ever, but
 # the nth time that one step is reached, it says so and stands still until the fault has been made.
 
 fault_step() {
     [[ $1 == "$FAULT_STEP" ]] || return 0
-    echo >>"$FAULT_FLAG.count"
-    (($(wc -l <"$FAULT_FLAG.count") == FAULT_NTH)) || return 0
-    : >"$FAULT_FLAG.reached"
-    until [[ -e $FAULT_FLAG.go ]]; do sleep 0.1; done
-    [[ ! -e $FAULT_FLAG.crash ]] || kill -KILL 0 # as when the login node goes down: only our own process group
+    echo >>"$FAULT_FLAGS/count"
+    (($(wc -l <"$FAULT_FLAGS/count") == FAULT_NTH)) || return 0
+    : >"$FAULT_FLAGS/reached"
+    flock -s "$FAULT_FLAGS/step" true
+    [[ ! -e $FAULT_FLAGS/crash ]] || kill -KILL 0 # as when the login node goes down: only our own process group
 }
 
 fault_around() {

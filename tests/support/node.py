@@ -31,6 +31,10 @@ class Node:
         """Restarts slurmctld, even a frozen or dead one, with its jobs. Returns once it answers."""
         _output([SCRIPT, "restart-slurm", self.host], "", check=True)
 
+    def restart_schedd(self):
+        """Restarts HTCondor's schedd, even a frozen one, with its jobs. Returns once it answers."""
+        _output([SCRIPT, "restart-schedd", self.host], "", check=True)
+
     def reset_job_ids(self):
         """Cancels Slurm's jobs and makes the next id 1. Accounting keeps the older records."""
         _output([SCRIPT, "reset-job-ids", self.host], "", check=True)

@@ -1,0 +1,110 @@
+"""Compares what tasks really did with what hpctui reported of them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from tests.reliability.submissions import Submission
+
+LIVE = ("waiting", "unconfirmed", "pending", "running", "held")
+
+
+@dataclass
+class Facts:
+    """What became of one submission, found out without hpctui, and hpctui's reports."""
+
+    each: Submission
+    starts: dict[str, list[list[float]]]
+    """For each start of each task: its time and, if it came to its end, that time and its exit code."""
+    evidence: list[str]
+    """What is left in the run's folder: plans, tickets, receipts with an id, and exit records."""
+    removed: list[str]
+    """The jobs that Slurm's accounting has as cancelled, and not by their owner."""
+    looks: dict[str, dict[str, dict]]
+    """The tasks as reported "early", just after the fault, and in the end on the "first" and the "second" machine."""
+
+    def code(self, task):
+        """The exit code, if the task ran to its end."""
+        return next((int(start[2]) for start in self.starts.get(task, []) if len(start) == 3), None)
+
+    def has(self, pattern):
+        return any(re.fullmatch(pattern, path) for path in self.evidence)
+
+    def is_knowable(self, task, look):
+        """Whether the purge, if there was one, left something that tells the task's state."""
+        token, plan = rf"{task[0]}(\.try\d+)?", self.has("try1/plan.json")
+        claim = rf"({token}|all\.plan\d+)"
+        if not self.each.purged:
+            return True
+        if look == "second" and not plan:
+            return False
+        record = self.has(rf"try\d+/tasks/{token}/{task[1:] or 0}\.exit\..*")
+        return record or self.has(rf"try\d+/claims/{claim}") or (plan and self.has(rf"try\d+/unsent/{claim}"))
+
+    def disorder(self, task):
+        """What is wrong with the task's starts themselves, or None."""
+        starts, (parent, needed) = self.starts.get(task, []), self.each.parent(task)
+        if len(starts) > 1:
+            return "ran twice"
+        if starts and parent and needed and self.code(parent) != 0:
+            return "ran although its parent had not succeeded"
+        if starts and any(max(before[:2]) > starts[0][0] for before in self.starts.get(parent, [])):
+            return "ran before its parent had ended"
+        return None
+
+    def outcome(self, task, look):
+        """In words, why this report of the task is true; None if it is false."""
+        each, reports, code = self.each, self.looks.get(look, {}), self.code(task)
+        ran, (parent, needed) = task in self.starts, each.parent(task)
+        if not (job := reports.get(task)):
+            if each.purged and not self.is_knowable(task, look) and look == "second":
+                return "unknown, as a purge took the evidence"
+            if ran or self.has("try1/plan.json") or each.code == 0 or (each.run and look != "second"):
+                return None
+            return "never ran, as submit failed before there was a run"
+        state, reason, before = job["state"], job["reason"] or "", reports.get(parent, {}).get("state")
+        if look == "early" and (state in LIVE or (state == "unknown" and each.purged)):
+            return "not decided yet"
+        if state == "done" and code == job["exit_code"] == 0:
+            return "ran once, done"
+        if state == "failed" and code and code == job["exit_code"]:
+            return "ran once, failed with its own exit code"
+        if state == "cancelled" and each.fault == "reuse" and task[0] in self.removed:
+            return "cancelled by the reset of ids"
+        if state == "unknown" and not self.is_knowable(task, look):
+            return "unknown, as a purge took the evidence"
+        if ran:
+            return None
+        if state == "failed" and "not submitted" in reason:
+            return "never ran, not submitted"
+        if state == "blocked" and needed and before in ("failed", "cancelled", "blocked"):
+            return "never ran, blocked by its parent"
+        if state in ("failed", "held") and each.purged:
+            return "never ran, failed or held as a purge took its files"
+        if state in ("waiting", "pending") and before in ("unknown", "held"):
+            return "never ran, waits for a parent that is unknown or held"
+        return None
+
+
+def judge(all_facts):
+    """The figures, and a line for each task that ran when it should not, or of which a report is false."""
+    figures, wrong = Counter(), []
+    for facts in all_facts:
+        each = facts.each
+        figures.update({"submissions": 1, f"submissions: {each.fault}": 1, "submissions: struck": each.struck})
+        wrong += [f"{each}"] * ("unexpected error" in each.said or each.code is None)
+        for task in each.tasks:
+            figures["tasks"] += 1
+            if disorder := facts.disorder(task):
+                figures[f"WRONG: {disorder}"] += 1
+                wrong.append(f"{each.name}/{task} {disorder}: {facts.starts} {each}")
+            for look in ("early", "first", "second"):
+                outcome, job = facts.outcome(task, look), facts.looks.get(look, {}).get(task, {})
+                if look != "early" or not outcome:
+                    figures[f"{look}: {outcome or 'WRONG'}"] += 1
+                if not outcome:
+                    told = [job.get(key) for key in ("state", "exit_code", "reason")]
+                    wrong.append(f"{each.name}/{task} did {facts.starts.get(task)}, {look} says {told}: {each}")
+                elif look == "first" and outcome.startswith("ran once") and ".try" in job["stdout"]:
+                    figures["ran under a new token"] += 1
+    return figures, wrong

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import node
 from tests.support.cluster import Cluster
+from tests.support.project import Project
 
 # Property tests draw the same examples on every run, and do not depend on the machine's speed.
 hypothesis.settings.register_profile(
@@ -79,6 +80,11 @@ def local(use_cluster):
 @pytest.fixture
 def slurm(use_cluster):
     return use_cluster("slurm")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
 
 
 @pytest.fixture(scope="session")

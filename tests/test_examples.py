@@ -22,13 +22,12 @@ def test_it_renders_for_every_scheduler(name, scheduler):
 
 
 def test_single(local):
-    finish("single")
-    assert local.sh("cat sum.txt") == "500500\n"
+    assert local.sh(f"cat {finish('single')}/sum.txt") == "500500\n"
 
 
 def test_sweep(local):
-    assert len(local.states(finish("sweep"))) == 7
-    assert local.sh("cat best.txt").endswith(" rate=0.4 start=1\n")
+    assert len(local.states(run := finish("sweep"))) == 7
+    assert local.sh(f"cat {run}/best.txt").endswith(" rate=0.4 start=1\n")
 
 
 def test_mpi(slurm):

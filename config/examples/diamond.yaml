@@ -2,6 +2,8 @@
 #
 #   hpctui submit diamond.yaml -c local --wait
 name: diamond
+snapshot: true  # each run works in a folder of its own
+upload: []      # [.] sends this file's folder along
 defaults: {time: 5m}
 jobs:
   prepare:

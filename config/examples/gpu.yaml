@@ -2,6 +2,8 @@
 #
 #   hpctui render gpu.yaml --scheduler slurm
 name: gpu
+snapshot: true  # each run works in a folder of its own
+upload: []      # [.] sends this file's folder along
 run: |
   echo "my GPUs: ${CUDA_VISIBLE_DEVICES:-not listed}"
   if command -v nvidia-smi > /dev/null; then nvidia-smi -L; fi

@@ -3,6 +3,8 @@
 #
 #   hpctui render mpi.yaml --site frontier
 name: mpi
+snapshot: true  # each run works in a folder of its own
+upload: []      # [.] sends this file's folder along
 command: [hostname]
 nodes: 2
 tasks_per_node: 2

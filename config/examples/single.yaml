@@ -2,6 +2,8 @@
 #
 #   hpctui submit single.yaml -c local --wait
 name: single
+snapshot: true  # each run works in a folder of its own
+upload: []      # [.] sends this file's folder along
 run: |
   echo "hello from $(hostname)"
   seq 1000 | awk '{ sum += $1 } END { print sum }' > sum.txt

@@ -2,6 +2,8 @@
 #
 #   hpctui submit sweep.yaml -c local --wait
 name: sweep
+snapshot: true  # each run works in a folder of its own
+upload: []      # [.] sends this file's folder along
 defaults: {time: 5m}
 jobs:
   descend:

@@ -1,6 +1,6 @@
 """What is measured, and the targets that the figures are held against."""
 
-from tests.benchmarks import dashboards, workloads
+from tests.benchmarks import dashboards, transfers, workloads
 
 MEASURES = {
     "polls": (100, dashboards.polls),
@@ -9,6 +9,9 @@ MEASURES = {
     "graph": (100, workloads.graph),
     "imports": (100, workloads.imports),
     "submit": (100, workloads.submit),
+    "many files": (100, transfers.measure, 10_000, 1_000),
+    "one file": (100, transfers.measure, 1, 10**9),
+    "a tenth of it": (100, transfers.measure, 1, 10**8),
     "hpctui at 100": (100, dashboards.use, "hpctui"),
     "squeue": (10_000, dashboards.squeue),
     "hpctui up": (10_000, dashboards.launch, "hpctui"),
@@ -43,6 +46,13 @@ LINES = [
     ("array", "Launch, pending array of 100,000", "s", "array/array seconds", "one job", "array/job seconds", 1.2),
     ("array", "Memory with that array", "MB", "array/array memory", "one job", "array/job memory", 1.2),
     ("submit", "Submit a 500-job DAG, 50 ms round trip", "s", "submit/hpctui", "`sbatch` loop", "submit/loop", 1.5),
+    ("files", "Upload 10,000 files of 1 kB", "s", "many files/upload", "tar and ssh", "many files/tar up", 1.5),
+    ("files", "Fetch them", "s", "many files/fetch", "tar and ssh", "many files/tar down", 1.5),
+    ("files", "A second snapshot, one changed", "s", "many files/again", "rsync", "many files/rsync", 1.5),
+    ("files", "Upload a file of 1 GB", "s", "one file/upload", "tar and ssh", "one file/tar up", 1.5),
+    ("files", "Fetch it", "s", "one file/fetch", "tar and ssh", "one file/tar down", 1.5),
+    ("files", "A second snapshot, another file changed", "s", "one file/again", "rsync", "one file/rsync", 1.5),
+    ("files", "Peak memory for 1 GB", "MB", "one file/memory", "100 MB", "a tenth of it/memory", 1.2),
     ("logs", "Open a 20 GB log", "s", "logs/huge", "small log", "logs/small", 1.2),
     ("logs", "Open a log with a 50 MB line", "s", "logs/long", "small log", "logs/small", 1.2),
     ("logs", "Most moved for either", "bytes", "logs/bytes", "limit", 1_000_000, 1),

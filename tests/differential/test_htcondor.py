@@ -22,7 +22,7 @@ def condor(use_cluster):
 def left_behind(job):
     """Its files once it has ended, without what no two jobs share."""
     job.outcome()
-    unwanted = "|".join([*DOCUMENTED, r"_CONDOR_(ANCESTOR_\w+|SLOT|JOB_PIDS)"])
+    unwanted = "|".join([*DOCUMENTED, r"_CONDOR_(ANCESTOR_\w+|SLOT|JOB_PIDS)", "SSH_(CLIENT|CONNECTION)"])
     return {
         name: re.sub(r"dir_[0-9]+", "SCRATCH", re.sub(rf"(?m)^({unwanted})=.*\n", "", text)).splitlines()
         for name, text in job.files().items()
@@ -96,3 +96,9 @@ def test_the_signal_that_a_job_asked_for_arrives_once_and_ends_it_without_succes
     assert lines_of(all_alike(jobs, left_behind), "said") == ["ready", "saved"]
     for route in ("submit", "import"):
         assert ".exit.0." not in jobs[route].sh("ls hpctui-runs/*/try1/tasks/*")
+
+
+def test_getenv_gives_the_login_environment_and_the_submit_files_own_wins(condor):
+    text = 'executable = probe\ngetenv = true\nenvironment = "LOGNAME=other"\nshould_transfer_files = NO\nqueue\n'
+    jobs = by_every_route(condor, "job.sub", text, files={"probe": f"#!/bin/bash\n{PROBE}"}, routes=[BY_HAND, "submit"])
+    assert {"USER=alice", "LOGNAME=other"} <= set(lines_of(all_alike(jobs, left_behind), "seen.environment"))

@@ -14,7 +14,7 @@ from hpctui.cli.main import main
 from hpctui.store.index import Store
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "hpctui.transport.builtin.login", "tests.reliability.faults"])
+_FORKS.set_forkserver_preload([__name__, "hpctui.transport.builtin.login"])
 _LOCK = threading.Lock()  # multiprocessing loses an exit code that two threads read at once
 
 

@@ -55,6 +55,7 @@ class Cluster:
         return set(self.sh("find . -type f -printf '%P\\n'").splitlines())
 
     def write(self, text, name="flow.yaml"):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(textwrap.dedent(text))
         return self.folder / name
 
@@ -79,6 +80,6 @@ class Cluster:
         eventually(lambda: states.items() <= self.states(target).items(), explain=lambda: self.states(target))
 
     def cancel_all(self):
-        runs = self.sh("ls hpctui-runs 2>/dev/null; true").split()
+        runs = self.sh('shopt -s nullglob; for run in {.,*}/hpctui-runs/*/; do basename "$run"; done').split()
         if runs:
             hpctui("cancel", *runs, code=None)

@@ -54,3 +54,16 @@ async def test_keys_can_be_swapped_or_shared_between_panes_and_hints_name_them(m
         await screen.sees("No jobs. + composes one, and ctrl+k loads")
         publish(screen, outside=JOBS[1:])
         await screen.sees("c reruns it")
+
+
+async def test_a_users_key_beats_a_newer_default_which_stays_in_the_palette(monkeypatch):
+    async with staged(monkeypatch, settings="keys: {cancel: R, hold: T}") as screen:
+        publish(screen, outside=JOBS)
+        await screen.sees_row("cherry")
+        await screen.press("R")
+        await screen.sees("Cancel 1 job?")
+        await screen.press("escape", "ctrl+p")
+        await screen.type("earlier try")
+        await screen.sees("An earlier try")
+        await screen.press("enter")
+        await screen.sees("has had no other try")

@@ -17,6 +17,7 @@ STARTER_INITIAL_UPDATE_INTERVAL = 1
 STARTER_UPDATE_INTERVAL = 1
 PROCD_MAX_SNAPSHOT_INTERVAL = 1
 DAGMAN_MAX_SUBMIT_ATTEMPTS = 1
+SUBMIT_ALLOW_GETENV = False
 SUBMIT_REQUIREMENT_NAMES = Welcome
 SUBMIT_REQUIREMENT_Welcome = Unwelcome =!= true
 use POLICY : Hold_If_Memory_Exceeded
@@ -184,3 +185,13 @@ def test_what_a_job_wrote_outlasts_a_second_start_and_its_removal(pool):
     hpctui("cancel", run)
     hpctui("wait", run, code=1)
     assert hpctui("logs", run).stdout == "started\n" * 2
+
+
+def test_a_snapshot_and_the_login_environment_reach_a_job_that_cannot_see_them(pool, project):
+    pool.configure(setup=["export FROM_LOGIN=there"])
+    pool.sh("echo shared > big.dat")
+    native = "{transfer_input: [code.sh, big.dat], transfer_output: [out/result]}"
+    flow = f"{{run: sh code.sh, upload: [code.sh], share: [big.dat], download: [out], htcondor: {native}}}"
+    project.write({"flow.yaml": flow, "code.sh": "mkdir out; echo $FROM_LOGIN $(cat big.dat) *.env > out/result"})
+    hpctui("fetch", project.finish())
+    assert project.read("out/result") == "there shared *.env\n"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from hpctui.api.client import Client
 from hpctui.model.errors import BadInput
-from hpctui.model.results import FILE_KINDS, FileKind
+from hpctui.model.results import DEFAULT_KINDS, FILE_KINDS, FileKind
 from hpctui.model.selection import Selection, by_cluster
 from hpctui.operations.clean import Cleanable, clean, cleanable, forget
 
@@ -49,17 +49,25 @@ async def plan_clean(
     forget: bool = False,
     force: bool = False,
 ) -> CleanPlan:
-    """Find the selections' files of these kinds, or of all. `force` also takes jobs whose state is unknown."""
+    """Find the selections' files of these kinds. `force` also takes jobs whose state is unknown.
+
+    With no kinds, it finds the scripts and logs and, for `forget`, the uploads.
+    """
     if forget and kinds:
-        raise BadInput("--forget removes all three kinds of file; leave out --scripts, --stdout and --stderr")
+        raise BadInput("--forget removes every kind of file; leave out --scripts, --stdout, --stderr and --uploads")
     if forget and not all(each.whole and each.run for each in selections):
         raise BadInput("--forget takes whole runs only; name them by their ids, or leave it out")
-    found = [await cleanable(client.session(name), jobs, force=force) for name, jobs in by_cluster(selections).items()]
+    kinds = kinds or (FILE_KINDS if forget else DEFAULT_KINDS)
+    found = [
+        await cleanable(client.session(name), jobs, force=force, uploads="uploads" in kinds)
+        for name, jobs in by_cluster(selections).items()
+    ]
     present = {kind for each in found for held in each.files.values() for kind in held}
-    folders = {
-        (each.cluster, each.run): client.session(each.cluster).snapshot.runs[each.run].run.folder
+    runs = {
+        each.run: (each.cluster, client.session(each.cluster).snapshot.runs[each.run].run)
         for each in selections
         if forget
     }
-    wanted = [kind for kind in FILE_KINDS if kind in present and (kind in kinds or not kinds)]
+    folders = {(name, run.id): run.workdir if run.plans[0].own_folder else run.folder for name, run in runs.values()}
+    wanted = [kind for kind in FILE_KINDS if kind in present and kind in kinds]
     return CleanPlan(client, found, wanted, folders, force)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from hpctui.model.prompts import Prompter
 from hpctui.model.selection import Selection
 from hpctui.model.settings import HERE, ClusterSettings
 from hpctui.model.site import Site
+from hpctui.model.transfer import TransferProgress
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS
 from hpctui.store.index import Store, StoreError
 from hpctui.tracking.poll import RECENT_SECONDS
@@ -32,6 +33,8 @@ class Client:
         self.settings = load_settings(config, NATIVE_OPTIONS)
         self.store = Store(state_folder() / "store.db")
         self.sessions: dict[str, ClusterSession] = {}
+        self.on_transfer: Callable[[TransferProgress], object] = lambda _: None
+        """Told how far each upload or fetch has come."""
         self._monitors: dict[str, ClusterMonitor] = {}
 
     async def __aenter__(self) -> Self:
@@ -60,6 +63,7 @@ class Client:
             cluster = self.cluster_settings(name)
             site = load_site(cluster.site, NATIVE_OPTIONS) if cluster.site else Site()
             self.sessions[name] = ClusterSession(name, cluster, site, self.store, self.prompter)
+            self.sessions[name].on_transfer = lambda progress: self.on_transfer(progress)
         return self.sessions[name]
 
     def monitor(self, name: str) -> ClusterMonitor:

@@ -14,7 +14,8 @@ from hpctui.api.targets import resolve
 from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, render_workflow
 from hpctui.files.workflow import WorkflowFile
 from hpctui.model.capacity import ComputeNode
-from hpctui.model.errors import BadInput
+from hpctui.model.conflicts import answer_given
+from hpctui.model.errors import BadInput, Refused
 from hpctui.model.prompts import Question, log_notice
 from hpctui.model.results import Check
 
@@ -59,12 +60,24 @@ class AsyncCluster:
         await self._client.close()
 
     async def submit(
-        self, workflow: WorkflowSource, *arguments: object, progress: Callable[[str], object] = ignore
+        self,
+        workflow: WorkflowSource,
+        *arguments: object,
+        progress: Callable[[str], object] = ignore,
+        replace: bool = False,
+        keep: bool = False,
+        yes: bool = False,
     ) -> AsyncRun:
-        """Submit a workflow file, a dict with a workflow file's keys, or a native job script with its arguments."""
+        """Submit a workflow file, a dict with a workflow file's keys, or a native job script with its arguments.
+
+        `replace` or `keep` settles the upload's conflicts, and `yes` allows a very large snapshot.
+        """
+        on_conflict = answer_given(replace=replace, keep=keep)
         submission = await prepare_submission(self._client, self.name, await self._load(workflow, *arguments))
         warnings = submission.checked()
-        remarks = await submission.send(progress)
+        if (too_large := submission.size_warning()) and not yes:
+            raise Refused(f"{too_large}\nnothing was submitted; pass yes=True to upload all that")
+        remarks = await submission.send(progress, on_conflict)
         return submitted_run(self._client, submission.selection(), [*warnings, *remarks])
 
     async def render(self, workflow: WorkflowSource, *arguments: object) -> Rendering:

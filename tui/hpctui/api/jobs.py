@@ -1,6 +1,7 @@
 """The public, asynchronous handles of runs and jobs."""
 
 import codecs
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 from hpctui.api.cleaning import plan_clean
 from hpctui.api.client import Client
 from hpctui.api.controlling import alter_selections, alterable, control_selections
+from hpctui.api.fetching import fetch_results
 from hpctui.api.job_fields import JobFields, json_task
-from hpctui.api.reading import fetch_results, graph_around, log_bytes
+from hpctui.api.reading import graph_around, log_bytes
 from hpctui.api.rerunning import plan_reruns
 from hpctui.api.submitting import report_on_submission
 from hpctui.api.waiting import WaitResult, wait_for
 from hpctui.api.workflows import GraphFormat
+from hpctui.model.conflicts import answer_given
 from hpctui.model.errors import BadInput, NotSubmitted, Refused
 from hpctui.model.job import JobStatus, State, tally
 from hpctui.model.results import FILE_KINDS
@@ -80,23 +83,39 @@ class AsyncJobSet:
         pending = alterable(self._client, [await self._refreshed()])
         return (await alter_selections(self._client, changes, pending)).checked()
 
-    async def rerun(self, *, memory: str | None = None, time: str | None = None, yes: bool = False) -> "AsyncRun":
+    async def rerun(
+        self,
+        *,
+        memory: str | None = None,
+        time: str | None = None,
+        update: bool = False,
+        force: bool = False,
+        replace: bool = False,
+        keep: bool = False,
+        yes: bool = False,
+    ) -> "AsyncRun":
         """Submit again what failed or was cancelled, and all that comes after it. Returns the run that has them.
 
-        An outside job that may not run as it did is refused, with what would run, unless `yes` is set.
+        `update` takes the workflow and its files as they are now, and `force` also repeats what succeeded. What the
+        command would ask about is refused, unless `yes`, `replace` or `keep` gives the answer.
         """
-        changes, warnings = _request(time, memory), list[str]()
-        plan = await plan_reruns(self._client, [await self._refreshed()])
-        if plan.doubts and not yes:
-            raise Refused("\n".join([*plan.doubts, "nothing was submitted; pass yes=True to run that"]))
-        [run] = [run async for run in plan.submit(changes, warnings.append)]
+        request, on_conflict = _request(time, memory), answer_given(replace=replace, keep=keep)
+        plan = await plan_reruns(self._client, [await self._refreshed()], force=force)
+        if (doubts := plan.doubts + plan.onlookers * update) and not yes:
+            raise Refused("\n".join([*doubts, "nothing was submitted; pass yes=True to go on"]))
+        warnings = plan.not_taken if update else plan.left_behind
+        [run] = [run async for run in plan.submit(request, warnings.append, update=update, on_conflict=on_conflict)]
         return submitted_run(self._client, run, warnings)
 
-    async def logs(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> str:
-        """Return the log of a task, or those of several under headings. In a run, `job` is `JOB` or `JOB[3]`."""
-        pieces = log_bytes(
-            self._client, await self._select_job(job), stderr=stderr, tail=tail, follow=False, warn=ignore
-        )
+    async def logs(
+        self, job: str = "", *, stderr: bool = False, tail: int | None = None, attempt: int | None = None
+    ) -> str:
+        """Return the log of a task, or those of several under headings. In a run, `job` is `JOB` or `JOB[3]`.
+
+        `attempt` is the number of a try, as for `--try`.
+        """
+        tasks = await self._select_job(job)
+        pieces = log_bytes(self._client, tasks, stderr=stderr, tail=tail, follow=False, warn=ignore, attempt=attempt)
         return b"".join([piece async for piece in pieces]).decode(errors="replace")
 
     async def follow_log(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> AsyncIterator[str]:
@@ -113,12 +132,13 @@ class AsyncJobSet:
         scripts: bool = False,
         stdout: bool = False,
         stderr: bool = False,
+        uploads: bool = False,
         dry_run: bool = False,
         forget: bool = False,
         force: bool = False,
     ) -> list[str]:
-        """Remove the chosen kinds of file, by default all three, without asking. Returns their paths."""
-        kinds = [kind for kind, chosen in zip(FILE_KINDS, (scripts, stdout, stderr), strict=True) if chosen]
+        """Remove the chosen kinds of file, by default scripts and logs, without asking. Returns their paths."""
+        kinds = [kind for kind, chosen in zip(FILE_KINDS, (scripts, stdout, stderr, uploads), strict=True) if chosen]
         plan = await plan_clean(self._client, [await self._refreshed()], kinds, forget=forget, force=force)
         if dry_run:
             return plan.paths()
@@ -162,9 +182,24 @@ class AsyncRun(AsyncJobSet):
         """Return some of the run's jobs: `JOB`, `JOB[3]` or `JOB[1-5,9]`."""
         return AsyncJobSet(self._client, await self._select_job(job))
 
-    async def fetch(self, *, progress: Callable[[str], object] = ignore) -> list[Path]:
-        """Bring the run's `download` files to this machine, and return the paths of those that came."""
-        return await fetch_results(self._client, await self._refreshed(), progress)
+    async def fetch(
+        self,
+        *paths: str | os.PathLike[str],
+        to: str | os.PathLike[str] | None = None,
+        replace: bool = False,
+        progress: Callable[[str], object] = ignore,
+    ) -> list[Path]:
+        """Bring the run's results among `paths`, or else its `download` files, here; return those that came.
+
+        Raises Refused for conflicts, unless `replace`, and after the others have come if a result may be missing.
+        """
+        names = [os.fspath(path) for path in paths]
+        report = await fetch_results(self._client, await self._refreshed(), names, to, answer_given(replace=replace))
+        for line in [*report.notes, report.summary]:
+            progress(line)
+        if report.missing:
+            raise Refused("\n".join([report.summary, *report.missing]))
+        return report.fetched
 
 
 class AsyncJob(JobFields, AsyncJobSet):

@@ -1,34 +1,45 @@
-"""Reading what a selection has made: its logs, its results and its graph."""
+"""Reading what a selection has made: its logs and its graph."""
 
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 
 from hpctui.api.client import Client
 from hpctui.api.workflows import GraphFormat
-from hpctui.model.errors import BadInput, Refused
+from hpctui.model.errors import Refused
+from hpctui.model.job import LIVE, JobStatus
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.operations.log_stream import follow_log, stream_logs
-from hpctui.operations.transfer.fetch import download
+from hpctui.state.grouping import split_into_tasks
 
 
 def log_bytes(
-    client: Client, selection: Selection, *, stderr: bool, tail: int | None, follow: bool, warn: Callable[[str], object]
+    client: Client,
+    selection: Selection,
+    *,
+    stderr: bool,
+    tail: int | None,
+    follow: bool,
+    warn: Callable[[str], object],
+    attempt: int | None = None,
 ) -> AsyncIterator[bytes]:
-    """Yield the selected tasks' logs or, with `follow`, one task's log until it has ended."""
+    """Yield the selected tasks' logs or, with `follow`, one task's log until it has ended.
+
+    With `attempt`, they are the logs of that try, counted from 1.
+    """
     session = client.session(selection.cluster)
     stream: Stream = "err" if stderr else "out"
-    if follow:
+    jobs = selection.jobs if attempt is None else _numbered_tries(client, selection, attempt)
+    if follow and (attempt is None or any(job.state in LIVE for job in jobs)):
         return follow_log(session, selection, stream, tail)
-    return stream_logs(session, selection.jobs, stream, tail, warn)
+    return stream_logs(session, jobs, stream, tail, warn)
 
 
-async def fetch_results(client: Client, selection: Selection, progress: Callable[[str], object]) -> list[Path]:
-    """Bring the `download` files of the selection's run to this machine, and return those that came."""
-    if not selection.run:
-        raise BadInput(f"{selection.title} is not a run of hpctui, so it has no `download` files")
-    session = client.session(selection.cluster)
-    return await download(session, session.snapshot.runs[selection.run].run, progress)
+def _numbered_tries(client: Client, selection: Selection, number: int) -> list[JobStatus]:
+    """Return that try of each selected task that has had so many, or raise if none has."""
+    tries = [client.monitor(selection.cluster).attempts_of(task) for task in split_into_tasks(selection.jobs)]
+    if not 1 <= number <= (most := max(map(len, tries))):
+        raise Refused(f"{selection.title} has no try {number}; its last is try {most}")
+    return [each[number - 1] for each in tries if len(each) >= number]
 
 
 def graph_around(client: Client, selection: Selection, format: GraphFormat) -> str:

@@ -7,10 +7,12 @@ from msgspec import Struct
 from hpctui.api.client import Client
 from hpctui.api.waiting import progress_notes
 from hpctui.files.workflow import WorkflowFile
+from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.job import LIVE, Cause, State, tally
 from hpctui.model.selection import Selection
 from hpctui.operations.submit import Proposal, propose, scheduler_remarks, submit
+from hpctui.operations.transfer.describing import size_warning, upload_facts
 from hpctui.planning.opening import workflow_for_cluster
 from hpctui.state.diagnosis import reason_for
 
@@ -34,10 +36,18 @@ class Submission(Struct, frozen=True):
         namesakes = (f"warning: {run}, an earlier run of {name}, is still live" for run in self.proposal.live_namesakes)
         return [*checked_problems(self.source, self.proposal.problems), *namesakes]
 
-    async def send(self, progress: Callable[[str], object]) -> list[str]:
+    def upload_facts(self) -> list[tuple[str, str]]:
+        """Return lines on what is uploaded and what is left out, each with its label."""
+        return upload_facts(self.proposal.files)
+
+    def size_warning(self) -> str:
+        """Return why the run's own folder is too large to make without asking; "" if it is not."""
+        return size_warning(self.proposal.files) if self.proposal.plan.own_folder else ""
+
+    async def send(self, progress: Callable[[str], object], on_conflict: OnConflict = None) -> list[str]:
         """Submit the workflow, and return the scheduler's remarks. After `Interrupted`, the run exists all the same."""
         session = self.client.session(self.cluster)
-        return scheduler_remarks(session, await submit(session, self.proposal, progress))
+        return scheduler_remarks(session, await submit(session, self.proposal, progress, on_conflict))
 
     def selection(self) -> Selection:
         """Return a selection of the whole run."""

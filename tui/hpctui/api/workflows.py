@@ -17,17 +17,21 @@ from hpctui.files.schema import json_schema
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import WorkflowFile, dump_workflow, read_workflow
 from hpctui.files.yaml.problems import BadFile, Source
-from hpctui.model.errors import BadInput, Inconclusive, Problem
+from hpctui.model.conflicts import OnConflict, decide
+from hpctui.model.errors import BadInput, Inconclusive, Problem, Refused
 from hpctui.model.run import Plan
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
-from hpctui.operations.render import save_rendering
+from hpctui.operations.render import rendering_conflicts, save_rendering
+from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
+from hpctui.operations.transfer.describing import upload_facts
 from hpctui.planning import opening
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import Destination, first_plan, new_run_id
 from hpctui.planning.render import render_files
+from hpctui.planning.sharing import overlap_problems
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.tracking.dispatch import destination
 
@@ -43,10 +47,22 @@ class Rendering(Struct, frozen=True):
     files: dict[str, str]
     """The text of each file, by its path in the plan's folder."""
     warnings: list[str]
+    upload_facts: list[tuple[str, str]] = []
+    """Lines on what would be uploaded and what would be left out, each with its label."""
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the files, with a submit.sh that submits them once without hpctui."""
-        save_rendering(self.plan, self.files, Path(folder))
+    def save(self, folder: str | os.PathLike[str], *, replace: bool = False) -> None:
+        """Write the files, with a submit.sh that submits them once without hpctui.
+
+        Raises Refused if other files are in the way, unless `replace`, which keeps them beside the new ones.
+        """
+        save_rendering(self.plan, self.files, Path(folder), replace=replace)
+
+
+async def save_or_ask(rendering: Rendering, folder: Path, on_conflict: OnConflict) -> None:
+    """Save a rendering, once it is decided that any files in its way are to be replaced."""
+    if question := rendering_conflicts(rendering.plan, rendering.files, folder):
+        await decide(question, on_conflict)
+    rendering.save(folder, replace=bool(question))
 
 
 def load_workflow(source: WorkflowSource, arguments: Sequence[object] = ()) -> WorkflowFile:
@@ -128,8 +144,15 @@ def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, 
 def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
     workflow = opening.workflow_for_cluster(source, to.cluster)
     plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
-    warnings = checked_problems(source, plan_problems(plan, to.scheduler))
-    return Rendering(plan, render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."), warnings)
+    problems, workdir = plan_problems(plan, to.scheduler), workflow.workdir or to.cluster.workdir or "."
+    try:
+        chosen = choose_files(workflow)
+    except (BadInput, Refused) as error:  # the scripts can be read before the files exist
+        chosen = ChosenFiles(0)
+        problems.append(Problem(("upload",), str(error).removeprefix("upload: "), warning=True))
+    warnings = checked_problems(source, [*problems, *overlap_problems(plan, chosen.files)])
+    facts = [("Snapshot", printable(plan.workdir_in(workdir)))] * plan.own_folder + upload_facts(chosen)
+    return Rendering(plan, render_files(plan, to.scheduler, workdir), warnings, facts)
 
 
 def render(workflow: WorkflowSource, *, scheduler: str | None = None, site: str | None = None) -> Rendering:

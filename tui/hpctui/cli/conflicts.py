@@ -5,14 +5,12 @@ import click
 from hpctui.cli.output import say
 from hpctui.cli.signals import open_prompt
 from hpctui.cli.terminal import interactive
-from hpctui.model.conflicts import ConflictQuestion, OnConflict, Resolution
+from hpctui.model.conflicts import ConflictQuestion, OnConflict, Resolution, answer_given
 
 
 def on_conflict(*, replace: bool, keep: bool = False) -> OnConflict:
     """Return what --replace or --keep says or else, if there is a terminal, a way to ask on it."""
-    if replace and keep:
-        raise click.UsageError("give --replace or --keep, not both")
-    return "replace" if replace else "keep" if keep else _ask if interactive() else None
+    return answer_given(replace=replace, keep=keep) or (_ask if interactive() else None)
 
 
 async def _ask(question: ConflictQuestion) -> Resolution | None:

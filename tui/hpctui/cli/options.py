@@ -11,6 +11,7 @@ import click
 from hpctui.api.client import Client
 from hpctui.cli.signals import run_until_signal
 from hpctui.cli.terminal import terminal_prompter
+from hpctui.cli.transfer_bar import show_transfer
 from hpctui.model.scalar import Scalar
 
 
@@ -47,6 +48,7 @@ def with_client(function: Callable[..., Awaitable[int | None]]) -> Callable[...,
     def wrapper(options: CommonOptions, **arguments: Any) -> int | None:
         async def run() -> int | None:
             async with Client(options.config, options.cluster, terminal_prompter()) as client:
+                client.on_transfer = show_transfer
                 return await function(client, **arguments)
 
         return run_until_signal(run())

@@ -91,14 +91,19 @@ async def wait(client: Client, targets: tuple[str, ...], fail_fast: bool, timeou
 @click.option("--stderr", is_flag=True, help="Print stderr instead of stdout.")
 @click.option("-f", "--follow", "following", is_flag=True, help="Go on printing until the job ends.")
 @click.option("--tail", type=click.IntRange(0), metavar="N", help="Begin with the last N lines.")
+@click.option("--try", "attempt", type=click.IntRange(1), metavar="N", help="Print the log of try N, counted from 1.")
 @with_client
-async def logs(client: Client, target: str, stderr: bool, following: bool, tail: int | None) -> None:
+async def logs(
+    client: Client, target: str, stderr: bool, following: bool, tail: int | None, attempt: int | None
+) -> None:
     """Print a job's log. For several tasks, each log comes under a heading.
 
     Example: hpctui logs 'align-7f3k/simulate[3]' --stderr
     """
     [selection] = await resolve(client, [target])
-    async for piece in log_bytes(client, selection, stderr=stderr, tail=tail, follow=following, warn=say):
+    async for piece in log_bytes(
+        client, selection, stderr=stderr, tail=tail, follow=following, warn=say, attempt=attempt
+    ):
         sys.stdout.buffer.write(piece)
         sys.stdout.buffer.flush()
 

@@ -2,11 +2,14 @@
 
 import getpass
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import click
 
+from hpctui.cli.output import say
 from hpctui.cli.signals import open_prompt
+from hpctui.model.errors import Refused
 from hpctui.model.prompts import Notice, Question
 
 
@@ -41,10 +44,21 @@ class TerminalPrompter:
         return nullcontext()
 
 
-def confirm(question: str) -> bool:
+def confirm(question: str, *, default: bool = False) -> bool:
     """Return whether the user answers yes. A signal or the end of the input raises click.Abort."""
     with open_prompt():
-        return click.confirm(question, err=True)
+        return click.confirm(question, default, err=True)
+
+
+def require_agreement(lines: Sequence[str], question: str, *, yes: bool) -> None:
+    """Show some lines, if there are any, and raise unless the user agrees to go on, here or with --yes."""
+    for line in lines:
+        say(line)
+    if lines and not yes:
+        if not interactive():
+            raise Refused("nothing was submitted: there is no terminal to ask on; add --yes to go on")
+        if not confirm(question):
+            raise Refused("nothing was submitted")
 
 
 def interactive() -> bool:

@@ -10,13 +10,20 @@ from hpctui.api import workflows
 from hpctui.api.client import Client
 from hpctui.api.job_fields import json_jobs
 from hpctui.api.submitting import prepare_submission
+from hpctui.cli.conflicts import on_conflict
 from hpctui.cli.options import CommonOptions, cluster_options, file_argument, with_client
 from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, report_submission
+from hpctui.cli.terminal import require_agreement
 from hpctui.model.errors import Inconclusive, Interrupted
 from hpctui.schedulers.registry import SCHEDULERS
 
 _script_arguments = click.argument("arguments", metavar="[ARGUMENT]...", nargs=-1)
+
+
+def _say_facts(facts: list[tuple[str, str]]) -> None:
+    for label, fact in facts:
+        say(f"{label.lower()}: {fact}")
 
 
 @click.command()
@@ -25,9 +32,16 @@ _script_arguments = click.argument("arguments", metavar="[ARGUMENT]...", nargs=-
 @click.option("--scheduler", type=click.Choice(list(SCHEDULERS), case_sensitive=False), help="Needs no connection.")
 @click.option("--site", metavar="NAME|FILE", help="A site profile; needs no connection.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Save the files, with their submit.sh.")
+@click.option("--replace", is_flag=True, help="With --out, replace files that are in the way, and keep them beside.")
 @with_client
 async def render(
-    client: Client, file: Path, arguments: tuple[str, ...], scheduler: str | None, site: str | None, out: Path | None
+    client: Client,
+    file: Path,
+    arguments: tuple[str, ...],
+    scheduler: str | None,
+    site: str | None,
+    out: Path | None,
+    replace: bool,
 ) -> None:
     """Print every file that would be submitted.
 
@@ -36,8 +50,9 @@ async def render(
     rendering = await workflows.render_workflow(client, workflows.load_workflow(file, arguments), scheduler, site)
     for warning in rendering.warnings:
         say(warning)
+    _say_facts(rendering.upload_facts)
     if out:
-        rendering.save(out)
+        await workflows.save_or_ask(rendering, out, on_conflict(replace=replace))
         say(f"saved in {out}; on the cluster, {out / 'submit.sh'} submits {rendering.plan.run}")
     else:
         click.echo("\n".join(f"==> {path} <==\n{text}" for path, text in rendering.files.items()), nl=False, color=True)
@@ -48,19 +63,34 @@ async def render(
 @_script_arguments
 @click.option("--wait", is_flag=True, help="Follow the run to its end.")
 @click.option("--json", "as_json", is_flag=True, help="Print the run and its jobs as JSON.")
+@click.option("--replace", is_flag=True, help="Move the cluster's conflicting files into the run's folder.")
+@click.option("--keep", is_flag=True, help="Leave the cluster's conflicting files in place.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask about a very large snapshot.")
 @with_client
-async def submit(client: Client, file: Path, arguments: tuple[str, ...], wait: bool, as_json: bool) -> int:
+async def submit(
+    client: Client,
+    file: Path,
+    arguments: tuple[str, ...],
+    wait: bool,
+    as_json: bool,
+    replace: bool,
+    keep: bool,
+    yes: bool,
+) -> int:
     """Submit a workflow or a native job script, and print the run's id.
 
     A script gets the ARGUMENTs. Put -- before them if one begins with a dash.
 
     Example: hpctui submit align.yaml -c my-cluster --wait
     """
-    source = workflows.load_workflow(file, arguments)
+    source, conflicts = workflows.load_workflow(file, arguments), on_conflict(replace=replace, keep=keep)
     cluster = client.monitor(client.cluster_to_submit_to(source.workflow.cluster))
     submission = await prepare_submission(client, cluster.name, source)
     for warning in submission.checked():
         say(warning)
+    _say_facts(submission.upload_facts())
+    if too_large := submission.size_warning():
+        require_agreement([too_large], "Upload all that?", yes=yes)
 
     def announce() -> None:
         if as_json:
@@ -69,7 +99,7 @@ async def submit(client: Client, file: Path, arguments: tuple[str, ...], wait: b
             click.echo(submission.run_id)
 
     try:
-        remarks = await submission.send(say)
+        remarks = await submission.send(say, conflicts)
     except Interrupted:
         announce()
         raise

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hpctui.model.errors import Refused
+from hpctui.model.errors import BadInput, Refused
 from hpctui.model.text import printable
 
 MAX_LISTED = 20
@@ -37,11 +37,23 @@ class ConflictQuestion(Struct, frozen=True):
         more = [f"  and {len(self.conflicts) - len(shown):,} more"] * (len(self.conflicts) > len(shown))
         return [f"{self.title}:", *(f"  {path:<{width}}  {reason}" for path, reason in shown), *more]
 
+    def refusal(self) -> Refused:
+        """Return the error for when nobody can be asked. It lists the conflicts, and the flags that answer."""
+        flags = "".join(f"; --{answer} {does}" for answer, does in self.choices.items())
+        return Refused("\n".join([*self.lines(), self.if_stopped + flags]))
+
 
 Ask = Callable[[ConflictQuestion], Awaitable[Resolution | None]]
 """Puts the question to the user, and returns the answer, or None to stop."""
 OnConflict = Resolution | Ask | None
 """An answer that was given beforehand, a way to ask for one, or None if nobody can be asked."""
+
+
+def answer_given(*, replace: bool, keep: bool = False) -> Resolution | None:
+    """Return the answer that the user gave beforehand, if any."""
+    if replace and keep:
+        raise BadInput("replace and keep exclude each other; give one of them")
+    return "replace" if replace else "keep" if keep else None
 
 
 async def decide(question: ConflictQuestion, on_conflict: OnConflict) -> Resolution:
@@ -52,5 +64,4 @@ async def decide(question: ConflictQuestion, on_conflict: OnConflict) -> Resolut
         raise Refused(question.if_stopped)
     if on_conflict and on_conflict in question.choices:
         return on_conflict
-    flags = "".join(f"; --{answer} {does}" for answer, does in question.choices.items())
-    raise Refused("\n".join([*question.lines(), question.if_stopped + flags]))
+    raise question.refusal()

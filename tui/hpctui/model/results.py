@@ -7,9 +7,11 @@ from msgspec import Struct
 from hpctui.model.errors import Error
 from hpctui.model.job import JobStatus
 
-FileKind = Literal["scripts", "stdout", "stderr"]
-FILE_KINDS: tuple[FileKind, ...] = ("scripts", "stdout", "stderr")
-"""The kinds of file that `clean` removes."""
+FileKind = Literal["scripts", "stdout", "stderr", "uploads"]
+FILE_KINDS: tuple[FileKind, ...] = ("scripts", "stdout", "stderr", "uploads")
+"""The kinds of file that `clean` can remove."""
+DEFAULT_KINDS = FILE_KINDS[:3]
+"""Those that it removes unless some are chosen. A rerun needs the uploads."""
 
 
 class Outcome(Struct, frozen=True):

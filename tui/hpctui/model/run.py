@@ -18,8 +18,11 @@ from hpctui.model.uploads import Uploaded
 from hpctui.model.workflow import Workflow
 
 RUNS = "hpctui-runs"
+OWN_FOLDER_MARK = f"{RUNS}/.own-folder"
+"""The file by which a run's own folder is known, also once the run is forgotten."""
 PLAN_FORMAT = 2
 Stream = Literal["out", "err"]
+STREAMS: tuple[Stream, ...] = ("out", "err")
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -84,6 +87,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Whether the run's workdir is a folder of its own, named after it. Users call that folder a snapshot."""
     uploaded: Uploaded | None = None
     """What this plan uploaded, in brief; None if it uploaded nothing. `runfolder/uploads.py` reads the whole list."""
+    edited: dict[str, JobSpec] = {}
+    """The jobs that this plan took anew from the workflow's file, as that had them, with all defaults."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
 
@@ -165,6 +170,23 @@ class PlannedRun(Struct, frozen=True, dict=True):
     def plan(self, attempt: Attempt) -> Plan:
         """Return the plan that the attempt belongs to."""
         return self.plans[attempt.number - 1]
+
+    def spec_of(self, token: str) -> JobSpec:
+        """Return the spec that an attempt was submitted with."""
+        return self.plan(self.attempts[token]).spec(self.attempts[token])
+
+    @property
+    def as_written(self) -> dict[str, JobSpec]:
+        """Each job as it was last read from the workflow's file, without what was altered since."""
+        return self.plans[0].workflow.jobs | {name: job for plan in self.plans for name, job in plan.edited.items()}
+
+    def is_replaced(self, token: str, index: int) -> bool:
+        """Whether a later plan has taken over this task of an attempt."""
+        return any(old.token == token and index in tasks for old, tasks, _ in self.replaced)
+
+    def uploaded_for(self, attempt: Attempt) -> Uploaded | None:
+        """Return the last upload that came before an attempt, if there was one."""
+        return next((plan.uploaded for plan in reversed(self.plans[: attempt.number]) if plan.uploaded), None)
 
     @cached_property
     def pairings(self) -> dict[str, dict[str, Pairing]]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHOWN = {"\n": "↵", "\t": " ", "\x1b": "␛"}
@@ -24,6 +25,18 @@ def slug(name: str) -> str:
     """
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_-]+", "_", plain).strip("_-")[:60] or "job"
+
+
+def first_few(names: Sequence[str], limit: int = 3, total: int | None = None) -> str:
+    """Return the first names and the number of the others, like `a, b, c and 2 more`."""
+    others = (len(names) if total is None else total) - len(names[:limit])
+    return ", ".join(names[:limit]) + f" and {others:,} more" * (others > 0)
+
+
+def byte_size(size: float) -> str:
+    """Return a number of bytes in decimal units, like `512 B` or `1.5 GB`."""
+    unit = next((at for at in range(4) if size < 999.5 * 1000**at), 4)
+    return f"{size / 1000**unit:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[unit]}"
 
 
 def plural(count: int, noun: str) -> str:

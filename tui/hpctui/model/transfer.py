@@ -6,6 +6,8 @@ from msgspec import Struct
 class TransferProgress(Struct, frozen=True):
     """How far an upload or a fetch has come."""
 
+    number: int
+    """Tells it from other transfers that go on at the same time."""
     title: str
     """What is being done, such as "uploading"."""
     total_files: int

@@ -18,10 +18,13 @@ class Stamp(NamedTuple):
     mode: int
     """Its type and permissions, as in `st_mode`."""
 
-    def proves_from(self) -> int:
-        """Return the time from which a write would change the stamp. One in the same tick of the clock may not."""
+    def as_proof(self, taken: int = 0) -> "Stamp | None":
+        """Return the stamp if any later write would change it, else None. One in the same tick of the clock may not.
+
+        `taken` is a time at or before which the stamp was taken, by the disk's clock.
+        """
         tick = _SECOND // 50 if self.changed % _SECOND else 2 * _SECOND
-        return self.modified + tick if self.modified <= self.changed + tick else 0
+        return self if abs(self.changed - self.modified) > tick or taken > self.changed + tick else None
 
 
 class UploadedFile(Struct, frozen=True, array_like=True, gc=False):
@@ -35,7 +38,7 @@ class UploadedFile(Struct, frozen=True, array_like=True, gc=False):
     here: Stamp | None
     there: Stamp | None
     source: str = ""
-    """In a shared workdir, the local folder that it was sent from; empty if the cluster had the file already."""
+    """The local folder that it was sent from; empty if the cluster had the file already."""
 
 
 class Uploaded(Struct, frozen=True, omit_defaults=True):

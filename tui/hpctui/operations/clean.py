@@ -1,4 +1,4 @@
-"""Removing the scripts and logs of jobs that have ended. Only files whose exact paths are known are removed."""
+"""Removing the scripts, logs and uploads of ended jobs. Only files whose exact paths are known are removed."""
 
 import math
 import posixpath
@@ -15,6 +15,13 @@ from hpctui.model.results import FileKind
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.selection import same_attempts
 from hpctui.model.shell import quote, script_via_stdin, words
+from hpctui.operations.transfer.removing import (
+    empty_folder_lines,
+    mark_cleaned_line,
+    own_folder_lines,
+)
+from hpctui.operations.transfer.verifying import unchanged_uploads
+from hpctui.runfolder.uploads import RECORDS
 from hpctui.state.identity import CLOCK_SLACK
 from hpctui.tracking.dispatch import remove_obsolete_jobs
 from hpctui.tracking.poll import forget_run, poll
@@ -36,8 +43,13 @@ class Cleanable(Struct, frozen=True):
         return [path for path, holds in self.files.items() if holds <= set(parts)]
 
 
-async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force: bool = False) -> Cleanable:
-    """Find the jobs' scripts and logs that exist and that no other job uses. `force` allows jobs of unknown state."""
+async def cleanable(
+    session: ClusterSession, jobs: Sequence[JobStatus], *, force: bool = False, uploads: bool = False
+) -> Cleanable:
+    """Find the jobs' scripts and logs that exist and that no other job uses. `force` allows jobs of unknown state.
+
+    With `uploads`, also find the unchanged uploads in the own folders of runs that are cleaned whole.
+    """
     _require_own_and_ended(session, [*jobs, *_latest_rows(session, jobs)], force)
     named: dict[str, set[FileKind]] = defaultdict(set)
     ends: dict[str, float] = {}
@@ -60,6 +72,8 @@ async def cleanable(session: ClusterSession, jobs: Sequence[JobStatus], *, force
         if folder in scripts and _script_owner(name, scripts[folder]) in unneeded[scripts[folder].id]:
             named[path].add("scripts")
     files = {path: frozenset(named[path]) for path in existing if path in named}
+    for run in (run for run in runs if uploads and unneeded[run.id] >= run.attempts.keys()):
+        files |= dict.fromkeys(await unchanged_uploads(session, run), frozenset({"uploads"}))
     spared = _logs_in_use(session, jobs) | await _rewritten_files(session, {p: ends[p] for p in files if p in ends})
     return Cleanable(session, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
@@ -71,16 +85,26 @@ async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
     _require_own_and_ended(session, same_attempts(snapshot, found.jobs), found.force)
     in_use = _logs_in_use(session, found.jobs)
     paths = [path for path in found.paths(parts) if path not in in_use]
+    runs = [snapshot.runs[run].run for run in {job.run for job in found.jobs if job.run}]
+    listed, before, after = {path for path in paths if "uploads" in found.files[path]}, [], []
+    for run in (run for run in runs if any(path.startswith(f"{run.workdir}/") for path in listed)):
+        if still_unchanged := listed.intersection(await unchanged_uploads(session, run)):
+            _require_own_and_ended(session, snapshot.runs[run.id].rows, found.force)
+            before.append(mark_cleaned_line(run))
+            after += empty_folder_lines(run, still_unchanged)
+            listed -= still_unchanged
+    paths = [path for path in paths if path not in listed]
     by_folder = defaultdict(list)
     for path in paths:
         by_folder[posixpath.dirname(path)].append(posixpath.basename(path))
-    runs = [snapshot.runs[run].run for run in {job.run for job in found.jobs if job.run}]
     lines = [
         f"{_cd_command(folder, runs)} && rm -f -- {words(names[at : at + 500])} || exit"
         for folder, names in by_folder.items()
         for at in range(0, len(names), 500)
     ]
-    reply = await session.run(script_via_stdin(lines, f"remove {len(paths)} files", 600), slow=True)
+    reply = await session.run(
+        script_via_stdin([*before, *lines, *after, "true"], f"remove {len(paths)} files", 600), slow=True
+    )
     if reply.code:
         raise Refused(f"not every file was removed: {reply.error_message}")
     return paths
@@ -97,8 +121,10 @@ async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -
     plans = words(f"try{plan.number}" for plan in status.run.plans)
     lines = [
         f"[[ -e {quote(status.run.folder)} ]] || exit 0",
-        f"{_cd_command(status.run.folder, [status.run])} && rm -rf -- {plans} .stage-* && rm -f changed || exit 1",
+        f"{_cd_command(status.run.folder, [status.run])} || exit 1",
+        f"rm -rf -- {plans} {RECORDS} .stage-* && rm -f changed || exit 1",
         f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
+        *(own_folder_lines(status.run) if status.run.plans[0].own_folder else ()),
     ]
     reply = await session.run(script_via_stdin(lines, f"forget {run_id}", 600), slow=True)
     if reply.code == 1:

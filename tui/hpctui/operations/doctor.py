@@ -11,7 +11,7 @@ from hpctui.tracking.session import ClusterSession
 
 
 async def run_checks(session: ClusterSession) -> AsyncIterator[Check]:
-    """Yield a check of the login, the scheduler, the queue, the workdir and the history.
+    """Yield a check of the login, the scheduler, the queue, the workdir, tar and the history.
 
     A failed login or scheduler ends the checks, as the others need both. Nothing is submitted or left behind.
     """
@@ -30,6 +30,7 @@ async def run_checks(session: ClusterSession) -> AsyncIterator[Check]:
             "if the command is not found, add `setup: [module load ...]`; else the scheduler may be down",
         ),
         ("workdir", _check_workdir, "set `workdir` to a folder that you can write and that the compute nodes see"),
+        ("tar", _check_tar, "`upload` and `fetch` need GNU's or BSD's tar; put one on the PATH with `setup`"),
         (
             "history",
             _check_history,
@@ -75,6 +76,17 @@ trap 'rm -f "$probe"' EXIT
 echo >"$probe" || exit
 if [[ $folder == "$wanted" ]]; then cd -- "$folder" && pwd; else echo "$wanted, made at the first submission"; fi"""
     reply = await session.run(Command(script))
+    if reply.code:
+        raise Refused(reply.error_message)
+    return reply.text.strip()
+
+
+async def _check_tar(session: ClusterSession) -> str:
+    """Check that tar takes the options that a fetch gives it."""
+    script = """unset TAR_OPTIONS
+printf 'dev/null\\0' | (cd / && tar -chf - --null --no-recursion -T -) >/dev/null || exit
+tar --version | head -n 1"""
+    reply = await session.run(Command(script, label="try tar"))
     if reply.code:
         raise Refused(reply.error_message)
     return reply.text.strip()

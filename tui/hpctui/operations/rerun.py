@@ -5,20 +5,27 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.model.errors import Refused
+from hpctui.model.conflicts import OnConflict
+from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
-from hpctui.model.run import PlannedRun
+from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.text import first_few, printable
 from hpctui.model.workflow import layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
 from hpctui.operations.rerun_outside import plan_outside, rerun_outside
 from hpctui.operations.submit import send_last_plan
+from hpctui.operations.transfer.upload import upload
+from hpctui.operations.transfer.verifying import drifted_uploads
+from hpctui.operations.update import Update, find_update
 from hpctui.planning.checks import plan_problems
+from hpctui.planning.edits import Edits
 from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
+from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.runfolder.alterations import read_alterations
 from hpctui.schedulers.native import is_replaced
 from hpctui.schedulers.resubmission import Resubmission
@@ -33,16 +40,18 @@ class Rerun(Struct, frozen=True):
     """What would run again, for one run or one outside job."""
 
     session: ClusterSession
-    failed: list[JobStatus]
+    chosen: list[JobStatus]
     following: list[JobStatus] = []
-    """The jobs that run again only because they come after a failed one."""
+    """The jobs that run again only because they come after a chosen one."""
     outside: Resubmission | None = None
     """What repeats an outside job."""
+    update: Update | None = None
+    """What has changed on this machine since a run was submitted."""
 
     @property
     def suggestion(self) -> JobSpec:
         """A request with more memory or time, where lack of it was the cause."""
-        return largest_request([better_request(job) for job in self.failed])
+        return largest_request([better_request(job) for job in self.chosen if job.state in BAD])
 
 
 def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
@@ -53,29 +62,30 @@ def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
     )
 
 
-async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus]) -> Rerun:
-    """Return what would run again for these jobs, which are of one run or of one outside job."""
-    failed = [job for job in jobs if job.state in BAD]
-    if not failed:
+async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> Rerun:
+    """Return what would run again for these jobs, which are of one run or of one outside job.
+
+    That is what failed or, with `force`, all that has ended.
+    """
+    ended = [job for job in jobs if job.state in (ENDED if force else BAD)]
+    if not ended:
         if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
             raise Refused(f"it is not known how {session.label(unknown)} ended; cancel it, and then rerun it")
         live = next((job for job in jobs if job.state not in ENDED), None)
-        raise Refused("nothing here has failed" + (f"; {session.label(live)} is {live.state}" if live else ""))
+        why = f"{session.label(live)} is {live.state}" if live else "--force, or R, repeats what has succeeded"
+        raise Refused(f"nothing here has {'ended' if force else 'failed'}; {why}")
     if not jobs[0].run:
-        failed, outside = await plan_outside(session, failed)
-        explained = await with_causes(session, [job for job in failed if lacks_cause(job)])
-        return Rerun(session, [*explained, *(job for job in failed if not lacks_cause(job))], outside=outside)
+        ended, outside = await plan_outside(session, ended)
+        explained = await with_causes(session, [job for job in ended if lacks_cause(job)])
+        return Rerun(session, [*explained, *(job for job in ended if not lacks_cause(job))], outside=outside)
     status = session.snapshot.runs[jobs[0].run]
-    root_failures = [job for job in failed if job.state is not State.BLOCKED]
-    tasks = _with_descendants(status.run, failed)
+    chosen = [job for job in ended if job.state is not State.BLOCKED]
+    tasks = _with_descendants(status.run, ended)
     again = [job.only(found) for job in status.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
     _require_rerunnable(session, status, again, tasks)
-    roots = {
-        job.name: IndexSet.union(each.indices for each in root_failures if each.name == job.name)
-        for job in root_failures
-    }
+    roots = {job.name: IndexSet.union(each.indices for each in chosen if each.name == job.name) for job in chosen}
     following = [job.only(rest) for job in again if (rest := job.indices - roots.get(job.name, IndexSet()))]
-    return Rerun(session, root_failures, following)
+    return Rerun(session, chosen, following, update=await find_update(session, status, tasks))
 
 
 def _with_descendants(run: PlannedRun, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
@@ -116,43 +126,65 @@ def _require_rerunnable(
 
 
 async def rerun(
-    planned: Rerun, changes: JobSpec, warn: Callable[[str], object], lacking_only: bool = False
+    planned: Rerun, request: JobSpec, warn: Callable[[str], object], lacking_only: bool, on_conflict: OnConflict
 ) -> RunStatus:
-    """Submit a planned rerun, and return the status of its run.
+    """Submit a planned rerun, with its update if it has one, and return the status of its run.
 
-    The failed jobs get the `memory` and `time` of `changes`. With `lacking_only`, if some jobs ran out of one of these,
+    The failed jobs get the `memory` and `time` of `request`. With `lacking_only`, if some jobs ran out of one of these,
     only they get it.
     """
-    session, listed = planned.session, [*planned.failed, *planned.following]
+    session, listed = planned.session, [*planned.chosen, *planned.following]
     snapshot = await poll(session, [listed[0].run])
     now = same_attempts(snapshot, listed)
     if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
     if planned.outside:
-        return await rerun_outside(session, planned.failed, planned.outside, changes)
+        return await rerun_outside(session, planned.chosen, planned.outside, request)
 
     status = snapshot.runs[listed[0].run]
     await remove_obsolete_jobs(session, status)
-    jobs, notes = dict(status.run.workflow.jobs), await session.drive(read_alterations(status.run))
+    plan = await _next_plan(planned, status.run, request, lacking_only)
+    problems = plan_problems(plan, session.scheduler)
+    if planned.update:
+        names = planned.update.files.files
+        problems += overlap_problems(plan, names)
+        problems += await session.drive(workdir_problems(plan, session.scheduler, status.run.shared_workdir, names))
+    _report_problems(problems, plan, request, warn)
+    run = PlannedRun(status.run.workdir, (*status.run.plans, plan))
+    if planned.update:
+        run = await upload(session, run, planned.update.files, on_conflict, warn)
+    elif drifted := await drifted_uploads(session, status.run):
+        warn(printable(f"warning: changed on the cluster since the upload, and used as it is: {first_few(drifted)}"))
+    await keep_earlier_logs(session, listed, run.id)
+    return await send_last_plan(session, run)
+
+
+async def _next_plan(planned: Rerun, run: PlannedRun, request: JobSpec, lacking_only: bool) -> Plan:
+    """Return the rerun's plan. Each job is as it last was, then as it was edited, and then as `request` says."""
+    session, edits = planned.session, planned.update.edits if planned.update else Edits(run.workflow)
+    jobs, notes = dict(run.workflow.jobs), await session.drive(read_alterations(run))
     rows: dict[str, list[JobStatus]] = {}
-    for job in listed:
+    for job in (*planned.chosen, *planned.following):
         rows.setdefault(job.name, []).append(job)
-    jobs |= {name: last_request(status.run, own, notes, session.scheduler) for name, own in rows.items()}
+    jobs |= {name: edits.applied(name, last_request(run, own, notes, session.scheduler)) for name, own in rows.items()}
+    failed = [job for job in planned.chosen if job.state in BAD]
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):
-        lacking = [job for job in planned.failed if job.cause is cause and lacking_only]
-        for name in {job.name for job in lacking or planned.failed}:
-            change = JobSpec(**{key: getattr(changes, key)})
+        lacking = [job for job in failed if job.cause is cause and lacking_only]
+        for name in {job.name for job in lacking or failed or planned.chosen}:
+            change = JobSpec(**{key: getattr(request, key)})
             jobs[name] = layered(session.scheduler.without_rivals(jobs[name], change.given_keys), change)
     tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
-    target = await destination(session, arrays=any(job.tasks for job in listed))
-    plan = next_plan(status.run, replace(status.run.workflow, jobs=jobs), tasks, target, session.now())
-    found = plan_problems(plan, session.scheduler)
-    if errors := [problem for problem in found if not problem.warning]:
+    target = await destination(session, arrays=any(jobs[name].indices for name in rows))
+    return replace(next_plan(run, replace(edits.workflow, jobs=jobs), tasks, target, session.now()), edited=edits.after)
+
+
+def _report_problems(problems: Sequence[Problem], plan: Plan, request: JobSpec, warn: Callable[[str], object]) -> None:
+    """Raise the errors, and give the warnings that are new: those on the request, and on the edited jobs."""
+    if errors := [problem for problem in problems if not problem.warning]:
         raise Refused("\n".join(map(str, errors)))
-    for problem in found:
-        if (problem.path[-1] == "memory" and changes.memory) or (problem.path[-1] == "time" and changes.time):
-            if is_replaced(problem):
-                raise Refused(f"{problem}; change that directive, and submit the file again")
+    for problem in problems:
+        asked_for = problem.path[-1] in request.given_keys
+        if asked_for and is_replaced(problem):
+            raise Refused(f"{problem}; change that directive, and add --update")
+        if asked_for or not plan.edited.keys().isdisjoint(problem.path[1:2]):
             warn(f"warning: {problem}")
-    await keep_earlier_logs(session, listed, status.run.id)
-    return await send_last_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))

@@ -1,21 +1,26 @@
 """Submitting a workflow as a new run."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hpctui.model.capacity import Forecast
+from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import Error, Interrupted, Problem, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
+from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
+from hpctui.operations.transfer.staging import remove_folder
 from hpctui.operations.transfer.upload import upload
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import first_plan, new_run_id
+from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.planning.syntax import syntax_warnings
 from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
@@ -24,6 +29,8 @@ from hpctui.tracking.poll import add_run, forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
 MAX_DRY_RUNS = 8
+FRESH_FOR = 3 * 10**9
+"""The nanoseconds after which a proposal's files and live runs are looked at again, as after a question."""
 
 
 class Proposal(Struct, frozen=True):
@@ -36,6 +43,7 @@ class Proposal(Struct, frozen=True):
     forecasts: dict[str, Forecast] = {}
     live_namesakes: list[str] = []
     """Live runs of the same workflow."""
+    files: ChosenFiles = field(default_factory=lambda: ChosenFiles(0))
 
     @property
     def errors(self) -> list[Problem]:
@@ -66,6 +74,9 @@ async def propose(
         run_id = None if await _run_id_in_use(session, run_id) else run_id
     plan = await asyncio.to_thread(first_plan, workflow, target, run_id, session.now())
     found = await asyncio.to_thread(plan_problems, plan, session.scheduler)
+    workdir, files = workdir_of(workflow, session), await asyncio.to_thread(choose_files, workflow)
+    found += overlap_problems(plan, files.files)
+    found += await session.drive(workdir_problems(plan, session.scheduler, workdir, files.files))
     forecasts = await _dry_runs(session, plan) if all(problem.warning for problem in found) else {}
     found += await session.drive(syntax_warnings(plan.workflow))
     for name, forecast in forecasts.items():
@@ -79,7 +90,7 @@ async def propose(
         for run, status in snapshot.runs.items()
         if status.run.workflow.name == workflow.name and any(job.state in LIVE for job in status.rows)
     ]
-    return Proposal(plan, workdir_of(workflow, session), found, forecasts, live_namesakes)
+    return Proposal(plan, workdir, found, forecasts, live_namesakes, files)
 
 
 async def _run_id_in_use(session: ClusterSession, run_id: str) -> bool:
@@ -108,7 +119,10 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
 
 
 async def submit(
-    session: ClusterSession, proposal: Proposal, progress: Callable[[str], object] = lambda _: None
+    session: ClusterSession,
+    proposal: Proposal,
+    progress: Callable[[str], object] = lambda _: None,
+    on_conflict: OnConflict = None,
 ) -> RunStatus:
     """Upload a proposal's files, save it as a new run, send its jobs, and return the run's status."""
     if proposal.errors:
@@ -119,13 +133,21 @@ async def submit(
     if unsafe := set(workdir) & set(session.scheduler.unsafe_in_paths + "\n"):
         scheduler = session.scheduler.title
         raise Refused(f"{scheduler} misreads {min(unsafe)!r} in a path; choose another workdir than {workdir}")
-    await upload(session, proposal.plan.workflow, workdir, progress)
-    run = PlannedRun(workdir, (replace(proposal.plan, created=int(session.now())),))
+    plan, files = proposal.plan, proposal.files
+    if plan.workflow.upload_paths and time.time_ns() - files.seen_at > FRESH_FOR:
+        await poll(session)
+        files = await asyncio.to_thread(choose_files, plan.workflow)
+        if problem := next(overlap_problems(plan, files.files), None):
+            raise Refused(str(problem))
+    run = await upload(session, PlannedRun(plan.workdir_in(workdir), (plan,)), files, on_conflict, progress)
+    run = PlannedRun(run.workdir, (replace(run.plans[0], created=int(session.now())),))
     await asyncio.to_thread(session.store.save, session.name, RunStatus(run))
     try:
         return await send_last_plan(session, run)
     except (RunFolderUnwritable, PlanConflict):
         await forget_run(session, run.id)
+        if plan.own_folder:
+            await remove_folder(session, run.workdir)
         raise
     except asyncio.CancelledError:  # ctrl+c: name the run, or the dashboard would send it without the user knowing
         progress(str(Interrupted(run.id, "interrupted")))

@@ -35,7 +35,9 @@ def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters
     yield from limit_problems(spec, plan.site)
     paths = _paths(spec, scheduler)
     yield from slip_warnings(spec, paths, plan.workflow.scripts.get(spec.script or "", ""), parameters)
-    if plan.number == 1:  # a rerun cannot change these, and an earlier version may have accepted them
+    if (
+        plan.number == 1 or attempt.job in plan.edited
+    ):  # a rerun cannot change these, and an earlier version may have accepted them
         yield from (problem for key, path in paths for problem in _path_problems(spec, key, path))
         yield from _script_array_problems(spec)
     yield from directive_problems(plan, attempt, scheduler)

@@ -47,9 +47,21 @@ def open_workflow(path: Path, arguments: Sequence[str] = ()) -> WorkflowFile:
         name=_safe_name(imported.name or path.stem),
         jobs={_safe_name(imported.name or path.name): JobSpec(script=path.name, args=tuple(arguments) or {})},
         folder=folder_of(path),
+        file=path.name,
         scripts={path.name: text},
     )
     return WorkflowFile(workflow, Source(str(path)), is_script=True)
+
+
+def reopen_workflow(submitted: Workflow, cluster: ClusterSettings) -> Workflow:
+    """Read the file of a submitted workflow again. A job script keeps its arguments, and its job's name."""
+    name, job = next(iter(submitted.jobs.items()))
+    is_own_script = job.script == submitted.file and isinstance(job.args, tuple)
+    source = open_workflow(Path(submitted.folder, submitted.file), tuple(job.args) if is_own_script else ())
+    workflow = workflow_for_cluster(source, cluster)
+    if source.is_script:
+        return replace(workflow, name=submitted.name, jobs=dict.fromkeys([name], *workflow.jobs.values()))
+    return workflow
 
 
 def workflow_for_cluster(source: WorkflowFile, cluster: ClusterSettings) -> Workflow:
@@ -93,7 +105,7 @@ def import_script(path: Path, arguments: Sequence[str] = ()) -> Workflow:
     if _USES_OWN_FILE.search(text):
         workflow = open_workflow(path, arguments).workflow
         jobs = {name: replace(job, script=str(path)) for name, job in workflow.jobs.items()}
-        return replace(workflow, jobs=jobs, folder=str(Path.cwd()), scripts={str(path): text})
+        return replace(workflow, jobs=jobs, folder=str(Path.cwd()), file="", scripts={str(path): text})
     return script_as_workflow(text, path, arguments)
 
 

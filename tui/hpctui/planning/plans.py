@@ -37,24 +37,35 @@ def new_run_id(name: str) -> str:
 
 def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> Plan:
     """Return the plan for a new run, with all defaults applied and attempts for all its jobs."""
-    launcher, list_hosts = to.site.launcher or to.scheduler.launcher, to.site.list_hosts or to.scheduler.list_hosts
-    site = replace(to.site, launcher=launcher, list_hosts=list_hosts)
-    jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
-    workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
-    jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}
-    workflow = replace(workflow, jobs={name: with_task_layout(job, site) for name, job in jobs.items()})
+    workflow = resolved_workflow(workflow, to)
     plan = Plan(
-        run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=site, workflow=workflow,
-        attempts=(),
+        run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=_site(to), workflow=workflow,
+        own_folder=workflow.wants_own_folder, attempts=(),
     )  # fmt: skip
     return _with_attempts(plan, {name: job.indices for name, job in workflow.jobs.items()}, to)
 
 
 def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
     """Return the plan for a rerun of `tasks`, which are given by job name."""
-    last = run.plans[-1]
-    plan = replace(last, number=last.number + 1, created=int(now), workflow=workflow, format=PLAN_FORMAT)
+    plan = replace(
+        run.plans[-1], number=len(run.plans) + 1, created=int(now), workflow=workflow, format=PLAN_FORMAT,
+        uploaded=None, edited={},
+    )  # fmt: skip
     return _with_attempts(plan, {name: workflow.jobs[name].indices and each for name, each in tasks.items()}, to)
+
+
+def resolved_workflow(workflow: Workflow, to: Destination) -> Workflow:
+    """Return the workflow with each job complete: with its script's directives, all defaults, and its task layout."""
+    site = _site(to)
+    jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
+    workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
+    jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}
+    return replace(workflow, jobs={name: with_task_layout(job, site) for name, job in jobs.items()})
+
+
+def _site(to: Destination) -> Site:
+    launcher, list_hosts = to.site.launcher or to.scheduler.launcher, to.site.list_hosts or to.scheduler.list_hosts
+    return replace(to.site, launcher=launcher, list_hosts=list_hosts)
 
 
 def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:

@@ -47,9 +47,8 @@ def read_runs(
     for name, records in listed.items():
         workdir, run = wanted[name]
         plans = run.plans if run else ()
-        home = plans[0].workflow.folder if plans else ""
         try:
-            if added := [_parse_plan(texts[path], name, home) for path in new_plans(name)]:
+            if added := [_parse_plan(texts[path], name, plans[0] if plans else None) for path in new_plans(name)]:
                 run = PlannedRun(workdir, (*plans, *added))
         except ValueError as error:
             faults.append(f"{folders[name]} cannot be read: {error}")
@@ -94,10 +93,10 @@ def _read_files(paths: Sequence[str], label: str = "read plans and receipts") ->
     return dict(zip(paths, (yield script_via_stdin(lines, label)).checked().text.split("\0"), strict=False))
 
 
-def _parse_plan(text: str, run: str, home: str) -> Plan:
-    """Parse a plan.json, and set its workflow's local folder to `home`.
+def _parse_plan(text: str, run: str, first: Plan | None) -> Plan:
+    """Parse a plan.json, and give its workflow the local folder and file of the `first` plan, if that is known.
 
-    Downloads go to that folder, so a value from the cluster is never trusted.
+    Downloads go to that folder and updates come from it, so a value from the cluster is never trusted.
     """
     if not text:
         raise ValueError("one of its plans is gone, as after a purge of old files")
@@ -105,7 +104,8 @@ def _parse_plan(text: str, run: str, home: str) -> Plan:
         raise ValueError("it was written by a newer hpctui; upgrade this one")
     if (plan := from_json(text, Plan)).run != run:
         raise ValueError(f"it is a copy of {plan.run}")
-    return replace(plan, workflow=replace(plan.workflow, folder=home))
+    folder, file = (first.workflow.folder, first.workflow.file) if first else ("", "")
+    return replace(plan, workflow=replace(plan.workflow, folder=folder, file=file))
 
 
 class _PlanHeader(msgspec.Struct):

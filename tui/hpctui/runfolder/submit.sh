@@ -48,6 +48,19 @@ submit() {
 
 # without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a process for each job and pass over a site's function.
 without() (export -n $1; "${@:2}")
+
+# saving_environment FILE 'NAME...' COMMAND...: saves the environment for a job to load, without the named variables,
+# and runs the command. What a scheduler carries itself, other users may see in its queue.
+saving_environment() {
+    (
+        umask 077
+        # These describe this machine or this session, or are the scheduler's to set.
+        export -n ${!PBS_*} BASHOPTS CUDA_VISIBLE_DEVICES ENVIRONMENT HOST HOSTNAME KRB5CCNAME NCPUS OLDPWD PWD \
+            ROCR_VISIBLE_DEVICES SHELLOPTS SHLVL TMPDIR XDG_RUNTIME_DIR $2
+        export -p >|"$1"
+    ) && "${@:3}"
+}
+
 says() { [[ $1 && $reply =~ $1 ]]; }
 stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 

@@ -40,16 +40,19 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
             f"(cd {quote(run.shared_workdir)} || exit; {REMEMBER_WORKDIR}) 2>/dev/null",
             f"trap 'rm -rf {stage}' EXIT",
             *layout_lines(plan, staged),
+            *make_folders([old.folder for old in earlier]),
+            "usual=$(umask); umask 077",  # a plan and its scripts hold `env`
             *(
                 f"printf %s {quote(text)} >{staged}{path.removeprefix(plan.folder)} || exit"
                 for path, text in files.items()
             ),
             *(
                 f"[[ -e {old.folder}/plan.json ]] || {{ printf %s {quote(to_json(old).decode())} >{stage}/plan.json &&"
-                f" mkdir -p {old.folder} && mv {stage}/plan.json {old.folder}; }} || exit"
+                f" mv {stage}/plan.json {old.folder}; }} || exit"
                 for old in earlier
             ),
-            f"chmod +x {staged}/scripts/*.sh && mv {staged} {home}/ ||",
+            "umask $usual",
+            f"chmod u+x {staged}/scripts/*.sh && mv {staged} {home}/ ||",
             f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
             # The scheduler may yet bring an old attempt back, as after a node failure.
             *cancel_lines(run, ((old, tasks) for old, tasks, by in run.replaced if by == plan.number)),

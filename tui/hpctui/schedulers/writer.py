@@ -71,6 +71,10 @@ class JobWriter(ABC):
         Build them from `spec`, which may hold fewer keys than the plan's own spec.
         """
 
+    def input_paths(self, spec: JobSpec) -> Iterable[tuple[tuple[str, ...], str]]:
+        """Return the paths of the files that the scheduler itself reads for a job, each with its key."""
+        return ()
+
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         """Whether native directives say where the output goes, so that we must not."""
         return False

@@ -155,9 +155,10 @@ class Link:
     async def _open_slow_shell(self, main_shell: Shell) -> Shell:
         """Open the shell for slow commands, or return the main one if no second one can be had."""
         await self._close_shells([shell for shell in self._shells if not shell.alive])
-        if self._login:
+        for again in (False, True):  # the server may still be counting the shell that a pipe has just used up
             with suppress(Unreachable):
-                return await self._open(self._login)
+                if self._login:
+                    return await self._open(self._login, reopening=again)
         return main_shell
 
     async def _open(self, login: Login, *, reopening: bool = False) -> Shell:

@@ -21,7 +21,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable_lines
 from hpctui.ui import job_actions, keymap
-from hpctui.ui.bars import KeyBar, NoticeBar, TopBar
+from hpctui.ui.bars import KeyBar, NoticeBar, TopBar, TransferBar
 from hpctui.ui.clusters import ClusterWatchers
 from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
@@ -62,13 +62,15 @@ class Dashboard(App[None]):
         self.crash: Exception | None = None
         self._first_pane, self._file = pane, file
         self.top, self.notices, self.keys = TopBar(PANES, read_only), NoticeBar(), KeyBar()
+        self.transfers = TransferBar()
+        client.on_transfer = self.transfers.show
         self.holder, self.inspector = Container(id="panes"), Inspector(self)
         self.typeahead = Typeahead(self, super().on_event)
         self.animation_level = "none"
         apply_preferences(self, client.settings, lambda: map(pane_class, PANES))
 
     def compose(self) -> ComposeResult:
-        yield from (self.top, self.notices, self.holder, self.inspector, self.keys)
+        yield from (self.top, self.notices, self.holder, self.inspector, self.transfers, self.keys)
 
     async def on_mount(self) -> None:
         self.clusters.start(advancing=not self.read_only)
@@ -122,6 +124,8 @@ class Dashboard(App[None]):
         return found
 
     def get_key_display(self, binding: Binding) -> str:
+        if binding.key.startswith(keymap.NO_KEY):
+            return ""
         return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
 
     def why_disabled(self, name: str) -> str:
@@ -235,6 +239,11 @@ class Dashboard(App[None]):
     def action_stream(self) -> None:
         """Switch the log between stdout and stderr."""
         self.inspector.switch_stream()
+
+    def action_earlier_try(self) -> None:
+        """Show the try before the one that is shown; after the first, the latest again."""
+        if not self.inspector.show_earlier_try():
+            self.tell("this job has had no other try", "warning")
 
     def action_next_view(self) -> None:
         """Go to the next of the log, the details and the script."""

@@ -1,4 +1,4 @@
-"""The top line with the panes and clusters, the lines of errors and notices, and the bottom line of keys."""
+"""The top line with the panes and clusters, the lines of errors, notices and transfers, and the bottom line of keys."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
+from hpctui.drawing.progress import progress_line
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STRONG, SUCCESS, WARNING
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
+from hpctui.model.transfer import TransferProgress
 from hpctui.model.units import Duration
 
 
@@ -86,6 +88,23 @@ class NoticeBar(StatusLine):
         ]
         self.display = bool(lines)
         self.say(Text("\n").join(lines))
+
+
+class TransferBar(StatusLine):
+    """The progress of uploads and fetches, above the keys. It is hidden while there are none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._transfers: dict[int, TransferProgress] = {}
+
+    def show(self, progress: TransferProgress) -> None:
+        """Show how far one transfer has come, or take its line away if it is over."""
+        self._transfers[progress.number] = progress
+        if progress.over:
+            del self._transfers[progress.number]
+        if self.is_attached:
+            self.display = bool(self._transfers)
+            self.say(Text("\n").join(progress_line(each, self.app.size.width - 2) for each in self._transfers.values()))
 
 
 class KeyBar(StatusLine):

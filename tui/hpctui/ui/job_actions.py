@@ -1,18 +1,20 @@
 """What the keys that act on jobs do: ask, call the API, and report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from hpctui.api.cleaning import plan_clean
 from hpctui.api.controlling import LabelledOutcome, alter_selections, alterable, control_selections, split_applicable
-from hpctui.api.reading import fetch_results
+from hpctui.api.fetching import fetch_defaults, fetch_results
 from hpctui.api.rerunning import plan_reruns
 from hpctui.drawing.spans import FAINT, fitted, state_span
 from hpctui.model.errors import Refused
 from hpctui.model.job import ControlAction, JobStatus
+from hpctui.model.results import FILE_KINDS
 from hpctui.model.selection import Selection, by_cluster
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, printable
@@ -21,9 +23,12 @@ from hpctui.state.diagnosis import reason_for
 from hpctui.state.grouping import merge_alike
 from hpctui.ui.dialogs.clean import CleanDialog
 from hpctui.ui.dialogs.confirm import Confirm, mark_under_way
+from hpctui.ui.dialogs.conflicts import ask_in
 from hpctui.ui.dialogs.dialog import WaitingDialog
+from hpctui.ui.dialogs.fetch import FetchDialog
 from hpctui.ui.dialogs.pages import Page
 from hpctui.ui.dialogs.request import RequestDialog
+from hpctui.ui.dialogs.rerun import RerunDialog
 from hpctui.ui.host import Host
 
 MAX_TOAST_LINES = 5
@@ -48,7 +53,7 @@ async def clean_jobs(host: Host, selections: list[Selection]) -> None:
     """List the jobs' scripts and logs, and remove the kinds that the user chooses."""
     title = selections[0].title if len(selections) == 1 else f"{len(selections)} marked rows"
     waiting = WaitingDialog(f"Clean {title}", "Looking for its files…")
-    if (plan := await waiting.during(host.app, plan_clean(host.client, selections))) is None:
+    if (plan := await waiting.during(host.app, plan_clean(host.client, selections, FILE_KINDS))) is None:
         return
     if not plan.kinds:
         raise Refused("there is nothing to clean: the scripts and logs are gone")
@@ -58,20 +63,22 @@ async def clean_jobs(host: Host, selections: list[Selection]) -> None:
         host.reload_log()
 
 
-async def rerun_jobs(host: Host, selections: list[Selection]) -> None:
-    """List what would run again, with more of what it lacked, and submit it if the user agrees."""
+async def rerun_jobs(host: Host, selections: list[Selection], *, force: bool = False) -> None:
+    """List what would run again and what has changed, propose more of what it lacked, and submit it on a yes."""
     waiting = WaitingDialog("Rerun", "Finding out what has to run again…")
-    if (plan := await waiting.during(host.app, plan_reruns(host.client, selections))) is None:
+    if (plan := await waiting.during(host.app, plan_reruns(host.client, selections, force=force))) is None:
         return
     lines = _lines((label, job, "comes after" if after else reason_for(job)) for label, job, after in plan.jobs)
-    lines += (Text(printable(line), FAINT) for line in plan.command_lines)
-    lines += (Text(printable(line)) for line in ["", *plan.doubts] if plan.doubts)
     size = plural(sum(job.size for _, job, _ in plan.jobs), "job")
-    dialog = RequestDialog(f"Rerun {size}?", lines, plan.suggestion, ("memory", "time"))
-    if (changes := await host.app.push_screen_wait(dialog)) is None:
+    dialog = RerunDialog(f"Rerun {size}?", lines, plan)
+    if (request := await host.app.push_screen_wait(dialog)) is None:
         return
     mark_under_way(f"Rerun {size}")
-    async for run in plan.submit(changes, partial(host.tell, severity="warning"), lacking_only=True):
+
+    def tell(line: str) -> None:
+        host.tell(line, "warning" if line.startswith("warning") else "information")
+
+    async for run in plan.submit(request, tell, lacking_only=True, update=dialog.update, on_conflict=ask_in(host.app)):
         host.tell(f"Submitted again in {run.run}")
 
 
@@ -92,20 +99,26 @@ async def alter_jobs(host: Host, selections: list[Selection]) -> None:
 
 
 async def fetch_runs(host: Host, selections: list[Selection]) -> None:
-    """Bring the `download` files of the jobs' runs to this machine."""
+    """Ask which results of the jobs' runs to bring and where to, and bring them."""
     if not (runs := {(each.cluster, each.run): each for each in selections if each.run}):
-        raise Refused("only a run of hpctui has `download` files to fetch")
-
-    def progress(text: str) -> None:
-        host.app.clear_notifications()
-        host.tell(text)
-
+        raise Refused("only a run of hpctui has results to fetch")
     for selection in runs.values():
+        dialog = FetchDialog(selection.run, *fetch_defaults(host.client, selection))
+        if (chosen := await host.app.push_screen_wait(dialog)) is None:
+            return
         mark_under_way(f"Fetch the results of {selection.run}")
-        await fetch_results(host.client, selection, progress)
+        report = await fetch_results(host.client, selection, *chosen, ask_in(host.app))
+        lines = [report.summary, *report.notes, *report.missing]
+        host.tell("\n".join(lines), "warning" if report.missing else "information")
 
 
-JOB_ACTIONS = {"clean": clean_jobs, "rerun": rerun_jobs, "alter": alter_jobs, "fetch": fetch_runs}
+JOB_ACTIONS: dict[str, Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]] = {
+    "clean": clean_jobs,
+    "rerun": rerun_jobs,
+    "rerun_all": partial(rerun_jobs, force=True),
+    "alter": alter_jobs,
+    "fetch": fetch_runs,
+}
 
 
 def _listed(host: Host, selections: Sequence[Selection]) -> tuple[str, list[Text]]:

@@ -9,7 +9,7 @@ from textual.keys import Keys, format_key
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Settings
 from hpctui.model.spelling import spelling_advice
-from hpctui.ui.keymap import ACTIONS, named_bindings
+from hpctui.ui.keymap import ACTIONS, NO_KEY, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
 
@@ -34,8 +34,7 @@ def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[
         _known("columns", column, COLUMNS)
     if settings.keys:
         list(load_panes())
-        _check_keys(settings.keys)
-        app.set_keymap(settings.keys)
+        app.set_keymap(_checked_keymap(settings.keys))
 
 
 def _known(key: str, name: str, names: Collection[str]) -> str:
@@ -44,21 +43,26 @@ def _known(key: str, name: str, names: Collection[str]) -> str:
     return name
 
 
-def _check_keys(given: Mapping[str, str]) -> None:
-    """Refuse unknown keys and clashes.
+def _checked_keymap(given: Mapping[str, str]) -> dict[str, str]:
+    """Return the user's keys, and a dummy for each action that yields to one of them. Refuse unknown keys and clashes.
 
     Textual takes any word for a key, and silently drops one of two actions that share one.
     """
     usual = {each.id or "": _keys(each.key) for each in named_bindings()}
     keys = usual | {_known("keys", name, usual): _keys(text) for name, text in given.items()}
+    keymap = dict(given)
     for name, text in given.items():
         for key in map(str.strip, text.split(",")):
             if not _is_key(key):
                 raise BadInput(f'settings: keys.{name}: "{key}" is no key; write one like K, ctrl+k, f5 or comma')
         for other in keys:
             clashes = (keys[name] & keys[other]) - (usual[name] & usual[other])
-            if clashes and other != name and _places(name) & _places(other):
+            if not clashes or other == name or not _places(name) & _places(other):
+                continue
+            if other in given or not (other in ACTIONS and ACTIONS[other].yields):
                 raise BadInput(f'settings: keys.{name}: {min(clashes)} is the key of "{other}"; give that another too')
+            keymap[other] = NO_KEY + other
+    return keymap
 
 
 def _keys(text: str) -> set[str]:

@@ -1,106 +1,169 @@
 """Bringing a run's results to this machine."""
 
 import asyncio
-import hashlib
-import re
-import tempfile
-import time
-from collections.abc import Callable, Sequence
+import stat
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from hpctui.model.errors import Refused
+from msgspec import Struct
+
+from hpctui.model.conflicts import Conflict, ConflictQuestion, OnConflict, decide
+from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import PlannedRun
-from hpctui.model.shell import Command, quote
-from hpctui.model.text import plural
-from hpctui.operations.transfer.fingerprints import FileFingerprint, fingerprint, remote_fingerprints
+from hpctui.model.text import first_few, plural, printable
+from hpctui.model.uploads import Stamp
+from hpctui.operations.transfer.arriving import Destination, what_is
+from hpctui.operations.transfer.authors import Authors, Doubt
+from hpctui.operations.transfer.listing import Listing, list_files
+from hpctui.operations.transfer.receiving import receive_files
+from hpctui.runfolder.uploads import read_digests, read_uploads
 from hpctui.tracking.session import ClusterSession
 
-Progress = Callable[[str], object]
-TRANSFER_BYTES = 4 << 20
+
+class FetchReport(Struct):
+    """What a fetch did."""
+
+    folder: Path
+    fetched: list[Path] = []
+    unchanged: int = 0
+    notes: list[str] = []
+    missing: list[str] = []
+    """Messages about files that may be results, and did not come."""
+
+    @property
+    def summary(self) -> str:
+        """How many files came, and where they are."""
+        return f"fetched {plural(len(self.fetched), 'file')} into {self.folder}; {self.unchanged:,} unchanged"
 
 
-class _Meter:
-    """Counts the bytes of a transfer, and reports its progress at most once a second."""
-
-    def __init__(self, verb: str, files: Sequence[FileFingerprint], progress: Progress) -> None:
-        self._verb, self._progress, self._total = verb, progress, sum(file.size for file in files)
-        self._moved, self._reported_at = 0, time.monotonic()
-
-    def add(self, name: str, size: int) -> None:
-        """Count `size` more bytes of the file `name`."""
-        self._moved += size
-        if time.monotonic() - self._reported_at > 1:
-            self._reported_at = time.monotonic()
-            self._progress(f"{self._verb} {name}: {self._moved / 1e6:,.0f} of {self._total / 1e6:,.0f} MB")
+def default_folder(run: PlannedRun) -> Path:
+    """Return the folder of the run's workflow file or, for another machine's run, the current one."""
+    return Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
 
 
-async def download(session: ClusterSession, run: PlannedRun, progress: Progress) -> list[Path]:
-    """Fetch a run's `download` files that have changed, and return their paths.
+async def fetch(
+    session: ClusterSession, run: PlannedRun, paths: Sequence[str], folder: Path, on_conflict: OnConflict
+) -> FetchReport:
+    """Bring the run's results among these paths, or else among its `download` files, into a folder."""
+    if wrong := [path for path in paths if not path or path.startswith("/") or ".." in PurePosixPath(path).parts]:
+        raise BadInput(f'"{wrong[0]}" is not a path inside {run.workdir}; write it relative to that folder')
+    if not (paths or run.workflow.download):
+        raise Refused(f"{run.id} has no `download` key, so name the paths to fetch; its files are in {run.workdir}")
+    report = FetchReport(folder)
+    results = await _results(session, run, paths, report)
+    try:
+        destination = await asyncio.to_thread(Destination, folder, run.folder, session.store.path.parent / "fetched")
+        wanted, conflicts = await _compare(session, run, results, destination)
+        if conflicts:
+            title = f"The results of {run.id} would replace {plural(len(conflicts), 'file')} in {folder}"
+            choice = "fetches them, and keeps each of yours beside the new one, as NAME.~1~"
+            await decide(ConflictQuestion(title, conflicts, {"replace": choice}, "nothing was fetched"), on_conflict)
+        report.unchanged = len(results) - len(wanted)
+        if wanted:
+            await _bring(session, run, wanted, destination, {each.path for each in conflicts}, report)
+    except OSError as error:
+        raise Refused(f"cannot fetch into {folder}: {error.strerror}" + _culprit(error)) from error
+    return report
 
-    They go into the workflow file's folder or, for another machine's run, the current one.
-    """
-    if not run.workflow.download:
-        raise Refused(f"{run.id} has no `download` key, so there is nothing to fetch; its files are in {run.workdir}")
-    home = Path(run.workflow.folder).absolute() if Path(run.workflow.folder).is_dir() else Path.cwd()
-    remote: dict[str, FileFingerprint] = {}
-    unmatched = []
-    for entry in run.workflow.download:
-        found = await remote_fingerprints(
-            session, run.workdir, [f'for each in ./{_quote_glob(entry)}; do walk "$each"; done']
+
+async def _results(
+    session: ClusterSession, run: PlannedRun, paths: Sequence[str], report: FetchReport
+) -> dict[str, Stamp]:
+    """Return those of the matching files that are this run's, and report the others. Raise if there are none."""
+    listing = await session.drive(list_files(run, paths or run.workflow.download), slow=True)
+    if listing.unmatched:
+        nothing = f"nothing in {run.workdir} matches {', '.join(listing.unmatched)}"
+        if not listing.files:
+            raise Refused(nothing)
+        (report.missing if paths else report.notes).append(nothing if paths else f"warning: {nothing}")
+    uploads = await session.drive(read_uploads(run), slow=True)
+    authors = await asyncio.to_thread(Authors, run.id, session.snapshot.runs, listing.records, uploads)
+    results, doubted = await asyncio.to_thread(_sort_out, listing, authors)
+    for doubt, names in doubted.items():
+        if paths and not doubt.certain:
+            results |= {name: listing.files[name] for name in names}
+            report.notes.append(f"warning: {_named(names)} may not be from {run.id}: {doubt.reason}")
+        else:
+            advice = "" if doubt.certain else f". `hpctui fetch {run.id} PATH...` takes what you name all the same"
+            message = f"left out {_named(names)}: {doubt.reason}{advice}"
+            (report.missing if doubt.hides_result else report.notes).append(message)
+    if authors.bystanders:
+        report.notes.append(f"warning: {', '.join(sorted(authors.bystanders))} ran in the same folder at the same time")
+    if not results:
+        raise Refused(
+            "\n".join([*report.notes, *report.missing, f"nothing was fetched: {run.id} has no results there"])
         )
-        remote |= found
-        unmatched += [] if found else [entry]
-    missing = f"nothing in {run.workdir} matches {', '.join(unmatched)}"
-    if not remote:
-        raise Refused(missing)
-    if unmatched:
-        progress(f"warning: {missing}")
-    targets = {name: _path_inside(home, name) for name in remote}
-    local = await asyncio.to_thread(
-        lambda: {name: fingerprint(path) for name, path in targets.items() if path.is_file()}
+    return results
+
+
+def _sort_out(listing: Listing, authors: Authors) -> tuple[dict[str, Stamp], dict[Doubt, list[str]]]:
+    results, doubted = {}, defaultdict(list)
+    not_a_file = Doubt("a link to something other than a file", certain=True, hides_result=False)
+    for name, stamp in listing.files.items():
+        if doubt := authors.doubt(name, stamp) if stat.S_ISREG(stamp.mode) else not_a_file:
+            doubted[doubt].append(name)
+        else:
+            results[name] = stamp
+    return results, doubted
+
+
+async def _compare(
+    session: ClusterSession, run: PlannedRun, results: Mapping[str, Stamp], destination: Destination
+) -> tuple[dict[str, Stamp], list[Conflict]]:
+    """Return the results that are not here yet, and the conflicts among them. Few files need to be read for that."""
+    same, differing = set(), {}
+    for name, here in (await asyncio.to_thread(destination.look_at, results)).items():
+        earlier = destination.brought(name)
+        if here == results[name] or (earlier and (earlier.here, earlier.there) == (here, results[name])):
+            same.add(name)
+        elif not earlier or earlier.here != here:
+            differing[name] = here
+    alike = [name for name, here in differing.items() if stat.S_ISREG(here.mode) and here.size == results[name].size]
+    digests = await session.drive(read_digests(run.workdir, alike), slow=True)
+    same.update(
+        await asyncio.to_thread(lambda: [name for name in alike if destination.checksum(name) == digests.get(name)])
     )
-    changed = {name: file for name, file in remote.items() if local.get(name) != file}
-    meter = _Meter("fetching", list(changed.values()), progress)
-    for name, file in changed.items():
-        try:
-            await _download_file(session, run.path(name), targets[name], file, meter)
-        except OSError as error:
-            raise Refused(f"{targets[name]} cannot be written: {error.strerror}") from error
-    progress(f"fetched {plural(len(changed), 'file')} into {home}; {len(remote) - len(changed)} unchanged")
-    return [targets[name] for name in changed]
+    conflicts = [
+        Conflict(name, "changed here since it was fetched" if destination.brought(name) else _unfetched(here))
+        for name, here in sorted(differing.items())
+        if name not in same
+    ]
+    return {name: stamp for name, stamp in results.items() if name not in same}, conflicts
 
 
-def _quote_glob(entry: str) -> str:
-    """Quote a pattern for the shell, except for its wildcards."""
-    parts = re.split(r"(\*+|\?|\[[\w!-]+\])", entry.rstrip("/"))
-    return "".join(part if at % 2 else quote(part) for at, part in enumerate(parts) if part)
-
-
-def _path_inside(home: Path, name: str) -> Path:
-    """Return `home / name`, or raise if that leads out of `home`."""
-    if name.startswith("/") or ".." in PurePosixPath(name).parts:
-        raise Refused(f"the cluster named {name}, which is outside {home}; nothing was fetched")
-    if not (home / name).parent.resolve().is_relative_to(home.resolve()):
-        raise Refused(f"{home / name} is behind a link that leads out of {home}; nothing was fetched")
-    return home / name
-
-
-async def _download_file(
-    session: ClusterSession, source: str, target: Path, file: FileFingerprint, meter: _Meter
+async def _bring(
+    session: ClusterSession,
+    run: PlannedRun,
+    files: Mapping[str, Stamp],
+    destination: Destination,
+    conflicts: set[str],
+    report: FetchReport,
 ) -> None:
-    """Download one file, which replaces the target only if its checksum is right."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".hpctui-") as folder:
-        part, digest = Path(folder, "part"), hashlib.sha256()
-        with part.open("wb") as stream:
-            for start in range(0, file.size, TRANSFER_BYTES):
-                script = f"tail -c +{start + 1} <{quote(source)} | head -c {min(TRANSFER_BYTES, file.size - start)}"
-                data = (await session.run(Command(script, 600, label=f"fetch {source}"), slow=True)).stdout
-                digest.update(data)
-                await asyncio.to_thread(stream.write, data)
-                meter.add(target.name, len(data))
-        if digest.hexdigest() != file.digest:
-            raise Refused(f"{source} changed while it was being fetched; fetch again once its job has ended")
-        mode = part.stat().st_mode
-        part.chmod(mode | (mode & 0o444) >> 2 if file.runnable else mode)
-        part.replace(target)
+    now = int((session.now() - 2) * 1e9)  # the two clocks may differ by so much
+    proofs = {name: stamp.as_proof(now) for name, stamp in files.items()}
+    with destination.part() as part:
+        copies, faults = await receive_files(session, run.workdir, files, part)
+        placing = asyncio.create_task(asyncio.to_thread(destination.place, copies, proofs, conflicts))
+        try:
+            placed, kept = await asyncio.shield(placing)
+        finally:
+            await asyncio.wait([placing])
+    faults |= dict.fromkeys(copies.keys() - set(placed), "changed here meanwhile")
+    report.fetched = await asyncio.to_thread(lambda: [destination.folder / name for name in sorted(placed)])
+    if kept:
+        report.notes.append(f"kept yours as {_named([str(path.relative_to(report.folder)) for path in kept.values()])}")
+    for fault in dict.fromkeys(faults.values()):
+        report.missing.append(f"left out {_named([name for name in faults if faults[name] == fault])}: {fault}")
+
+
+def _unfetched(here: Stamp) -> str:
+    return f"{what_is(here.mode)} that this run did not bring"
+
+
+def _culprit(error: OSError) -> str:
+    return f" ({error.filename2 or error.filename})" if error.filename else ""
+
+
+def _named(names: Sequence[str]) -> str:
+    return printable(first_few(sorted(names)))

@@ -25,7 +25,9 @@ async def metered(session: ClusterSession, title: str, total_files: int, total_b
 
     def report(*, over: bool) -> None:
         seconds = time.monotonic() - started
-        session.on_transfer(TransferProgress(title, total_files, total_bytes, meter.files, meter.bytes, seconds, over))
+        session.on_transfer(
+            TransferProgress(id(meter), title, total_files, total_bytes, meter.files, meter.bytes, seconds, over)
+        )
 
     async def keep_reporting() -> None:
         while True:

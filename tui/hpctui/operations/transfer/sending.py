@@ -21,7 +21,7 @@ CHUNK_BYTES = 1 << 20
 STALL_TIMEOUT = 600
 """Seconds for which a transfer may stand still."""
 
-_UNPACK = package_files(__package__).joinpath("unpack.sh").read_text()
+UNPACK = package_files(__package__).joinpath("unpack.sh").read_text()
 
 
 class Outgoing(Struct, frozen=True):
@@ -57,7 +57,7 @@ async def send_files(
     total_files = sum(not stat.S_ISDIR(state.st_mode) for state in states)
     total_bytes = sum(state.st_size for state in states if stat.S_ISREG(state.st_mode))
     label = f"upload {plural(total_files, 'file')} to {folder}"
-    command = Command(f"{_UNPACK}\nunpack {quote(folder)}", STALL_TIMEOUT, label=label)
+    command = Command(f"{UNPACK}\nunpack {quote(folder)}", STALL_TIMEOUT, label=label)
     async with metered(session, "uploading", total_files, total_bytes) as meter, session.pipe(command) as pipe:
         archive = _Archive(files, states, meter, hashed)
         while not pipe.ended and (chunk := await asyncio.to_thread(archive.read)):

@@ -1,43 +1,43 @@
-"""Which of a workflow's files go to the cluster."""
+"""Uploads the files of a run's last plan."""
 
-import asyncio
-import os
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
-from hpctui.model.errors import BadInput
-from hpctui.model.run import RUNS
+from msgspec.structs import replace
+
+from hpctui.model.conflicts import OnConflict
+from hpctui.model.run import PlannedRun
 from hpctui.model.shell import quote
-from hpctui.model.text import plural
-from hpctui.model.workflow import Workflow
-from hpctui.operations.transfer.fingerprints import fingerprint, remote_fingerprints
-from hpctui.operations.transfer.sending import Outgoing, send_files
+from hpctui.model.text import printable
+from hpctui.model.uploads import Uploaded
+from hpctui.operations.transfer.choosing import ChosenFiles
+from hpctui.operations.transfer.own_folder import fill_own_folder
+from hpctui.operations.transfer.staging import run_step
+from hpctui.operations.transfer.updating import update_workdir
+from hpctui.planning.sharing import link_lines
 from hpctui.tracking.session import ClusterSession
 
 Progress = Callable[[str], object]
+MAX_KEPT_IN_PLAN = 20
 
 
-async def upload(session: ClusterSession, workflow: Workflow, workdir: str, progress: Progress) -> None:
-    """Copy the workflow's `upload` files to the workdir, except those that are unchanged."""
-    if not workflow.upload:
-        return
-    home = Path(workflow.folder)
-    local = await asyncio.to_thread(lambda: {name: fingerprint(home / name) for name in _upload_names(workflow)})
-    remote = await remote_fingerprints(session, workdir, [f"describe {quote(f'./{name}')}" for name in local])
-    changed = {name: file for name, file in local.items() if remote.get(name) != file}
-    files = [Outgoing(name, (home / name).resolve(), (home / name).stat().st_mode & 0o777) for name in changed]
-    await send_files(session, files, workdir)
-    progress(f"uploaded {plural(len(changed), 'file')}; {len(local) - len(changed)} unchanged")
+async def upload(
+    session: ClusterSession, run: PlannedRun, chosen: ChosenFiles, on_conflict: OnConflict, progress: Progress
+) -> PlannedRun:
+    """Put the chosen files in the run's workdir, and return the run with a note of them in its last plan.
 
-
-def _upload_names(workflow: Workflow) -> Iterator[str]:
-    """Yield each file that `upload` names, relative to the workflow's folder."""
-    home = Path(workflow.folder)
-    for entry in workflow.upload_paths:
-        if not (paths := [home / entry] if (home / entry).exists() else sorted(home.glob(entry))):
-            raise BadInput(f"upload: there is no {home / entry}")
-        for path in paths:
-            inside = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
-            for file in sorted(inside) if path.is_dir() else [path]:
-                if file.is_file() and RUNS not in (relative := file.relative_to(home)).parts:
-                    yield relative.as_posix()
+    That plan is not on the cluster yet. If it is not the first, the run's own live tasks see the new files.
+    """
+    *earlier, plan = run.plans
+    kept: list[str] = []
+    if plan.own_folder and not earlier:
+        line = await fill_own_folder(session, run, chosen)
+    elif plan.own_folder or run.workflow.upload_paths:
+        kept, line = await update_workdir(session, run, chosen, on_conflict)
+        if plan.own_folder and plan.workflow.share:
+            await run_step(session, [f"cd {quote(run.workdir)} || exit", *link_lines(plan.workflow)], run.workdir)
+    else:
+        return run
+    progress(line)
+    first_kept = tuple(map(printable, kept[:MAX_KEPT_IN_PLAN]))
+    uploaded = Uploaded(len(chosen.files), chosen.size, chosen.commit, chosen.dirty, first_kept, len(kept))
+    return PlannedRun(run.workdir, (*earlier, replace(plan, uploaded=uploaded)))

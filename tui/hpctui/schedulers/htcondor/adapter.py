@@ -19,6 +19,7 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
+from hpctui.schedulers.htcondor.environment import dagman_variables, environment_file, saves_environment
 from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
 from hpctui.schedulers.script import support_files
@@ -70,6 +71,12 @@ class HTCondor(Scheduler):
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         return request.commands(plan, attempt, spec)
 
+    def input_paths(self, spec: JobSpec) -> list[tuple[tuple[str, ...], str]]:
+        options = options_of(spec)
+        listed = [*options.commands.get("transfer_input_files", "").split(","), options.commands.get("input", "")]
+        in_keys = [((self.name, "transfer_input"), path) for path in options.transfer_input or ()]
+        return [*in_keys, *(((self.name, "directives"), path.strip()) for path in listed)]
+
     def keeps_own_logs(self, spec: JobSpec) -> bool:
         return bool(options_of(spec).canonical_names.keys() & {"output", "error"})
 
@@ -94,12 +101,15 @@ class HTCondor(Scheduler):
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         options = options_of(plan.spec(attempt))
-        if dag.direct_submit_file(submit_file.inlined(plan)):
-            return words([*options.submit_command.split(), plan.script(attempt.claim, "sub")])
+        plan = submit_file.inlined(plan)
+        saving = ["saving_environment", environment_file(plan), ""] * saves_environment(plan)
+        if dag.direct_submit_file(plan):
+            return words([*saving, *options.submit_command.split(), plan.script(attempt.claim, "sub")])
         path = plan.script(attempt.claim, "dag")
-        # A node's `getenv` copies DAGMan's environment. A full queue leaves DAGMan's submit file behind.
-        flags = ["-import_env", "-update_submit", "-batch-name", plan.run, "-append", f'+HpctuiScript = "{path}"']
-        return words([*options.dag_command.split(), *flags, path])
+        # A full queue leaves DAGMan's submit file behind.
+        flags = ["-update_submit", "-batch-name", plan.run, "-append", f'+HpctuiScript = "{path}"']
+        flags += ["-append", f"getenv = {dagman_variables(plan)}"]
+        return words([*saving, *options.dag_command.split(), *flags, path])
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
         """Ask condor_submit whether it would accept the job.

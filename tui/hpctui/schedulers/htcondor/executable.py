@@ -4,6 +4,7 @@ from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import supervising_functions
+from hpctui.schedulers.htcondor.environment import loading_lines
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import ScriptDialect, work_function
 from hpctui.schedulers.work import parameter_lines, work_lines
@@ -30,7 +31,8 @@ def executable(plan: Plan, attempt: Attempt) -> str:
     """Return the script that runs the attempt's tasks. It has no gate, because the DAG's PRE script does that check."""
     options = options_of(plan.spec(attempt))
     index = ["HPCTUI_INDEX=$(hpctui_ad HpctuiIndex)", 'export HPCTUI_INDEX="${HPCTUI_INDEX:?}"']
-    lines = [plan.site.shell, "", _AD, *(index if attempt.tasks else ["unset HPCTUI_INDEX"])]
+    lines = [plan.site.shell, "", _AD, *loading_lines(plan, options)]
+    lines += index if attempt.tasks else ["unset HPCTUI_INDEX"]
     if options.transfers:
         lines += _in_sandbox(plan, attempt)
     else:

@@ -45,6 +45,11 @@ class CondorOptions(NativeOptions, frozen=True, omit_defaults=True):
         return {_SYNONYMS.get(usual := re.sub(r"^my\.", "+", name), usual): name for name in self.commands}
 
     @property
+    def gets_environment(self) -> bool:
+        """Whether the job gets the whole login environment. A raw `getenv` may name only some variables."""
+        return self.commands.get("getenv", str(self.getenv)).lower() == "true"
+
+    @property
     def transfers(self) -> bool:
         """Whether the job may run where it cannot see the workdir."""
         commands = self.commands

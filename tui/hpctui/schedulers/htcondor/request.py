@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.schedulers.htcondor.environment import environment_file
 from hpctui.schedulers.htcondor.executable import OUTBOX
-from hpctui.schedulers.htcondor.options import CondorOptions, options_of
+from hpctui.schedulers.htcondor.options import CondorOptions, command, options_of
 
 _PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
 """In a DAG every task is process 0, so users' commands get the task's index in its place."""
@@ -38,7 +39,7 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     events, tasks = spec.mail_events, spec.tasks or spec.tasks_per_node
     defaults = {
         "batch_name": f"{plan.run}/{attempt.token}",
-        "getenv": options.getenv,
+        "getenv": False,
         "output": "$(hpctui_out)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "out"),
         "error": "$(hpctui_err)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "err"),
         # A job that is removed sends no files back, and one that starts again would empty its logs.
@@ -61,6 +62,9 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     if account.startswith("+") and spec.account:
         defaults[account] = '"' + _literal(spec.account).replace('"', '\\"') + '"'
     lines = [_PROCESS.sub(r"\1hpctui_index", line) for line in options.directives]
+    if options.gets_environment:
+        given.pop("getenv", None)
+        lines = [line for line in lines if (command(line) or ("",))[0] != "getenv"]
     lines += (f"{key} = {value}" for key, value in defaults.items() if value is not None and key.lower() not in given)
     return [*lines, *_merged_commands(plan, spec, options), *_tracking_commands(plan, attempt, spec)]
 
@@ -79,6 +83,7 @@ def _merged_commands(plan: Plan, spec: JobSpec, options: CondorOptions) -> Itera
     """The commands whose value joins ours to the user's."""
     given = options.commands
     notes = [f"{plan.folder}/cancelled"] if options.transfers else []
+    notes += [environment_file(plan)] * (options.transfers and options.gets_environment)
     inputs = [
         f"$(hpctui_input{at})" if spec.varies(path) else _literal(path)
         for at, path in enumerate(options.transfer_input or (), 1)

@@ -2,12 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from importlib import resources
 from typing import ClassVar
 
 from hpctui.model.errors import Problem
 from hpctui.model.launcher import Launcher
-from hpctui.model.run import Attempt, Plan, PlannedRun
+from hpctui.model.run import Attempt, Plan
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
@@ -92,10 +91,6 @@ class PbsSubmission(Scheduler):
     def read(self, text: str) -> ImportedScript | None:
         return scripts.read(text, self.name)
 
-    def files(self, run: PlannedRun) -> dict[str, str]:
-        keeper = resources.files(__package__).joinpath("keep-env.sh").read_text("utf-8")
-        return super().files(run) | {f"{run.plans[-1].folder}/keep-env.sh": keeper}
-
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         spec = plan.spec(attempt)
         ours, kept = self._settings(plan, attempt, spec), list[str]()
@@ -122,5 +117,6 @@ class PbsSubmission(Scheduler):
         depend = ",".join(":".join([kind, *dict.fromkeys(ids)]) for kind, ids in kinds.items())
         qsub = f"qsub -W {quote_except(f'depend={depend}')}" if depend else "qsub"
         own = quote(" ".join([*self.job_variables, *request.variables(self.native_options(plan.spec(attempt)))]))
-        keep = f"bash {plan.folder}/keep-env.sh {plan.script(attempt.token, 'env')} {own}"
+        # `qsub -V` exports nothing in OpenPBS 23.06, and where it works, qstat may show the values to other users.
+        keep = f"saving_environment {plan.script(attempt.token, 'env')} {own} without PBS_DPREFIX"
         return f"{keep} {qsub} {plan.script(attempt.token)}"

@@ -200,6 +200,7 @@ class _Hop:
             "public_key_auth": destination.enabled("pubkeyauthentication"),
             "kbdint_auth": destination.enabled("kbdinteractiveauthentication"),
             "password_auth": destination.enabled("passwordauthentication"),
+            "encryption_algs": "^aes128-gcm@openssh.com,aes256-gcm@openssh.com",  # Several times faster here.
             "compression_algs": ["zlib@openssh.com", "none"] if destination.enabled("compression") else (),
             "login_timeout": 0,
             "keepalive_interval": destination.keepalive,

@@ -12,13 +12,14 @@ from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
 from hpctui.model.errors import Error, Interrupted, Problem
-from hpctui.model.text import plural, printable, printable_lines
+from hpctui.model.text import first_few, plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.schedulers.registry import NATIVE_OPTIONS
 from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.dialogs.confirm import mark_under_way
+from hpctui.ui.dialogs.conflicts import ask_in
 from hpctui.ui.dialogs.dialog import WaitingDialog
 from hpctui.ui.pane import Submitted
 
@@ -92,7 +93,7 @@ async def _send(pane: Composer, dialog: SubmitDialog, submission: Submission) ->
     mark_under_way(f"Submit {run}")
     progress(f"Sending it to {cluster}")
     try:
-        for remark in await submission.send(progress):
+        for remark in await submission.send(progress, ask_in(pane.app)):
             pane.tell(remark, "warning")
         outcome = f"{run} was submitted to {cluster}"
     except Interrupted as error:
@@ -116,20 +117,24 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
     use = ", ".join(f"{_amount(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
     if total.unlimited:
-        use = f"{use + ', without' if use else 'not known for'} {_some(total.unlimited)} (no time limit)"
+        use = f"{use + ', without' if use else 'not known for'} {first_few(total.unlimited)} (no time limit)"
     starts = [forecast.start for forecast in proposal.forecasts.values() if forecast.start]
     verdict = "passed in part" if any(forecast.remark for forecast in proposal.forecasts.values()) else "passed"
     facts = {
         "Run": proposal.plan.run,
-        "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.workdir}",
+        "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.plan.workdir_in(proposal.workdir)}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
         "At most": use + "; native directives may ask for more" * bool(total.native),
-        "Upload": ", ".join(proposal.plan.workflow.upload_paths),
+        "Shared": ", ".join(proposal.plan.workflow.share) * proposal.plan.own_folder,
         "Dry run": f"{verdict}; could start {_when(min(starts) - monitor.now())}" if starts else "",
     }
-    yield from (Text.assemble((f"{label:<9}", FAINT), printable(fact)) for label, fact in facts.items() if fact)
-    if proposal.live_namesakes or proposal.problems:
+    for label, fact in [*facts.items(), *submission.upload_facts()]:
+        yield from [Text.assemble((f"{label:<9}", FAINT), printable(fact))] * bool(fact)
+    too_large = submission.size_warning()
+    if proposal.live_namesakes or proposal.problems or too_large:
         yield Text()
+    if too_large:
+        yield problem_text(too_large, True, 70)
     for twin in proposal.live_namesakes:
         yield Text(printable(f"! {twin}, an earlier run of this workflow, is still live"), WARNING)
     yield from _problem_lines(proposal.problems)
@@ -142,10 +147,6 @@ def _problem_lines(problems: list[Problem]) -> Iterator[Text]:
 
 def _amount(hours: float) -> str:
     return f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.01 else "0.01"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
 
 def _when(seconds: float) -> str:

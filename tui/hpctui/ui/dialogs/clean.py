@@ -9,11 +9,11 @@ from textual.widgets import Static
 
 from hpctui.api.cleaning import CleanPlan
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
-from hpctui.model.results import FileKind
+from hpctui.model.results import DEFAULT_KINDS, FileKind
 from hpctui.model.text import plural, printable
 from hpctui.ui.dialogs.dialog import Dialog, Lines
 
-_KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e"}
+_KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e", "uploads": "u"}
 
 
 class CleanDialog(Dialog[list[FileKind]]):
@@ -24,7 +24,8 @@ class CleanDialog(Dialog[list[FileKind]]):
 
     def __init__(self, title: str, plan: CleanPlan) -> None:
         super().__init__(f"Clean {title}?")
-        self.plan, self.offered, self.chosen = plan, plan.kinds, list(plan.kinds)
+        self.plan, self.offered = plan, plan.kinds
+        self.chosen = [kind for kind in plan.kinds if kind in DEFAULT_KINDS]
 
     def body(self) -> ComposeResult:
         yield Lines(self._paths())

@@ -9,7 +9,7 @@ from rich.text import Text
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, bar, state_span
 from hpctui.model.job import ENDED, Cause, JobStatus, State
-from hpctui.model.text import plural, printable
+from hpctui.model.text import first_few, plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import better_request, reason_for
 from hpctui.ui.queue.columns import moment
@@ -87,6 +87,10 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in job.after))
     yield "At once", plural(job.throttle, "task") if job.throttle else ""
     yield "Workdir", run.workdir if run else job.workdir
+    if run and (uploaded := run.uploaded_for(run.attempts[job.token])):
+        yield "Commit", uploaded.commit[:12] + ", with changes" * uploaded.dirty
+        if uploaded.kept:
+            yield "Kept", f"the cluster's {first_few(uploaded.kept, 5, uploaded.kept_count)}"
     yield "stdout", monitor.log_path(job, "out")
     yield "stderr", monitor.log_path(job, "err")
 

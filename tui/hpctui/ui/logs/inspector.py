@@ -78,6 +78,8 @@ class Inspector(Vertical):
         self.stream: Stream = "out"
         self.chosen_stream: Stream | None = None
         self.shown: tuple[ClusterMonitor, JobStatus] | None = None
+        self._tries_back = 0
+        """How many tries before the task's latest the shown one is."""
         self.enlarged = False
         self.headline, self.pager, self.page = StatusLine(id="headline"), Pager(host.client.settings), Static()
         self.sheet, self.field = Scroll(self.page, can_focus=False), TextField(placeholder="search the log")
@@ -107,7 +109,24 @@ class Inspector(Vertical):
         if before and self.shown and _task(*before) == _task(*self.shown):
             self.reload(keep_log=self.shown[1].state is not State.FAILED or self.enlarged)
         else:
+            self._tries_back = 0
             self.reload()
+
+    @property
+    def _tries(self) -> list[JobStatus]:
+        """The tries of the task under the cursor, oldest first."""
+        return self.shown[0].attempts_of(self.shown[1]) if self.shown else []
+
+    @property
+    def _shown_try(self) -> JobStatus:
+        return self._tries[-1 - self._tries_back % len(self._tries)]
+
+    def show_earlier_try(self) -> bool:
+        """Go back one try, or from the first to the latest. Returns whether there is another."""
+        if several := len(self._tries) > 1:
+            self._tries_back = (self._tries_back + 1) % len(self._tries)
+            self.reload()
+        return several
 
     def reload(self, *, keep_log: bool = False) -> None:
         """Fetch the current view again. With `keep_log`, what has been read of the log stays."""
@@ -121,7 +140,7 @@ class Inspector(Vertical):
             self.pager.open(None)
             self.page.update("")
             return self._draw_frame()
-        monitor, job = self.shown
+        monitor, job = self.shown[0], self._shown_try
         self._say(monitor, job)
         if remedy(job) == "rerun" and not job.run and self._rerunnable != _task(monitor, job):
             self.run_worker(partial(self._offer_rerun, monitor, job), group="rerun", exclusive=True)  # type: ignore[arg-type]
@@ -152,7 +171,7 @@ class Inspector(Vertical):
     def _headline(self, monitor: ClusterMonitor, job: JobStatus) -> Text:
         """Return the job's headline, with the key that mends the job if that can be used."""
         text, action = headline(job, monitor.now()), remedy(job)
-        works = action != "rerun" or job.run or self._rerunnable == _task(monitor, job)
+        works = not self._tries_back and (action != "rerun" or job.run or self._rerunnable == _task(monitor, job))
         if action and works and monitor.snapshot.owns(job) and not self.host.why_disabled(action):
             text.append(f"   {key_of(action, self.client.settings)} {action}s it", FAINT)
         return text
@@ -209,6 +228,8 @@ class Inspector(Vertical):
         tabs = Text(_TAB_GAP).join(Text(view, STRONG + ACCENT if view == self.view else FAINT) for view in VIEWS)
         job = self.shown[1] if self.shown else None
         notes = [job.name + ("" if job.tasks is None else f"[{job.tasks}]")] if job else []
+        if (tries := len(self._tries)) > 1:
+            notes.append(f"try {tries - self._tries_back} of {tries}")
         if job and self.view == "Log" and self.pager.read:
             notes.append(f"std{self.stream}")
             notes += ["scrolled"] if self.pager.top else ["following"] if job.state in LIVE else []
@@ -259,7 +280,7 @@ class Inspector(Vertical):
         """Return the shown job's id if `what` is "id", and else its log's path."""
         if not self.shown:
             return ""
-        monitor, job = self.shown
+        monitor, job = self.shown[0], self._shown_try
         return monitor.address(job) if what == "id" else monitor.log_path(job, self.stream)
 
     def action_search(self) -> None:

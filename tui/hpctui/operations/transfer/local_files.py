@@ -1,0 +1,62 @@
+"""Compares the files on this machine with the record of an upload, and sends them."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from hpctui.model.errors import Refused
+from hpctui.model.text import printable
+from hpctui.model.uploads import Stamp, UploadedFile
+from hpctui.operations.transfer.choosing import ChosenFiles
+from hpctui.operations.transfer.sending import Outgoing, send_files
+from hpctui.tracking.session import ClusterSession
+
+
+def changed_files(chosen: ChosenFiles, record: Mapping[str, UploadedFile]) -> list[str]:
+    """Return the names that differ between the local files and an upload: changed, new or gone. It may read files."""
+    alike = [name for name in chosen.files.keys() & record.keys() if _may_match(chosen, name, record[name])]
+    same = {name for name, digest in local_digests(chosen, alike, record).items() if digest == record[name].digest}
+    return sorted((chosen.files.keys() | record.keys()) - same)
+
+
+def _may_match(chosen: ChosenFiles, name: str, uploaded: UploadedFile) -> bool:
+    file = chosen.files[name]
+    return file.state.st_size == uploaded.size and not (file.mode ^ uploaded.mode) & 0o100
+
+
+def local_digests(chosen: ChosenFiles, names: Iterable[str], record: Mapping[str, UploadedFile]) -> dict[str, str]:
+    """Return the checksums of local files. One that stands as it did in the record is not read."""
+    digests = {}
+    for name in names:
+        file, earlier = chosen.files[name], record.get(name)
+        unchanged = earlier and earlier.here == _stamp(file.state)
+        digests[name] = earlier.digest if earlier and unchanged else _digest(file.path)
+    return digests
+
+
+def record_entry(chosen: ChosenFiles, name: str, digest: str, there: Stamp | None, source: str) -> UploadedFile:
+    """Return what to record of a local file that the cluster has now."""
+    file = chosen.files[name]
+    return UploadedFile(
+        digest, file.state.st_size, file.mode, _stamp(file.state).as_proof(chosen.seen_at), there, source
+    )
+
+
+async def send_chosen(session: ClusterSession, chosen: ChosenFiles, names: Collection[str], to: str) -> dict[str, str]:
+    """Send some of the chosen files into a folder on the cluster, and return their checksums."""
+    files = ((name, chosen.files[name]) for name in names)
+    outgoing = [Outgoing(name, Path(file.path), file.mode, file.state) for name, file in files]
+    return await send_files(session, outgoing, to, hashed=True)
+
+
+def _stamp(state: os.stat_result) -> Stamp:
+    return Stamp(state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino, state.st_mode)
+
+
+def _digest(path: str) -> str:
+    try:
+        with Path(path).open("rb", buffering=0) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise Refused(printable(f"{path} cannot be read: {error.strerror}")) from None

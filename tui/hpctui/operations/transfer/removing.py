@@ -1,0 +1,32 @@
+"""Shell lines that tidy up a run's own folder, as `clean` takes its uploaded files."""
+
+from collections.abc import Iterable
+
+from hpctui.model.run import OWN_FOLDER_MARK, RUNS, PlannedRun
+from hpctui.model.shell import quote, words
+from hpctui.operations.transfer.comparing import parents
+from hpctui.planning.sharing import shared_paths
+from hpctui.runfolder import uploads
+
+
+def mark_cleaned_line(run: PlannedRun) -> str:
+    """Return the shell line that notes that the run's uploads are no longer whole."""
+    return f": >{quote(run.path(uploads.cleaned_path(run)))} || exit"
+
+
+def empty_folder_lines(run: PlannedRun, removed: Iterable[str]) -> list[str]:
+    """Return shell lines that remove the folders that these paths of a run's own folder leave empty."""
+    folders = {parent for path in removed for parent in parents(path.removeprefix(f"{run.workdir}/"))}
+    inner_first = [run.path(folder) for folder in sorted(folders, reverse=True)]
+    return [f"rmdir -- {words(inner_first[at : at + 200])} 2>/dev/null" for at in range(0, len(inner_first), 200)]
+
+
+def own_folder_lines(run: PlannedRun) -> list[str]:
+    """Return shell lines that remove a forgotten run's own folder, if it holds no file but its links and its mark."""
+    expected = " ".join(f"! -samefile {quote(f'./{path}')}" for path in (OWN_FOLDER_MARK, *shared_paths(run.workflow)))
+    return [
+        f"cd {quote(run.workdir)} && [[ -d {RUNS} ]] || exit 2",
+        f"left=$(find . ! -type d {expected} 2>&1 | head -n 1); [[ $left ]] && exit 2",
+        f"rm -f -- {words([OWN_FOLDER_MARK, *shared_paths(run.workflow)])}",
+        f"cd .. && find {run.id} -depth -type d -exec rmdir {{}} + 2>/dev/null || exit 2",
+    ]

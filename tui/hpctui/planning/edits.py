@@ -1,0 +1,112 @@
+"""Compares a run's workflow with its file as that is now, and takes the edits that a rerun can take."""
+
+import difflib
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from hpctui.files.workflow import dump_workflow
+from hpctui.model.run import PlannedRun
+from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.text import first_few
+from hpctui.model.workflow import Workflow
+
+_FILE_KEYS = ("snapshot", "upload", "ignore", "share", "download")
+_PARENT_KEYS = tuple(kind.value for kind in DependencyKind)
+
+
+class Edits(Struct, frozen=True):
+    """What was edited in a run's workflow, for a rerun of some of its jobs."""
+
+    workflow: Workflow
+    """The run's workflow, with the file's keys about files and the text of its scripts."""
+    before: dict[str, JobSpec] = {}
+    after: dict[str, JobSpec] = {}
+    """These two have the edited jobs that run again, as the file had them, and with the edits that can be taken."""
+    diff: list[str] = []
+    not_taken: list[str] = []
+    """A sentence on each edit that a rerun passes over."""
+    obstacles: list[str] = []
+    """A sentence on each edit without which the others would be wrong."""
+
+    def applied(self, name: str, spec: JobSpec) -> JobSpec:
+        """Return a job's last request with its edits. What was not edited stays, such as memory that a rerun raised."""
+        if name not in self.after:
+            return spec
+        before = asdict(self.before[name])
+        return replace(spec, **{key: value for key, value in asdict(self.after[name]).items() if value != before[key]})
+
+
+def find_edits(run: PlannedRun, now: Workflow, again: Collection[str]) -> Edits:
+    """Compare a run with its workflow as it is now, with all defaults. `again` names the jobs that would run again."""
+    old, written = run.workflow, run.as_written
+    not_taken = [f"the job {name} is new, and is not added" for name in now.jobs if name not in written]
+    not_taken += (f"the job {name} is no longer in the file, and stays as it was" for name in written.keys() - now.jobs)
+    not_taken += (
+        f"`{key}` has changed, and stays as it was"
+        for key in ("name", "cluster", "workdir")
+        if getattr(now, key) != getattr(old, key)
+    )
+    file_keys = {key: getattr(now, key) for key in _FILE_KEYS}
+    if now.wants_own_folder != run.plans[0].own_folder and run.plans[0].format > 1:
+        not_taken.append("whether the run has a snapshot cannot change, so the keys about files stay as they were")
+        file_keys = {}
+    before, after, obstacles, scripts = {}, {}, [], dict[str, tuple[str, str]]()
+    for name in filter(now.jobs.__contains__, written):
+        was, job = written[name], now.jobs[name]
+        taken, passed_over = _takeable(was, job)
+        not_taken += (f"{name}: {sentence}" for sentence in passed_over)
+        text = _script_text(run, name)
+        unlike = set(job.parameter_names) != set(was.parameter_names) or taken.indices != was.indices
+        if taken == was and not unlike and text == now.scripts.get(job.script or ""):
+            continue
+        if name not in again:
+            not_taken.append(f"{name} has changed, but does not run again; --force repeats what has succeeded")
+        elif unlike:
+            obstacles.append(f"{name} now has other parameters or another kind of tasks")
+        else:
+            before[name], after[name] = was, taken
+            scripts |= {job.script: (text or "", now.scripts[job.script])} if job.script else {}
+    workflow = replace(old, **file_keys, scripts=old.scripts | {path: new for path, (_, new) in scripts.items()})
+    diff = list(_diff(old.file or "workflow", _as_text(old, before), _as_text(workflow, after)))
+    diff += (line for path, texts in scripts.items() for line in _diff(path, *texts))
+    return Edits(workflow, before, after, diff, not_taken, obstacles)
+
+
+def _takeable(was: JobSpec, job: JobSpec) -> tuple[JobSpec, list[str]]:
+    """Return the edited job with the tasks and parents that it had, and a sentence on each edit that this undoes."""
+    passed_over = []
+    if set(job.parents) != set(was.parents):
+        passed_over.append("its dependencies have changed, and stay as they were")
+    for name in filter(was.sweep.__contains__, job.sweep):
+        for word, values, others in (("new", job, was), ("gone", was, job)):
+            if differing := [value for value in values.sweep[name] if value not in others.sweep[name]]:
+                passed_over.append(f"{name}={first_few(differing)} is {word}, but its tasks stay as they were")
+    kept = {key: getattr(was, key) for key in (*_PARENT_KEYS, "sweep", "replicates", "whole_array", "repeats")}
+    moved = any(line != old and line in was.each for line, old in zip(job.each, was.each, strict=False))
+    if was.each and job.each and (moved or len(job.each) != len(was.each)):
+        passed_over.append("lines of `each` were added, removed or moved, so all stay as they were")
+        kept["each"] = was.each
+    elif not job.sweep and not was.sweep and job.indices != was.indices:
+        passed_over.append("its tasks have changed, and stay as they were")
+    if not (job.array and was.array and job.indices == was.indices):
+        kept["array"] = was.array
+    return replace(job, **kept), passed_over
+
+
+def _script_text(run: PlannedRun, name: str) -> str | None:
+    """Return the text of the native script that a job was last submitted with, if it has one."""
+    workflow = run.plan(run.latest[name][-1][0]).workflow
+    return workflow.scripts.get(workflow.jobs[name].script or "")
+
+
+def _as_text(workflow: Workflow, jobs: dict[str, JobSpec]) -> str:
+    return dump_workflow(replace(workflow, jobs=jobs))
+
+
+def _diff(name: str, old: str, new: str) -> Iterator[str]:
+    """Yield the name of a file that has changed, and then its changed lines, with a few around them."""
+    lines = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))[3:]
+    yield from [f"{name}:"] * bool(lines)
+    yield from (" …" if line.startswith("@@") else line for line in lines)

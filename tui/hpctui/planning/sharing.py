@@ -1,0 +1,73 @@
+"""Checks what a run's own folder takes from the workdir around it."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+
+from hpctui.model.errors import Problem
+from hpctui.model.run import RUNS, Plan
+from hpctui.model.shell import Exchange, quote, quote_path, script_via_stdin
+from hpctui.model.workflow import Workflow
+from hpctui.schedulers.base import Scheduler
+
+MAX_INPUTS_CHECKED = 1000
+
+
+def shared_paths(workflow: Workflow) -> list[str]:
+    """Return the paths to link into a run's own folder, without those that lie in another of them."""
+    paths = dict.fromkeys(map(posixpath.normpath, workflow.share))
+    return [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
+
+
+def link_lines(workflow: Workflow) -> Iterator[str]:
+    """Yield shell lines that make the links of `share` in the current folder, to the same paths in the one above."""
+    for path in shared_paths(workflow):
+        if folder := posixpath.dirname(path):
+            yield f"mkdir -p -- {quote(folder)} || exit"
+        yield f'[[ -L {quote(path)} ]] || ln -s -- "${{PWD%/*}}"/{quote(path)} {quote(path)} || exit'
+
+
+def overlap_problems(plan: Plan, uploaded: Collection[str]) -> Iterator[Problem]:
+    """Yield a problem for each path in `share` whose place is taken, as by an uploaded file."""
+    for path in shared_paths(plan.workflow) if plan.own_folder else ():
+        if path.partition("/")[0] in (".", RUNS):
+            yield Problem(("share",), f'"{path}" cannot be linked; name files and folders of yours in the workdir')
+        elif name := next((name for name in uploaded if _is_within(name, path) or _is_within(path, name)), None):
+            yield Problem(("share",), f'"{path}" overlaps the upload of {name}; list it in `ignore`, or unshare it')
+
+
+def workdir_problems(
+    plan: Plan, scheduler: Scheduler, workdir: str, uploaded: Collection[str]
+) -> Exchange[list[Problem]]:
+    """Return a problem for each `share` that the workdir lacks, and for each input that only the workdir has."""
+    if not plan.own_folder:
+        return []
+    shared, tops = shared_paths(plan.workflow), {name.partition("/")[0] for name in uploaded}
+    tests = {f"! -e {quote(path)}": Problem(("share",), f'there is no "{path}" in {workdir}') for path in shared}
+    for key, path in _inputs(plan, scheduler):
+        if len(tests) >= MAX_INPUTS_CHECKED:
+            break
+        if path in uploaded or any(_is_within(path, each) or _is_within(each, path) for each in shared):
+            continue
+        if path.partition("/")[0] not in tops or not any(_is_within(name, path) for name in uploaded):
+            message = f'"{path}" is only in the workdir, and jobs start in a snapshot; list it in `share`'
+            tests.setdefault(f"-e {quote(path)}", Problem(key, message))
+    if not tests:
+        return []
+    lines = [f"cd -- {quote_path(workdir)} 2>/dev/null || {{ seq 0 {len(shared)} | sed '$d'; exit; }}"]
+    lines += (f"[[ {test} ]] && echo {number}" for number, test in enumerate(tests))
+    reply = yield script_via_stdin([*lines, "true"], f"look in {workdir}")
+    problems = list(tests.values())
+    return [problems[int(number)] for number in reply.checked().text.split()]
+
+
+def _inputs(plan: Plan, scheduler: Scheduler) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield each relative path that a job is known to need, with its key."""
+    for name, spec in plan.workflow.jobs.items():
+        for key, written in scheduler.input_paths(spec):
+            for path in spec.fillings(written):
+                if (path := posixpath.normpath(spec.filled(path, spec.indices.first if spec.indices else 0))) != ".":
+                    yield from [(("jobs", name, *key), path)] * (not path.startswith(("/", "../")))
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")

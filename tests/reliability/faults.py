@@ -30,7 +30,7 @@ QUEUED = "squeue -h -o %o; condor_q -allusers -af Cmd Args Arguments"
 EVIDENCE = """cd /home/alice
 find */hpctui-runs -name plan.json -o -name '*.exit.*'
 grep -rsE -l '^(unsent|hpctui: accepted)' */hpctui-runs/*/try*/{unsent,claims}; true"""
-ACCOUNTING = "sacct -nXP --duplicates -S now-1days -o state,submitline"
+ACCOUNTING = "sacct -nXP --duplicates -s CANCELLED -S now-1days -E now -o state,submitline"
 
 
 def run(node, submissions, folder, constants=None):

@@ -1,5 +1,6 @@
 """Compares what tasks really did with what hpctui reported of them."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -38,6 +39,12 @@ class Facts:
             return True
         if look == "second" and not plan:
             return False
+        if (
+            self.each.scheduler == "htcondor"
+            and task not in self.starts
+            and f"try1/tasks/{task[0]}" in self.each.purged
+        ):
+            return False  # DAGMan skipped it, so the pool never had it
         record = self.has(rf"try\d+/tasks/{token}/{task[1:] or 0}\.exit\..*")
         return record or self.has(rf"try\d+/claims/{claim}") or (plan and self.has(rf"try\d+/unsent/{claim}"))
 
@@ -62,6 +69,8 @@ class Facts:
             if ran or self.has("try1/plan.json") or each.code == 0 or (each.run and look != "second"):
                 return None
             return "never ran, as submit failed before there was a run"
+        if ran and self.starts[task][0][0] > job.get("looked", math.inf):  # the other machine sent it later
+            ran, code = False, None
         state, reason, before = job["state"], job["reason"] or "", reports.get(parent, {}).get("state")
         if look == "early" and (state in LIVE or (state == "unknown" and each.purged)):
             return "not decided yet"

@@ -252,7 +252,7 @@ class Round:
 
     def look(self, machine, runs, which):
         listed = eventually(lambda: machine.run("status", *runs, "--json")[1], 300) if runs else "[]"
-        jobs = json.loads(listed)
+        jobs = [job | {"looked": time.time()} for job in json.loads(listed)]
         for run in runs:
             self.looks[run[:-5], which] = {f"{j['name']}{j['index'] or ''}": j for j in jobs if j["run"] == run}
         return jobs

@@ -256,3 +256,23 @@ def test_each_task_has_exactly_one_row_whatever_the_sources_say(seed):
         story.paths.add(f"tasks/a/{chance.randint(1, 12)}.exit.{chance.randint(0, 1)}.{T + step}.{T + step}.77")
         story.poll(40 * step, rows(states), rows(states[2:]))
         assert sorted(index for job in story.view.jobs["a"] for index in job.indices) == list(range(1, 13))
+
+
+@pytest.mark.parametrize("where", ["queue", "history"])
+def test_a_namesake_that_got_the_id_within_seconds_never_makes_a_task_done(story, where):
+    story.poll(1, [story.row(State.RUNNING, script="", submitted=T + 1, started=T + 1)])
+    namesake = story.row(State.DONE, script="", submitted=T + 1, started=T + 1, ended=T + 2, exit_code=0)
+    assert story.poll(3, **{where: [namesake]})[0] is not State.DONE
+    assert story.poll(200, **{where: [namesake]})[0] is State.UNKNOWN
+
+
+def test_our_own_row_in_the_history_beats_a_namesake_in_the_queue(story):
+    namesake = story.row(State.FAILED, script="", submitted=T + 9, started=T + 9, ended=T + 9, exit_code=1)
+    assert story.poll(10, [namesake], [story.row(State.CANCELLED, ended=T + 5)])[0] is State.CANCELLED
+
+
+def test_a_receipt_whose_first_line_was_purged_keeps_its_verdict_and_does_not_restart_the_grace(story):
+    assert Receipt.parse("\nhpctui: accepted 77\n", T) == Receipt(T, "accepted", "77")
+    for seconds, state in ((0, State.UNCONFIRMED), (100, State.UNKNOWN), (101, State.UNKNOWN)):
+        story.receipts = {"a": Receipt.parse("\nhpctui: doubtful\n", T + seconds)}
+        assert story.poll(seconds)[0] is state

@@ -184,3 +184,10 @@ def test_a_jobs_own_keys_replace_its_scripts_directives(render, tmp_path):
     assert header(result) == ["-l walltime=1:00:00", "-q  main", "-l nodes=1:ppn=2", "-l mem=2gb"]
     assert re.findall(r"-N \w+", top(result)) == ["-N mine"]
     assert "export PBS_ARRAY_INDEX=$HPCTUI_INDEX" in result.stdout
+
+
+def test_torque_refuses_to_wait_for_the_ends_of_several_arrays(render):
+    flow = "jobs: {a: {run: x, array: 1-2}, b: {run: x, array: 1-2}, c: {run: x, %s: [a, b]}}"
+    assert "several arrays" in render(flow % "after_any", "--scheduler", "torque", code=2).stderr
+    render(flow % "after", "--scheduler", "torque")
+    render(flow % "after_any", "--scheduler", "pbs")

@@ -28,7 +28,8 @@ class Receipt(Struct, frozen=True):
     def parse(cls, text: str, now: float) -> "Receipt":
         """Parse a receipt file, which may be incomplete. `now` stands in for a missing time of sending."""
         first, _, reply = text.partition("\n")
-        sent = int(first[5:]) if first[5:].isdecimal() else int(now)
+        dated = re.fullmatch("sent ([0-9]+)", first)
+        sent, reply = (int(dated[1]), reply) if dated else (int(now), text)  # a purge may come between its lines
         if not (verdict := _VERDICT.search(reply)):
             return cls(sent, "", reply=reply.strip())
         return cls(sent, verdict[1], verdict[2], reply[: verdict.start()].strip())  # type: ignore[arg-type]

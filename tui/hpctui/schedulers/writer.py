@@ -64,6 +64,10 @@ class JobWriter(ABC):
         """Yield the job's errors and warnings, other than those of `refused_keys` and `ignored_keys`."""
         yield from ()
 
+    def dependency_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
+        """Yield the errors that come from the job's place among the plan's other jobs."""
+        yield from ()
+
     @abstractmethod
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         """Return the job's directives, without the dialect's prefix.

@@ -270,7 +270,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
             row = self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")
             if attempt.token in records.unstarted:
                 return row
-            return mark_missing(replace(row, last_seen=receipt.sent), self.clock)
+            since = min([receipt.sent, *(job.last_seen for job in self.last if job.last_seen)])
+            return mark_missing(replace(row, last_seen=since), self.clock)
         if attempt.number not in records.plans:
             return self._row_without_folder()
         if attempt.claim in records.unsent if self._has_tickets else self._was_waiting:

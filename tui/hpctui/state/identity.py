@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
-from hpctui.model.job import ENDED, JobStatus
+from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.snapshot import RunStatus
@@ -24,11 +25,16 @@ def attempt_id(attempt: Attempt, records: Records, last: Iterable[JobStatus]) ->
 
 
 def rows_by_token(
-    run: PlannedRun, records: Records, last: Sequence[JobStatus], rows: Iterable[JobStatus]
+    run: PlannedRun,
+    records: Records,
+    last: Sequence[JobStatus],
+    rows: Iterable[JobStatus],
+    others: Iterable[JobStatus] = (),
 ) -> dict[str, list[JobStatus]]:
     """Return those of the scheduler's rows that are the run's, by token or claim. `last` are the run's earlier rows.
 
     The path of a row's script settles it. The id must do where the scheduler gives no path, or a site submits a copy.
+    But if some row has the path, also among the scheduler's `others`, only one with that time of submission will do.
     """
     found: dict[str, list[JobStatus]] = defaultdict(list)
     unmarked: dict[str, list[JobStatus]] = defaultdict(list)
@@ -40,9 +46,13 @@ def rows_by_token(
     before: dict[str, list[JobStatus]] = defaultdict(list)
     for job in last if unmarked else ():
         before[job.token].append(job)
+    proven: dict[str, set[int | None]] = defaultdict(set)
+    for job in chain(*found.values(), others) if unmarked else ():
+        if (path := parse_script_path(job.script)) and path[1] == run.id:
+            proven[path[2]].add(job.submitted)
     for token, attempt in run.attempts.items() if unmarked else ():
         if attempt.claim == token and (same_id := unmarked.get(attempt_id(attempt, records, before[token]))):
-            marked = {job.submitted for job in found[token]}
+            marked = proven[token]
             found[token] += (
                 job
                 for job in same_id
@@ -70,7 +80,8 @@ def unmarked_rows_of_runs(
 def _fits(job: JobStatus, run: PlannedRun, attempt: Attempt, records: Records, last: Sequence[JobStatus]) -> bool:
     """Whether a row with the attempt's id fits its name, place and time. Schedulers reuse ids.
 
-    A requeue gives a job a new time of submission, but never one after its last end.
+    A requeue gives a job a new time of submission, but never one after its last end. A task cannot succeed
+    without a record of its start, so a success needs that, or an earlier row with the script's path.
     """
     plan = run.plan(attempt)
     spec = plan.spec(attempt)
@@ -78,12 +89,17 @@ def _fits(job: JobStatus, run: PlannedRun, attempt: Attempt, records: Records, l
         return False
     if (job.script or job.state not in ENDED) and job.name != attempt.job and not spec.script:
         return False
-    if not job.submitted:
-        return True
     tasks = attempt.tasks_in_slots(job.tasks) if attempt.tasks and job.tasks else attempt.indices
     own = [record for index, record in records.tasks.get(attempt.token, {}).items() if index in tasks]
     rows = [row for row in last if row.indices & tasks]
-    if any(row.native_state and row.submitted == job.submitted for row in rows):
+    seen = [row for row in rows if row.native_state and row.submitted == job.submitted]
+    if (
+        job.state is State.DONE
+        and not own
+        and not any(row.state is State.DONE or parse_script_path(row.script) for row in seen)
+    ):
+        return False
+    if seen or not job.submitted:
         return True
     if (ends := [record.ended or 0 for record in own] or [row.ended or 0 for row in rows]) and all(ends):
         latest = max(ends)

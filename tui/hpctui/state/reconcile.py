@@ -30,7 +30,7 @@ def reconcile_run(
 ) -> RunStatus:
     """Return the run's status after a poll. `queue` and `history` may hold other jobs' rows too."""
     seen = [*last.earlier, *last.rows] if last else []
-    queued, past = (rows_by_token(run, records, seen, rows) for rows in (queue, history))
+    queued, past = rows_by_token(run, records, seen, queue, history), rows_by_token(run, records, seen, history)
     status = _latest_attempts(run, records, queued, past, last.rows if last else (), clock)
 
     def rows_of(earlier_run: PlannedRun) -> list[JobStatus]:

@@ -240,11 +240,15 @@ class _Poll:
         for run, status in statuses.items():
             last = self.statuses[run]
             known = {(job.token, job.tasks) for job in (*last.earlier, *last.rows) if job.state in ENDED}
-            receipts = self.session.records[run].receipts
+            records = self.session.records[run]
             for job in (*(status.earlier if status.earlier != last.earlier else ()), *status.rows):
                 end_unreported = job.last_seen or (job.state in ENDED and not job.native_state)
-                if end_unreported and (clock.now - (job.ended or 0) < 3600 or (job.token, job.tasks) not in known):
-                    receipt = receipts.get(status.run.attempts[job.token].claim)
+                is_new = (job.token, job.tasks) not in known
+                # With neither our script nor a record, the row may be of a later job that got the same id.
+                unproven = job.state in ENDED and job.started and not parse_script_path(job.script)
+                unproven = unproven and job.indices.first not in records.tasks.get(job.token, ())
+                if (end_unreported and (clock.now - (job.ended or 0) < 3600 or is_new)) or (unproven and is_new):
+                    receipt = records.receipts.get(status.run.attempts[job.token].claim)
                     ids.add(receipt.id if receipt and receipt.id else job.id)
         try:
             return await self.session.drive(self.session.scheduler.history(sorted((ids | unseen) - {""})))

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from hpctui.model.capacity import ComputeNode
-from hpctui.model.errors import Inconclusive
+from hpctui.model.errors import Inconclusive, Problem
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, ControlAction, JobStatus
 from hpctui.model.run import Attempt, Plan, Stream
@@ -60,6 +60,16 @@ class Torque(PbsSubmission, PbsCommands):
         It is not documented that a job whose afterokarray fails ever leaves the queue.
         """
         return "afteranyarray" if self.array_indices(plan, parent) else "afterok" if on_success else "afterany"
+
+    def dependency_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
+        """Refuse to wait for the ends of several arrays: old versions stop at the first, and no record shows an end."""
+        spec = plan.spec(attempt)
+        parents = {name for _, name in spec.parents}
+        arrays = [each for each in plan.attempts if each.job in parents and self.array_indices(plan, each)]
+        for key in ("after_any", "after_failed"):
+            if len(arrays) > 1 and any(each.job in getattr(spec, key) for each in arrays):
+                advice = "put a small job after each array, and wait for those"
+                yield Problem((key,), f"Torque may start a job that waits for several arrays too early; {advice}")
 
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         return (yield from self.mark_stuck_children((yield from self._listing(everyone))))

@@ -3,12 +3,18 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
 FLOW = "{name: %s, run: cp -a data out, snapshot: true, upload: [%s], download: [out], hold: true}"
+# A child's peak counts its parent's memory too, so it gets a small one.
+_PEAK = """import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))"""
 
 
 def measure(bench, count, size):
@@ -64,10 +70,11 @@ def _timed(command, folder):
     os.sync()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.monotonic()
-        process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], cwd=folder, stdout=out, stderr=err)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.monotonic() - began, status
+        process = subprocess.run(
+            [sys.executable, "-Sc", _PEAK, "bash", "-o", "pipefail", "-c", command], cwd=folder, stdout=out, stderr=err
+        )
+        seconds = time.monotonic() - began
         out.seek(0)
         err.seek(0)
-        assert not status, f"{command}\n{err.read()}"
-        return seconds, usage.ru_maxrss / 1024, out.readline().strip()
+        assert not process.returncode, f"{command}\n{err.read()}"
+        return seconds, int(err.readlines()[-1]) / 1024, out.readline().strip()

@@ -199,7 +199,7 @@ class AsyncRun(AsyncJobSet):
             progress(line)
         if report.missing:
             raise Refused("\n".join([report.summary, *report.missing]))
-        return report.fetched
+        return [report.folder / name for name in report.fetched]
 
 
 class AsyncJob(JobFields, AsyncJobSet):

@@ -147,7 +147,7 @@ async def fetch(client: Client, run: str, paths: tuple[str, ...], to: Path | Non
     """
     [selection] = await resolve(client, [run])
     report = await fetch_results(client, selection, paths, to, on_conflict(replace=replace))
-    click.echo("".join(f"{printable(str(path))}\n" for path in report.fetched), nl=False)
+    click.echo("".join(printable(f"{report.folder}/{name}") + "\n" for name in report.fetched), nl=False)
     say("\n".join([*report.notes, report.summary, *report.missing]))
     return 1 if report.missing else 0
 

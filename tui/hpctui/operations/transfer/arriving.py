@@ -13,6 +13,7 @@ from pathlib import Path
 
 from hpctui.model.errors import Refused
 from hpctui.model.uploads import Stamp, UploadedFile
+from hpctui.operations.transfer.comparing import parents
 from hpctui.runfolder.uploads import decode_record, encode_record
 
 _PART = ".hpctui-part-"
@@ -34,13 +35,15 @@ class Destination:
         for name in names:
             if name.startswith("/") or ".." in name.split("/"):
                 raise Refused(f"the cluster named {name}, which is outside {self.folder}; nothing was fetched")
-        for parent in {self.folder / each for each in {name.rpartition("/")[0] for name in names}}:
+        parents = {each: self.folder / each for each in {name.rpartition("/")[0] for name in names}}
+        for parent in parents.values():
             if not parent.resolve().is_relative_to(inside):
                 raise Refused(
                     f"{parent} is behind a link that leads out of {self.folder}; nothing was fetched."
                     " Choose another folder with --to"
                 )
-        self._seen = {name: self._stamp(name) for name in names}
+        present = {each for each, parent in parents.items() if parent.exists()}
+        self._seen = {name: self._stamp(name) if name.rpartition("/")[0] in present else None for name in names}
         return {name: stamp for name, stamp in self._seen.items() if stamp}
 
     def brought(self, name: str) -> UploadedFile | None:
@@ -64,23 +67,30 @@ class Destination:
             yield Path(part)
 
     def place(
-        self, copies: Mapping[str, Path], there: Mapping[str, Stamp | None], conflicts: set[str]
+        self, part: Path, there: Mapping[str, Stamp | None], conflicts: set[str]
     ) -> tuple[list[str], dict[str, Path]]:
-        """Give whole copies their names, and return those names, and where each conflicting file now is.
+        """Move whole copies out of the part folder, and return their names, and where each conflicting file now is.
 
-        A file here that has changed since it was looked at stays as it is.
+        A file here that has changed since it was looked at stays as it is. A new folder moves in one piece.
         """
         placed, kept = [], {}
-        for parent in {name.rpartition("/")[0] for name in copies}:
-            (self.folder / parent).mkdir(parents=True, exist_ok=True)
+        folders = sorted({name.rpartition("/")[0] for name in there})
+        moved: list[str] = []
         try:
-            for name, copy in copies.items():
-                if self._stamp(name) == self._seen[name]:
+            for folder in sorted({above for each in folders for above in parents(f"{each}/")}):
+                if not os.path.lexists(self.folder / folder):
+                    (part / folder).rename(self.folder / folder)
+                    moved.append(f"{folder}/")
+            whole = {folder for folder in folders if f"{folder}/".startswith(tuple(moved))}
+            for name, stamp in there.items():
+                if name.rpartition("/")[0] not in whole:
+                    if self._stamp(name) != self._seen[name]:
+                        continue
                     if name in conflicts:
                         kept[name] = keep_beside(self.folder / name)
-                    copy.replace(f"{self.folder}/{name}")
-                    self._record[name] = UploadedFile("", 0, 0, self._stamp(name), there[name])
-                    placed.append(name)
+                    (part / name).replace(self.folder / name)
+                self._record[name] = UploadedFile("", 0, 0, self._stamp(name), stamp)
+                placed.append(name)
         finally:
             with suppress(OSError):  # Without it, the next fetch only has more to compare and to ask.
                 self._record_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -25,7 +25,8 @@ class FetchReport(Struct):
     """What a fetch did."""
 
     folder: Path
-    fetched: list[Path] = []
+    fetched: list[str] = []
+    """The names of the files that came, in that folder."""
     unchanged: int = 0
     notes: list[str] = []
     missing: list[str] = []
@@ -71,13 +72,14 @@ async def _results(
     session: ClusterSession, run: PlannedRun, paths: Sequence[str], report: FetchReport
 ) -> dict[str, Stamp]:
     """Return those of the matching files that are this run's, and report the others. Raise if there are none."""
-    listing = await session.drive(list_files(run, paths or run.workflow.download), slow=True)
+    listing, uploads = await asyncio.gather(
+        session.drive(list_files(run, paths or run.workflow.download), slow=True), session.drive(read_uploads(run))
+    )
     if listing.unmatched:
         nothing = f"nothing in {run.workdir} matches {', '.join(listing.unmatched)}"
         if not listing.files:
             raise Refused(nothing)
         (report.missing if paths else report.notes).append(nothing if paths else f"warning: {nothing}")
-    uploads = await session.drive(read_uploads(run), slow=True)
     authors = await asyncio.to_thread(Authors, run.id, session.snapshot.runs, listing.records, uploads)
     results, doubted = await asyncio.to_thread(_sort_out, listing, authors)
     for doubt, names in doubted.items():
@@ -141,16 +143,16 @@ async def _bring(
     report: FetchReport,
 ) -> None:
     now = int((session.now() - 2) * 1e9)  # the two clocks may differ by so much
-    proofs = {name: stamp.as_proof(now) for name, stamp in files.items()}
     with destination.part() as part:
-        copies, faults = await receive_files(session, run.workdir, files, part)
-        placing = asyncio.create_task(asyncio.to_thread(destination.place, copies, proofs, conflicts))
+        faults = await receive_files(session, run.workdir, files, part)
+        proofs = {name: stamp.as_proof(now) for name, stamp in files.items() if name not in faults}
+        placing = asyncio.create_task(asyncio.to_thread(destination.place, part, proofs, conflicts))
         try:
             placed, kept = await asyncio.shield(placing)
         finally:
             await asyncio.wait([placing])
-    faults |= dict.fromkeys(copies.keys() - set(placed), "changed here meanwhile")
-    report.fetched = await asyncio.to_thread(lambda: [destination.folder / name for name in sorted(placed)])
+    faults |= dict.fromkeys(proofs.keys() - set(placed), "changed here meanwhile")
+    report.fetched = sorted(placed)
     if kept:
         report.notes.append(f"kept yours as {_named([str(path.relative_to(report.folder)) for path in kept.values()])}")
     for fault in dict.fromkeys(faults.values()):

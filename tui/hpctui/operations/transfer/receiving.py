@@ -26,12 +26,10 @@ printf '%s\\0' "${{names[@]}}" | TAR_OPTIONS=--blocking-factor=128 tar -chf - --
 printf '%s\\0' "${{names[@]}}" | stamps"""
 
 
-async def receive_files(
-    session: ClusterSession, folder: str, files: Mapping[str, Stamp], part: Path
-) -> tuple[dict[str, Path], dict[str, str]]:
-    """Copy files into a local folder, and return where each is, and why any other did not come.
+async def receive_files(session: ClusterSession, folder: str, files: Mapping[str, Stamp], part: Path) -> dict[str, str]:
+    """Copy files to the same paths in an empty local folder, and return why any of them is not there.
 
-    The copies are named by number, so no name from the cluster decides where anything is written.
+    Only regular files with these very names are written, whatever else the stream holds.
     """
     names = os.fsencode(words(f"./{name}" for name in files))
     script = _PACK.format(folder=quote(folder), stamps=FOLLOWING_STAMPS, size=len(names))
@@ -56,7 +54,9 @@ async def receive_files(
         for name in files
         if name in changed or name not in copies
     }
-    return {name: copy for name, copy in copies.items() if name not in faults}, faults
+    for name in faults.keys() & copies:
+        (part / name).unlink()
+    return faults
 
 
 class _Stream:
@@ -78,6 +78,9 @@ class _Stream:
 
     def read(self, size: int) -> bytes:
         """Return the next `size` bytes, or as many as there are."""
+        if size <= len(self._chunk):
+            piece, self._chunk, self._position = self._chunk[:size], self._chunk[size:], self._position + size
+            return bytes(piece)
         return b"".join(self.pieces(size))
 
     def seek(self, position: int) -> None:
@@ -92,29 +95,41 @@ class _Stream:
 
 def _unpack(
     stream: _Stream, files: Mapping[str, Stamp], part: Path, meter: Meter
-) -> tuple[dict[str, Path], dict[str, Stamp] | None]:
+) -> tuple[set[str], dict[str, Stamp] | None]:
     """Write the wanted files of the stream, and return them, with the stamps after it; None if it is damaged."""
-    copies: dict[str, Path] = {}
+    copies: set[str] = set()
+    for folder in {name.rpartition("/")[0] for name in files}:
+        (part / folder).mkdir(parents=True, exist_ok=True)
     try:
         with tarfile.TarFile(fileobj=cast(IO[bytes], stream)) as archive:
             while member := archive.next():
-                name, twin = member.name.removeprefix("./"), copies.get(member.linkname.removeprefix("./"))
+                name, twin = member.name.removeprefix("./"), member.linkname.removeprefix("./")
                 stamp = files.get(name)
-                if not stamp or name in copies or not (member.isreg() or (member.islnk() and twin)):
+                if not stamp or name in copies or not (member.isreg() or (member.islnk() and twin in copies)):
                     continue
-                copy = part / str(len(copies))
-                with os.fdopen(os.open(copy, os.O_WRONLY | os.O_CREAT, stamp.mode & 0o777 | 0o600), "wb") as file:
-                    if twin:  # tar sends a file that has two names only once.
-                        shutil.copyfile(twin, copy)
-                        meter.bytes += stamp.size
-                    for piece in stream.pieces(member.size):
-                        meter.bytes += file.write(piece)
-                os.utime(copy, ns=(stamp.modified, stamp.modified))
-                copies[name] = copy
+                copies.add(name)
+                _write(f"{part}/{name}", stamp, stream.pieces(member.size), meter)
+                if member.islnk():  # tar sends a file that has two names only once.
+                    shutil.copy2(part / twin, part / name)
+                    meter.bytes += stamp.size
                 meter.files += 1
                 stream.seek(archive.offset)
     except tarfile.TarError:
         stream.seek(1 << 62)
-        return {}, None
+        return set(), None
     rest = stream.read(1 << 62)
     return copies, parse_stamps(rest.lstrip(b"\0")) if rest.startswith(b"\0") else None
+
+
+def _write(path: str, stamp: Stamp, pieces: Iterator[memoryview], meter: Meter) -> None:
+    """Make a file with a stamp's mode and time. A file object would double the cost of a small one."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stamp.mode & 0o777 | 0o600)
+    try:
+        for piece in pieces:
+            meter.bytes += len(piece)
+            written = 0
+            while written < len(piece):
+                written += os.write(file, piece[written:])
+        os.utime(file, ns=(stamp.modified, stamp.modified))
+    finally:
+        os.close(file)

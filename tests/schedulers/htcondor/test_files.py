@@ -43,7 +43,7 @@ def test_a_dag():
         ("memory: 2G", "memory: 1G, priority: 1", True),
         ("memory: 1G", "priority: 1", False),
         ("cpus: 1", "cpus: 1, htcondor: {directives: [+Flavour = 1]}", False),
-        ("cpus: 1", "cpus: 1, htcondor: {getenv: false}", False),
+        ("cpus: 1", "cpus: 1, htcondor: {getenv: false}", True),
         ("cpus: 1", "cpus: 1, htcondor: {directives: [requirements = A], requirements: [B]}", False),
         ("cpus: 1", "cpus: 1, htcondor: {directives: [requirements = $(Requirements) && A]}", False),
         ("htcondor: {directives: [rank = 1, rank = 2]}", "htcondor: {directives: [rank = 2, rank = 1]}", False),
@@ -59,12 +59,12 @@ def test_independent_jobs_share_one_queue_statement_or_else_a_dag(a, b, shared):
     "keys, command",
     [
         ("htcondor: {submit_command: condor_submit_bid 25}", "condor_submit_bid 25 hpctui-runs/"),
-        ("array: 1-2%1, htcondor: {dag_command: condor_submit_dag_bid 25}", "condor_submit_dag_bid 25 -import_env"),
+        ("array: 1-2%1, htcondor: {dag_command: condor_submit_dag_bid 25}", "condor_submit_dag_bid 25 -update_submit"),
     ],
 )
 def test_a_site_names_its_commands(keys, command):
     plan = planned(f"{{run: x, {keys}}}")
-    assert HTCondor().submit(plan, plan.attempts[0], []).startswith(command)
+    assert HTCondor().submit(plan, plan.attempts[0], []).partition(".env '' ")[2].startswith(command)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import pytest
 
-from hpctui.compose.starting import examples
-from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.compose.starting import examples, from_template
+from hpctui.files.workflow import read_workflow
+from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from tests.support.cluster import hpctui
 
 EXAMPLES = {path.stem: path for path in examples()}
@@ -16,7 +17,7 @@ def finish(name):
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
-@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond"])
+@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond", "samples"])
 def test_it_renders_for_every_scheduler(name, scheduler):
     assert "hpctui_work() {" in hpctui("render", EXAMPLES[name], "--scheduler", scheduler).stdout
 
@@ -42,3 +43,14 @@ def test_gpu(slurm):
 def test_steps(slurm):
     lines = hpctui("logs", finish("steps")).stdout.splitlines()
     assert sorted(lines) == ["atmosphere --resolution fine", "ocean", "ocean"]
+
+
+def test_samples(local):
+    finish("samples")
+    assert [line.split()[0] for line in local.sh("cat gc.txt").splitlines()] == ["S01", "S02", "S03", "S04"]
+    assert all(job["reused"] for job in local.jobs(finish("samples")).values())
+
+
+def test_a_draft_from_the_sample_example_brings_its_table_along():
+    draft = from_template(EXAMPLES["samples"])
+    assert len(read_workflow(draft.text, draft.path, NATIVE_OPTIONS).workflow.defaults.sheet) == 4

@@ -1,4 +1,4 @@
-# A DAG with an array in the middle. It estimates pi twice, and compares the answers.
+# A DAG with a sweep in the middle. It estimates pi twice, and compares the answers.
 #
 #   hpctui submit diamond.yaml -c local --wait
 name: diamond
@@ -15,7 +15,10 @@ jobs:
 
   simulate:
     after: [prepare]
-    array: 1-8%4
+    sweep: {player: [ada, ben, cleo, dan, eva, finn, gus, hana]}
+    label: $player
+    max_parallel: 4
+    metrics: {error: 'off by (\S+)'}
     run: |
       RANDOM=$(sed -n "${HPCTUI_INDEX}p" results/seeds.txt)
       hits=0
@@ -23,7 +26,8 @@ jobs:
         for _ in {1..200}; do
           hits=$((hits + ((RANDOM ** 2 + RANDOM ** 2) < 32768 ** 2)))
         done
-        printf '\r\033[36mthrowing darts\033[0m %3d%%' "$percent"
+        error=$((hits * 200 / percent - 31416))
+        printf '\r\033[36mthrowing darts\033[0m %3d%%, off by 0.%04d' "$percent" "${error#-}"
         sleep 0.03
       done
       printf '\n%d of 20000 hit the circle\n' "$hits"

@@ -10,10 +10,11 @@ jobs:
     sweep:
       rate: [0.01, 0.1, 0.4]
       start: [1, 10]
+    metrics: {loss: '^(\S+) rate'}
     run: |
       mkdir -p losses
       awk -v rate="$rate" -v x="$start" 'BEGIN { for (k = 0; k < 10; k++) x -= rate * 2 * x; print x * x }' |
-        sed "s/$/ rate=$rate start=$start/" > "losses/$HPCTUI_INDEX"
+        sed "s/$/ rate=$rate start=$start/" | tee "losses/$HPCTUI_INDEX"
 
   best:
     after: [descend]

@@ -15,8 +15,8 @@ from hpctui.files.settings import config_path, state_folder
 from tests.support import sshd
 from tests.support.cluster import hpctui
 
-KEYS = "cluster id run name index state native_state reason exit_code submitted started ended stdout stderr".split()
-KEYS += ["attempts"]
+KEYS = "cluster id run name index label parameters state reused native_state reason exit_code submitted".split()
+KEYS += "started ended stdout stderr attempts".split()
 
 
 def process(*arguments, **options):
@@ -33,7 +33,7 @@ def test_the_diamond_runs_on_local_with_no_settings_at_all(tmp_path, monkeypatch
     assert [job["name"] for job in answer["jobs"]] == ["prepare", *["simulate"] * 8, "series", "report"]
     assert all(list(job) == KEYS and job["state"] == "done" and job["run"] == answer["run"] for job in answer["jobs"])
     assert datetime.fromisoformat(answer["jobs"][0]["started"]).utcoffset() is not None
-    assert (tmp_path / "results/report").read_text().startswith("darts:  3.1")
+    assert (tmp_path / answer["run"] / "results/report").read_text().startswith("darts:  3.1")
     assert json.loads(hpctui("status", answer["run"], "--summary", "--json").stdout) == {"done": 11}
     assert not config_path(None).exists()
 

@@ -58,7 +58,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmux, tmp_path):
         sees(tmux, text)
     tmux("send-keys", "q")
     sees(tmux, "exit 0")
-    assert list(tmp_path.glob("hpctui-demo-*/results/report"))
+    assert list(tmp_path.glob("hpctui-demo-*/diamond-*/results/report"))
 
 
 def test_a_crash_restores_the_terminal_and_names_its_log(tmux, tmp_path):

@@ -15,7 +15,7 @@ from hpctui.files.workflow import read_workflow
 from hpctui.files.yaml import editor
 from hpctui.model.errors import BadInput
 from hpctui.model.spec import DependencyKind
-from hpctui.planning.plans import Destination
+from hpctui.planning.attempts import Destination
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 
 FIELDS = {".".join(field.keys): field for field in job_fields()}

@@ -60,7 +60,7 @@ def test_a_script_with_its_own_folder_input_logs_and_environment(slurm):
 cd "$SLURM_SUBMIT_DIR"; {FAILS_ONCE}; cd data
 exec 9<&-
 {PROBE}
-echo earlier >step.txt; srun -n1 -o step.txt echo later
+echo earlier >step.txt; srun -n1 -o step.txt /bin/echo later
 FRUIT=fig srun -n1 /bin/sh -c 'echo "[$FRUIT]"'
 """
     jobs = by_every_route(slurm, "job.sbatch", body, "x", files={"data/five.txt": "1\n2\n3\n4\n5\n"})

@@ -22,7 +22,7 @@ INDICES = st.sets(st.integers(0, 40), min_size=1, max_size=40)
 def test_slots_and_tasks_map_to_each_other(packed, tasks, chosen, asked, first_slot):
     shift = 0 if first_slot is None else first_slot - (0 if packed else tasks[0])
     slot = {task: shift + (at if packed else task) for at, task in enumerate(tasks)}
-    one = attempt(tasks=IndexSet.of(tasks), shift=shift, packed=packed)
+    one = attempt(tasks=IndexSet.of(tasks), shift=shift, gapless=packed)
     some = IndexSet.of(chosen.intersection(tasks))
     assert list(one.slots()) == list(slot.values())
     assert list(one.slots(some)) == [slot[task] for task in some]

@@ -11,7 +11,8 @@ from hpctui.model.pairing import Pairing
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.plans import Destination, first_plan, next_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import first_plan, next_plan
 from hpctui.schedulers.dependencies import gate, gate_files, native_dependencies
 from hpctui.schedulers.registry import SCHEDULERS
 

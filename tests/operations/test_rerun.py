@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import hpctui as package
-from hpctui.cli import actions
+from hpctui.cli import terminal
 from hpctui.cli.main import main
 from hpctui.schedulers.slurm import outside_job
 from tests.support.cluster import hpctui
@@ -78,7 +78,7 @@ def test_a_job_that_may_not_run_as_it_did_needs_a_yes(slurm, monkeypatch):
     with package.connect() as cluster:
         with pytest.raises(package.Refused, match=r"(?s)did not keep its command line.*no arguments.*yes=True"):
             cluster.select(lost[0]).rerun()
-        monkeypatch.setattr(actions, "interactive", lambda: True)
+        monkeypatch.setattr(terminal, "interactive", lambda: True)
         assert "Run that? [y/N]" in CliRunner().invoke(main, ["rerun", lost[1]], input="n\n").stderr
         assert slurm.sh("ls").split().count("hpctui-runs") == 0
         cluster.select(lost[0]).rerun(yes=True).wait()

@@ -15,9 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.reliability.judge import Facts, judge
-from tests.reliability.rounds import CONTROLLERS, Round
+from tests.reliability.rounds import Round
 from tests.reliability.submissions import MOMENTS, draw
 from tests.support import node as nodes
+from tests.support.node import CONTROLLERS
 from tests.support.waiting import eventually
 
 ROUND_SIZE = 30
@@ -30,7 +31,9 @@ QUEUED = "squeue -h -o %o; condor_q -allusers -af Cmd Args Arguments"
 EVIDENCE = """cd /home/alice
 find */hpctui-runs -name plan.json -o -name '*.exit.*'
 grep -rsE -l '^(unsent|hpctui: accepted)' */hpctui-runs/*/try*/{unsent,claims}; true"""
-ACCOUNTING = "sacct -nXP --duplicates -s CANCELLED -S now-1days -E now -o state,submitline"
+ACCOUNTING = (
+    "sacct -nXP --duplicates -j $(seq -s, 3000) -o state,submitline"  # by id, or never-eligible jobs are left out
+)
 
 
 def run(node, submissions, folder, constants=None):

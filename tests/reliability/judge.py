@@ -84,6 +84,8 @@ class Facts:
             return "unknown, as a purge took the evidence"
         if ran:
             return None
+        if state == "unknown" and each.fault == "reuse" and look == "second":
+            return "never ran, unknown as accounting has no record of it after the reset of ids"
         if state == "failed" and "not submitted" in reason:
             return "never ran, not submitted"
         if state == "blocked" and needed and before in ("failed", "cancelled", "blocked"):

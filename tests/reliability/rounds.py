@@ -5,7 +5,7 @@ import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from hpctui.tracking import dispatch
@@ -14,7 +14,6 @@ from tests.reliability.relay import Relay
 from tests.reliability.submissions import STEPS, Submission
 from tests.support.waiting import eventually
 
-CONTROLLERS = {"slurm": "$(cat /run/slurmctld.pid)", "htcondor": "$(pgrep -x condor_schedd)"}
 FREEZE_SECONDS = {"slurm": 10, "htcondor": 25}  # past the commands' own time-outs
 # A task leaves one file for each start, outside the run's folder, with its times and its exit code.
 TASK = """start=$(mktemp {flags}/starts/{job}${{HPCTUI_INDEX-}}.XXXXXX)
@@ -154,16 +153,8 @@ class Round:
             (self.flags(one.each) / "crash").touch()
         self._cut(standing)
 
-    @contextmanager
-    def frozen(self):
-        self.node.root(f"kill -STOP {CONTROLLERS[self.scheduler]}")
-        try:
-            yield
-        finally:
-            self.node.root(f"kill -CONT {CONTROLLERS[self.scheduler]}")
-
     def _freeze(self, standing):
-        with self.frozen():
+        with self.node.frozen(self.scheduler):
             self.release(standing, "step")
             thaw = time.monotonic() + FREEZE_SECONDS[self.scheduler]
             for one in standing:
@@ -171,7 +162,7 @@ class Round:
 
     def _restart(self, standing):
         """The submit commands that were standing still are on their way as the controller goes down."""
-        with self.frozen():
+        with self.node.frozen(self.scheduler):
             self.release(standing, "step")
             {"slurm": self.node.restart_slurm, "htcondor": self.node.restart_schedd}[self.scheduler]()
 

@@ -7,7 +7,8 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import first_plan
 from hpctui.schedulers.registry import SCHEDULERS
 
 

@@ -17,10 +17,12 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Reply, quote
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import first_plan
+from hpctui.runfolder.layout import layout_lines
 from hpctui.runfolder.records import Receipt
-from hpctui.runfolder.writing import folders_of
-from hpctui.schedulers.batch import RETRY_LATER_EXIT_CODE, submit_script
+from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE
+from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm
 from tests.support.replay import drive, recorded, reply
@@ -274,8 +276,7 @@ def test_any_set_of_tasks_is_read_and_cancelled_exactly(adapter, seed):
 def submitted(folder, text, code=0):
     """The exit code of the real batch, and its receipt, when sbatch answers so."""
     plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
-    for each in folders_of(plan):
-        (folder / each).mkdir(parents=True)
+    subprocess.run(["bash", "-c", "\n".join(layout_lines(plan, plan.folder))], cwd=folder, check=True)
     submission = submit_script(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
     script = f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{submission}"
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode

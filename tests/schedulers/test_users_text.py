@@ -16,8 +16,9 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.plans import first_plan
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.schedulers.slurm.adapter import Slurm
 

@@ -16,7 +16,8 @@ from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import first_plan
 from hpctui.runfolder.records import Receipt, Records
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.state.attempt_state import Clock

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SCRIPT = Path(__file__).parents[1] / "testbed" / "testbed"
+CONTROLLERS = {"slurm": "$(cat /run/slurmctld.pid)", "htcondor": "$(pgrep -x condor_schedd)"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class Node:
 
     def root(self, script, check=True):
         return _output([SCRIPT, "root", self.host, "bash", "-s"], script, check)
+
+    @contextmanager
+    def frozen(self, scheduler):
+        self.root(f"kill -STOP {CONTROLLERS[scheduler]}")
+        try:
+            yield
+        finally:
+            self.root(f"kill -CONT {CONTROLLERS[scheduler]}")
 
     def restart_slurm(self):
         """Restarts slurmctld, even a frozen or dead one, with its jobs. Returns once it answers."""

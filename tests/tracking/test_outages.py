@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.reliability.faults import frozen
 from tests.support.cluster import hpctui
 from tests.support.dashboard import dashboard, outside
 from tests.support.stories import LIVE_ONLY, UNTIL_GO, another_machine, counted, once, ran
@@ -41,7 +40,7 @@ async def test_through_a_minute_of_frozen_controller_keys_respond_and_rows_stay_
             show(snapshot)
 
         connection.on_snapshot = note
-        with frozen(cluster.node, "slurm"):
+        with cluster.node.frozen("slurm"):
             end = time.monotonic() + 60
             while time.monotonic() < end:
                 await screen.select("plain")

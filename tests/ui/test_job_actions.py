@@ -40,7 +40,7 @@ async def test_a_question_never_comes_up_among_other_keys(monkeypatch, key, slow
 
 
 async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
-    async def plan(session, jobs):
+    async def plan(session, jobs, force):
         return Rerun(session, jobs)
 
     monkeypatch.setattr(rerunning, "plan_rerun", plan)

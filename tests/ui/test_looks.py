@@ -11,7 +11,8 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import first_plan
 from hpctui.schedulers.slurm.adapter import Slurm
 from tests.support.staged import NOW, job, publish, staged
 

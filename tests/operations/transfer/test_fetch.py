@@ -2,12 +2,13 @@
 
 import os
 import random
+import signal
 
 import pytest
 
 from hpctui.model.errors import Refused
 from hpctui.operations.transfer import receiving
-from hpctui.operations.transfer.arriving import Destination
+from hpctui.operations.transfer.arriving import FetchFolder
 from tests.reliability.relay import Relay
 from tests.support.cluster import hpctui
 from tests.support.project import names_in
@@ -116,6 +117,8 @@ def test_a_fetch_that_breaks_off_changes_nothing(slurm, project, monkeypatch, tm
     project.write({"flow.yaml": BIG, "out/data": "old"})
     run = project.finish()
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
+
     def full():
         raise OSError(28, "No space left on device")
 
@@ -137,7 +140,7 @@ def test_a_name_from_the_cluster_cannot_lead_out(tmp_path, name):
     (home := tmp_path / "home").mkdir()
     (home / "link").symlink_to(tmp_path)
     with pytest.raises(Refused, match="nothing was fetched"):
-        Destination(home, "run", tmp_path).look_at([name])
+        FetchFolder(home, "run", tmp_path).look_at([name])
 
 
 def test_a_stream_with_names_that_were_not_asked_for_writes_none_of_them(local, project, tmp_path):

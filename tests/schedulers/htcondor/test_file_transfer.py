@@ -195,3 +195,17 @@ def test_a_snapshot_and_the_login_environment_reach_a_job_that_cannot_see_them(p
     project.write({"flow.yaml": flow, "code.sh": "mkdir out; echo $FROM_LOGIN $(cat big.dat) *.env > out/result"})
     hpctui("fetch", project.finish())
     assert project.read("out/result") == "there shared *.env\n"
+
+
+def test_a_table_and_reuse_work_for_jobs_that_cannot_see_the_workdir(pool):
+    flow = """
+        table: [%s]
+        run: mkdir out; [ "$s" = lazy ] || echo "$s" *.parameters.* > "out/$s"
+        creates: [out/$s]
+        htcondor: {transfer_output: [out]}
+    """
+    run = pool.finish(flow % "{s: a b}, {s: lazy}", code=1)
+    assert [job["state"] for job in pool.jobs(run).values()] == ["done", "failed"]
+    assert pool.sh("cat out/*") == "a b *.parameters.*\n"
+    run = pool.finish(flow % "{s: new}, {s: a b}")
+    assert [job["reused"] for job in pool.jobs(run).values()] == [False, True]

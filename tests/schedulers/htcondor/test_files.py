@@ -7,8 +7,9 @@ import pytest
 from hpctui.files.workflow import read_workflow
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import JobSpec
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.plans import first_plan
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.registry import NATIVE_OPTIONS
 from tests.support.cluster import hpctui

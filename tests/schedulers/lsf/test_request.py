@@ -9,9 +9,10 @@ from hpctui.files.sites import load_site
 from hpctui.model.run import PlannedRun
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.opening import open_workflow
-from hpctui.planning.plans import Destination, first_plan
+from hpctui.planning.plans import first_plan
 from hpctui.planning.render import render_files
 from hpctui.schedulers.lsf.adapter import Lsf
 from hpctui.schedulers.registry import NATIVE_OPTIONS

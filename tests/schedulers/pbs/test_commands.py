@@ -188,7 +188,7 @@ def test_torque_is_never_asked_to_wait_for_an_array_and_a_plain_job(torque):
         ("qsub-unknown-queue", "failed", 1),
         ("qsub-over-queue-walltime", "failed", 1),
         ("qsub-ngpus-undefined", "failed", 1),
-        ("qsub-over-max-queued", "waiting", 3),
+        ("qsub-over-max-queued", "failed", 1),  # with none of the user's jobs queued, no room would ever come
         ("down-qsub", "unconfirmed", 3),
     ],
 )

@@ -72,7 +72,7 @@ async def test_the_script_follows_the_form_and_the_target(local):
         await go_to(screen, "time")
         await screen.type("2h")
         shown = {"Slurm": "#SBATCH --time=02:00:00", "LSF": "#BSUB -W", "PBS": "#PBS -l walltime=02:00:00"}
-        for scheduler, line in (shown | {"HTCondor": "getenv = True"}).items():
+        for scheduler, line in (shown | {"HTCondor": "getenv = False"}).items():
             await screen.press("ctrl+t")
             await choose(screen, scheduler)
             await screen.sees(line, "./solve")

@@ -110,6 +110,7 @@ class JobSet(_Handle):
     rerun = _blocking_with(AsyncJobSet.rerun, _run)
     logs = _blocking(AsyncJobSet.logs)
     clean = _blocking(AsyncJobSet.clean)
+    report = _blocking(AsyncJobSet.report)
     graph = _blocking(AsyncJobSet.graph)
 
     def follow_log(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> Iterator[str]:
@@ -147,6 +148,7 @@ class Cluster(_Handle):
     name: str
 
     submit = _blocking_with(AsyncCluster.submit, _run)
+    dry_run = _blocking(AsyncCluster.dry_run)
     render = _blocking(AsyncCluster.render)
     run = _blocking_with(AsyncCluster.run, _run)
     select = _blocking_with(AsyncCluster.select, JobSet)

@@ -9,7 +9,7 @@ from typing import Any, Self
 from hpctui.api.client import Client
 from hpctui.api.doctor import check_cluster, check_this_machine
 from hpctui.api.jobs import AsyncJob, AsyncJobSet, AsyncRun, ignore, job_handles, submitted_run
-from hpctui.api.submitting import prepare_submission
+from hpctui.api.submitting import PlannedTasks, prepare_submission
 from hpctui.api.targets import resolve
 from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, render_workflow
 from hpctui.files.workflow import WorkflowFile
@@ -67,18 +67,29 @@ class AsyncCluster:
         replace: bool = False,
         keep: bool = False,
         yes: bool = False,
+        force: bool = False,
+        reuse: bool = False,
     ) -> AsyncRun:
         """Submit a workflow file, a dict with a workflow file's keys, or a native job script with its arguments.
 
         `replace` or `keep` settles the upload's conflicts, and `yes` allows a very large snapshot.
+        `force` also runs what is up to date, and `reuse` overlooks changed uploads.
         """
         on_conflict = answer_given(replace=replace, keep=keep)
-        submission = await prepare_submission(self._client, self.name, await self._load(workflow, *arguments))
+        source = await self._load(workflow, *arguments)
+        submission = await prepare_submission(self._client, self.name, source, force=force, reuse=reuse)
         warnings = submission.checked()
         if (too_large := submission.size_warning()) and not yes:
             raise Refused(f"{too_large}\nnothing was submitted; pass yes=True to upload all that")
         remarks = await submission.send(progress, on_conflict)
         return submitted_run(self._client, submission.selection(), [*warnings, *remarks])
+
+    async def dry_run(self, workflow: WorkflowSource, *arguments: object, reuse: bool = False) -> list[PlannedTasks]:
+        """Check a workflow as `submit` does, and return what would run and why. Nothing is written."""
+        source = await self._load(workflow, *arguments)
+        submission = await prepare_submission(self._client, self.name, source, reuse=reuse)
+        submission.checked()
+        return await submission.what_would_run()
 
     async def render(self, workflow: WorkflowSource, *arguments: object) -> Rendering:
         """Return every file that `submit` would put on the cluster."""

@@ -18,7 +18,10 @@ class JobFields:
     run: str | None
     name: str
     index: int | None
+    label: str | None
+    parameters: dict[str, str]
     state: State
+    reused: bool
     native_state: str | None
     reason: str | None
     exit_code: int | None
@@ -34,7 +37,9 @@ class JobFields:
         return {key: getattr(self, key) for key in JobFields.__annotations__}
 
     def __repr__(self) -> str:
-        name = "/".join(filter(None, [self.run, self.name])) + ("" if self.index is None else f"[{self.index}]")
+        name = "/".join(filter(None, [self.run, self.name])) + (
+            "" if self.index is None else f"[{self.label or self.index}]"
+        )
         return f"<{type(self).__name__} {name}: {self.state}>"
 
 
@@ -45,13 +50,17 @@ def json_jobs(cluster: ClusterMonitor, jobs: Iterable[JobStatus]) -> list[dict[s
 
 def json_task(cluster: ClusterMonitor, task: JobStatus) -> dict[str, Any]:
     """Return the JSON of one task."""
+    run, index = cluster.run_of(task), task.indices.first
     return {
         "cluster": cluster.name,
         "id": cluster.address(task) or None,
         "run": task.run or None,
         "name": task.name,
         "index": task.tasks.first if task.tasks else None,
+        "label": run and run.labels[task.name].by_index.get(index),
+        "parameters": run.workflow.jobs[task.name].parameters(index) if run else {},
         "state": task.state,
+        "reused": task.reused,
         "native_state": task.native_state or None,
         "reason": reason_for(task) or None,
         "exit_code": task.exit_code,

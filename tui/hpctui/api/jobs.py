@@ -14,6 +14,7 @@ from hpctui.api.controlling import alter_selections, alterable, control_selectio
 from hpctui.api.fetching import fetch_results
 from hpctui.api.job_fields import JobFields, json_task
 from hpctui.api.reading import graph_around, log_bytes
+from hpctui.api.reporting import Row, report_rows
 from hpctui.api.rerunning import plan_reruns
 from hpctui.api.submitting import report_on_submission
 from hpctui.api.waiting import WaitResult, wait_for
@@ -145,6 +146,10 @@ class AsyncJobSet:
         removed = await plan.remove_files()
         await plan.forget_runs()
         return removed
+
+    async def report(self, sort: str | None = None) -> list[Row]:
+        """Return a dict for each task of a run, with its label, parameters, state, time, peak memory and metrics."""
+        return await report_rows(self._client, await self._refreshed(), sort)
 
     async def graph(self, format: GraphFormat = "text") -> str:
         """Return the DAG that the jobs are in, as a drawing or in Graphviz's language."""

@@ -1,5 +1,6 @@
 """Looking at one cluster, and watching it."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from hpctui.operations.status import own_jobs
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.history import load_history
+from hpctui.tracking.metrics import follow_metrics
 from hpctui.tracking.poll import load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.watch import watch
@@ -75,6 +77,10 @@ class ClusterMonitor:
         """Return what to call a job in a message."""
         return self._session.label(job)
 
+    def task_name(self, job: JobStatus) -> str:
+        """Return a job's name with its tasks, without its run."""
+        return self.snapshot.task_name(job)
+
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         """Return the path of a job's log; empty if it has none, or its place is not known."""
         return self._session.log_path(job, stream)
@@ -88,6 +94,7 @@ class ClusterMonitor:
     async def watch(self, *, advancing: bool) -> AsyncIterator[Snapshot]:
         """Yield a snapshot after every poll, until an error needs the user. `advancing` also sends waiting jobs."""
         session = self._session
+        metrics = asyncio.create_task(follow_metrics(session))
         try:
             await load_stored_runs(session)
             async for snapshot in watch(session, advancing=advancing):
@@ -97,6 +104,8 @@ class ClusterMonitor:
         except Error as error:
             again = "log in" if isinstance(error, LoginFailed) else "try again"
             session.publish(replace(session.snapshot, error=f"{error} (ctrl+r to {again})"))
+        finally:
+            metrics.cancel()
 
     def subscribe(self, receive: Callable[[Snapshot], object]) -> None:
         """Call `receive` with every new snapshot. It replaces any earlier subscriber."""
@@ -155,7 +164,8 @@ class ClusterMonitor:
         Without accounting, the job is returned unchanged.
         """
         session = self._session
-        if not job.id or not session.known_scheduler:
+        run = session.run_of(job)
+        if not job.id or not session.known_scheduler or (run and run.attempts[job.token].pack_size):
             return job
         try:
             more = await session.drive(session.scheduler.inspect(session.with_slots(job)), slow=True)

@@ -68,7 +68,7 @@ def _before_sending(snapshot: Snapshot, run: str) -> Snapshot:
     return replace(snapshot, runs=snapshot.runs | {run: replace(status, jobs=jobs)})
 
 
-def _unannounced_part(store: Store, event: Event) -> Event | None:
+def _unannounced_part(store: Store, snapshot: Snapshot, event: Event) -> Event | None:
     """Claim an event, and return what no other process had claimed. Processes may group failed tasks differently."""
     if event.kind == "run_ended":
         names = {repr((event.cluster, sorted({job.attempt_key for job in event.jobs}), event.bad)): event.jobs[0]}
@@ -81,14 +81,18 @@ def _unannounced_part(store: Store, event: Event) -> Event | None:
         return event
     if len(claimed) == len(names):
         return event
-    return failure_event(event.cluster, [task for name, task in names.items() if name in claimed]) if claimed else None
+    return failure_event(snapshot, [task for name, task in names.items() if name in claimed]) if claimed else None
 
 
 async def run_notify(client: Client, events: Sequence[Event]) -> None:
     """Run the user's `notify` command once for each event that no other process here has announced."""
     program, *arguments = client.settings.notify
     for seen in events:
-        if not (event := await asyncio.to_thread(_unannounced_part, client.store, seen)):
+        if not (
+            event := await asyncio.to_thread(
+                _unannounced_part, client.store, client.session(seen.cluster).snapshot, seen
+            )
+        ):
             continue
         jobs = json_jobs(client.monitor(event.cluster), event.jobs)
         data = {

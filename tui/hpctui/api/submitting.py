@@ -1,6 +1,7 @@
 """Submitting a workflow: first its checks, to show or to ask about, and then the submission."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
@@ -9,12 +10,28 @@ from hpctui.api.waiting import progress_notes
 from hpctui.files.workflow import WorkflowFile
 from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import BadInput, Problem
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import LIVE, Cause, State, tally
+from hpctui.model.run import PlannedRun
 from hpctui.model.selection import Selection
-from hpctui.operations.submit import Proposal, propose, scheduler_remarks, submit
+from hpctui.model.text import first_few
+from hpctui.operations.reuse import ReusePolicy, reuse_policy
+from hpctui.operations.submit import Proposal, preview_reuse, propose, scheduler_remarks, submit
 from hpctui.operations.transfer.describing import size_warning, upload_facts
 from hpctui.planning.opening import workflow_for_cluster
+from hpctui.planning.reuse import UP_TO_DATE
 from hpctui.state.diagnosis import reason_for
+
+
+class PlannedTasks(Struct, frozen=True):
+    """Some tasks of one job that a submission would run, or not, for one reason."""
+
+    job: str
+    tasks: str
+    """The first few of their labels or indices; empty for a job that is no array."""
+    count: int
+    runs: bool
+    reason: str
 
 
 class Submission(Struct, frozen=True):
@@ -24,6 +41,7 @@ class Submission(Struct, frozen=True):
     cluster: str
     source: WorkflowFile
     proposal: Proposal
+    policy: ReusePolicy = "usual"
 
     @property
     def run_id(self) -> str:
@@ -44,10 +62,20 @@ class Submission(Struct, frozen=True):
         """Return why the run's own folder is too large to make without asking; "" if it is not."""
         return size_warning(self.proposal.files) if self.proposal.plan.own_folder else ""
 
+    async def what_would_run(self) -> list[PlannedTasks]:
+        """Return each job's tasks in groups that run, or are up to date, for the same reason. Nothing is written."""
+        decision = await preview_reuse(self.client.session(self.cluster), self.proposal, self.policy)
+        run = PlannedRun("", (self.proposal.plan,))
+        return [
+            PlannedTasks(name, _listed(run, name, tasks), len(tasks), reason != UP_TO_DATE, reason)
+            for name, reasons in decision.reasons.items()
+            for reason, tasks in reasons.items()
+        ]
+
     async def send(self, progress: Callable[[str], object], on_conflict: OnConflict = None) -> list[str]:
         """Submit the workflow, and return the scheduler's remarks. After `Interrupted`, the run exists all the same."""
         session = self.client.session(self.cluster)
-        return scheduler_remarks(session, await submit(session, self.proposal, progress, on_conflict))
+        return scheduler_remarks(session, await submit(session, self.proposal, progress, on_conflict, self.policy))
 
     def selection(self) -> Selection:
         """Return a selection of the whole run."""
@@ -63,13 +91,25 @@ class SubmitReport(Struct, frozen=True):
 
 
 async def prepare_submission(
-    client: Client, cluster: str, source: WorkflowFile, run_id: str | None = None
+    client: Client,
+    cluster: str,
+    source: WorkflowFile,
+    run_id: str | None = None,
+    *,
+    force: bool = False,
+    reuse: bool = False,
 ) -> Submission:
-    """Plan a workflow for a cluster, and let the cluster check it."""
+    """Plan a workflow for a cluster, and let the cluster check it. The keywords are the flags of `submit`."""
     session = client.session(cluster)
-    return Submission(
-        client, cluster, source, await propose(session, workflow_for_cluster(source, session.settings), run_id)
-    )
+    with source.explaining():
+        proposal = await propose(session, workflow_for_cluster(source, session.settings), run_id)
+    return Submission(client, cluster, source, proposal, reuse_policy(force=force, reuse=reuse))
+
+
+def _listed(run: PlannedRun, name: str, tasks: IndexSet) -> str:
+    if not (labels := run.labels[name].by_index):
+        return str(tasks) if run.workflow.jobs[name].indices else ""
+    return first_few([labels[index] for index in islice(tasks, 3)], total=len(tasks))
 
 
 def checked_problems(source: WorkflowFile, problems: Sequence[Problem]) -> list[str]:

@@ -1,5 +1,6 @@
 """Reading, rendering, converting and drawing workflows. None of it submits anything."""
 
+import asyncio
 import datetime
 import numbers
 import os
@@ -25,11 +26,14 @@ from hpctui.model.site import Site
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 from hpctui.operations.render import rendering_conflicts, save_rendering
+from hpctui.operations.submit import workdir_of
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
 from hpctui.operations.transfer.describing import upload_facts
 from hpctui.planning import opening
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.plans import Destination, first_plan, new_run_id
+from hpctui.planning.globs import expand_globs
+from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
 from hpctui.planning.sharing import overlap_problems
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
@@ -118,7 +122,13 @@ async def render_workflow(
         return render_offline(client, source, scheduler, site)
     session = client.session(client.cluster_to_submit_to(source.workflow.cluster))
     try:
-        return _rendering(source, await destination(session, arrays=True))
+        to = await destination(session, arrays=True)
+        with source.explaining():
+            workflow = source.workflow
+            if any(job.globs for job in (workflow.defaults, *workflow.jobs.values())):
+                uploaded = (await asyncio.to_thread(choose_files, workflow)).files
+                workflow = await session.drive(expand_globs(workflow, workdir_of(workflow, session), uploaded))
+        return _rendering(replace(source, workflow=workflow), to)
     except Inconclusive as error:
         if not (known := session.known_scheduler):
             raise
@@ -143,8 +153,14 @@ def render_offline(client: Client, source: WorkflowFile, scheduler: str | None, 
 
 def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
     workflow = opening.workflow_for_cluster(source, to.cluster)
-    plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
+    with source.explaining():
+        plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
     problems, workdir = plan_problems(plan, to.scheduler), workflow.workdir or to.cluster.workdir or "."
+    problems += (
+        Problem(("jobs", name, "sweep"), "only a cluster can match a glob, so it stands as one value", warning=True)
+        for name, job in plan.workflow.jobs.items()
+        if any(job.sweep[key] == (pattern,) for key, pattern in job.globs.items())
+    )
     try:
         chosen = choose_files(workflow)
     except (BadInput, Refused) as error:  # the scripts can be read before the files exist

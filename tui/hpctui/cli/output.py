@@ -9,7 +9,7 @@ import msgspec
 
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.model.job import JobStatus, State
-from hpctui.model.text import printable, printable_lines
+from hpctui.model.text import aligned, printable_lines
 from hpctui.model.units import Duration
 from hpctui.state.diagnosis import reason_for
 from hpctui.state.grouping import merge_alike
@@ -42,16 +42,10 @@ def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]], *, e
             # Where a scheduler makes a job of each task, no one id stands for the row.
             several = job.run and job.size > 1 and len(ids[job.attempt_key, job.state]) > 1
             address = "several" if several else monitor.address(job)
-            name = (f"{job.run}/" if job.run else "") + job.name + ("" if job.tasks is None else f"[{job.tasks}]")
+            name = monitor.label(job) if job.run else monitor.task_name(job)
             name += " (replaced)" * ((job.attempt_key, job.indices.first) in old)
             elapsed = job.elapsed(monitor.now()) if job.size == 1 else None
             time = "" if elapsed is None else str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""
             rows.append((monitor.name, address or "-", name, job.state, time or "-", reason_for(job) or where))
-    _print_table([row[len(found) == 1 :] for row in rows])
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [min(50, max(len(cell) for cell in column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(printable(cell).ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip() for row in rows)
-    click.echo("\n".join(lines))
+    click.echo("\n".join(aligned([row[len(found) == 1 :] for row in rows])))

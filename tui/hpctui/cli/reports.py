@@ -1,8 +1,9 @@
-"""Commands that report on jobs: status, wait, logs and graph."""
+"""Commands that report on jobs: status, wait, logs, graph and report."""
 
 import asyncio
 import sys
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -10,6 +11,7 @@ from hpctui.api import workflows
 from hpctui.api.client import Client
 from hpctui.api.job_fields import json_jobs
 from hpctui.api.reading import graph_around, log_bytes
+from hpctui.api.reporting import report_rows, report_text
 from hpctui.api.targets import resolve
 from hpctui.cli.options import targets_argument, with_client
 from hpctui.cli.output import print_jobs, print_json, say
@@ -127,4 +129,19 @@ async def graph(client: Client, target: str, form: workflows.GraphFormat) -> Non
         click.echo(graph_around(client, selection, form), nl=False)
 
 
-COMMANDS = (status, wait, logs, graph)
+@click.command()
+@click.argument("run")
+@click.option("--format", "form", type=click.Choice(["table", "csv", "md", "json"]), default="table")
+@click.option("--sort", metavar="KEY", help="Sort by a column, such as a metric; --sort=-KEY sorts downwards.")
+@with_client
+async def report(client: Client, run: str, form: Literal["table", "csv", "md", "json"], sort: str | None) -> None:
+    """Print a row for each task of a run, with its parameters, state, time, peak memory and last metrics.
+
+    Example: hpctui report tune-7f3k --sort loss
+    """
+    [selection] = await resolve(client, [run])
+    rows = await report_rows(client, selection, sort)
+    print_json(rows) if form == "json" else click.echo(report_text(rows, form), nl=False)
+
+
+COMMANDS = (status, wait, logs, graph, report)

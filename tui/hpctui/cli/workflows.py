@@ -9,13 +9,14 @@ import click
 from hpctui.api import workflows
 from hpctui.api.client import Client
 from hpctui.api.job_fields import json_jobs
-from hpctui.api.submitting import prepare_submission
+from hpctui.api.submitting import PlannedTasks, prepare_submission
 from hpctui.cli.conflicts import on_conflict
 from hpctui.cli.options import CommonOptions, cluster_options, file_argument, with_client
 from hpctui.cli.output import print_json, say
 from hpctui.cli.progress import follow, report_submission
 from hpctui.cli.terminal import require_agreement
 from hpctui.model.errors import Inconclusive, Interrupted
+from hpctui.model.text import aligned, plural
 from hpctui.schedulers.registry import SCHEDULERS
 
 _script_arguments = click.argument("arguments", metavar="[ARGUMENT]...", nargs=-1)
@@ -66,6 +67,9 @@ async def render(
 @click.option("--replace", is_flag=True, help="Move the cluster's conflicting files into the run's folder.")
 @click.option("--keep", is_flag=True, help="Leave the cluster's conflicting files in place.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask about a very large snapshot.")
+@click.option("--dry-run", is_flag=True, help="Only say what would run, and why.")
+@click.option("--force", is_flag=True, help="Also run the tasks that are up to date.")
+@click.option("--reuse", is_flag=True, help="Take results as up to date although uploaded files have changed.")
 @with_client
 async def submit(
     client: Client,
@@ -76,6 +80,9 @@ async def submit(
     replace: bool,
     keep: bool,
     yes: bool,
+    dry_run: bool,
+    force: bool,
+    reuse: bool,
 ) -> int:
     """Submit a workflow or a native job script, and print the run's id.
 
@@ -85,10 +92,13 @@ async def submit(
     """
     source, conflicts = workflows.load_workflow(file, arguments), on_conflict(replace=replace, keep=keep)
     cluster = client.monitor(client.cluster_to_submit_to(source.workflow.cluster))
-    submission = await prepare_submission(client, cluster.name, source)
+    submission = await prepare_submission(client, cluster.name, source, force=force, reuse=reuse)
     for warning in submission.checked():
         say(warning)
     _say_facts(submission.upload_facts())
+    if dry_run:
+        _print_planned(await submission.what_would_run(), as_json=as_json)
+        return 0
     if too_large := submission.size_warning():
         require_agreement([too_large], "Upload all that?", yes=yes)
 
@@ -116,6 +126,15 @@ async def submit(
     finally:
         if as_json:
             announce()
+
+
+def _print_planned(planned: list[PlannedTasks], *, as_json: bool) -> None:
+    if as_json:
+        return print_json(planned)
+    rows = [(each.job, f"{each.count:,}", "run" if each.runs else "reuse", each.reason, each.tasks) for each in planned]
+    click.echo("\n".join(aligned([("JOB", "TASKS", "WOULD", "WHY", "WHICH"), *rows])))
+    running = sum(each.count for each in planned if each.runs)
+    return say(f"{running:,} of {plural(sum(each.count for each in planned), 'task')} would run; nothing was submitted")
 
 
 @click.command("import")

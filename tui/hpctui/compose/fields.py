@@ -12,7 +12,7 @@ from msgspec import Struct, inspect
 from msgspec.structs import replace
 
 from hpctui.files.document import get_value, set_value
-from hpctui.files.keys import ANCHOR_PREFIX, identity
+from hpctui.files.keys import ANCHOR_PREFIX, DIALECT, identity
 from hpctui.files.shapes import keys_of, options_of, shape_of
 from hpctui.files.yaml.problems import BadFile
 from hpctui.files.yaml.values import ValuePath
@@ -102,7 +102,7 @@ class FormField(Struct, frozen=True):
     def put(self, document: str, at: ValuePath, text: str) -> str:
         """Return the document with this field of the mapping at `at` set to the typed text."""
         path, value = [*at, *self.keys], self.value(text)
-        if self.keys[-2:] == ("launcher", "name") and not isinstance(get_value(document, path[:-1]), dict):
+        if self.keys[-2:] in DIALECT.shorthands and not isinstance(get_value(document, path[:-1]), dict):
             path.pop()
         return set_value(document, path, value)
 

@@ -13,14 +13,15 @@ from hpctui.files.document import get_value, lookup, set_value
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import read_workflow
 from hpctui.files.yaml.problems import BadFile
-from hpctui.model.errors import BadInput, Error, Problem
+from hpctui.model.errors import BadInput, BadTasks, Error, Problem
 from hpctui.model.run import Plan
 from hpctui.model.settings import HERE
 from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.plans import Destination, first_plan, new_run_id
+from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS
 from hpctui.tracking.dispatch import destination
@@ -124,6 +125,8 @@ def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Previ
     try:
         plan = first_plan(workflow, to, ids[workflow.name], time.time())
         seen = Preview([*found, *dict.fromkeys(plan_problems(plan, to.scheduler))], workflow, plan)
+    except BadTasks as error:
+        return Preview([*found, *error.problems], workflow)
     except Error as error:
         return Preview([*found, Problem((), str(error))], workflow)
     try:

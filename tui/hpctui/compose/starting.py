@@ -10,8 +10,11 @@ from msgspec.structs import replace
 from hpctui.compose.clusters import KnownClusters
 from hpctui.compose.draft import Draft, kept_drafts
 from hpctui.files.disk import read_text
+from hpctui.files.document import get_value, set_value
 from hpctui.files.settings import config_path
+from hpctui.files.sheets import read_sheet
 from hpctui.files.workflow import dump_workflow
+from hpctui.files.yaml.writer import Plain
 from hpctui.launchers.launch import program_words
 from hpctui.model.errors import BadInput
 from hpctui.model.run import PlannedRun
@@ -43,8 +46,14 @@ def from_file(path: Path) -> Draft:
 
 
 def from_template(path: Path) -> Draft:
-    """Return a draft with a template's text, and with no file of its own."""
-    return Draft(read_text(path))
+    """Return a draft with a template's text, and with no file of its own. A table beside it is written into it."""
+    text = read_text(path)
+    with suppress(BadInput):
+        if isinstance(name := get_value(text, ["defaults", "table"]), str) and (path.parent / name).is_file():
+            columns = read_sheet(path.parent / name, name).columns
+            rows: Plain = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+            text = set_value(text, ["defaults", "table"], rows)
+    return Draft(text)
 
 
 def description_of(path: Path) -> str:

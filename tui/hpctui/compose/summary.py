@@ -23,13 +23,14 @@ class Totals(Struct):
 def totals(plan: Plan) -> Totals:
     """Add up what the jobs of a plan ask for."""
     total = Totals(jobs=len(plan.workflow.jobs))
-    for name, job in plan.workflow.jobs.items():
-        size, nodes = len(job.indices or ()) or 1, job.nodes or 1
+    for attempt in plan.attempts:
+        name, job = attempt.job, plan.task_spec(attempt)
+        size, nodes = len(attempt.indices), job.nodes or 1
         total.tasks += size
-        if job.native.get(plan.scheduler, {}).get("directives"):
+        if job.native.get(plan.scheduler, {}).get("directives") and name not in total.native:
             total.native.append(name)
         if not (time := job.time or plan.site.limits(job).max_time):
-            total.unlimited.append(name)
+            total.unlimited += [name] * (name not in total.unlimited)
             continue
         hours, processes = size * time / 3600, job.tasks or nodes * (job.tasks_per_node or 1)
         total.core_hours += hours * processes * (job.cpus or 1)

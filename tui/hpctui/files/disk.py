@@ -32,20 +32,21 @@ def name_of(path: Path) -> str:
     return printable(path.name) if path.parent not in _PIPES and os.path.isfile(path) else ""  # noqa: PTH113
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_CHARACTERS) -> str:
     """Return a UTF-8 file's text, with no byte-order mark and with line feeds for its line ends, or raise BadInput.
 
     A carriage return within a line stays, as a script may hold one to remove it from its data.
     """
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+            text = file.read(limit + 1)
     except OSError as error:
         raise BadInput(printable(f"{path}: can't read it: {error.strerror}")) from None
     except UnicodeDecodeError:
         raise BadInput(printable(f"{path}: this is not UTF-8 text; save it as UTF-8")) from None
-    if len(text) > MAX_CHARACTERS:
-        raise BadInput(printable(f"{path}: {TOO_LARGE}"))
+    if len(text) > limit:
+        too_large = TOO_LARGE if limit == MAX_CHARACTERS else f"this is larger than the limit of {limit // 10**6} MB"
+        raise BadInput(printable(f"{path}: {too_large}"))
     return re.sub(r"(?<!\r)\r++(?:\n|\Z)" if "\n" in text else "\r", "\n", text)
 
 

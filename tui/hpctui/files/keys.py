@@ -31,6 +31,10 @@ _RELATED = {
     "gpus": "gres",
     "logs": "output error stdout stderr",
     "cwd": "chdir initialdir",
+    "reads": "input inputs",
+    "creates": "outputs",
+    "container": "image apptainer singularity",
+    "table": "samples sheet",
 }
 RELATED_WORDS = {word: key for key, words in _RELATED.items() for word in words.split()}
 """Words for which one of our keys is suggested. They are not aliases, as they take another kind of value."""
@@ -60,8 +64,8 @@ def canonical(spelling: str, keys: Container[str]) -> str | None:
 
 DIALECT = Dialect(
     identity=identity,
-    name_sections=("jobs", "clusters", "queues", "keys", "env", "args", "sweep"),
-    shorthands=(("launcher", "name"),),
+    name_sections=("jobs", "clusters", "queues", "keys", "env", "args", "sweep", "metrics", "table"),
+    shorthands=(("launcher", "name"), ("pack", "tasks")),
     folder_keys=("workdir", "cwd"),
     main_section="jobs",
     anchor_prefixes=(ANCHOR_PREFIX,),

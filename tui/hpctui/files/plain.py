@@ -9,7 +9,7 @@ from msgspec import NODEFAULT, Struct, structs
 from hpctui.files.shapes import NOT_IN_FILES
 from hpctui.files.yaml.writer import Plain, Quoted, as_text
 from hpctui.model.launcher import Launcher
-from hpctui.model.spec import JobSpec
+from hpctui.model.spec import Glob, JobSpec
 
 
 def plain(value: object, key: str = "") -> Plain:
@@ -35,7 +35,11 @@ def plain(value: object, key: str = "") -> Plain:
 def _given(struct: Struct) -> dict[str, Any]:
     """Return those fields of a struct that a file can hold, and that differ from their defaults."""
     given = {key: value for key, unset in _defaults(type(struct)).items() if (value := getattr(struct, key)) != unset}
-    return given | struct.native if isinstance(struct, JobSpec) else given
+    if not isinstance(struct, JobSpec):
+        return given
+    if struct.globs:
+        given["sweep"] = struct.sweep | {name: Glob(pattern) for name, pattern in struct.globs.items()}
+    return given | struct.varying | struct.native
 
 
 @cache

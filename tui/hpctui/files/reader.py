@@ -8,14 +8,15 @@ import msgspec
 from msgspec import UNSET, inspect, structs
 
 from hpctui.files.keys import ALIASES, ANCHOR_PREFIX, DIALECT, NATIVE_WORDS, RELATED_WORDS, canonical, identity
-from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
+from hpctui.files.shapes import SHORT_FORMS, Natives, keys_of, options_of, shape_of
 from hpctui.files.yaml.problems import BadFile, KeyPath, Source
 from hpctui.files.yaml.tree import YamlNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import MAX_TASKS, Array
-from hpctui.model.launcher import Launcher
+from hpctui.model.request import REQUEST_KEYS
 from hpctui.model.scalar import to_json
-from hpctui.model.spec import JobSpec
+from hpctui.model.shell import variables_in
+from hpctui.model.spec import Glob, JobSpec
 from hpctui.model.spelling import nearest, spelling_advice
 from hpctui.model.workflow import Workflow
 
@@ -26,7 +27,7 @@ _SUGGESTIONS = 30
 """How many problems get a suggested spelling. Looking for the nearest name is slow."""
 _ITEM_SEPARATORS = {
     **dict.fromkeys(("command", "args", "notify", "options", "modules"), r"\s+"),
-    **dict.fromkeys(("upload", "share", "download", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
+    **dict.fromkeys(("upload", "share", "download", "reads", "creates", "sweep", "columns"), r",\s*+(?![^{]{0,200}})"),
     "each": "\n",
 }
 """For each key that takes a list, the pattern that makes one text look like several items."""
@@ -81,7 +82,7 @@ class Reader:
         """Return a node's value, converted to the type `shape`."""
         self.source.lines.setdefault(path, node.line)
         options = options_of(shape)
-        if len(options) > 1 and node.empty:
+        if len(options) > 1 and node.empty and path[-2:-1] != ("sweep",):
             return self.report(path, 'has no value; write true for a flag alone, or "" for empty text')
         match min(options, key=lambda option: _misfit(node, option)) if len(options) > 1 else options[0]:
             case inspect.StructType(cls=struct):
@@ -121,22 +122,24 @@ class Reader:
 
     def fields(self, node: YamlNode, keys: Mapping[str, inspect.Type], path: KeyPath) -> dict[str, Any]:
         """Return the converted values that a mapping gives for `keys`. Any other key is reported."""
-        values = {}
+        values: dict[str, Any] = {}
         for key, child in self.named(node, path, lambda spelling: canonical(spelling, keys) or spelling):
             if key not in keys:
                 if path or not key.startswith(ANCHOR_PREFIX):
                     self.report((*path, key), self._unknown_key_message(key, child, keys, path))
             elif DIALECT.is_unset(key, child):
                 del self.source.lines[*path, key]
+            elif "run" in keys and key in REQUEST_KEYS and child.kind == "text" and variables_in(child.text):
+                values.setdefault("varying", {})[key] = child.text.strip()
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
                 values[key] = value
         return values
 
     def _struct(self, node: YamlNode, struct: type, path: KeyPath) -> Any:
         keys = self.keys(struct)
-        if struct is Launcher and node.kind == "text":
-            name = self.value(node, keys["name"], path)
-            values = {} if name is UNSET else {"name": name}
+        if struct in SHORT_FORMS and node.kind == "text":
+            value = self.value(node, keys[SHORT_FORMS[struct]], path)
+            values = {} if value is UNSET else {SHORT_FORMS[struct]: value}
         else:
             values = self.fields(node, keys, path)
         if missing := [field.name for field in shape_of(struct).fields if field.required and field.name not in values]:
@@ -146,6 +149,10 @@ class Reader:
                 name: self._native_options(values.pop(name), (*path, name)) for name in self.natives if name in values
             }
             values["native"] = {name: given for name, given in native.items() if given}
+            values["globs"] = {
+                name: each.glob for name, each in values.get("sweep", {}).items() if isinstance(each, Glob)
+            }
+            values["sweep"] = values.get("sweep", {}) | {name: (each,) for name, each in values["globs"].items()}
         try:
             return struct(**values)
         except ValueError as error:

@@ -7,9 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import PurePosixPath
 
 from hpctui.files.reader import Reader
-from hpctui.files.variables import is_settable, variable_owner
+from hpctui.files.variables import variable_fault
 from hpctui.files.yaml.problems import KeyPath
-from hpctui.model.indices import MAX_TASKS, IndexSet
+from hpctui.model.indices import MAX_TASKS
+from hpctui.model.metrics import pattern_fault
 from hpctui.model.pairing import Pairing
 from hpctui.model.spec import WORK_KEYS, DependencyKind, JobSpec
 from hpctui.model.spelling import spelling_advice
@@ -40,7 +41,7 @@ def check_workflow(reader: Reader, workflow: Workflow) -> None:
 def check_shared_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
     """Report each fault in the defaults of a cluster or a site, which apply to every workflow."""
     _check_defaults(reader, defaults, path)
-    for key in _given(reader, defaults, path, (*WORK_KEYS, *_ARRAY_KEYS)):
+    for key in _given(reader, defaults, path, (*WORK_KEYS, *_ARRAY_KEYS, "table", "reads", "creates")):
         reader.report((*path, key), "can't be a default for every workflow; put it in the workflow's file")
 
 
@@ -53,10 +54,11 @@ def _check_defaults(reader: Reader, defaults: JobSpec, path: KeyPath) -> None:
 def _check_layer(reader: Reader, spec: JobSpec, path: KeyPath) -> None:
     """Report the faults that a job or a set of defaults has by itself, before the two are combined."""
     for keys in [*_variable_keys(spec), *(("sweep", name) for name in spec.sweep)]:
-        if not ((name := keys[-1]).isascii() and name.isidentifier()):
-            reader.report((*path, *keys), "is no shell variable; use letters, digits and _, no digit first")
-        elif (owner := variable_owner(name)) and (keys[0] == "sweep" or not is_settable(name)):
-            reader.report((*path, *keys), f"is a variable of {owner}; choose another name")
+        if fault := variable_fault(keys[-1], is_parameter=keys[0] == "sweep"):
+            reader.report((*path, *keys), fault)
+    for name, pattern in spec.metrics.items():
+        if fault := pattern_fault(pattern):
+            reader.report((*path, "metrics", name), fault)
     _check_parameter_clashes(reader, spec, path, spec.parameter_names)
     for at, step in enumerate(spec.steps):
         if not step.command and (*path, "steps", str(at)) not in reader.faulty:
@@ -79,7 +81,7 @@ def _check_parameter_clashes(reader: Reader, spec: JobSpec, path: KeyPath, param
     """Report each variable that is also a parameter. One from an earlier layer is no clash: the parameter wins."""
     for keys in _variable_keys(spec):
         if keys[-1] in parameters:
-            reader.report((*path, *keys), "is also a parameter of the sweep; keep one of the two")
+            reader.report((*path, *keys), "is also a parameter; keep one of the two")
 
 
 def _given(reader: Reader, spec: JobSpec, path: KeyPath, keys: tuple[str, ...]) -> list[str]:
@@ -93,7 +95,9 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> Jo
     if not name.strip() or "/" in name or printable(name) != name:
         reader.report(path, "a job's name can't be empty, or hold / or a control character; rename it")
     _check_layer(reader, job, path)
-    _check_parameter_clashes(reader, job, path, defaults.parameter_names)
+    _check_parameter_clashes(
+        reader, job, path, (defaults.parameter_names if job.sheet is None else list(defaults.sweep))
+    )
     work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
     if not work and reader.unread.isdisjoint([path, *((*path, key) for key in WORK_KEYS)]):
         reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")
@@ -104,15 +108,24 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> Jo
     inherited = [key for key in _given(reader, defaults, ("defaults",), _ARRAY_KEYS) if key != "each" or key in work]
     if own and (clash := [key for key in inherited if key not in own]):
         reader.report((*path, own[0]), f"can't go with the {clash[0]} in defaults; move that to the jobs that need it")
-    if any((*layer, key) in reader.faulty for layer in (path, ("defaults",)) for key in _ARRAY_KEYS):
+    if any((*layer, key) in reader.faulty for layer in (path, ("defaults",)) for key in (*_ARRAY_KEYS, "table")):
         return None
-    if not own and not inherited:
-        return job
-    whole = layered(defaults, job)
-    if max(whole.replicates or 0, math.prod(map(len, whole.sweep.values()))) > MAX_TASKS:
+    whole = layered(defaults, job) if own or inherited or defaults.sheet else job
+    if whole.sheet:
+        _check_table(reader, whole, path)
+    if max(whole.replicates or 0, math.prod(map(len, whole.sweep.values())) * len(whole.sheet or "1")) > MAX_TASKS:
         reader.report((*path, (own or inherited)[0]), f"an array can have at most {MAX_TASKS:,} tasks")
         return None
     return whole
+
+
+def _check_table(reader: Reader, job: JobSpec, path: KeyPath) -> None:
+    """Report what cannot go with the table of a job, which has its defaults."""
+    for key in ("array", "replicates", "each"):
+        if getattr(job, key):
+            reader.report((*path, key), "can't go with a table; write `table: none` for a job that does not use it")
+    for name in filter((job.sheet.columns if job.sheet else {}).__contains__, job.sweep):
+        reader.report((*path, "sweep", name), "is also a column of the table; rename one of the two")
 
 
 def _unknown_parent(reader: Reader, parent: str, child: str, names: Collection[str]) -> str:
@@ -134,12 +147,8 @@ def _check_pairing(reader: Reader, name: str, parent: str, jobs: dict[str, JobSp
     if not ours.indices or not theirs.indices:
         single = parent if ours.indices else name
         reader.report(path, f'pairs the tasks of two arrays, but "{single}" is no array; use after')
-    elif (lacking := (pairing := Pairing(ours, theirs)).unpaired) and pairing.shared:
-        values = " ".join(f"{key}={ours.parameters(lacking.first)[key]}" for key in pairing.shared)
-        reader.report(path, f'"{parent}" has no task with {values}; give it that value too, or use after')
-    elif lacking:
-        shown = str(IndexSet(lacking.ranges[:5])) + ",..." * (len(lacking.ranges) > 5)
-        reader.report(path, f'"{parent}" has no task {shown}; give both arrays the same indices, or use after')
+    elif not (ours.globs or theirs.globs) and (fault := Pairing(ours, theirs).fault(parent)):
+        reader.report(path, fault)
 
 
 def _check_cycles(reader: Reader, jobs: dict[str, JobSpec]) -> None:

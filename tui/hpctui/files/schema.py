@@ -5,8 +5,8 @@ from typing import Any, Literal
 from msgspec import inspect
 
 from hpctui.files.keys import ALIASES, ANCHOR_PREFIX
-from hpctui.files.shapes import Natives, keys_of, options_of, shape_of
-from hpctui.model.launcher import Launcher
+from hpctui.files.shapes import SHORT_FORMS, Natives, keys_of, options_of, shape_of
+from hpctui.model.request import REQUEST_KEYS
 from hpctui.model.settings import Settings
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
@@ -49,6 +49,8 @@ class _SchemaBuilder:
         """Return the schema of a struct, with the other spellings of its keys."""
         shape = shape_of(struct)
         keys = {key: self.value(each, optional=True) for key, each in keys_of(shape, self.natives).items()}
+        for key in REQUEST_KEYS if struct is JobSpec else ():
+            keys[key]["anyOf"].append({"type": "string", "pattern": r"\$"})  # it may name a parameter
         spellings = {key: key for key in keys} | {alias: key for alias, key in ALIASES.items() if key in keys}
         others = {
             written: keys[key] | {"description": f"Another name for {key}.", "doNotSuggest": True}
@@ -69,7 +71,7 @@ class _SchemaBuilder:
     def _forms(self, shape: inspect.Type) -> list[Schema]:
         match shape:
             case inspect.StructType(cls=struct):
-                short = self._forms(keys_of(shape, self.natives)["name"]) if struct is Launcher else []
+                short = self._forms(keys_of(shape, self.natives)[SHORT_FORMS[struct]]) if struct in SHORT_FORMS else []
                 return [{"$ref": f"#/definitions/{self._define(struct)}"}, *short]
             case inspect.DictType(value_type=item):
                 return [{"type": "object", "additionalProperties": self.value(item, optional=True)}]

@@ -5,16 +5,20 @@ from functools import cache
 
 from msgspec import inspect
 
-from hpctui.model.spec import JobSpec, NativeOptions
+from hpctui.model.launcher import Launcher
+from hpctui.model.spec import Glob, JobSpec, NativeOptions, Pack
 from hpctui.model.workflow import Workflow
 
 Natives = Mapping[str, type[NativeOptions]]
 """Each scheduler's name, and the struct of its native keys."""
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
-    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster"),
+    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster", "globs", "sheet", "varying"),
     Workflow: ("folder", "file", "scripts"),
 }
+SHORT_FORMS: dict[type, str] = {Launcher: "name", Pack: "tasks"}
+"""The structs that can be written as one value, with the key that this value is for."""
+_SWEEP_VALUES = inspect.UnionType((inspect.type_info(tuple[str, ...]), inspect.type_info(Glob)))
 
 
 @cache
@@ -32,6 +36,7 @@ def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Ty
     if "scheduler" in keys:
         keys["scheduler"] = inspect.LiteralType(tuple(natives))
     if shape.cls is JobSpec:
+        keys["sweep"] = inspect.DictType(inspect.StrType(), _SWEEP_VALUES)
         keys |= {name: shape_of(options) for name, options in natives.items()}
     return keys
 

@@ -28,3 +28,12 @@ def variable_owner(name: str) -> str | None:
 def is_settable(name: str) -> bool:
     """Whether `env` can set the variable. Bash ignores or refuses a value for some, and a job's script needs others."""
     return name not in (*_NOT_SETTABLE.split(), "HPCTUI_INDEX") and not name.startswith("hpctui_")
+
+
+def variable_fault(name: str, *, is_parameter: bool = True) -> str | None:
+    """Return why a name cannot be a parameter's, or else one in `env`; None if it can."""
+    if not (name.isascii() and name.isidentifier()):
+        return "is no shell variable; use letters, digits and _, no digit first"
+    if (owner := variable_owner(name)) and (is_parameter or not is_settable(name)):
+        return f"is a variable of {owner}; choose another name"
+    return None

@@ -1,6 +1,7 @@
 """Reads and writes workflow files."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ from hpctui.files.plain import plain
 from hpctui.files.reader import Reader
 from hpctui.files.rules import check_workflow
 from hpctui.files.shapes import Natives, shape_of
+from hpctui.files.sheets import read_sheet
+from hpctui.files.variables import variable_fault
 from hpctui.files.yaml.problems import BadFile, KeyPath, Source
 from hpctui.files.yaml.tree import YamlNode, parse
 from hpctui.files.yaml.writer import format_document
-from hpctui.model.errors import BadInput, Problem
-from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.errors import BadInput, BadTasks, Problem
+from hpctui.model.sheet import Sheet
+from hpctui.model.spec import NONE_WORDS, DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 
@@ -37,6 +41,14 @@ class WorkflowFile(Struct, frozen=True):
         """Return a line of text for each problem, which says where in the file it is."""
         return self.source.explain(problems)
 
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Add the lines of this file to the problems of any BadTasks that is raised in the context."""
+        try:
+            yield
+        except BadTasks as error:
+            raise BadFile(self.source, error.problems) from None
+
 
 def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
     """Parse and check a workflow's text, or raise BadFile with all its problems.
@@ -53,7 +65,9 @@ def read_workflow(text: str, path: Path, natives: Natives) -> WorkflowFile:
     values: dict[str, Any] = {"name": printable(path.stem)} | reader.fields(top, reader.keys(Workflow), ())
     reader.single_job = None if jobs.children else ("jobs", values["name"])
     nodes = _job_nodes(reader, jobs) if jobs.children else [(values["name"], single)]
-    specs = {name: _read_job(reader, node, name) for name, node in nodes}
+    folder = Path(folder_of(path))
+    specs = {name: _with_sheet(reader, _read_job(reader, node, name), ("jobs", name), folder) for name, node in nodes}
+    values["defaults"] = _with_sheet(reader, values.get("defaults", JobSpec()), ("defaults",), folder)
     workflow = Workflow(**values, jobs=specs, folder=folder_of(path), file=name_of(path))
     check_workflow(reader, workflow)
     scripts = _read_scripts(reader, workflow)
@@ -105,6 +119,35 @@ def _name_and_keys(job: YamlNode) -> tuple[str, YamlNode]:
 def _read_job(reader: Reader, node: YamlNode, name: str) -> JobSpec:
     job: JobSpec = reader.value(node, shape_of(JobSpec), ("jobs", name))
     return structs.replace(job, **{kind.value: tuple(dict.fromkeys(getattr(job, kind))) for kind in DependencyKind})
+
+
+def _with_sheet(reader: Reader, spec: JobSpec, path: KeyPath, folder: Path) -> JobSpec:
+    """Return a job, or the defaults, with the cells of its `table`."""
+    if spec.table is None:
+        return spec
+    sheet = Sheet()
+    if isinstance(spec.table, tuple):
+        sheet = _listed_sheet(reader, spec.table, (*path, "table"))
+    elif spec.table.lower() not in NONE_WORDS:
+        try:
+            sheet = read_sheet(resolved(spec.table, folder), spec.table)
+        except BadInput as error:
+            reader.report((*path, "table"), str(error))
+    return structs.replace(spec, sheet=sheet)
+
+
+def _listed_sheet(reader: Reader, rows: tuple[dict[str, str], ...], path: KeyPath) -> Sheet:
+    """Return the cells of a table that is written as a list of mappings."""
+    if not (rows and rows[0]):
+        reader.report(path, "has no rows; list them, like [{sample: S1}], or name a CSV file")
+        return Sheet()
+    for name in rows[0]:
+        if fault := variable_fault(name):
+            reader.report((*path, "0", name), fault)
+    for at, row in enumerate(rows):
+        if odd := row.keys() ^ rows[0].keys():
+            reader.report((*path, str(at)), f'this row and the first differ in "{min(odd)}"; give all the same keys')
+    return Sheet({name: tuple(row.get(name, "") for row in rows) for name in rows[0]})
 
 
 def _read_scripts(reader: Reader, workflow: Workflow) -> dict[str, str]:

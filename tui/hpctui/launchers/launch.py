@@ -34,10 +34,11 @@ _PLACE_FUNCTION = (
 )
 
 
-def launch(spec: JobSpec, site: Site) -> list[str]:
+def launch(spec: JobSpec, site: Site, inside: str = "") -> list[str]:
     """Return the lines that start the job's `command` or `steps`.
 
-    They are the body of a bash function, which fails if any program does.
+    They are the body of a bash function, which fails if any program does. `inside` is shell text that goes between
+    the launcher and each program.
     """
     spec = with_task_layout(spec, site)
     launcher = launcher_of(spec, site)
@@ -45,10 +46,10 @@ def launch(spec: JobSpec, site: Site) -> list[str]:
         launcher, env={key: each for key, each in launcher.env.items() if key not in spec.parameter_names}
     )
     if spec.steps:
-        return _steps(launcher, spec, site)
+        return _steps(launcher, spec, site, inside)
     if not spec.command:
         return []
-    line = _line([*starters.for_job(launcher, spec), *program_words(spec.command, spec.args)], spec)
+    line = _started(starters.for_job(launcher, spec), inside, program_words(spec.command, spec.args), spec)
     # The job would otherwise end, and take the program with it.
     return [line, "jswait all"] if launcher.immediate else [line]
 
@@ -64,7 +65,7 @@ def program_words(command: tuple[str, ...], *layers: Args | tuple[str, ...]) -> 
     return words
 
 
-def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
+def _steps(launcher: Launcher, spec: JobSpec, site: Site, inside: str) -> list[str]:
     lines = ["local hpctui_pids=() hpctui_step hpctui_failed=0"]
     placed = launcher.name in MPI_LAUNCHERS and (spec.nodes or 1) > 1 and site.list_hosts
     if placed:
@@ -75,9 +76,9 @@ def _steps(launcher: Launcher, spec: JobSpec, site: Site) -> list[str]:
         start = starters.for_step(launcher, spec, step.tasks, offset, whole[at] if whole else None)
         words = program_words(step.command, spec.args, step.args)
         if placed:
-            lines.append(f'{_line(start, spec)} --hostfile "$hpctui_places/{at + 1}" {_line(words, spec)} &')
+            lines.append(f'{_line(start, spec)} --hostfile "$hpctui_places/{at + 1}" {inside}{_line(words, spec)} &')
         else:
-            lines.append(f"{_line(start + words, spec)} &")
+            lines.append(f"{_started(start, inside, words, spec)} &")
         lines.append(f"hpctui_pids[{at + 1}]=$!")
         offset += step.tasks
     tidy = ['rm -r -- "$hpctui_places"'] if placed else []
@@ -101,6 +102,10 @@ def _host_files(spec: JobSpec, site: Site) -> list[str]:
         first = sum(whole[:at]) * per_node if whole else sum(earlier.tasks for earlier in spec.steps[:at])
         lines.append(f'hpctui_place {first} {step.tasks} {per_node} > "$hpctui_places/{at + 1}"')
     return lines
+
+
+def _started(start: list[str], inside: str, program: list[str], spec: JobSpec) -> str:
+    return f"{_line(start, spec)} {inside}{_line(program, spec)}".lstrip() if inside else _line(start + program, spec)
 
 
 def _line(words: list[str], spec: JobSpec) -> str:

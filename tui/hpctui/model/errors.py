@@ -77,3 +77,11 @@ class Interrupted(Inconclusive):
             f" `hpctui wait {run}` or the dashboard carries it on, and `hpctui cancel {run}` takes it back"
         )
         self.run = run
+
+
+class BadTasks(BadInput):
+    """Raised when a workflow's tasks cannot be planned. Whoever has its file adds the lines of the `problems`."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems

@@ -75,6 +75,16 @@ class IndexSet(Scalar):
             below += high - low + 1
         return IndexSet(places)
 
+    def at_positions(self, places: "IndexSet") -> "IndexSet":
+        """Return the members that have these places in the set's order, counted from 0."""
+        members, below = list[tuple[int, int]](), 0
+        for low, high in self.ranges:
+            last = below + high - low
+            found = places._overlapping(below, last)
+            members += ((max(start, below) - below + low, min(end, last) - below + low) for start, end in found)
+            below = last + 1
+        return IndexSet(members)
+
     def with_step(self) -> str:
         """Return the indices as text, like `1-99:2` if they are evenly spaced and that is shorter."""
         if len(self.ranges) < 2:

@@ -11,6 +11,8 @@ from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.spec import DependencyKind
 
 ControlAction = Literal["cancel", "hold", "release"]
+LATE_LOG_GRACE = 90
+"""Seconds after a job's end in which a shared file system may still deliver its log."""
 
 
 class State(StrEnum):
@@ -115,6 +117,8 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     # Adapters leave these alone.
     run: str = ""
     token: str = ""
+    reused: bool = False
+    """Whether it is done because an earlier task's results were up to date."""
     last_seen: int | None = None
     """Set once a live job is missing from the queue with no record of its end."""
 

@@ -19,7 +19,8 @@ class Pairing:
     def __init__(self, child: JobSpec, parent: JobSpec, *, by_parameters: bool = True) -> None:
         self._child, self._parent = child, parent
         self._children, self._parents = child.indices or IndexSet(), parent.indices or IndexSet()
-        self.shared = [name for name in child.parameter_names if by_parameters and name in parent.parameter_names]
+        theirs = parent.identifying_names if by_parameters else []
+        self.shared = [name for name in child.identifying_names if name in theirs]
         """The parameters in which partners agree."""
 
     @cached_property
@@ -33,6 +34,16 @@ class Pairing:
     def unpaired(self) -> IndexSet:
         """The child's tasks that have no partner."""
         return self._children - self.dependents(self._parents)
+
+    def fault(self, parent: str) -> str | None:
+        """Return a message if some task has no partner in the parent, which has this name."""
+        if not (lacking := self.unpaired):
+            return None
+        if self.shared:
+            values = " ".join(f"{key}={self._child.parameters(lacking.first)[key]}" for key in self.shared)
+            return f'"{parent}" has no task with {values}; give it that value too, or use after'
+        shown = str(IndexSet(lacking.ranges[:5])) + ",..." * (len(lacking.ranges) > 5)
+        return f'"{parent}" has no task {shown}; give both arrays the same indices, or use after'
 
     def partners(self, children: IndexSet) -> IndexSet:
         """Return the parent's tasks that any of these tasks of the child waits for."""
@@ -54,9 +65,11 @@ class Pairing:
 
     @property
     def _same_sweep(self) -> bool:
-        """Whether both jobs have one sweep, in which no two tasks agree. That is common, and quick to see."""
-        ours, theirs = list(self._child.sweep.items()), list(self._parent.sweep.items())
-        return ours == theirs and all(len(set(values)) == len(values) for _, values in ours)
+        """Whether both jobs have the same tasks, of which no two agree. That is common, and quick to see."""
+        child, parent = self._child, self._parent
+        if (child.sheet, list(child.sweep.items())) != (parent.sheet, list(parent.sweep.items())):
+            return False
+        return len(set(zip(*map(child.column, self.shared), strict=True))) == len(self._children)
 
     @cached_property
     def _child_values(self) -> dict[int, _Values]:

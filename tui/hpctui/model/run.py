@@ -4,16 +4,21 @@ Paths here are relative to the workdir, from which every job is submitted. So sc
 the workdir is, and can be shown without asking the cluster.
 """
 
+import math
 import posixpath
 from functools import cached_property
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
+from hpctui.model.labels import TaskLabels
 from hpctui.model.pairing import Pairing
+from hpctui.model.request import Request, request_values
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.uploads import Uploaded
 from hpctui.model.workflow import Workflow
 
@@ -37,8 +42,15 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """The name of its submission. This is its own token, unless the scheduler takes a whole plan at once."""
     tasks: IndexSet | None = None
     shift: int = 0
-    packed: bool = False
-    """A task's slot, its index in the scheduler, is `shift` plus its index or, if packed, plus its position."""
+    gapless: bool = field(default=False, name="packed")
+    """A task's slot, its index in the scheduler, is `shift` plus its index or, if gapless, plus its position."""
+    pack_size: int = 0
+    """How many tasks in a row share a slot, and so an allocation; 0 if each has its own."""
+    request: Request = ()
+    origin: str = ""
+    """For tasks that were up to date, and so are never sent: `RUN/TOKEN` of the attempt that made their results."""
+    origin_indices: tuple[int, ...] = ()
+    """The index that each of those tasks had there."""
 
     @property
     def indices(self) -> IndexSet:
@@ -48,19 +60,44 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     @property
     def renumbered(self) -> bool:
         """Whether the tasks' slots in the scheduler differ from their indices."""
-        return self.packed or self.shift != 0
+        return self.gapless or self.shift != 0
 
     def slots(self, indices: IndexSet | None = None) -> IndexSet:
         """Return the slots of these tasks, or of all the attempt's tasks."""
         indices = self.indices if indices is None else indices
-        return (self.indices.positions(indices) if self.packed else indices).shifted(self.shift)
+        places, size = self.indices.positions(indices) if self.gapless else indices, self.pack_size
+        return (IndexSet((low // size, high // size) for low, high in places.ranges) if size else places).shifted(
+            self.shift
+        )
 
     def tasks_in_slots(self, slots: IndexSet) -> IndexSet:
         """Return the indices of the tasks that have these slots."""
         slots = slots.shifted(-self.shift)
-        if self.packed:
-            return IndexSet.of(index for at, index in enumerate(self.indices) if at in slots)
-        return slots & self.indices
+        if not self.gapless:
+            return slots & self.indices
+        size = self.pack_size or 1
+        return self.indices.at_positions(IndexSet((low * size, (high + 1) * size - 1) for low, high in slots.ranges))
+
+    def leaders(self, indices: IndexSet | None = None) -> IndexSet:
+        """Return the first task in each slot of these tasks, or of all. The scheduler starts only those."""
+        if not self.pack_size:
+            return self.indices if indices is None else indices
+        return self.indices.at_positions(
+            IndexSet.of((slot - self.shift) * self.pack_size for slot in self.slots(indices))
+        )
+
+    def in_whole_slots(self, indices: IndexSet) -> IndexSet:
+        """Return those of these tasks that share their slot with no other task."""
+        return indices - self.tasks_in_slots(self.slots(self.indices - indices)) if self.pack_size else indices
+
+
+class FileKeys(Struct, frozen=True, omit_defaults=True):
+    """Checksums that stand for a run's uploaded files in the records of its results."""
+
+    common: str = ""
+    """Of the files that no task names in `reads`, and so any may depend on."""
+    read: dict[str, str] = {}
+    """Of each uploaded file or folder that some task reads."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -91,6 +128,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The jobs that this plan took anew from the workflow's file, as that had them, with all defaults."""
     attempts: tuple[Attempt, ...]
     """Parents come before their children."""
+    reused: tuple[Attempt, ...] = ()
+    """The tasks that were up to date."""
+    file_keys: FileKeys = FileKeys()
 
     @property
     def folder(self) -> str:
@@ -102,8 +142,31 @@ class Plan(Struct, frozen=True, kw_only=True):
         return posixpath.join(shared, self.run) if self.own_folder else shared
 
     def spec(self, attempt: Attempt) -> JobSpec:
-        """Return the spec of the attempt's job."""
-        return self.workflow.jobs[attempt.job]
+        """Return what the attempt asks of the scheduler for each slot. For a pack, its lanes and rounds add up."""
+        spec = self.task_spec(attempt)
+        if not attempt.pack_size:
+            return spec
+        lanes = self.lanes(attempt)
+        rounds = math.ceil(min(attempt.pack_size, len(attempt.indices)) / lanes)
+        return replace(
+            spec,
+            time=spec.time and Duration(spec.time * rounds),
+            memory=spec.memory and Memory(spec.memory * lanes),
+            cpus=(spec.cpus or 1) * lanes,
+            gpus=spec.gpus and Gpus.parse(f"{spec.gpus.model}:{spec.gpus.number * lanes}".lstrip(":")),
+            max_parallel=spec.throttle and spec.throttle // lanes,
+        )
+
+    def task_spec(self, attempt: Attempt) -> JobSpec:
+        """Return the spec of the attempt's job, with what each of the attempt's tasks asks for."""
+        spec = self.workflow.jobs[attempt.job]
+        return replace(spec, **request_values(attempt.request)) if attempt.request else spec
+
+    def lanes(self, attempt: Attempt) -> int:
+        """Return how many of the attempt's tasks run at once in one allocation."""
+        spec = self.workflow.jobs[attempt.job]
+        limits = [spec.pack.at_once if spec.pack else 1, attempt.pack_size, len(attempt.indices), spec.throttle]
+        return min(filter(None, limits))
 
     def script(self, token: str, suffix: str = "sh") -> str:
         """Return the path of an attempt's script, relative to the workdir."""
@@ -189,6 +252,38 @@ class PlannedRun(Struct, frozen=True, dict=True):
         return next((plan.uploaded for plan in reversed(self.plans[: attempt.number]) if plan.uploaded), None)
 
     @cached_property
+    def labels(self) -> dict[str, TaskLabels]:
+        """The labels of each job's tasks, by the job's name."""
+        return {name: TaskLabels(job) for name, job in self.workflow.jobs.items()}
+
+    def result_tries(self, job: str) -> dict[int, str]:
+        """Return a name for the latest try of each of a job's tasks, by index, which is the same in any later run."""
+        files = self.workflow.task_files[job]
+        return {
+            index: f"{files.names[files.positions[index]]}@{attempt.origin or f'{self.id}/{attempt.token}'}"
+            for attempt, tasks in self.latest[job]
+            for index in tasks
+        }
+
+    def tasks_of(self, job: str, index: int) -> IndexSet | None:
+        """Return one task of a job as a row has it: None for a job that is no array."""
+        return self.workflow.jobs[job].indices and IndexSet.of([index])
+
+    def task_name(self, job: str, tasks: IndexSet | None) -> str:
+        """Return a job's name with some of its tasks, as in a target: `align[S07]`."""
+        return job if tasks is None else f"{job}[{self.labels[job].text(tasks)}]"
+
+    def log(self, attempt: Attempt, index: int, stream: Stream) -> str:
+        """Return the absolute path of a task's log. That of a reused task is in the run that made its results."""
+        path = self.path(self.plan(attempt).log(attempt, index, stream))
+        if not attempt.origin or path == "/dev/null":
+            return path
+        run, _, token = attempt.origin.partition("/")
+        there = attempt.origin_indices[attempt.indices.positions(IndexSet.of([index])).first]
+        start = path.rpartition(attempt.token)[0].replace(self.id, run)
+        return f"{start}{token}{f'.{there}' * (attempt.tasks is not None)}.{stream}"
+
+    @cached_property
     def pairings(self) -> dict[str, dict[str, Pairing]]:
         """Each job's pairings with its `after_each` parents, by their names.
 
@@ -203,7 +298,7 @@ class PlannedRun(Struct, frozen=True, dict=True):
     @cached_property
     def attempts(self) -> dict[str, Attempt]:
         """The attempts of all plans, by token."""
-        return {attempt.token: attempt for plan in self.plans for attempt in plan.attempts}
+        return {attempt.token: attempt for plan in self.plans for attempt in (*plan.reused, *plan.attempts)}
 
     @cached_property
     def latest(self) -> dict[str, list[tuple[Attempt, IndexSet]]]:

@@ -102,6 +102,12 @@ def quote_path(path: str) -> str:
     return home[0] + (quote_except(path[home.end() :]) if path[home.end() :] else "")
 
 
+def quote_glob(pattern: str) -> str:
+    """Quote a pattern as one bash word in which only its wildcards expand."""
+    parts = re.split(r"(\*+|\?|\[[\w!-]+\])", pattern)
+    return "".join(part if at % 2 else quote(part) for at, part in enumerate(parts) if part)
+
+
 def braces(indices: IndexSet) -> str:
     """Return words that bash expands to the indices, like `{1..9} 20`."""
     return " ".join(str(low) if low == high else f"{{{low}..{high}}}" for low, high in indices.ranges)

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, LIVE, JobStatus, State
+from hpctui.model.metrics import TaskMetrics
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import DependencyKind
 
@@ -84,6 +85,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """Jobs that are not part of a run."""
     edges: dict[str, tuple[tuple[DependencyKind, str], ...]] = {}
     """The parents of outside jobs, by id. They are kept, as schedulers drop a dependency once it holds."""
+    metrics: dict[str, TaskMetrics] = {}
+    """What has been read from the logs of runs, by the run's id. Only the dashboard keeps it current."""
     error: str = ""
     """Why the last poll failed, which makes all of this stale."""
     notices: tuple[str, ...] = ()
@@ -93,6 +96,12 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         for view in self.runs.values():
             yield from view.rows
         yield from self.outside
+
+    def task_name(self, job: JobStatus) -> str:
+        """Return a job's name with its tasks, by their labels if they are few: `align[S07]`."""
+        if status := self.runs.get(job.run):
+            return status.run.task_name(job.name, job.tasks)
+        return job.name + ("" if job.tasks is None else f"[{job.tasks}]")
 
     def owns(self, job: JobStatus) -> bool:
         """Whether the job is the user's own."""

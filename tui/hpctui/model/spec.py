@@ -1,6 +1,5 @@
 """What a job asks for. These structs are also the schema of a job in a workflow file."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
@@ -8,8 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from msgspec import Meta, Struct, convert, structs
 
-from hpctui.model.indices import Array, IndexSet
+from hpctui.model.indices import ONLY_TASK, Array, IndexSet
 from hpctui.model.launcher import Launcher
+from hpctui.model.sheet import Sheet
 from hpctui.model.shell import variables_in, with_values
 from hpctui.model.units import Duration, Gpus, Memory
 
@@ -21,7 +21,8 @@ Args = dict[str, str | bool | tuple[str, ...]]
 WORK_KEYS = ("run", "command", "steps", "each", "script")
 """The keys that say what a job runs. A job has exactly one of them."""
 INDEX_VARIABLE = "HPCTUI_INDEX"
-_NO_LOGS = ("none", "/dev/null", "false", "no", "off")
+NONE_WORDS = ("none", "false", "no", "off")
+_TEXT_KEYS = (*WORK_KEYS[:4], *"args label reads creates modules setup cwd logs container conda native".split())
 
 
 class DependencyKind(StrEnum):
@@ -39,6 +40,19 @@ class Step(Struct, frozen=True, omit_defaults=True):
     command: tuple[str, ...]
     args: Args = {}
     tasks: Count = 1
+
+
+class Pack(Struct, frozen=True, omit_defaults=True):
+    """How many of a job's tasks share one allocation, and how many of those run at once."""
+
+    tasks: Count
+    at_once: Count = 1
+
+
+class Glob(Struct, frozen=True):
+    """The values of a sweep parameter, as a pattern for files on the cluster."""
+
+    glob: SingleLine
 
 
 class NativeOptions(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +106,20 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The array that the tasks see in the scheduler's variables, if `array` is only part of it. Not a key of a file."""
     replicates: Count | None = None
     sweep: dict[str, tuple[str, ...]] = {}
+    globs: dict[str, str] = {}
+    """The pattern of each sweep parameter that has one. Until a cluster has matched it, it is also the one value."""
+    table: SingleLine | tuple[dict[str, str], ...] | None = None
+    sheet: Sheet | None = None
+    """The cells of `table`. Not a key of a file, and neither is `globs`."""
+    label: SingleLine | None = None
+    max_parallel: Count | None = None
+    pack: Pack | None = None
+    varying: dict[str, str] = {}
+    """The resources that name a parameter, as they were written. In a file they stand under their own keys."""
+
+    reads: tuple[SingleLine, ...] = ()
+    creates: tuple[SingleLine, ...] = ()
+    metrics: dict[str, str] = {}
 
     after: tuple[str, ...] = ()
     after_any: tuple[str, ...] = ()
@@ -103,6 +131,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     setup: tuple[str, ...] = ()
     cwd: SingleLine | None = None
     logs: SingleLine | None = None
+    container: SingleLine | None = None
+    conda: SingleLine | None = None
     launcher: Launcher | None = None
 
     native: dict[str, dict[str, Any]] = {}
@@ -115,16 +145,34 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def indices(self) -> IndexSet | None:
-        """The indices of an array's tasks, or None. `replicates`, `each` and `sweep` count from 1."""
+        """The indices of an array's tasks, or None. All but those of `array` count from 1."""
         if self.array:
             return self.array.indices
-        size = math.prod(map(len, self.sweep.values())) if self.sweep else self.replicates or len(self.each)
+        size = self.replicates or len(self.each)
+        if self.sweep or self.sheet:
+            size = math.prod(map(len, self.sweep.values())) * (len(self.sheet) if self.sheet else 1)
         return IndexSet([(1, size)]) if size else None
+
+    @property
+    def task_indices(self) -> IndexSet:
+        """The indices of its tasks. A job that is not an array has `ONLY_TASK`."""
+        return self.indices or ONLY_TASK
 
     @property
     def throttle(self) -> int | None:
         """How many of the array's tasks may run at once, or None for no limit."""
-        return self.array.throttle if self.array else None
+        limits = [self.array and self.array.throttle, self.indices and self.max_parallel]
+        return min((limit for limit in limits if isinstance(limit, int)), default=None)
+
+    @property
+    def image(self) -> str | None:
+        """The container to run in. `none` turns off one from the defaults."""
+        return None if (self.container or "").lower() in NONE_WORDS else self.container
+
+    @property
+    def conda_environment(self) -> str | None:
+        """The conda environment to activate. `none` turns off one from the defaults."""
+        return None if (self.conda or "").lower() in NONE_WORDS else self.conda
 
     @property
     def mail_events(self) -> tuple[str, ...]:
@@ -136,7 +184,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def keeps_logs(self) -> bool:
         """Whether the job's output is written to log files."""
-        return (self.logs or "").lower() not in _NO_LOGS
+        return (self.logs or "").lower() not in (*NONE_WORDS, "/dev/null")
 
     def without(self, other: "JobSpec") -> "JobSpec":
         """Return this spec without the values and native directives that `other` also has."""
@@ -166,13 +214,26 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def parameter_names(self) -> list[str]:
-        """The names of the parameters, which have a value of their own in each task."""
-        return list(self.sweep)
+        """The names of the parameters, which have a value of their own in each task: a table's, and then a sweep's."""
+        return [*(self.sheet.columns if self.sheet else ()), *self.sweep]
+
+    @property
+    def identifying_names(self) -> list[str]:
+        """The parameters that tell the tasks apart: all but those that only resources use."""
+        in_resources = {name for text in self.varying.values() for name in variables_in(text)}
+        if in_resources:
+            in_resources -= {name for text in self.texts for name in variables_in(text)}
+        return [name for name in self.parameter_names if name not in in_resources] or self.parameter_names
 
     @property
     def variable_names(self) -> list[str]:
         """The names that are replaced in the job's words and paths: its parameters, and the task's index."""
         return [INDEX_VARIABLE, *self.parameter_names]
+
+    @property
+    def texts(self) -> Iterator[str]:
+        """All the text in which the job may use a parameter, other than its resources and its `script`."""
+        return _texts([getattr(self, key) for key in _TEXT_KEYS])
 
     def varies(self, text: str) -> bool:
         """Whether the text differs from task to task, as it names a parameter or the index."""
@@ -182,29 +243,60 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Return the text with the parameters and the index of one task in it."""
         return with_values(text, self.parameters(index) | {INDEX_VARIABLE: str(index)})
 
+    def each_filled(self, text: str) -> list[str]:
+        """Return the text as each task has it, in the order of the indices."""
+        names = [name for name in dict.fromkeys(variables_in(text)) if name in self.variable_names]
+        if not names:
+            return [text] * len(self.task_indices)
+        places = {name: f"\0{at}\1" for at, name in enumerate(names)}
+        form = with_values(text, places).translate({123: "{{", 125: "}}", 0: "{", 1: "}"})
+        return list(map(form.format, *map(self.column, names)))
+
     def fillings(self, text: str) -> list[str]:
-        """Return the text with each combination of the parameters that it names. The index is left as it is written."""
-        names = [name for name in self.parameter_names if name in variables_in(text)]
-        combinations = dict.fromkeys(self.parameter_values(names).values()) if names else [()]
-        return [with_values(text, dict(zip(names, values, strict=True))) for values in combinations]
+        """Return the distinct texts that the tasks make of this one."""
+        return list(dict.fromkeys(self.each_filled(text))) if self.varies(text) else [text]
+
+    def column(self, name: str) -> Sequence[str]:
+        """Return each task's value of a parameter, or its index, in the order of the indices."""
+        if name == INDEX_VARIABLE:
+            return list(map(str, self.task_indices))
+        values, stride = self._values(name), self.strides()[name]
+        once = values if stride == 1 else [value for value in values for _ in range(stride)]
+        return list(once) * (len(self.task_indices) // len(once))
 
     def parameter_values(self, names: Sequence[str]) -> dict[int, tuple[str, ...]]:
         """Return each task's values of these parameters, by its index."""
-        places = [self.parameter_names.index(name) for name in names]
-        rows = enumerate(itertools.product(*self.sweep.values()), 1)
-        return {index: tuple(row[place] for place in places) for index, row in rows}
+        return dict(enumerate(zip(*map(self.column, names), strict=True), 1))
 
-    def sweep_strides(self) -> dict[str, int]:
-        """Return, for each sweep parameter, how many tasks in a row share a value. The last one changes fastest."""
+    def strides(self) -> dict[str, int]:
+        """Return, for each parameter, how many tasks in a row share a value. A sweep's last changes fastest."""
         sizes = [len(values) for values in self.sweep.values()]
-        return {name: math.prod(sizes[at + 1 :]) for at, name in enumerate(self.sweep)}
+        in_sweep = {name: math.prod(sizes[at + 1 :]) for at, name in enumerate(self.sweep)}
+        return dict.fromkeys(self.sheet.columns if self.sheet else (), math.prod(sizes)) | in_sweep
 
     def parameters(self, index: int) -> dict[str, str]:
-        """Return the value of each sweep parameter in the task with this index."""
-        return {
-            name: self.sweep[name][(index - 1) // stride % len(self.sweep[name])]
-            for name, stride in self.sweep_strides().items()
-        }
+        """Return the value of each parameter in the task with this index."""
+        strides = self.strides().items()
+        return {name: (values := self._values(name))[(index - 1) // stride % len(values)] for name, stride in strides}
+
+    def place(self, position: int) -> str:
+        """Return where a task's values were written, for a message. Positions count from 0."""
+        if self.sheet:
+            return self.sheet.place(position // math.prod(map(len, self.sweep.values())))
+        return f"task {list(self.task_indices)[position]}"
+
+    def _values(self, name: str) -> tuple[str, ...]:
+        return self.sweep[name] if name in self.sweep or not self.sheet else self.sheet.columns[name]
+
+
+def _texts(value: object) -> Iterator[str]:
+    """Yield every text in a value, however deep."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Struct | dict | list | tuple):
+        inner = structs.astuple(value) if isinstance(value, Struct) else value
+        for each in inner.values() if isinstance(inner, dict) else inner:
+            yield from _texts(each)
 
 
 def _without_shared_directives(key: str, value: Any, other: dict[str, Any]) -> Any:

@@ -33,6 +33,20 @@ def first_few(names: Sequence[str], limit: int = 3, total: int | None = None) ->
     return ", ".join(names[:limit]) + f" and {others:,} more" * (others > 0)
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return a line for each row of cells, in columns. One very long cell does not widen its column."""
+    widths = [min(50, max(len(cell) for cell in column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(printable(cell).ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def folders_above(path: str) -> list[str]:
+    """Return the folders above a path, the nearest first."""
+    folders = []
+    while path := path.rpartition("/")[0]:
+        folders.append(path)
+    return folders
+
+
 def byte_size(size: float) -> str:
     """Return a number of bytes in decimal units, like `512 B` or `1.5 GB`."""
     unit = next((at for at in range(4) if size < 999.5 * 1000**at), 4)

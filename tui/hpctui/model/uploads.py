@@ -53,3 +53,5 @@ class Uploaded(Struct, frozen=True, omit_defaults=True):
     kept: tuple[str, ...] = ()
     """The first few of the conflicting files that `--keep` left as they were on the cluster."""
     kept_count: int = 0
+    conflicts: int = 0
+    """How many files on the cluster were not as an upload had left them."""

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from hpctui.model.spec import WORK_KEYS, JobSpec, SingleLine
+from hpctui.model.task_files import TaskFiles
 
 _ADDITIVE = ("setup", "directives")
 _UNSET = structs.asdict(JobSpec())
@@ -37,8 +38,18 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
 
     @property
     def wants_own_folder(self) -> bool:
-        """Whether a new run gets a folder of its own: by `snapshot`, or else if it uploads and names no workdir."""
-        return bool(self.upload and not self.workdir) if self.snapshot is None else self.snapshot
+        """Whether a new run gets a folder of its own: by `snapshot`, or else if it uploads and shares nothing.
+
+        A workflow that names a workdir, or what it creates, counts on the files of other runs.
+        """
+        if self.snapshot is not None:
+            return self.snapshot
+        return bool(self.upload and not self.workdir and not self.tracks_results)
+
+    @cached_property
+    def tracks_results(self) -> bool:
+        """Whether any job says what it creates."""
+        return any(job.creates for job in (self.defaults, *self.jobs.values()))
 
     @property
     def upload_paths(self) -> tuple[str, ...]:
@@ -48,7 +59,13 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
     @cached_property
     def top_priority(self) -> int:
         """The highest priority of any job, and at least 0."""
-        return max(0, *(job.priority or 0 for job in self.jobs.values()))
+        varying = (text for job in self.jobs.values() for text in job.fillings(job.varying.get("priority", "0")))
+        return max(0, *(job.priority or 0 for job in self.jobs.values()), *(int(float(text)) for text in varying))
+
+    @cached_property
+    def task_files(self) -> dict[str, TaskFiles]:
+        """The files of each job's tasks, by the job's name."""
+        return {name: TaskFiles(job, self.scripts.get(job.script or "", "")) for name, job in self.jobs.items()}
 
     def order(self) -> list[str]:
         """Return the jobs' names, each after its parents."""
@@ -76,7 +93,10 @@ def layered(*layers: JobSpec) -> JobSpec:
         if given.keys() & WORK_KEYS:
             replaced = WORK_KEYS if layer.command else (*WORK_KEYS, "args")  # default `args` go to a `command` only
             merged = {key: value for key, value in merged.items() if key not in replaced}
-        merged = _merge(merged, given)
+        for note, keys in (("varying", given), ("globs", layer.sweep)):  # a later layer's plain value replaces these
+            if note in merged:
+                merged[note] = {key: text for key, text in merged[note].items() if key not in keys}
+        merged = _merge({key: value for key, value in merged.items() if key not in layer.varying}, given)
     return JobSpec(**merged)
 
 
@@ -86,7 +106,7 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, schema_keys: boo
     for key, value in over.items():
         if isinstance(value, dict):
             under = base[key] if isinstance(base.get(key), dict) else {}
-            value = _merge(under, value, schema_keys=key not in ("args", "env", "sweep"))
+            value = _merge(under, value, schema_keys=key not in ("args", "env", "sweep", "globs", "metrics"))
         elif schema_keys and key in _ADDITIVE and isinstance(value, list | tuple):
             value = type(value)([*base.get(key, ()), *value])
         merged[key] = value

@@ -163,10 +163,11 @@ def _log_files(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str
     selected = _tasks_by_job(jobs)
     for attempt in run.attempts.values():
         plan, tasks = run.plan(attempt), attempt.indices & selected.get(attempt.job, IndexSet())
-        if plan.spec(attempt).keeps_logs:
-            for index, slot in zip(tasks, attempt.slots(tasks), strict=True):
+        if plan.spec(attempt).keeps_logs and not attempt.origin:
+            for index in tasks:
                 yield run.path(plan.log(attempt, index, "out")), "stdout"
                 yield run.path(plan.log(attempt, index, "err")), "stderr"
+            for slot in attempt.slots(attempt.in_whole_slots(tasks)):
                 yield run.path(plan.log(attempt, slot, "report")), "stderr"
 
 
@@ -175,7 +176,9 @@ def _script_owner(name: str, run: PlannedRun) -> str:
 
     A scheduler that takes a whole plan at once may add its own files there, named after the claim.
     """
-    whole = (plan.attempts[0].claim for plan in run.plans if plan.attempts[0].claim not in run.attempts)
+    whole = (
+        plan.attempts[0].claim for plan in run.plans if plan.attempts and plan.attempts[0].claim not in run.attempts
+    )
     return next((claim for claim in whole if name.startswith(f"{claim}.")), name.rpartition(".")[0])
 
 

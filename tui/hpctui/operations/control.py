@@ -1,14 +1,18 @@
 """Cancel, hold, release and change jobs."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, LIVE, QUEUED, ControlAction, JobStatus, State
 from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
+from hpctui.model.units import Memory
 from hpctui.runfolder.alterations import note_alterations
 from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
@@ -60,7 +64,10 @@ async def control(session: ClusterSession, action: ControlAction, jobs: Sequence
 async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
     """Send the action to the scheduler, and poll until it has taken effect, is refused, or the checks run out."""
     if action == "cancel":
-        await _note_cancelled(session, jobs)
+        await _note_cancelled(session, jobs)  # which is all that stops a packed task
+    else:
+        _require_whole_allocations(session, jobs)
+    asked = jobs
     told: set[tuple[str, ...]] = set()
     objections: dict[tuple[str, ...], str] = {}
     for pause in _CHECK_DELAYS:
@@ -69,7 +76,7 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
         listed = [
             job for job in reversed(jobs) if _scheduler_has_job(session, job) and job.state in APPLICABLE_STATES[action]
         ]
-        queued = [*_affected_carriers(session, action, jobs), *listed]
+        queued = [*_affected_carriers(session, action, jobs), *_in_whole_allocations(session, listed, asked)]
         if queued := [job for job in queued if (*job.attempt_key, job.id) not in told]:
             replies = await session.drive(session.scheduler.control(action, list(map(session.with_slots, queued))))
             told.update((*job.attempt_key, job.id) for job in queued)
@@ -80,6 +87,31 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
             break
     session.poll_requested.set()
     return [_outcome(action, job, objections.get(job.attempt_key, "")) for job in merge_alike(jobs)]
+
+
+def _in_whole_allocations(
+    session: ClusterSession, jobs: Sequence[JobStatus], asked: Sequence[JobStatus]
+) -> Iterator[JobStatus]:
+    """Yield the jobs for the scheduler to act on: of packed ones only those whose packs hold no other live task."""
+    whole: dict[tuple[str, ...], IndexSet] = {}
+    for job in jobs:
+        run = session.run_of(job)
+        if not (run and run.attempts[job.token].pack_size):
+            yield job
+            continue
+        if job.attempt_key not in whole:
+            attempt, rows = run.attempts[job.token], session.snapshot.runs[job.run].jobs[job.name]
+            live = IndexSet.union(each.indices for each in rows if each.token == job.token and each.state in LIVE)
+            spared = live - IndexSet.union(each.indices for each in asked if each.attempt_key == job.attempt_key)
+            whole[job.attempt_key] = attempt.in_whole_slots(attempt.indices - spared)
+        if tasks := job.indices & whole[job.attempt_key]:
+            yield job.only(tasks)
+
+
+def _require_whole_allocations(session: ClusterSession, jobs: Sequence[JobStatus]) -> None:
+    """Raise if holding, releasing or changing these tasks would also reach others, which are in the same packs."""
+    if sum(job.size for job in _in_whole_allocations(session, jobs, jobs)) < sum(job.size for job in jobs):
+        raise Refused("packed tasks share an allocation, which is held, released and changed as a whole; name the job")
 
 
 def _scheduler_has_job(session: ClusterSession, job: JobStatus) -> bool:
@@ -144,17 +176,30 @@ async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: Job
     if reason := session.scheduler.unsupported_operations.get("alter"):
         raise Refused(reason)
     outcomes = []
-    for job in same_attempts(await poll(session), jobs):
+    _require_whole_allocations(session, jobs := same_attempts(await poll(session), jobs))
+    for job in jobs:
         try:
             if not can_alter(session.snapshot, job) or not job.id:
                 raise Refused("only your own pending jobs can be changed")
-            await session.drive(session.scheduler.alter(session.with_slots(job), changes))
+            await session.drive(
+                session.scheduler.alter(session.with_slots(job), _for_allocation(session, job, changes))
+            )
             outcomes.append(Outcome(job, True, "changed"))
         except Refused as error:
             outcomes.append(Outcome(job, False, str(error)))
     await _note_alterations(session, outcomes, changes)
     session.poll_requested.set()
     return outcomes
+
+
+def _for_allocation(session: ClusterSession, job: JobStatus, changes: JobSpec) -> JobSpec:
+    """Return the changes for the scheduler. A packed task's own time limit is in its script, which cannot change."""
+    run = session.run_of(job)
+    if not (run and (attempt := run.attempts[job.token]).pack_size):
+        return changes
+    if changes.time:
+        raise Refused("the time of a packed task cannot be changed; cancel it, and rerun it with --time")
+    return replace(changes, memory=changes.memory and Memory(changes.memory * run.plan(attempt).lanes(attempt)))
 
 
 async def _note_alterations(session: ClusterSession, outcomes: Sequence[Outcome], changes: JobSpec) -> None:

@@ -22,7 +22,7 @@ async def stream_logs(
 ) -> AsyncIterator[bytes]:
     """Yield each task's log, or its last `tail` lines. The logs of several tasks each come under a heading."""
     several = sum(job.size for job in jobs) > 1
-    tasks = list(split_into_tasks(job for job in jobs if job.started or not several))
+    tasks = list(split_into_tasks(job for job in jobs if job.started or job.reused or not several))
     lacking: list[JobStatus] = []
     for at, task in enumerate(tasks):
         found = False
@@ -102,4 +102,6 @@ def _why_no_log(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
         return f"{name} has no log: it keeps none, or the scheduler does not say where"
     if job.state in LIVE:
         return f"{name} is {job.state}, and has no log yet"
-    return f"{name} has no log: " + (f"{path} is not there" if job.started else f"it is {job.state}, and never ran")
+    return f"{name} has no log: " + (
+        f"{path} is not there" if job.started or job.reused else f"it is {job.state}, and never ran"
+    )

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from hpctui.model.errors import Inconclusive
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.job import JobStatus, State
 from hpctui.model.results import LogPiece
 from hpctui.model.run import PlannedRun, Stream
@@ -65,7 +65,8 @@ async def _peek(
     session: ClusterSession, job: JobStatus, stream: Stream, start: int | None, limit: int
 ) -> LogPiece | None:
     """Return a piece of a running job's output from the scheduler, for a log that is not on disk yet."""
-    running = job.state is State.RUNNING and session.known_scheduler
+    run = session.run_of(job)
+    running = job.state is State.RUNNING and session.known_scheduler and not (run and run.attempts[job.token].pack_size)
     command = session.scheduler.peek(session.with_slots(job), stream) if running else None
     if not command or (reply := await session.run(command, slow=True)).code:
         return None
@@ -79,6 +80,8 @@ async def script_of(session: ClusterSession, job: JobStatus) -> str:
         await session.connect()
         return await session.drive(session.scheduler.stored_script(job), slow=True)
     attempt = run.attempts[job.token]
+    if attempt.origin:
+        raise Refused(f"nothing was submitted for it, as it was {job.reason}")
     path = run.path(run.plan(attempt).script(attempt.token))
     if attempt.claim == attempt.token:  # otherwise its request is in a file of the whole plan
         with suppress(Inconclusive):

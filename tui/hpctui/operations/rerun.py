@@ -17,14 +17,17 @@ from hpctui.model.text import first_few, printable
 from hpctui.model.workflow import layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
 from hpctui.operations.rerun_outside import plan_outside, rerun_outside
+from hpctui.operations.reuse import require_no_rival, uploaded_digests
 from hpctui.operations.submit import send_last_plan
 from hpctui.operations.transfer.upload import upload
 from hpctui.operations.transfer.verifying import drifted_uploads
 from hpctui.operations.update import Update, find_update
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.edits import Edits
+from hpctui.planning.file_checks import long_pack_problems
 from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
+from hpctui.planning.reuse import file_keys
 from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.runfolder.alterations import read_alterations
 from hpctui.schedulers.native import is_replaced
@@ -145,16 +148,23 @@ async def rerun(
     await remove_obsolete_jobs(session, status)
     plan = await _next_plan(planned, status.run, request, lacking_only)
     problems = plan_problems(plan, session.scheduler)
+    if any(attempt.pack_size for attempt in plan.attempts):
+        problems += long_pack_problems(plan, await session.drive(session.scheduler.longest_times()))
     if planned.update:
         names = planned.update.files.files
         problems += overlap_problems(plan, names)
         problems += await session.drive(workdir_problems(plan, session.scheduler, status.run.shared_workdir, names))
     _report_problems(problems, plan, request, warn)
     run = PlannedRun(status.run.workdir, (*status.run.plans, plan))
+    require_no_rival(session, run)
+    drifted = []
     if planned.update:
         run = await upload(session, run, planned.update.files, on_conflict, warn)
     elif drifted := await drifted_uploads(session, status.run):
         warn(printable(f"warning: changed on the cluster since the upload, and used as it is: {first_few(drifted)}"))
+    if plan.workflow.tracks_results and (planned.update or drifted):
+        digests = await uploaded_digests(session, run) | dict.fromkeys(drifted, run.id)
+        run = PlannedRun(run.workdir, (*status.run.plans, replace(run.plans[-1], file_keys=file_keys(plan, digests))))
     await keep_earlier_logs(session, listed, run.id)
     return await send_last_plan(session, run)
 
@@ -172,10 +182,11 @@ async def _next_plan(planned: Rerun, run: PlannedRun, request: JobSpec, lacking_
         lacking = [job for job in failed if job.cause is cause and lacking_only]
         for name in {job.name for job in lacking or failed or planned.chosen}:
             change = JobSpec(**{key: getattr(request, key)})
-            jobs[name] = layered(session.scheduler.without_rivals(jobs[name], change.given_keys), change)
+            changed = layered(session.scheduler.without_rivals(jobs[name], change.given_keys), change)
+            jobs[name] = replace(changed, varying=jobs[name].varying)
     tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
     target = await destination(session, arrays=any(jobs[name].indices for name in rows))
-    return replace(next_plan(run, replace(edits.workflow, jobs=jobs), tasks, target, session.now()), edited=edits.after)
+    return next_plan(run, replace(edits.workflow, jobs=jobs), tasks, target, session.now(), edits.after)
 
 
 def _report_problems(problems: Sequence[Problem], plan: Plan, request: JobSpec, warn: Callable[[str], object]) -> None:

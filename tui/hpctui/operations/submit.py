@@ -1,8 +1,10 @@
 """Submitting a workflow as a new run."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -14,14 +16,22 @@ from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
+from hpctui.model.text import plural
 from hpctui.model.workflow import Workflow
+from hpctui.operations.reuse import ReusePolicy, find_reusable, require_no_rival, uploaded_digests
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
+from hpctui.operations.transfer.local_files import local_digests
 from hpctui.operations.transfer.staging import remove_folder
 from hpctui.operations.transfer.upload import upload
+from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.plans import first_plan, new_run_id
+from hpctui.planning.file_checks import creates_problems, long_pack_problems
+from hpctui.planning.globs import expand_globs
+from hpctui.planning.plans import first_plan, new_run_id, with_reuse
+from hpctui.planning.reuse import Decision
 from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.planning.syntax import syntax_warnings
+from hpctui.runfolder.uploads import ledger_path, read_record
 from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
 from hpctui.tracking.dispatch import destination, send_waiting, write_plan
@@ -44,6 +54,7 @@ class Proposal(Struct, frozen=True):
     live_namesakes: list[str] = []
     """Live runs of the same workflow."""
     files: ChosenFiles = field(default_factory=lambda: ChosenFiles(0))
+    destination: Destination | None = None
 
     @property
     def errors(self) -> list[Problem]:
@@ -72,17 +83,23 @@ async def propose(
     while not run_id:
         run_id = new_run_id(workflow.name)
         run_id = None if await _run_id_in_use(session, run_id) else run_id
+    workdir, files = workdir_of(workflow, session), await asyncio.to_thread(choose_files, workflow)
+    workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
     plan = await asyncio.to_thread(first_plan, workflow, target, run_id, session.now())
     found = await asyncio.to_thread(plan_problems, plan, session.scheduler)
-    workdir, files = workdir_of(workflow, session), await asyncio.to_thread(choose_files, workflow)
-    found += overlap_problems(plan, files.files)
+    found += [*overlap_problems(plan, files.files), *(creates_problems(plan, files.files) if files.files else ())]
+    if any(attempt.pack_size for attempt in plan.attempts):
+        found += long_pack_problems(plan, await session.drive(session.scheduler.longest_times()))
+    found = list(dict.fromkeys(found))
     found += await session.drive(workdir_problems(plan, session.scheduler, workdir, files.files))
     forecasts = await _dry_runs(session, plan) if all(problem.warning for problem in found) else {}
     found += await session.drive(syntax_warnings(plan.workflow))
     for name, forecast in forecasts.items():
         if forecast.remark:
             message = f"{session.scheduler.title} says: {forecast.remark}"
-            found.append(Problem(("jobs", name), message, warning=not forecast.refused))
+            # A pack asks for more than anyone typed, so one that cannot start now is not left to wait for ever.
+            too_large = plan.workflow.jobs[name].pack and re.search("(?i)time limit|memory|configuration", message)
+            found.append(Problem(("jobs", name), message, warning=not (forecast.refused or too_large)))
     if inherited := sorted({variable for forecast in forecasts.values() for variable in forecast.inherited}):
         found.append(Problem((), f"your login environment adds {', '.join(inherited)}", warning=True))
     live_namesakes = [
@@ -90,7 +107,7 @@ async def propose(
         for run, status in snapshot.runs.items()
         if status.run.workflow.name == workflow.name and any(job.state in LIVE for job in status.rows)
     ]
-    return Proposal(plan, workdir, found, forecasts, live_namesakes, files)
+    return Proposal(plan, workdir, found, forecasts, live_namesakes, files, target)
 
 
 async def _run_id_in_use(session: ClusterSession, run_id: str) -> bool:
@@ -112,10 +129,11 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
         request = (spec.queue, spec.account, spec.qos, spec.time, spec.memory, spec.nodes, spec.gpus, str(spec.native))
         distinct.setdefault(request, attempt)
     run, scheduler = PlannedRun("", (plan,)), session.scheduler
-    return {
-        attempt.job: await session.drive(scheduler.dry_run(scheduler.script(run, attempt)))
-        for attempt in list(distinct.values())[:MAX_DRY_RUNS]
-    }
+    forecasts: dict[str, Forecast] = {}
+    for attempt in list(distinct.values())[:MAX_DRY_RUNS]:
+        if not (attempt.job in forecasts and forecasts[attempt.job].remark):
+            forecasts[attempt.job] = await session.drive(scheduler.dry_run(scheduler.script(run, attempt)))
+    return forecasts
 
 
 async def submit(
@@ -123,6 +141,7 @@ async def submit(
     proposal: Proposal,
     progress: Callable[[str], object] = lambda _: None,
     on_conflict: OnConflict = None,
+    policy: ReusePolicy = "usual",
 ) -> RunStatus:
     """Upload a proposal's files, save it as a new run, send its jobs, and return the run's status."""
     if proposal.errors:
@@ -133,6 +152,48 @@ async def submit(
     if unsafe := set(workdir) & set(session.scheduler.unsafe_in_paths + "\n"):
         scheduler = session.scheduler.title
         raise Refused(f"{scheduler} misreads {min(unsafe)!r} in a path; choose another workdir than {workdir}")
+    if not proposal.plan.workflow.tracks_results:
+        return await _upload_and_send(session, proposal, workdir, progress, on_conflict, policy)
+    async with session.store.turn(f"{session.name} results"):  # so that each of two submissions sees the other
+        await poll(session)
+        require_no_rival(session, PlannedRun(proposal.plan.workdir_in(workdir), (proposal.plan,)))
+        return await _upload_and_send(session, proposal, workdir, progress, on_conflict, policy)
+
+
+async def preview_reuse(session: ClusterSession, proposal: Proposal, policy: ReusePolicy) -> Decision:
+    """Return what a submission would find up to date, if its upload meets no conflict. Nothing is written."""
+    plan, files, digests = proposal.plan, proposal.files, {}
+    if plan.workflow.tracks_results:
+        workdir = proposal.workdir
+        with suppress(Refused):
+            workdir = await session.drive(find_workdir(workdir, create=False))
+        await asyncio.to_thread(require_no_rival, session, PlannedRun(plan.workdir_in(workdir), (plan,)))
+        if files.files:
+            ledger = await session.drive(read_record(f"{workdir}/{ledger_path(session.snapshot.user)}"), slow=True)
+            digests = await asyncio.to_thread(local_digests, files, files.files, ledger)
+    return (await find_reusable(session, plan, proposal.workdir, digests, policy))[1]
+
+
+async def _without_up_to_date(session: ClusterSession, run: PlannedRun, to: Destination, policy: ReusePolicy) -> Plan:
+    """Return the first plan of a run whose files are uploaded, with only the tasks that have to run.
+
+    After a conflict it is not known what earlier tasks ran with.
+    """
+    uploaded = run.plans[0].uploaded
+    digests = await uploaded_digests(session, run)
+    policy = "never" if uploaded and uploaded.conflicts and policy == "usual" else policy
+    plan, decision = await find_reusable(session, run.plans[0], run.shared_workdir, digests, policy)
+    return await asyncio.to_thread(with_reuse, plan, decision.reused, to) if decision.reused else plan
+
+
+async def _upload_and_send(
+    session: ClusterSession,
+    proposal: Proposal,
+    workdir: str,
+    progress: Callable[[str], object],
+    on_conflict: OnConflict,
+    policy: ReusePolicy,
+) -> RunStatus:
     plan, files = proposal.plan, proposal.files
     if plan.workflow.upload_paths and time.time_ns() - files.seen_at > FRESH_FOR:
         await poll(session)
@@ -140,6 +201,11 @@ async def submit(
         if problem := next(overlap_problems(plan, files.files), None):
             raise Refused(str(problem))
     run = await upload(session, PlannedRun(plan.workdir_in(workdir), (plan,)), files, on_conflict, progress)
+    if plan.workflow.tracks_results and proposal.destination:
+        run = PlannedRun(run.workdir, (await _without_up_to_date(session, run, proposal.destination, policy),))
+        if reused := sum(len(attempt.indices) for attempt in run.plans[0].reused):
+            left = sum(len(attempt.indices) for attempt in run.plans[0].attempts)
+            progress(f"{plural(reused, 'task')} up to date; {left:,} to run")
     run = PlannedRun(run.workdir, (replace(run.plans[0], created=int(session.now())),))
     await asyncio.to_thread(session.store.save, session.name, RunStatus(run))
     try:

@@ -11,6 +11,7 @@ from hpctui.model.errors import BadInput, Refused
 from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
+from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
 from hpctui.operations.transfer.local_files import changed_files
@@ -68,6 +69,15 @@ async def _edits(session: ClusterSession, run: PlannedRun, again: Collection[str
     target = await destination(session, arrays=False)
 
     def read() -> Workflow:
-        return resolved_workflow(reopen_workflow(replace(workflow, jobs=run.as_written), session.settings), target)
+        now = reopen_workflow(replace(workflow, jobs=run.as_written), session.settings)
+        jobs = {name: _with_old_matches(job, now.defaults, run.as_written.get(name)) for name, job in now.jobs.items()}
+        return resolved_workflow(replace(now, jobs=jobs), target)
 
     return await asyncio.to_thread(lambda: find_edits(run, read(), again))
+
+
+def _with_old_matches(job: JobSpec, defaults: JobSpec, was: JobSpec | None) -> JobSpec:
+    """Give a job's globs the matches that they had at its submission, as its tasks stay the same."""
+    globs = {name: each for name, each in defaults.globs.items() if name not in job.sweep} | job.globs
+    matches = {name: was.sweep[name] for name in globs if name in was.sweep} if was else {}
+    return replace(job, sweep=job.sweep | matches, globs=globs) if matches else job

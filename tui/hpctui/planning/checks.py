@@ -10,29 +10,45 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
 from hpctui.planning.directives import directive_problems, renumbering_problems
+from hpctui.planning.file_checks import creates_problems, pack_problems
 from hpctui.planning.limits import limit_problems
 from hpctui.planning.slips import slip_warnings
+from hpctui.planning.task_checks import doubtful_requests
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.native import flags
 
 
 def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
     """Return the errors and warnings of all the plan's jobs. Any error must stop the submission."""
-    attempts = {attempt.job: attempt for attempt in plan.attempts}
+    attempts = {(attempt.job, attempt.request): attempt for attempt in plan.attempts}.values()
     parameters = {name for job in plan.workflow.jobs.values() for name in job.parameter_names}
-    return [
-        problem.under("jobs", name)
-        for name, attempt in attempts.items()
-        for problem in _job_problems(plan, attempt, scheduler, parameters)
-    ] + list(renumbering_problems(plan, scheduler))
+    found = [
+        problem.under("jobs", attempt.job)
+        for attempt in attempts
+        for problem in _request_problems(plan, attempt, scheduler)
+    ]
+    for attempt in {attempt.job: attempt for attempt in attempts}.values():
+        found += (each.under("jobs", attempt.job) for each in _job_problems(plan, attempt, scheduler, parameters))
+    found += renumbering_problems(plan, scheduler)
+    if plan.number == 1 or plan.edited:
+        found += [*doubtful_requests(plan.workflow), *creates_problems(plan)]
+    return list(dict.fromkeys(found))
 
 
-def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters: Collection[str]) -> Iterator[Problem]:
+def _request_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
+    """Yield the problems with what the attempt asks for, which may differ from the job's other attempts."""
     spec = plan.spec(attempt)
     yield from (Problem((key,), why) for key, why in scheduler.refused_keys.items() if getattr(spec, key))
     yield from (Problem((key,), why, warning=True) for key, why in scheduler.ignored_keys.items() if getattr(spec, key))
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
+    yield from pack_problems(plan, attempt, scheduler)
+
+
+def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters: Collection[str]) -> Iterator[Problem]:
+    spec = plan.spec(attempt)
+    if spec.image and spec.conda_environment:
+        yield Problem(("conda",), "can't go with a container; keep one of the two, and write `none` for the other")
     paths = _paths(spec, scheduler)
     yield from slip_warnings(spec, paths, plan.workflow.scripts.get(spec.script or "", ""), parameters)
     if (
@@ -47,7 +63,10 @@ def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters
 
 def _paths(spec: JobSpec, scheduler: Scheduler) -> list[tuple[KeyPath, str]]:
     """Return each of the job's paths on the cluster, with its key."""
-    paths: list[tuple[KeyPath, str]] = [((key,), path) for key in ("cwd", "logs") if (path := getattr(spec, key))]
+    paths: list[tuple[KeyPath, str]] = [
+        ((key,), path) for key in ("cwd", "logs", "container", "conda") if (path := getattr(spec, key))
+    ]
+    paths += (((key,), path) for key in ("reads", "creates") for path in getattr(spec, key))
     native = spec.native.get(scheduler.name, {})
     return paths + [
         ((scheduler.name, key), path) for key in scheduler.options.path_keys for path in native.get(key) or ()
@@ -62,16 +81,29 @@ def _path_problems(spec: JobSpec, key: KeyPath, path: str) -> Iterator[Problem]:
     if not path.startswith("/") and any(not start for start in spec.fillings(path.partition("/")[0])):
         yield Problem(key, f'"{path}" begins with a parameter that is empty in some task; give it a value, such as "."')
         return
-    for filled in spec.fillings(path):
+    for filled in (each for each in spec.fillings(path) if "~" in each or ".." in each or not each.isprintable()):
         if filled.startswith("~"):
             yield Problem(key, f'"{filled}" is relative to the workdir, and only `workdir` expands ~ and variables')
         elif filled.split("/").count("..") > path.split("/").count(".."):
-            yield Problem(key, f'a parameter leads this out of its folder, to "{filled}"; give it a value without ".."')
+            yield Problem(
+                key,
+                f'{_place(spec, path, filled)}a parameter leads this out of its folder, to "{filled}";'
+                ' give it a value without ".."',
+            )
         elif re.search(r"[\x00-\x1f\x7f]", filled):
-            yield Problem(key, f'a parameter puts a line break or a tab in this path: "{filled}"; remove it')
+            yield Problem(
+                key,
+                f'{_place(spec, path, filled)}a parameter puts a line break or a tab in this path: "{filled}";'
+                " remove it",
+            )
         else:
             continue
         return
+
+
+def _place(spec: JobSpec, path: str, filled: str) -> str:
+    """The start of a message that names the row of a table which makes this of a path."""
+    return f"{spec.place(spec.each_filled(path).index(filled))}: " if spec.sheet else ""
 
 
 def _script_array_problems(spec: JobSpec) -> Iterator[Problem]:

@@ -8,6 +8,8 @@ from msgspec.structs import asdict, replace
 
 from hpctui.files.workflow import dump_workflow
 from hpctui.model.run import PlannedRun
+from hpctui.model.sheet import Sheet
+from hpctui.model.shell import variables_in
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import first_few
 from hpctui.model.workflow import Workflow
@@ -70,6 +72,8 @@ def find_edits(run: PlannedRun, now: Workflow, again: Collection[str]) -> Edits:
             scripts |= {job.script: (text or "", now.scripts[job.script])} if job.script else {}
     workflow = replace(old, **file_keys, scripts=old.scripts | {path: new for path, (_, new) in scripts.items()})
     diff = list(_diff(old.file or "workflow", _as_text(old, before), _as_text(workflow, after)))
+    sheets = {job.sheet.name: (before[name].sheet, job.sheet) for name, job in after.items() if job.sheet}
+    diff += (line for path, both in sheets.items() for line in _diff(path or "table", *map(_rows_as_text, both)))
     diff += (line for path, texts in scripts.items() for line in _diff(path, *texts))
     return Edits(workflow, before, after, diff, not_taken, obstacles)
 
@@ -79,20 +83,41 @@ def _takeable(was: JobSpec, job: JobSpec) -> tuple[JobSpec, list[str]]:
     passed_over = []
     if set(job.parents) != set(was.parents):
         passed_over.append("its dependencies have changed, and stay as they were")
-    for name in filter(was.sweep.__contains__, job.sweep):
+    for name in was.sweep.keys() & job.sweep.keys() - job.globs.keys():
         for word, values, others in (("new", job, was), ("gone", was, job)):
             if differing := [value for value in values.sweep[name] if value not in others.sweep[name]]:
                 passed_over.append(f"{name}={first_few(differing)} is {word}, but its tasks stay as they were")
-    kept = {key: getattr(was, key) for key in (*_PARENT_KEYS, "sweep", "replicates", "whole_array", "repeats")}
+    kept = {key: getattr(was, key) for key in (*_PARENT_KEYS, "sweep", "globs", "replicates", "whole_array", "repeats")}
+    if was.sheet and job.sheet and was.sheet.columns.keys() == job.sheet.columns.keys():
+        kept["sheet"] = _matched_rows(was, job, passed_over)
     moved = any(line != old and line in was.each for line, old in zip(job.each, was.each, strict=False))
     if was.each and job.each and (moved or len(job.each) != len(was.each)):
         passed_over.append("lines of `each` were added, removed or moved, so all stay as they were")
         kept["each"] = was.each
-    elif not job.sweep and not was.sweep and job.indices != was.indices:
+    elif not job.parameter_names and not was.parameter_names and job.indices != was.indices:
         passed_over.append("its tasks have changed, and stay as they were")
     if not (job.array and was.array and job.indices == was.indices):
         kept["array"] = was.array
     return replace(job, **kept), passed_over
+
+
+def _matched_rows(was: JobSpec, job: JobSpec, passed_over: list[str]) -> Sheet:
+    """Return the old rows of a table with the cells that only resources use as they are now. Name the other changes."""
+    sheet = was.sheet or Sheet()
+    old, new = sheet.columns, (job.sheet or sheet).columns
+    in_resources = {name for spec in (was, job) for text in spec.varying.values() for name in variables_in(text)}
+    names = [name for name in old if name not in in_resources or name in job.identifying_names]
+    before, now = (
+        {key: at for at, key in enumerate(zip(*map(each.__getitem__, names), strict=True))} for each in (old, new)
+    )
+    for word, rows, others in (("new", now, before), ("gone", before, now)):
+        if differing := [key[0] for key in rows if key not in others]:
+            passed_over.append(f"the row {first_few(differing)} is {word} or changed, but its tasks stay as they were")
+    columns = {name: list(cells) for name, cells in old.items()}
+    for key in before.keys() & now.keys():
+        for name in old.keys() - names:
+            columns[name][before[key]] = new[name][now[key]]
+    return replace(sheet, columns={name: tuple(cells) for name, cells in columns.items()})
 
 
 def _script_text(run: PlannedRun, name: str) -> str | None:
@@ -103,6 +128,10 @@ def _script_text(run: PlannedRun, name: str) -> str | None:
 
 def _as_text(workflow: Workflow, jobs: dict[str, JobSpec]) -> str:
     return dump_workflow(replace(workflow, jobs=jobs))
+
+
+def _rows_as_text(sheet: Sheet | None) -> str:
+    return "\n".join(map(",".join, zip(*sheet.columns.values(), strict=True))) if sheet else ""
 
 
 def _diff(name: str, old: str, new: str) -> Iterator[str]:

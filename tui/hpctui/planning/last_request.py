@@ -49,7 +49,7 @@ def _seen_changes(run: PlannedRun, row: JobStatus, scheduler: Scheduler) -> JobS
     A value that the job did not ask for is the site's choice, and stays so. Schedulers round a time up to a minute.
     """
     attempt = run.attempts[row.token]
-    asked = run.plan(attempt).spec(attempt)
+    asked = run.plan(attempt).task_spec(attempt)
     moved = (
         asked.queue
         and row.queue

@@ -155,8 +155,8 @@ def _queue_warnings(spec: JobSpec, site: Site) -> Iterator[Problem]:
         yield _warning("time", f"{spec.time} is past the limit of {limits.max_time}{size} for {where}")
     if spec.time and limits.min_time and spec.time < limits.min_time:
         yield _warning("time", f"{spec.time} is below the minimum of {limits.min_time} for {where}")
-    if spec.indices and limits.max_jobs and len(spec.indices) > limits.max_jobs:
-        key = next(key for key in ("array", "sweep", "replicates", "each") if getattr(spec, key))
+    if spec.indices and not spec.pack and limits.max_jobs and len(spec.indices) > limits.max_jobs:
+        key = next(key for key in ("array", "sweep", "replicates", "each", "table") if getattr(spec, key))
         yield _warning(key, f"{len(spec.indices)} tasks are past the limit of {limits.max_jobs} jobs for {where}")
     if site.queue_key == "qos" and spec.queue in site.queues:
         yield _warning("queue", f"{spec.queue} is a QOS here; write qos: {spec.queue}")

@@ -2,32 +2,23 @@
 
 import itertools
 import secrets
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.launchers.layout import with_task_layout
+from hpctui.model.errors import BadTasks
 from hpctui.model.indices import IndexSet
+from hpctui.model.request import Request
 from hpctui.model.run import PLAN_FORMAT, Attempt, Plan, PlannedRun
-from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
 from hpctui.model.workflow import Workflow, layered
+from hpctui.planning.attempts import Destination, Requests, job_attempts, written_requests
+from hpctui.planning.task_checks import task_problems
 from hpctui.schedulers.base import Scheduler
-
-
-class Destination(Struct, frozen=True):
-    """Where a workflow is to run: the scheduler, the site, the cluster's settings, and what it says of itself."""
-
-    scheduler: Scheduler
-    site: Site = Site()
-    cluster: ClusterSettings = ClusterSettings()
-    array_limit: int | None = None
-    controller: str = ""
-    checks_after: bool = False
-    """These two are as in `Plan`."""
 
 
 def new_run_id(name: str) -> str:
@@ -36,31 +27,64 @@ def new_run_id(name: str) -> str:
 
 
 def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> Plan:
-    """Return the plan for a new run, with all defaults applied and attempts for all its jobs."""
+    """Return the plan for a new run, with all defaults applied and attempts for all its jobs, or raise BadTasks."""
     workflow = resolved_workflow(workflow, to)
     plan = Plan(
         run=run_id, number=1, created=int(now), scheduler=to.scheduler.name, site=_site(to), workflow=workflow,
         own_folder=workflow.wants_own_folder, attempts=(),
     )  # fmt: skip
-    return _with_attempts(plan, {name: job.indices for name, job in workflow.jobs.items()}, to)
+    return _with_attempts(plan, {name: written_requests(job, job.indices) for name, job in workflow.jobs.items()}, to)
 
 
-def next_plan(run: PlannedRun, workflow: Workflow, tasks: Mapping[str, IndexSet], to: Destination, now: float) -> Plan:
-    """Return the plan for a rerun of `tasks`, which are given by job name."""
+def next_plan(
+    run: PlannedRun,
+    workflow: Workflow,
+    tasks: Mapping[str, IndexSet],
+    to: Destination,
+    now: float,
+    edited: Mapping[str, JobSpec] | None = None,
+) -> Plan:
+    """Return the plan for a rerun of `tasks`, which are given by job name. `edited` is as in `Plan`.
+
+    Where a job has both a value and parameters for a key, these tasks get the value, and the job keeps the parameters.
+    """
+    jobs, edited = workflow.jobs, dict(edited or {})
+    requests = {name: _next_requests(run, name, jobs[name], each, edited.get(name)) for name, each in tasks.items()}
+    jobs = {name: replace(job, **dict.fromkeys(job.varying)) for name, job in jobs.items()}
     plan = replace(
-        run.plans[-1], number=len(run.plans) + 1, created=int(now), workflow=workflow, format=PLAN_FORMAT,
-        uploaded=None, edited={},
+        run.plans[-1], number=len(run.plans) + 1, created=int(now), workflow=replace(workflow, jobs=jobs),
+        format=PLAN_FORMAT, uploaded=None, edited=edited, reused=(),
     )  # fmt: skip
-    return _with_attempts(plan, {name: workflow.jobs[name].indices and each for name, each in tasks.items()}, to)
+    return _with_attempts(plan, requests, to)
+
+
+def with_reuse(plan: Plan, reused: list[Attempt], to: Destination) -> Plan:
+    """Return a first plan in which these attempts stand for results that are up to date, and only the rest is sent."""
+    requests, stems, numbers = {}, _file_stems(plan.workflow), defaultdict[str, int](int)
+    for name, job in plan.workflow.jobs.items():
+        if left := job.task_indices - IndexSet.union(each.indices for each in reused if each.job == name):
+            requests[name] = written_requests(job, job.indices and left)
+    for at, attempt in enumerate(reused):
+        numbers[attempt.job] += 1
+        token = f"{stems[attempt.job]}.reused{numbers[attempt.job]}"
+        reused[at] = replace(attempt, token=token, claim=token)
+    return _with_attempts(replace(plan, reused=tuple(reused)), requests, to)
 
 
 def resolved_workflow(workflow: Workflow, to: Destination) -> Workflow:
-    """Return the workflow with each job complete: with its script's directives, all defaults, and its task layout."""
+    """Return the workflow with each job complete: with its script's directives, all defaults, and its task layout.
+
+    Raises BadTasks if the cells of a table or the matches of a glob do not make valid tasks.
+    """
     site = _site(to)
     jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
     workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
+    if errors := task_problems(workflow):
+        raise BadTasks(errors)
     jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}
-    return replace(workflow, jobs={name: with_task_layout(job, site) for name, job in jobs.items()})
+    return replace(
+        workflow, jobs={name: job if job.varying else with_task_layout(job, site) for name, job in jobs.items()}
+    )
 
 
 def _site(to: Destination) -> Site:
@@ -71,23 +95,38 @@ def _site(to: Destination) -> Site:
 def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
     """Merge a native script's directives into its job. They override defaults, and the job's own keys override them."""
     native = scheduler.read(workflow.scripts[job.script]) if job.script else None
-    return layered(scheduler.without_rivals(native.spec, job.given_keys), job) if native else job
+    return layered(scheduler.without_rivals(native.spec, job.given_keys | set(job.varying)), job) if native else job
 
 
-def _with_attempts(plan: Plan, tasks: Mapping[str, IndexSet | None], to: Destination) -> Plan:
+def _next_requests(run: PlannedRun, name: str, spec: JobSpec, tasks: IndexSet, edited: JobSpec | None) -> Requests:
+    """Return the tasks by their next request: the job's own value, or else an edited cell's, or else their last."""
+    if not spec.varying:
+        return {(): spec.indices and tasks}
+
+    def by_task(requests: Requests) -> dict[int, dict[str, str]]:
+        return {index: values for request, own in requests.items() if (values := dict(request)) for index in own or ()}
+
+    last = {index: dict(attempt.request) for attempt, own in run.latest[name] for index in own & tasks}
+    written = by_task(written_requests(spec, tasks))
+    before = by_task(written_requests(run.as_written[name], tasks)) if edited else written
+    groups = defaultdict[Request, list[int]](list)
+    for index, cells in written.items():
+        kept = {
+            key: last[index].get(key, cell) for key, cell in cells.items() if before.get(index, {}).get(key) == cell
+        }
+        given = {key: str(value) for key in cells if (value := getattr(spec, key)) is not None}
+        groups[tuple((cells | kept | given).items())].append(index)
+    return {request: IndexSet.of(indices) for request, indices in groups.items()}
+
+
+def _with_attempts(plan: Plan, requests: Mapping[str, Requests], to: Destination) -> Plan:
     """Return the plan with attempts for these tasks, parents first, and with what it must know of `to`."""
     suffix = f".try{plan.number}" if plan.number > 1 else ""
-    stems = _file_stems(plan.workflow)
-    attempts = []
-    for name in filter(tasks.__contains__, plan.workflow.order()):
-        indices = tasks[name]
-        parts = list(_split_array(indices, to)) if indices else [None]
-        for at, part in enumerate(parts, 1):
-            token = stems[name] + suffix + (f".part{at}" if len(parts) > 1 else "")
-            attempt = Attempt(
-                token, name, plan.number, f"all.plan{plan.number}" if to.scheduler.submits_whole_plans else token, part
-            )
-            attempts.append(_with_slots(attempt, to))
+    claim = f"all.plan{plan.number}" if to.scheduler.submits_whole_plans else ""
+    stems, attempts = _file_stems(plan.workflow), []
+    for name in filter(requests.__contains__, plan.workflow.order()):
+        whole = Attempt(stems[name] + suffix, name, plan.number, claim)
+        attempts += job_attempts(whole, plan.workflow.jobs[name], requests[name], to, plan.site)
     return replace(
         plan, attempts=tuple(attempts), max_jobs=to.cluster.max_jobs, controller=to.controller,
         checks_after=to.checks_after,
@@ -103,32 +142,3 @@ def _file_stems(workflow: Workflow) -> dict[str, str]:
         stems[name] = next(stem for stem in candidates if stem.lower() not in taken)
         taken.add(stems[name].lower())
     return stems
-
-
-def _split_array(tasks: IndexSet, to: Destination) -> Iterator[IndexSet]:
-    """Split an array's tasks into parts that are within every size limit."""
-    limits = [to.array_limit, to.site.max_array, None if to.scheduler.submits_whole_plans else to.cluster.max_jobs]
-    size = min(filter(None, [*limits, len(tasks)]))
-    indices, longest = iter(tasks), to.scheduler.longest_index_list
-    for _ in range(0, len(tasks), size):
-        part = tasks if size == len(tasks) else IndexSet.of(itertools.islice(indices, size))
-        if longest and _keeps_indices(part, to) and len(part.with_step()) > longest:
-            yield from part.split_text(longest)
-        else:
-            yield part
-
-
-def _keeps_indices(tasks: IndexSet, to: Destination) -> bool:
-    """Whether the scheduler takes an array with these very indices."""
-    limit = to.array_limit or to.site.max_array
-    return to.scheduler.accepts_indices(tasks) and (limit is None or tasks.last < to.scheduler.first_slot + limit)
-
-
-def _with_slots(attempt: Attempt, to: Destination) -> Attempt:
-    """Choose the attempt's slots. Tasks keep their own indices if the scheduler accepts those."""
-    first, tasks = to.scheduler.first_slot, attempt.tasks
-    if tasks is None or _keeps_indices(tasks, to):
-        return attempt
-    if len(tasks.ranges) == 1:
-        return replace(attempt, shift=first - tasks.first)
-    return replace(attempt, shift=first, packed=True)

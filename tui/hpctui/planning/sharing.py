@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from hpctui.model.errors import Problem
-from hpctui.model.run import RUNS, Plan
+from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import Exchange, quote, quote_path, script_via_stdin
 from hpctui.model.workflow import Workflow
+from hpctui.planning.file_checks import created_paths
 from hpctui.schedulers.base import Scheduler
 
 MAX_INPUTS_CHECKED = 1000
@@ -16,6 +17,11 @@ def shared_paths(workflow: Workflow) -> list[str]:
     """Return the paths to link into a run's own folder, without those that lie in another of them."""
     paths = dict.fromkeys(map(posixpath.normpath, workflow.share))
     return [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
+
+
+def is_shared(workflow: Workflow, path: str) -> bool:
+    """Whether a relative path is, or lies in, one that is listed in `share`."""
+    return any(_is_within(posixpath.normpath(path), posixpath.normpath(each)) for each in workflow.share)
 
 
 def link_lines(workflow: Workflow) -> Iterator[str]:
@@ -41,12 +47,17 @@ def workdir_problems(
     """Return a problem for each `share` that the workdir lacks, and for each input that only the workdir has."""
     if not plan.own_folder:
         return []
+    created = created_paths(PlannedRun("", (plan,)))
     shared, tops = shared_paths(plan.workflow), {name.partition("/")[0] for name in uploaded}
     tests = {f"! -e {quote(path)}": Problem(("share",), f'there is no "{path}" in {workdir}') for path in shared}
     for key, path in _inputs(plan, scheduler):
         if len(tests) >= MAX_INPUTS_CHECKED:
             break
-        if path in uploaded or any(_is_within(path, each) or _is_within(each, path) for each in shared):
+        if (
+            path in uploaded
+            or path in created
+            or any(_is_within(path, each) or _is_within(each, path) for each in shared)
+        ):
             continue
         if path.partition("/")[0] not in tops or not any(_is_within(name, path) for name in uploaded):
             message = f'"{path}" is only in the workdir, and jobs start in a snapshot; list it in `share`'
@@ -63,10 +74,13 @@ def workdir_problems(
 def _inputs(plan: Plan, scheduler: Scheduler) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yield each relative path that a job is known to need, with its key."""
     for name, spec in plan.workflow.jobs.items():
-        for key, written in scheduler.input_paths(spec):
-            for path in spec.fillings(written):
-                if (path := posixpath.normpath(spec.filled(path, spec.indices.first if spec.indices else 0))) != ".":
-                    yield from [(("jobs", name, *key), path)] * (not path.startswith(("/", "../")))
+        written = [(key, path) for key, text in scheduler.input_paths(spec) for path in spec.fillings(text)]
+        written += [(("conda",), path) for path in spec.fillings(spec.conda_environment or "") if "/" in path]
+        for path in dict.fromkeys(path for paths in plan.workflow.task_files[name].reads for path in paths):
+            written.append((("container",) if path == spec.image else ("reads",), path))
+        for key, path in written:
+            if (path := posixpath.normpath(path)) != "." and not path.startswith(("/", "../")):
+                yield ("jobs", name, *key), path
 
 
 def _is_within(path: str, folder: str) -> bool:

@@ -64,7 +64,7 @@ def _replaced_text_slips(spec: JobSpec, texts: list[tuple[_Key, str]], all_param
             elif name not in spec.variable_names and not _is_set_in(name, text):
                 if advice := _advice(name, spec, all_parameters):
                     yield key, f"${name} is not replaced; {advice}"
-                elif key[0] in ("cwd", "logs"):
+                elif key[0] in ("cwd", "logs", "reads", "creates", "container", "conda"):
                     yield key, f"${name} is not replaced, as it is no parameter; only `workdir` expands ~ and variables"
                 elif _PLAIN_WORD.fullmatch(text):
                     yield key, f"${name} is not replaced, as it is no parameter; for variables, use `run`"
@@ -105,7 +105,7 @@ def _unreplaced_text_slips(spec: JobSpec) -> _Slips:
     for name, value in spec.env.items():
         if value.startswith("~/") or variables_in(value):
             yield ("env", name), "~ and variables are not expanded here; for that, write `export NAME=...` in `setup`"
-    texts: _Texts = {(key,): getattr(spec, key) or "" for key in ("queue", "account", "qos", "email")}
+    texts: _Texts = {("email",): spec.email or ""}
     texts |= {(name, "directives"): " ".join(keys.get("directives", ())) for name, keys in spec.native.items()}
     for key, text in texts.items():
         for name in filter(spec.variable_names.__contains__, variables_in(text)):

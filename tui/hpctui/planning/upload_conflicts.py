@@ -11,7 +11,7 @@ GONE = "was uploaded earlier, and is gone here"
 NO_FOLDER = "is not a folder on the cluster"
 
 
-class Step(Enum):
+class UploadStep(Enum):
     """What an upload does with a file that is no conflict."""
 
     LEAVE = auto()
@@ -34,7 +34,7 @@ class Occupant(Struct, frozen=True, gc=False):
         return bool(self.earlier and self.earlier.source and self.digest == self.earlier.digest)
 
 
-def step_for(there: Occupant, digest: str, mode: int) -> Step | str:
+def step_for(there: Occupant, digest: str, mode: int) -> UploadStep | str:
     """Return what to do with a file on the cluster, or why it is a conflict. The rest describes the local file."""
     if not stat.S_ISREG(there.stamp.mode):
         kind = {stat.S_IFLNK: "a link", stat.S_IFDIR: "a folder"}.get(stat.S_IFMT(there.stamp.mode), "no regular file")
@@ -42,10 +42,10 @@ def step_for(there: Occupant, digest: str, mode: int) -> Step | str:
     if there.digest and there.digest == digest:
         run_bit_differs = (there.stamp.mode ^ mode) & stat.S_IXUSR
         if there.earlier and there.is_ours:
-            return Step.CHANGE_MODE if run_bit_differs or there.earlier.mode != mode else Step.LEAVE
-        return "differs in whether it is executable" if run_bit_differs else Step.LEAVE
+            return UploadStep.CHANGE_MODE if run_bit_differs or there.earlier.mode != mode else UploadStep.LEAVE
+        return "differs in whether it is executable" if run_bit_differs else UploadStep.LEAVE
     if there.is_ours:
-        return Step.REPLACE
+        return UploadStep.REPLACE
     if there.earlier and there.earlier.source:
         return "was changed on the cluster"
     return "differs, and no upload put it there"

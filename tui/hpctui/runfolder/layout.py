@@ -28,8 +28,11 @@ def layout_lines(plan: Plan, folder: str) -> list[str]:
     claims = words(dict.fromkeys(attempt.claim for attempt in plan.attempts))
     return [
         *make_folders([*moved, *(f"{folder}/tasks/{attempt.token}" for attempt in plan.attempts)]),
-        f'for each in {claims}; do echo unsent >"{folder}/unsent/$each" || exit; done',
-        f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done',
+        *[
+            f'for each in {claims}; do echo unsent >"{folder}/unsent/$each" || exit; done',
+            f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done',
+        ]
+        * bool(plan.attempts),
         f"echo keep >{folder}/cancelled/.keep || exit",  # jobs with file transfer need this folder
     ]
 

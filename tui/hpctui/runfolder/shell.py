@@ -1,20 +1,35 @@
 """The shell functions with which jobs and submissions write their records."""
 
+from functools import cache
 from importlib import resources
 
-_FILES = resources.files(__package__)
+from hpctui.model.run import Plan
 
 
-def tracking_functions() -> str:
-    """The text of track.sh, which every job sources."""
-    return "\n".join(_FILES.joinpath(name).read_text("utf-8") for name in ("track.sh", "task_data.sh", "run.sh"))
+@cache
+def _text(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+def tracking_functions(plan: Plan) -> str:
+    """The text of track.sh, which every job of a plan sources, with the parts that those need."""
+    names = ["track.sh", "task_data.sh", "run.sh"]
+    specs = [plan.task_spec(attempt) for attempt in plan.attempts]
+    names += ["stamps.sh", "results.sh"] * any(spec.reads or spec.creates for spec in specs)
+    names += ["pack.sh"] * any(attempt.pack_size for attempt in plan.attempts)
+    return "\n".join(map(_text, names))
 
 
 def supervising_functions() -> str:
     """The text of run.sh alone, for a job that cannot see the run's folder."""
-    return _FILES.joinpath("run.sh").read_text("utf-8")
+    return _text("run.sh")
+
+
+def stamp_functions() -> str:
+    """The text of stamps.sh alone, for comparing files with the records of results."""
+    return _text("stamps.sh")
 
 
 def submit_functions() -> str:
     """The text of submit.sh, with which every submission batch begins."""
-    return _FILES.joinpath("submit.sh").read_text("utf-8")
+    return _text("submit.sh")

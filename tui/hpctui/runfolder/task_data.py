@@ -1,6 +1,7 @@
 """Shell text that differs from task to task. It is kept in the plan's folder, so that no script grows with its array.
 
-task_data.sh runs a task's line. Each file covers a thousand indices, so that a task never reads more.
+Each task has a function for each kind of text, which task_data.sh calls. A file covers a thousand indices, so that a
+task never reads more.
 """
 
 from collections.abc import Mapping
@@ -10,12 +11,22 @@ from hpctui.model.run import Plan
 _INDICES_PER_FILE = 1000
 
 
+def task_data_path(plan: Plan, name: str, index: int) -> str:
+    """Return the path of the file that has a task's line. A `name` is `TOKEN.KIND`."""
+    return f"{plan.folder}/data/{name}.{index // _INDICES_PER_FILE}"
+
+
 def task_data_files(plan: Plan, name: str, lines: Mapping[int, str]) -> dict[str, str]:
     """Return the files that hold one line of shell for each of these indices, by path."""
     files: dict[int, list[str]] = {}
     for index, line in sorted(lines.items()):
-        files.setdefault(index // _INDICES_PER_FILE, []).append(f"{index} {line}\n")
-    return {f"{plan.folder}/data/{name}.{number}": "".join(text) for number, text in files.items()}
+        files.setdefault(index // _INDICES_PER_FILE, []).append(f"{task_function(name, index)}() {{ {line}; }}\n")
+    return {task_data_path(plan, name, at * _INDICES_PER_FILE): "".join(text) for at, text in files.items()}
+
+
+def task_function(name: str, index: int | str) -> str:
+    """Return the name of the function that runs a task's line."""
+    return f"hpctui_{name.rpartition('.')[2]}_{index}"
 
 
 def task_data_command(name: str, index: int | None = None) -> str:

@@ -2,7 +2,9 @@
 # tasks/TOKEN/, and keeps a task that was withdrawn, or whose dependencies do not hold, from doing any work.
 
 hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
+hpctui_epoch=$(($(date +%s) - SECONDS)) # so that a packed task needs no process to tell the time
 hpctui_unmet=     # set by a script whose gate does not hold
+hpctui_made= hpctui_lane=
 hpctui_patience=0 # the seconds for which a script's gate may wait for a record
 
 hpctui_announce() { echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
@@ -65,6 +67,7 @@ hpctui_read_outcome() {
 hpctui_write() {
     local folder=${1%/*}
     echo "$HOSTNAME" >|"$1" || return
+    [[ $hpctui_lane && ! -e $folder/unstarted && ! -e $hpctui_plan/revoked/${folder##*/} ]] && return
     [[ -e $folder/unstarted ]] && : >|"$folder/unstarted" # another host may still open it by a cached name
     rm -f "$folder/unstarted" "$hpctui_plan/revoked/${folder##*/}"
 }
@@ -72,7 +75,7 @@ hpctui_write() {
 # hpctui_begin TOKEN JOB_ID
 hpctui_begin() {
     local index=${HPCTUI_INDEX:-0}
-    hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2 hpctui_started=$(date +%s)
+    hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2 hpctui_started=$((hpctui_epoch + SECONDS))
     hpctui_has_note "$hpctui_plan/cancelled/$1" "$index" && hpctui_decline "it was cancelled"
     if [[ $hpctui_unmet ]]; then
         hpctui_write "$hpctui_task.declined.$hpctui_started.$hpctui_id"
@@ -85,10 +88,11 @@ hpctui_begin() {
     trap 'hpctui_code=$?; ((hpctui_code)) && hpctui_end "$hpctui_code"' EXIT
 }
 
-# hpctui_end CODE
+# hpctui_end CODE: records the end, and sets hpctui_code, which is 1 if the task did not create what it should.
 hpctui_end() {
-    local record=$hpctui_task.exit.$1.$hpctui_started.$(date +%s).$hpctui_id
     trap - EXIT
+    ((hpctui_code = $1)) || [[ ! $hpctui_made ]] || hpctui_record_results || hpctui_code=1
+    local record=$hpctui_task.exit.$hpctui_code.$hpctui_started.$((hpctui_epoch + SECONDS)).$hpctui_id
     # A purge may have taken the record of the start.
     mv "$hpctui_record" "$record" 2>/dev/null || { mkdir -p "${record%/*}"; echo "$HOSTNAME" >|"$record"; }
     hpctui_announce ended

@@ -52,7 +52,8 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
                 for old in earlier
             ),
             "umask $usual",
-            f"chmod u+x {staged}/scripts/*.sh && mv {staged} {home}/ ||",
+            *[f"chmod u+x {staged}/scripts/*.sh || exit"] * bool(plan.attempts),
+            f"mv {staged} {home}/ ||",
             f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
             # The scheduler may yet bring an old attempt back, as after a node failure.
             *cancel_lines(run, ((old, tasks) for old, tasks, by in run.replaced if by == plan.number)),

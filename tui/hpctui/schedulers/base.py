@@ -95,6 +95,11 @@ class Scheduler(JobWriter):
         yield from ()
         return None
 
+    def longest_times(self) -> Exchange[dict[str, int]]:
+        """Ask for the most seconds that a job may have in each queue that has a limit. "" is the default queue."""
+        yield from ()
+        return {}
+
     def controller_name(self) -> Exchange[str]:
         """Ask for the name that tells this queue from others that share its file system; empty if it is not known."""
         yield from ()
@@ -143,6 +148,11 @@ class Scheduler(JobWriter):
         """Return the job with details that are too costly to ask for every job, such as the resources it used."""
         yield from ()
         return job
+
+    def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
+        """Ask for the most MiB that each ended task of these jobs used, by address, if its row does not have that."""
+        yield from ()
+        return {}
 
     def memory_reached(self, stderr: str) -> int | None:
         """Return the MiB at which a job was stopped, if the end of its stderr says so."""

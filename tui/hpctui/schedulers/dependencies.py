@@ -55,19 +55,29 @@ def native_dependencies(run: PlannedRun, attempt: Attempt) -> Iterator[tuple[Dep
         pairing = run.pairings[attempt.job][name] if kind is DependencyKind.EACH else None
         partners = pairing.partners(attempt.indices) if pairing else None
         for parent, tasks in run.latest[name]:
-            if partners is not None and not tasks & partners:
+            if parent.origin or (partners is not None and not tasks & partners):
                 continue
             exact = {
-                DependencyKind.OK: tasks == parent.indices,
+                DependencyKind.OK: _is_whole(parent, tasks),
                 DependencyKind.ANY: True,
-                DependencyKind.EACH: pairing and pairing.by_index and tasks == parent.indices == attempt.indices,
-                DependencyKind.FAILED: len(spec.after_failed) == len(run.latest[name]) == 1,
+                DependencyKind.EACH: pairing
+                and pairing.by_index
+                and _is_whole(parent, tasks)
+                and tasks == attempt.indices
+                and not attempt.pack_size,
+                DependencyKind.FAILED: len(spec.after_failed) == len(run.latest[name]) == 1 and not parent.pack_size,
             }
             yield (kind if exact[kind] else DependencyKind.ANY), parent
     if spec.throttle:  # the parts of a split array take turns, or each would have the whole allowance
-        parts = [part for part, _ in run.latest[attempt.job] if part.number == attempt.number]
-        if attempt in parts[1:]:
-            yield DependencyKind.ANY, parts[parts.index(attempt) - 1]
+        parts = [part for part, _ in run.latest[attempt.job] if not part.origin]
+        before = parts[: parts.index(attempt)] if attempt in parts else []
+        same_plan = [part for part in before if part.number == attempt.number]
+        yield from ((DependencyKind.ANY, part) for part in (before if spec.max_parallel else same_plan[-1:]))
+
+
+def _is_whole(parent: Attempt, tasks: IndexSet) -> bool:
+    """Whether the scheduler's word on the parent is its word on just these tasks."""
+    return tasks == parent.indices and not parent.pack_size
 
 
 def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
@@ -80,7 +90,7 @@ def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
         _record_check(parent, braces(tasks))
         for name in spec.after
         for parent, tasks in run.latest[name]
-        if check_after or tasks != parent.indices
+        if not parent.origin and (check_after or not _is_whole(parent, tasks))
     ]
     conditions += [
         _same_index_check(run, attempt, name) or task_data_command(_partners_name(run, attempt, name))
@@ -134,7 +144,7 @@ def _partner_checks(run: PlannedRun, attempt: Attempt, name: str) -> dict[int, s
 
 
 def _record_check(parent: Attempt, indices: str) -> str:
-    return f"hpctui_succeeded try{parent.number}/tasks/{parent.token} {indices}"
+    return "true" if parent.origin else f"hpctui_succeeded try{parent.number}/tasks/{parent.token} {indices}"
 
 
 def _handler_condition(run: PlannedRun, handler: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from hpctui.model.run import Attempt, Plan, PlannedRun
+from hpctui.model.run import STREAMS, Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.dependencies import gate, gate_files
-from hpctui.schedulers.task_logs import open_task_logs, task_log_files
+from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results, task_files
 from hpctui.schedulers.work import work_lines
 
 RECORD_DELAY = 60
@@ -47,9 +47,8 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
 def support_files(run: PlannedRun) -> dict[str, str]:
     """Return the files that the last plan's scripts read: the tracking functions, tasks' data, and users' scripts."""
     plan = run.plans[-1]
-    files = {f"{plan.folder}/track.sh": tracking_functions()} | gate_files(run)
+    files = {f"{plan.folder}/track.sh": tracking_functions(plan)} | gate_files(run) | task_files(run)
     for attempt in plan.attempts:
-        files |= task_log_files(plan, attempt)
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]
     return files
@@ -67,20 +66,64 @@ def job_script(
 ) -> str:
     """Return an attempt's whole job script: the header, the gate, the tracking calls and the user's work."""
     plan = run.plan(attempt)
-    lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit', *_index_lines(attempt, dialect.slot)]
+    lines = [plan.site.shell, *header, "", f'cd "{dialect.workdir}" || exit']
+    if attempt.pack_size:
+        return "\n".join([*lines, *pack_lines(run, attempt, dialect, prologue), ""])
+    lines += _index_lines(attempt, dialect.slot)
     if dialect.redirects(plan, attempt) and not own_logs and not plan.logs_vary(attempt):
-        out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", s), ["HPCTUI_INDEX"]) for s in ("out", "err"))
-        lines.append(f"exec >>{out} 2>>{err}")
+        lines.append(_open_logs(plan, attempt))
     lines.append(f"source {plan.folder}/track.sh || exit")
     if plan.logs_vary(attempt) and not own_logs:
-        lines.append(f"{open_task_logs(attempt)} || exit")
-    if conditions := gate(run, attempt, check_after=check_after):
-        lines.append(f"hpctui_patience={min(RECORD_DELAY, (plan.spec(attempt).time or 3 * RECORD_DELAY) // 3)}")
-        lines += (f"{condition} || hpctui_unmet=yes" for condition in conditions)
-    lines.append(f'hpctui_begin {attempt.token} "{dialect.id}"')
-    lines += _whole_array_lines(plan.spec(attempt), attempt, dialect)
+        lines.append(f"{_open_logs(plan, attempt)} || exit")
+    lines += _start_lines(run, attempt, dialect, dialect.id, check_after=check_after)
     lines += [*prologue, "", *work_function(work_lines(plan, attempt))]
     return "\n".join([*lines, f"hpctui_run {quote(dialect.stop_signals)} hpctui_work", ""])
+
+
+def pack_lines(run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, prologue: Iterable[str] = ()) -> list[str]:
+    """Return the lines that run all the tasks of one allocation, from the workdir. Each checks its own parents."""
+    plan, size = run.plan(attempt), attempt.pack_size
+    spec = plan.task_spec(attempt)
+    slot = f"({dialect.slot} - {attempt.shift})" if len(attempt.slots()) > 1 else "0"
+    task = [
+        f"{_open_logs(plan, attempt)} || exit",
+        *_start_lines(run, attempt, dialect, "$hpctui_allocation", check_after=True),
+        f"hpctui_take_lane {spec.cpus or 1} {spec.gpus.number if spec.gpus else 0}",
+        "hpctui_run_packed hpctui_work",
+    ]
+    return [
+        f"source {plan.folder}/track.sh || exit",
+        f'hpctui_allocation="{dialect.id}"',
+        *prologue,
+        "",
+        *work_function(work_lines(plan, attempt)),
+        *("hpctui_one_task() {", *(f"    {line}" for line in task), "}"),
+        f"hpctui_indices=({braces(attempt.indices)})",
+        f'set -- "${{hpctui_indices[@]:{slot} * {size}:{size}}}"; unset hpctui_indices',
+        f'hpctui_pack {attempt.token} {plan.lanes(attempt)} {spec.time or 0:d} hpctui_one_task "$@"',
+    ]
+
+
+def _open_logs(plan: Plan, attempt: Attempt) -> str:
+    """The command that sends the rest of the running task's output to its logs."""
+    if plan.logs_vary(attempt):
+        return open_task_logs(attempt)
+    out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", each), ["HPCTUI_INDEX"]) for each in STREAMS)
+    return f"exec >>{out} 2>>{err}"
+
+
+def _start_lines(
+    run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, id: str, *, check_after: bool
+) -> Iterator[str]:
+    """The lines that check a task's parents, record its start, and prepare its files."""
+    plan = run.plan(attempt)
+    spec = plan.task_spec(attempt)
+    if conditions := gate(run, attempt, check_after=check_after):
+        yield f"hpctui_patience={min(RECORD_DELAY, (spec.time or 3 * RECORD_DELAY) // 3)}"
+        yield from (f"{condition} || hpctui_unmet=yes" for condition in conditions)
+    yield f'hpctui_begin {attempt.token} "{id}"'
+    yield from [f"{prepare_results(plan, attempt)} || exit"] * names_files(spec)
+    yield from _whole_array_lines(spec, attempt, dialect)
 
 
 def _index_lines(attempt: Attempt, slot: str) -> list[str]:
@@ -90,7 +133,7 @@ def _index_lines(attempt: Attempt, slot: str) -> list[str]:
     if len(attempt.tasks) == 1:
         return [f"export HPCTUI_INDEX={attempt.tasks}"]
     number = f"{slot} {'-' if attempt.shift > 0 else '+'} {abs(attempt.shift)}" if attempt.shift else slot
-    if attempt.packed:
+    if attempt.gapless:
         return [f"hpctui_indices=({braces(attempt.tasks)})", f"export HPCTUI_INDEX=${{hpctui_indices[{number}]}}"]
     return [f"export HPCTUI_INDEX=$(({number}))" if attempt.shift else f"export HPCTUI_INDEX={slot}"]
 

@@ -93,6 +93,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     def rows(self, wanted: IndexSet) -> list[JobStatus]:
         """Return rows that hold each wanted task exactly once, taken from the best source that mentions it."""
+        if self.attempt.origin:
+            reason = f"up to date, from {self.attempt.origin.partition('/')[0]}"
+            return [replace(self._row(State.DONE, wanted, reason), reused=True, submitted=self.run.plans[0].created)]
         rows: list[JobStatus] = []
         for source in self._sources_if_withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
             if not (found := [job.only(tasks) for job in source if (tasks := job.indices & wanted)]):
@@ -132,12 +135,14 @@ class Evidence(Struct, frozen=True, kw_only=True):
         yield (self._row_from_record(index, record) for index, record in self.started.items() if record.ended)
         yield (job for job in kept if job.state not in (State.BLOCKED, State.SKIPPED))  # parents decide those
         yield self._cancelled_rows()
-        yield (
-            replace(self._row(State.FAILED, IndexSet.of([index]), id=record.id), ended=record.started)
-            for index, record in self.declined.items()
-            if index not in self.started
-        )
+        yield self._declined_rows()
         yield from self._fallback_sources()
+
+    def _declined_rows(self) -> Iterator[JobStatus]:
+        """Yield a row for each task that stopped at its gate."""
+        for index, record in self.declined.items():
+            if index not in self.started:
+                yield replace(self._row(State.FAILED, IndexSet.of([index]), id=record.id), ended=record.started)
 
     def _sources_if_withdrawn(self) -> Iterator[Iterable[JobStatus]]:
         """Yield the sources for an attempt that was revoked or refused.
@@ -304,7 +309,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     def _row(self, state: State, tasks: IndexSet, reason: str = "", id: str = "") -> JobStatus:
         attempt, receipt = self.attempt, self.records.receipts.get(self.attempt.claim)
-        spec = self.run.plan(attempt).spec(attempt)
+        spec = self.run.plan(attempt).task_spec(attempt)
         return JobStatus(
             id, attempt.job, state, attempt.tasks and tasks, reason=reason,
             submitted=receipt.sent if receipt else None,

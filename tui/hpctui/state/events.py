@@ -57,12 +57,13 @@ def _failure_events(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequ
     for job in after:
         if _failed(job) and snapshot.owns(job) and (job.attempt_key, job.tasks) not in known:
             groups.setdefault((job.key, reason_for(job)), []).append(job)
-    return (failure_event(snapshot.cluster, jobs) for jobs in groups.values())
+    return (failure_event(snapshot, jobs) for jobs in groups.values())
 
 
-def failure_event(cluster: str, jobs: Sequence[JobStatus]) -> Event:
+def failure_event(snapshot: Snapshot, jobs: Sequence[JobStatus]) -> Event:
     """Return the event for tasks of one job that have failed for one cause."""
     first = jobs[0]
-    name = f"{first.run}/{first.name}" if first.run else f"{first.id} ({first.name})"
-    tasks = "" if first.tasks is None else f"[{IndexSet.union(job.indices for job in jobs)}]"
-    return Event("job_failed", cluster, f"{name}{tasks} {first.state}: {reason_for(first)}", jobs)
+    merged = first.only(IndexSet.union(job.indices for job in jobs))
+    tasks = "" if merged.tasks is None else f"[{merged.tasks}]"
+    name = f"{first.run}/{snapshot.task_name(merged)}" if first.run else f"{first.id} ({first.name}){tasks}"
+    return Event("job_failed", snapshot.cluster, f"{name} {first.state}: {reason_for(first)}", jobs)

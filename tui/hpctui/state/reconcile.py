@@ -15,6 +15,7 @@ from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for
 from hpctui.state.dependency_state import UnrunnableTasks, unrunnable_tasks
 from hpctui.state.earlier import earlier_rows
 from hpctui.state.identity import CLOCK_SLACK, rows_by_token
+from hpctui.state.packs import PackEvidence
 
 MAX_ENDED = 20_000
 """The most outside jobs to keep after they have left the queue."""
@@ -65,7 +66,7 @@ def _latest_attempts(
             optional.add(name)
         rows: list[JobStatus] = []
         for attempt, wanted in pieces:
-            evidence = Evidence(
+            evidence = (PackEvidence if attempt.pack_size else Evidence)(
                 run=run, attempt=attempt, records=records, queue=queued[attempt.token], history=past[attempt.token],
                 carrier=carriers.get(attempt.claim), carrier_removed=attempt.claim in removed,
                 last=before[attempt.token], clock=clock,
@@ -75,7 +76,7 @@ def _latest_attempts(
                 rows += _mark_unrunnable(row, unrunnable, unstarted - evidence.cancelled)
             if not records.withdrawn(attempt):
                 unwanted = evidence.cancelled | (unrunnable.tasks if unrunnable else IndexSet())
-                obsolete_jobs += _obsolete_jobs(evidence, unstarted & unwanted)
+                obsolete_jobs += _obsolete_jobs(evidence, attempt.in_whole_slots(unstarted & unwanted))
             if awaited and name in optional:
                 rows = [_pending_until_parents_end(row, unstarted - evidence.cancelled, clock) for row in rows]
         unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]

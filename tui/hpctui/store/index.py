@@ -15,6 +15,7 @@ import msgspec
 
 from hpctui.model.errors import Error
 from hpctui.model.job import JobStatus
+from hpctui.model.metrics import Reading
 from hpctui.model.run import PlannedRun
 from hpctui.model.scalar import from_json, to_json
 from hpctui.model.snapshot import RunStatus
@@ -30,6 +31,7 @@ _MIGRATIONS = [
         "ALTER TABLE runs ADD COLUMN earlier BLOB DEFAULT '[]'",
         "ALTER TABLE runs ADD COLUMN hint TEXT DEFAULT ''",
         "CREATE TABLE announced (event TEXT PRIMARY KEY, time REAL)",
+        "CREATE TABLE readings (cluster TEXT, id TEXT, logs BLOB, PRIMARY KEY (cluster, id))",
     ],
 ]
 """The statements that lead to each format of the store, from the one before."""
@@ -85,7 +87,19 @@ class Store:
     def forget(self, cluster: str, run: str) -> None:
         """Remove a run's entry. Its folder on the cluster is not touched."""
         with self._open() as db:
-            db.execute("DELETE FROM runs WHERE cluster = ? AND id = ?", (cluster, run))
+            for table in ("runs", "readings"):
+                db.execute(f"DELETE FROM {table} WHERE cluster = ? AND id = ?", (cluster, run))
+
+    def readings(self, cluster: str, run: str) -> dict[str, Reading]:
+        """Return how far a run's logs have been read for metrics."""
+        with self._open() as db:
+            row = db.execute("SELECT logs FROM readings WHERE cluster = ? AND id = ?", (cluster, run)).fetchone()
+            return msgspec.msgpack.decode(row[0], type=dict[str, Reading]) if row else {}
+
+    def save_readings(self, cluster: str, run: str, readings: dict[str, Reading]) -> None:
+        """Save how far a run's logs have been read."""
+        with self._open() as db:
+            db.execute("REPLACE INTO readings VALUES (?, ?, ?)", (cluster, run, msgspec.msgpack.encode(readings)))
 
     def claim_announcements(self, events: Iterable[str]) -> set[str]:
         """Mark these events as announced, and return those that no process had marked before."""

@@ -1,5 +1,7 @@
 """Advancing runs: sends waiting jobs, replaces lost submissions, and cancels jobs that can never run."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -9,7 +11,8 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, JobStatus, State
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
-from hpctui.planning.plans import Destination, next_plan
+from hpctui.planning.attempts import Destination
+from hpctui.planning.plans import next_plan
 from hpctui.runfolder.notes import restore_successes, revoke
 from hpctui.runfolder.records import Records
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE, PlanConflict, commit_plan, send_batch
@@ -87,7 +90,8 @@ async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
 
 async def write_plan(session: ClusterSession, run: PlannedRun) -> None:
     """Put the run's last plan on the cluster. From then on it will be submitted, by this process or another."""
-    await session.drive(commit_plan(run, session.scheduler.files(run)))
+    files = await asyncio.to_thread(session.scheduler.files, run) if run.plans[-1].attempts else {}
+    await session.drive(commit_plan(run, files))
 
 
 async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
@@ -156,7 +160,7 @@ async def _restore_lost_records(session: ClusterSession, status: RunStatus) -> N
     lost = []
     for name in {parent for child in unstarted for _, parent in run.workflow.jobs[child].parents}:
         for job in status.jobs[name]:
-            for index in job.indices if job.state is State.DONE else ():
+            for index in job.indices if job.state is State.DONE and not job.reused else ():
                 record = records.tasks.get(job.token, {}).get(index)
                 if not record or (record.code is None and record.started <= (job.ended or 0)):
                     started = record.started if record else job.started or run.plans[0].created
@@ -166,13 +170,15 @@ async def _restore_lost_records(session: ClusterSession, status: RunStatus) -> N
 
 
 def _queued_tasks(session: ClusterSession) -> int:
-    """Count the user's tasks that count against a submit limit."""
+    """Count the user's tasks that count against a submit limit. A pack is one."""
     snapshot = session.snapshot
     obsolete_jobs = (job for status in snapshot.runs.values() for job in status.obsolete_jobs)
     counted = QUEUED | {State.UNCONFIRMED}
-    return sum(
-        job.size for job in (*snapshot.all_jobs(), *obsolete_jobs) if job.state in counted and snapshot.owns(job)
-    )
+    slots = defaultdict(list)
+    for job in (*snapshot.all_jobs(), *obsolete_jobs):
+        if job.state in counted and snapshot.owns(job):
+            slots[job.attempt_key].append(session.with_slots(job).indices)
+    return sum(len(IndexSet.union(each)) for each in slots.values())
 
 
 def _can_depend_on(parent: JobStatus, submits_whole_plans: bool) -> bool:
@@ -204,7 +210,7 @@ def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[A
         if _needs_new_plan(run, records, attempt.token) or not all(_can_depend_on(job, whole) for job in parents):
             continue
         # A whole plan keeps to the limit by itself, so it never takes more room than that.
-        size = min(len(attempt.indices), limit - taken if whole else limit)
+        size = min(len(attempt.slots()), limit - taken if whole else limit)
         if limit and taken + size > room:
             break
         taken += size

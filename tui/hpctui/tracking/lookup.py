@@ -9,6 +9,7 @@ from hpctui.model.job import JobStatus
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import Selection
 from hpctui.model.spelling import spelling_advice
+from hpctui.model.text import printable
 from hpctui.runfolder.workdirs import find_run
 from hpctui.store.index import StoreError
 from hpctui.tracking.history import load_outside
@@ -80,14 +81,20 @@ def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
     """Select `JOB` or `JOB[INDICES]` in a run of the snapshot; with no text, the whole run."""
     if not text:
         return Selection.of_run(session.snapshot, run)
-    status, name, tasks = session.snapshot.runs[run], text, None
-    if name not in status.jobs and (indexed := re.fullmatch(r"(.+)\[([^\[]+)\]", name)):
-        name, tasks = indexed[1], _parse_indices(indexed[2])
+    status, name, inside = session.snapshot.runs[run], text, None
+    if name not in status.jobs and name.endswith("]"):
+        splits = [(text[:at], text[at + 1 : -1]) for at, character in enumerate(text) if character == "[" and at]
+        name, inside = next((each for each in reversed(splits) if each[0] in status.jobs), (splits or [(text, "")])[0])
     if name not in status.jobs:
         raise BadInput(f'{run} has no job "{name}"; {spelling_advice(name, status.jobs)}')
-    indices = status.run.workflow.jobs[name].indices
-    if tasks is not None and tasks - (indices or IndexSet()):
-        raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
+    tasks, indices = None, status.run.workflow.jobs[name].indices
+    if inside is not None:
+        try:
+            tasks = status.run.labels[name].select(inside)
+        except ValueError as error:
+            raise BadInput(printable(f"{run}/{name}{' ' if str(error).startswith('has') else ': '}{error}")) from None
+        if not tasks or tasks - (indices or IndexSet()):
+            raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
     return Selection(session.name, f"{run}/{text}", _only_tasks(list(status.jobs[name]), tasks))
 
 

@@ -242,7 +242,9 @@ class _Poll:
             known = {(job.token, job.tasks) for job in (*last.earlier, *last.rows) if job.state in ENDED}
             records = self.session.records[run]
             for job in (*(status.earlier if status.earlier != last.earlier else ()), *status.rows):
-                end_unreported = job.last_seen or (job.state in ENDED and not job.native_state)
+                # A packed task ends before its allocation, which matters only if it took the task along.
+                own_end = job.reused or (status.run.attempts[job.token].pack_size and job.exit_code != 143)
+                end_unreported = job.last_seen or (job.state in ENDED and not job.native_state and not own_end)
                 is_new = (job.token, job.tasks) not in known
                 # With neither our script nor a record, the row may be of a later job that got the same id.
                 unproven = job.state in ENDED and job.started and not parse_script_path(job.script)

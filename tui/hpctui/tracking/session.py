@@ -180,7 +180,7 @@ class ClusterSession:
     def label(self, job: JobStatus) -> str:
         """Return what to call a job in a message. For a run's job, that is also a target."""
         if job.run:
-            return f"{job.run}/{job.name}{'' if job.tasks is None else f'[{job.tasks}]'}"
+            return f"{job.run}/{self.snapshot.task_name(job)}"
         several = f" [{job.tasks}]" if job.size > 1 else ""
         return f"{self.address(job)}{several} ({job.name})"
 
@@ -209,7 +209,7 @@ class ClusterSession:
             attempt = run.attempts[job.token]
             plan = run.plan(attempt)
             if not (self._scheduler and self._scheduler.keeps_own_logs(plan.spec(attempt))):
-                path = run.path(plan.log(attempt, job.indices.first, stream))
+                path = run.log(attempt, job.indices.first, stream)
             elif job.id:
                 job = self._scheduler.with_own_logs(job, run, attempt)
         if not path and self._scheduler:

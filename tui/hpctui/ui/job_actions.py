@@ -10,6 +10,7 @@ from rich.text import Text
 from hpctui.api.cleaning import plan_clean
 from hpctui.api.controlling import LabelledOutcome, alter_selections, alterable, control_selections, split_applicable
 from hpctui.api.fetching import fetch_defaults, fetch_results
+from hpctui.api.reporting import report_rows, report_text
 from hpctui.api.rerunning import plan_reruns
 from hpctui.drawing.spans import FAINT, fitted, state_span
 from hpctui.model.errors import Refused
@@ -112,12 +113,21 @@ async def fetch_runs(host: Host, selections: list[Selection]) -> None:
         host.tell("\n".join(lines), "warning" if report.missing else "information")
 
 
+async def show_report(host: Host, selections: list[Selection]) -> None:
+    """Show the table of `hpctui report` for the first selection."""
+    waiting = WaitingDialog(f"Report of {selections[0].title}", "Reading its logs…")
+    if rows := await waiting.during(host.app, report_rows(host.client, selections[0])):
+        page = Page(f"Report of {selections[0].title}", report_text(rows, "table").splitlines())
+        host.app.push_screen(page.add_class("unwrapped"))
+
+
 JOB_ACTIONS: dict[str, Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]] = {
     "clean": clean_jobs,
     "rerun": rerun_jobs,
     "rerun_all": partial(rerun_jobs, force=True),
     "alter": alter_jobs,
     "fetch": fetch_runs,
+    "report": show_report,
 }
 
 

@@ -14,8 +14,7 @@ from hpctui.model.settings import Settings
 class KeyAction(Struct, frozen=True):
     """An action of the whole app: its default keys, the Textual action that they call, and its words in the help.
 
-    One that is `on_jobs` works only in panes that show jobs. One that `writes` is disabled by --read-only. One that
-    `yields` came after users could bind its key, so it gives way to such a setting, and is then only in the palette.
+    One that is `on_jobs` works only in panes that show jobs. One that `writes` is disabled by --read-only.
     """
 
     keys: str
@@ -23,7 +22,6 @@ class KeyAction(Struct, frozen=True):
     description: str
     on_jobs: bool = False
     writes: bool = False
-    yields: bool = False
 
 
 ACTIONS = {
@@ -31,15 +29,14 @@ ACTIONS = {
     "hold": KeyAction("h", "control('hold')", "hold", on_jobs=True, writes=True),
     "release": KeyAction("u", "control('release')", "release", on_jobs=True, writes=True),
     "rerun": KeyAction("r", "on_jobs('rerun')", "rerun", on_jobs=True, writes=True),
-    "rerun_all": KeyAction(
-        "R", "on_jobs('rerun_all')", "rerun also what succeeded", on_jobs=True, writes=True, yields=True
-    ),
+    "rerun_all": KeyAction("R", "on_jobs('rerun_all')", "rerun also what succeeded", on_jobs=True, writes=True),
     "clean": KeyAction("x", "on_jobs('clean')", "clean", on_jobs=True, writes=True),
     "alter": KeyAction("a", "on_jobs('alter')", "alter time, memory or queue", on_jobs=True, writes=True),
     "fetch": KeyAction("f", "on_jobs('fetch')", "fetch results", on_jobs=True, writes=True),
+    "report": KeyAction("V", "on_jobs('report')", "report of parameters and metrics", on_jobs=True),
     "log": KeyAction("l", "enlarge", "log", on_jobs=True),
     "stream": KeyAction("e", "stream", "stdout or stderr", on_jobs=True),
-    "earlier_try": KeyAction("T", "earlier_try", "an earlier try", on_jobs=True, yields=True),
+    "earlier_try": KeyAction("T", "earlier_try", "an earlier try", on_jobs=True),
     "view": KeyAction("tab", "next_view", "details", on_jobs=True),
     "copy_id": KeyAction("y", "copy('id')", "copy the id", on_jobs=True),
     "copy_path": KeyAction("Y", "copy('path')", "copy the log's path", on_jobs=True),
@@ -59,6 +56,8 @@ ACTIONS = {
 BINDINGS = [
     Binding(each.keys, each.call, each.description, id=name, priority=name == "view") for name, each in ACTIONS.items()
 ]
+YIELDING = ("rerun_all", "earlier_try", "report", "queue.rank")
+"""Actions that came after users could bind their keys. They give way to such a setting, and stay in the palette."""
 NO_KEY = "none "
 """How the key of an action that has yielded its own begins. No terminal sends it."""
 MOVES = {

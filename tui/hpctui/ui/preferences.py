@@ -9,7 +9,7 @@ from textual.keys import Keys, format_key
 from hpctui.model.errors import BadInput
 from hpctui.model.settings import Settings
 from hpctui.model.spelling import spelling_advice
-from hpctui.ui.keymap import ACTIONS, NO_KEY, named_bindings
+from hpctui.ui.keymap import ACTIONS, NO_KEY, YIELDING, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
 
@@ -59,7 +59,7 @@ def _checked_keymap(given: Mapping[str, str]) -> dict[str, str]:
             clashes = (keys[name] & keys[other]) - (usual[name] & usual[other])
             if not clashes or other == name or not _places(name) & _places(other):
                 continue
-            if other in given or not (other in ACTIONS and ACTIONS[other].yields):
+            if other in given or other not in YIELDING:
                 raise BadInput(f'settings: keys.{name}: {min(clashes)} is the key of "{other}"; give that another too')
             keymap[other] = NO_KEY + other
     return keymap

@@ -12,15 +12,15 @@ from itertools import count
 from pathlib import Path
 
 from hpctui.model.errors import Refused
+from hpctui.model.text import folders_above
 from hpctui.model.uploads import Stamp, UploadedFile
-from hpctui.operations.transfer.comparing import parents
 from hpctui.runfolder.uploads import decode_record, encode_record
 
 _PART = ".hpctui-part-"
 _STALE_SECONDS = 86400
 
 
-class Destination:
+class FetchFolder:
     """A folder that one run's files are fetched into. `records` is where the records of all fetches are kept."""
 
     def __init__(self, folder: Path, run_folder: str, records: Path) -> None:
@@ -77,7 +77,7 @@ class Destination:
         folders = sorted({name.rpartition("/")[0] for name in there})
         moved: list[str] = []
         try:
-            for folder in sorted({above for each in folders for above in parents(f"{each}/")}):
+            for folder in sorted({above for each in folders for above in folders_above(f"{each}/")}):
                 if not os.path.lexists(self.folder / folder):
                     (part / folder).rename(self.folder / folder)
                     moved.append(f"{folder}/")

@@ -19,6 +19,7 @@ from msgspec import Struct
 from hpctui.model.job import ENDED
 from hpctui.model.run import RUNS
 from hpctui.model.snapshot import RunStatus
+from hpctui.model.text import folders_above
 from hpctui.model.uploads import Stamp, UploadedFile
 
 _SECOND = 10**9
@@ -107,6 +108,13 @@ class Authors:
         self._others = {name: _Activity(recorded[name], runs.get(name)) for name in sorted({*neighbours, *recorded})}
         self._own = self._others.pop(run)
         self._submitted = next((stamp.modified for path, stamp in records.items() if path.endswith("/plan.json")), 0)
+        files = self._run.workflow.task_files
+        self._reused = {
+            path
+            for attempt in self._run.plans[0].reused
+            for index in attempt.indices
+            for path in files[attempt.job].creates[files[attempt.job].positions[index]]
+        }
         self.bystanders: set[str] = set()
         """Runs of other workflows that were running when a file was written, which is still taken for a result."""
 
@@ -115,7 +123,7 @@ class Authors:
         if self._is_as_uploaded(name, stamp):
             return _UPLOADED
         if stamp.changed < self._submitted:
-            return _OLDER
+            return None if not self._reused.isdisjoint([name, *folders_above(name)]) else _OLDER
         if self._run.plans[0].own_folder and not _matches(name, self._run.workflow.share):
             return None
         # A job may give a file an old time of modification, and a later chmod gives it a new time of change.

@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS
+from hpctui.model.shell import variables_in, with_values
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer.git import GitStatus, git_status
@@ -83,7 +84,15 @@ class _Chooser:
             raise BadInput(printable(f"ignore: {error}; write patterns as in .gitignore")) from None
         results = [path for path in workflow.download if path.strip("./*")]  # `.` and `*` do not tell results apart
         shared = workflow.share if workflow.upload is None else ()
-        rules = {_RESULT: results, "in `share`": shared}
+        created = [path for job in (workflow.defaults, *workflow.jobs.values()) for path in job.creates]
+        cwds = {"", *(job.cwd or "" for job in (workflow.defaults, *workflow.jobs.values()))}
+        wild = (posixpath.join(cwd, path) for cwd in cwds for path in created)
+        created = [
+            pattern
+            for path in wild
+            if (pattern := with_values(path, dict.fromkeys(variables_in(path), "*"))).strip("./*")
+        ]
+        rules = {_RESULT: results, "in `creates`": created, "in `share`": shared}
         self._not_in_whole = {why: path_patterns(paths) for why, paths in rules.items() if paths}
 
     def choose(self) -> ChosenFiles:

@@ -11,10 +11,11 @@ from msgspec import Struct
 
 from hpctui.model.job import LIVE, State
 from hpctui.model.run import PlannedRun
+from hpctui.model.text import folders_above
 from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.choosing import ChosenFiles, path_patterns
 from hpctui.operations.transfer.local_files import local_digests, record_entry
-from hpctui.planning.upload_conflicts import GONE, NO_FOLDER, Occupant, Step, step_for
+from hpctui.planning.upload_conflicts import GONE, NO_FOLDER, Occupant, UploadStep, step_for
 from hpctui.runfolder import uploads
 from hpctui.runfolder.uploads import Record
 from hpctui.tracking.session import ClusterSession
@@ -41,7 +42,9 @@ async def compare_upload(session: ClusterSession, run: PlannedRun, chosen: Chose
     reading = uploads.read_uploads(run) if run.plans[0].own_folder else uploads.read_record(ledger)
     earlier = await session.drive(reading, slow=True)
     gone = await asyncio.to_thread(lambda: list(_gone(run, chosen, earlier)))
-    folders = {parent for name in (*chosen.files, *(f"{each}/" for each in chosen.folders)) for parent in parents(name)}
+    folders = {
+        parent for name in (*chosen.files, *(f"{each}/" for each in chosen.folders)) for parent in folders_above(name)
+    }
     looked_at = int((session.now() - 2) * 1e9)  # the two clocks may differ by so much
     names = [*chosen.files, *gone, *folders, *(f"{folder}/." for folder in folders)]
     stamps = await session.drive(uploads.read_stamps(run.workdir, names), slow=True)
@@ -63,22 +66,16 @@ async def compare_upload(session: ClusterSession, run: PlannedRun, chosen: Chose
             found.to_send.append(name)
         elif isinstance(step := step_for(there, digests.get(name, ""), file.mode), str):
             found.conflicts[name] = step
-        elif step is Step.LEAVE:
+        elif step is UploadStep.LEAVE:
             source = run.workflow.folder if there.is_ours else ""
             found.unchanged[name] = record_entry(chosen, name, there.digest, there.stamp.as_proof(looked_at), source)
         else:
             found.to_send.append(name)
-            replaced += [name] * (step is Step.REPLACE)
+            replaced += [name] * (step is UploadStep.REPLACE)
     found.conflicts |= {name: GONE for name in gone if name in stamps and not stat.S_ISDIR(stamps[name].mode)}
     await _note_live_runs(session, run, found, [*replaced, *found.conflicts])
     found.to_send = [name for name in found.to_send if name not in found.conflicts]
     return found
-
-
-def parents(name: str) -> Iterator[str]:
-    """Yield the folders above a relative path."""
-    while name := name.rpartition("/")[0]:
-        yield name
 
 
 def _gone(run: PlannedRun, chosen: ChosenFiles, earlier: Record) -> Iterator[str]:
@@ -123,7 +120,7 @@ async def _note_live_runs(session: ClusterSession, run: PlannedRun, found: Compa
         if other.run.id == run.id or other.run.workdir != run.workdir or not (live or State.UNKNOWN in states):
             continue
         if record := await session.drive(uploads.read_uploads(other.run), slow=True):
-            its_own = record.keys() | {parent for name in record for parent in parents(name)}
+            its_own = record.keys() | {parent for name in record for parent in folders_above(name)}
         else:  # a run of format 1 has no record
             paths = (path if posixpath.normpath(path) != "." else "*" for path in other.run.workflow.upload_paths)
             its_own = set(map(str, path_patterns(paths).match_files(names)))

@@ -13,9 +13,9 @@ from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import PlannedRun
 from hpctui.model.text import first_few, plural, printable
 from hpctui.model.uploads import Stamp
-from hpctui.operations.transfer.arriving import Destination, what_is
+from hpctui.operations.transfer.arriving import FetchFolder, what_is
 from hpctui.operations.transfer.authors import Authors, Doubt
-from hpctui.operations.transfer.listing import Listing, list_files
+from hpctui.operations.transfer.listing import MatchedFiles, list_files
 from hpctui.operations.transfer.receiving import receive_files
 from hpctui.runfolder.uploads import read_digests, read_uploads
 from hpctui.tracking.session import ClusterSession
@@ -54,7 +54,7 @@ async def fetch(
     report = FetchReport(folder)
     results = await _results(session, run, paths, report)
     try:
-        destination = await asyncio.to_thread(Destination, folder, run.folder, session.store.path.parent / "fetched")
+        destination = await asyncio.to_thread(FetchFolder, folder, run.folder, session.store.path.parent / "fetched")
         wanted, conflicts = await _compare(session, run, results, destination)
         if conflicts:
             title = f"The results of {run.id} would replace {plural(len(conflicts), 'file')} in {folder}"
@@ -99,7 +99,7 @@ async def _results(
     return results
 
 
-def _sort_out(listing: Listing, authors: Authors) -> tuple[dict[str, Stamp], dict[Doubt, list[str]]]:
+def _sort_out(listing: MatchedFiles, authors: Authors) -> tuple[dict[str, Stamp], dict[Doubt, list[str]]]:
     results, doubted = {}, defaultdict(list)
     not_a_file = Doubt("a link to something other than a file", certain=True, hides_result=False)
     for name, stamp in listing.files.items():
@@ -111,7 +111,7 @@ def _sort_out(listing: Listing, authors: Authors) -> tuple[dict[str, Stamp], dic
 
 
 async def _compare(
-    session: ClusterSession, run: PlannedRun, results: Mapping[str, Stamp], destination: Destination
+    session: ClusterSession, run: PlannedRun, results: Mapping[str, Stamp], destination: FetchFolder
 ) -> tuple[dict[str, Stamp], list[Conflict]]:
     """Return the results that are not here yet, and the conflicts among them. Few files need to be read for that."""
     same, differing = set(), {}
@@ -138,7 +138,7 @@ async def _bring(
     session: ClusterSession,
     run: PlannedRun,
     files: Mapping[str, Stamp],
-    destination: Destination,
+    destination: FetchFolder,
     conflicts: set[str],
     report: FetchReport,
 ) -> None:

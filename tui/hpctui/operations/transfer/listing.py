@@ -1,13 +1,12 @@
 """Asks the cluster which files a fetch is about, and when the tasks ran that may have written them."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS, PlannedRun
-from hpctui.model.shell import Exchange, quote, script_via_stdin
+from hpctui.model.shell import Exchange, quote, quote_glob, script_via_stdin
 from hpctui.model.uploads import Stamp
 from hpctui.runfolder.uploads import FILE_TIMEOUT, STAMPS_FUNCTION, parse_stamps
 
@@ -34,7 +33,7 @@ records() {{
 }}"""
 
 
-class Listing(Struct, frozen=True):
+class MatchedFiles(Struct, frozen=True):
     """What some patterns match in a run's workdir."""
 
     files: dict[str, Stamp]
@@ -44,14 +43,14 @@ class Listing(Struct, frozen=True):
     """The run's first plan.json, and the task records of it and of its neighbours, by their paths."""
 
 
-def list_files(run: PlannedRun, patterns: Sequence[str]) -> Exchange[Listing]:
+def list_files(run: PlannedRun, patterns: Sequence[str]) -> Exchange[MatchedFiles]:
     """Return what the patterns match. A link to a folder is entered only if a pattern itself matches it."""
     own_folder = run.folder.removeprefix(run.shared_workdir).lstrip("/")
     lines = [
         f"cd {quote(run.workdir)} || exit",
         FOLLOWING_STAMPS,
         _LIST,
-        *(f"list ./{quote(pattern)} ./{_quote_glob(pattern)}" for pattern in patterns),
+        *(f"list ./{quote(pattern)} ./{quote_glob(pattern.rstrip('/'))}" for pattern in patterns),
         f"cd {quote(run.shared_workdir)} && records {quote(own_folder)} | stamps",
     ]
     reply = yield script_via_stdin(lines, f"list the files of {run.id}", FILE_TIMEOUT)
@@ -59,13 +58,9 @@ def list_files(run: PlannedRun, patterns: Sequence[str]) -> Exchange[Listing]:
         raise Refused(f"the files in {run.workdir} cannot be listed: {reply.error_message}")
     *matches, records = map(parse_stamps, reply.stdout.split(b"\0"))
     files = {_plain(name): stamp for found in matches for name, stamp in found.items()}
-    return Listing(files, [pattern for pattern, found in zip(patterns, matches, strict=True) if not found], records)
-
-
-def _quote_glob(pattern: str) -> str:
-    """Quote a pattern for the shell, except for its wildcards."""
-    parts = re.split(r"(\*+|\?|\[[\w!-]+\])", pattern.rstrip("/"))
-    return "".join(part if at % 2 else quote(part) for at, part in enumerate(parts) if part)
+    return MatchedFiles(
+        files, [pattern for pattern, found in zip(patterns, matches, strict=True) if not found], records
+    )
 
 
 def _plain(path: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS, PlannedRun
 from hpctui.model.shell import quote, words
-from hpctui.operations.transfer.comparing import parents
+from hpctui.model.text import folders_above
 from hpctui.planning.sharing import shared_paths
 from hpctui.runfolder import uploads
 
@@ -16,7 +16,7 @@ def mark_cleaned_line(run: PlannedRun) -> str:
 
 def empty_folder_lines(run: PlannedRun, removed: Iterable[str]) -> list[str]:
     """Return shell lines that remove the folders that these paths of a run's own folder leave empty."""
-    folders = {parent for path in removed for parent in parents(path.removeprefix(f"{run.workdir}/"))}
+    folders = {parent for path in removed for parent in folders_above(path.removeprefix(f"{run.workdir}/"))}
     inner_first = [run.path(folder) for folder in sorted(folders, reverse=True)]
     return [f"rmdir -- {words(inner_first[at : at + 200])} 2>/dev/null" for at in range(0, len(inner_first), 200)]
 

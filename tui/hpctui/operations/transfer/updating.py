@@ -9,10 +9,10 @@ from hpctui.model.conflicts import Conflict, ConflictQuestion, OnConflict, Resol
 from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS, PlannedRun
 from hpctui.model.shell import quote
-from hpctui.model.text import first_few, plural, printable
+from hpctui.model.text import first_few, folders_above, plural, printable
 from hpctui.model.uploads import UploadedFile
 from hpctui.operations.transfer.choosing import ChosenFiles
-from hpctui.operations.transfer.comparing import Comparison, compare_upload, parents
+from hpctui.operations.transfer.comparing import Comparison, compare_upload
 from hpctui.operations.transfer.local_files import record_entry, send_chosen
 from hpctui.operations.transfer.sending import UNPACK
 from hpctui.operations.transfer.staging import REMOVE_STALE_STAGES, folder_lines, in_batches, run_step, stage_in
@@ -30,8 +30,11 @@ class _Overtaken(Refused):
 
 async def update_workdir(
     session: ClusterSession, run: PlannedRun, chosen: ChosenFiles, on_conflict: OnConflict
-) -> tuple[list[str], str]:
-    """Bring the files in the run's workdir up to date. Return the conflicts that were kept, and a line on it all."""
+) -> tuple[list[str], int, str]:
+    """Bring the files in the run's workdir up to date.
+
+    Returns the conflicts that were kept, the number of all conflicts, and a line on it all.
+    """
     for rounds_left in reversed(range(MAX_ROUNDS)):
         found = await compare_upload(session, run, chosen)
         answer = await _resolve(run, found, on_conflict) if found.conflicts else None
@@ -48,7 +51,7 @@ async def update_workdir(
     line = f"uploaded {plural(len(sent), 'file')}; {len(found.unchanged):,} unchanged"
     line += f"; kept the cluster's {first_few(kept)}" * bool(kept)
     line += f"; moved the cluster's {first_few(aside)} to {run.path(_replaced_folder(run))}" * bool(aside)
-    return kept, printable(line)
+    return kept, len(found.conflicts), printable(line)
 
 
 async def _resolve(run: PlannedRun, found: Comparison, on_conflict: OnConflict) -> Resolution:
@@ -127,4 +130,4 @@ def _replaced_folder(run: PlannedRun) -> str:
 
 
 def _lies_in(name: str, paths: Collection[str]) -> bool:
-    return any(parent in paths for parent in parents(name))
+    return any(parent in paths for parent in folders_above(name))

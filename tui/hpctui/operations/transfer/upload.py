@@ -28,16 +28,16 @@ async def upload(
     That plan is not on the cluster yet. If it is not the first, the run's own live tasks see the new files.
     """
     *earlier, plan = run.plans
-    kept: list[str] = []
+    kept, conflicts = list[str](), 0
     if plan.own_folder and not earlier:
         line = await fill_own_folder(session, run, chosen)
     elif plan.own_folder or run.workflow.upload_paths:
-        kept, line = await update_workdir(session, run, chosen, on_conflict)
+        kept, conflicts, line = await update_workdir(session, run, chosen, on_conflict)
         if plan.own_folder and plan.workflow.share:
             await run_step(session, [f"cd {quote(run.workdir)} || exit", *link_lines(plan.workflow)], run.workdir)
     else:
         return run
     progress(line)
     first_kept = tuple(map(printable, kept[:MAX_KEPT_IN_PLAN]))
-    uploaded = Uploaded(len(chosen.files), chosen.size, chosen.commit, chosen.dirty, first_kept, len(kept))
+    uploaded = Uploaded(len(chosen.files), chosen.size, chosen.commit, chosen.dirty, first_kept, len(kept), conflicts)
     return PlannedRun(run.workdir, (*earlier, replace(plan, uploaded=uploaded)))

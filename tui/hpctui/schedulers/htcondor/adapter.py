@@ -63,7 +63,9 @@ class HTCondor(Scheduler):
         self._unmaterialized: dict[str, JobStatus] = {}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return checks.problems(spec, site)
+        yield from checks.problems(spec, site)
+        if spec.pack and spec.indices and options_of(spec).transfers:
+            yield Problem(("pack",), "packed tasks keep their records in the workdir; remove `pack`, or file transfer")
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
         return tasks.last == len(tasks) - 1
@@ -88,16 +90,20 @@ class HTCondor(Scheduler):
 
     def files(self, run: PlannedRun) -> dict[str, str]:
         plan = submit_file.inlined(run.plans[-1])
+        inlined = PlannedRun(run.workdir, (*run.plans[:-1], plan))
         if text := dag.direct_submit_file(plan):
             files = {plan.script(plan.attempts[0].claim, "sub"): text}
         else:
-            files = dag.dag_files(PlannedRun(run.workdir, (*run.plans[:-1], plan)))
-        return files | {plan.script(each.token): executable(plan, each) for each in plan.attempts} | support_files(run)
+            files = dag.dag_files(inlined)
+        return (
+            files | {plan.script(each.token): executable(inlined, each) for each in plan.attempts} | support_files(run)
+        )
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
         """Return the job's submit commands followed by its executable, for display only."""
         plan = submit_file.inlined(run.plan(attempt))
-        return "\n".join([*request.with_queue_statement(plan, attempt), _EXECUTABLE + executable(plan, attempt)])
+        inlined = PlannedRun(run.workdir, (*run.plans[: attempt.number - 1], plan))
+        return "\n".join([*request.with_queue_statement(plan, attempt), _EXECUTABLE + executable(inlined, attempt)])
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
         options = options_of(plan.spec(attempt))

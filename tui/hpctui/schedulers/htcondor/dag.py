@@ -4,16 +4,18 @@ Each task is a node, because DAGMan removes all of a node's jobs when one fails.
 task's PRE script then checks in its parents' records whether it may run.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib import resources
 
+from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind
+from hpctui.runfolder.results import results_folder
 from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.options import options_of
-from hpctui.schedulers.task_logs import open_task_logs
+from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results
 
 MAX_DIRECT = 20_000
 """The default of MAX_JOBS_PER_SUBMISSION."""
@@ -26,7 +28,7 @@ def direct_submit_file(plan: Plan) -> str | None:
 
     It needs one if something must happen on the access point later, or if no single file can hold it.
     """
-    if sum(len(attempt.indices) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
+    if sum(len(attempt.slots()) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
         return None
     specs = [plan.spec(attempt) for attempt in plan.attempts]
     later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
@@ -64,13 +66,16 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
     spec, script = plan.spec(attempt), plan.script(attempt.claim)
     priority = request.priority(spec)
     category = attempt.token.partition(".")[0]  # the parts of a split array share their throttle
-    for slot, (index, macros) in enumerate(zip(attempt.indices, request.task_macros(plan, attempt), strict=True)):
+    for slot, (index, macros) in enumerate(zip(attempt.leaders(), request.task_macros(plan, attempt), strict=True)):
         node = node_name(attempt, index)
         yield f"JOB {node} {plan.script(attempt.token, 'sub')}"
         yield f'VARS {node} hpctui_slot="{slot}" hpctui_index="{index}"'
         yield from (f'VARS {node} {name}="{value.translate(_VARS_ESCAPES)}"' for name, value in macros.items())
-        yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
-        yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
+        if attempt.pack_size:  # its tasks check their parents and keep their records themselves
+            yield f"SCRIPT POST {node} {script} true {attempt.token} {index}"
+        else:
+            yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
+            yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
         yield f"PRE_SKIP {node} {_SKIP}"
         if priority is not None:
             yield f"PRIORITY {node} {priority}"
@@ -91,14 +96,17 @@ def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
     parents = [parent for _, parent in native_dependencies(run, attempt) if parent.number == attempt.number]
     for parent in dict.fromkeys(parent for parent in parents if parent.job in whole):
         yield f"PARENT {_node_names(parent, parent.indices)} CHILD {_node_names(attempt, attempt.indices)}"
+    edges: dict[str, None] = {}
     for name in (name for name in spec.after_each if name not in whole):
         for children, partners in partner_groups(run, attempt, name):
-            if nodes := [_node_names(parent, tasks) for parent, tasks in partners if parent.number == attempt.number]:
-                yield f"PARENT {' '.join(nodes)} CHILD {_node_names(attempt, children)}"
+            sent = ((each, tasks) for each, tasks in partners if each.number == attempt.number and not each.origin)
+            if nodes := [_node_names(parent, tasks) for parent, tasks in sent]:
+                edges[f"PARENT {' '.join(nodes)} CHILD {_node_names(attempt, IndexSet.of(children))}"] = None
+    yield from edges
 
 
-def _node_names(attempt: Attempt, indices: Iterable[int]) -> str:
-    return " ".join(node_name(attempt, index) for index in indices)
+def _node_names(attempt: Attempt, tasks: IndexSet) -> str:
+    return " ".join(node_name(attempt, index) for index in attempt.leaders(tasks))
 
 
 def _node_script(run: PlannedRun) -> Iterator[str]:
@@ -115,5 +123,10 @@ def _node_script(run: PlannedRun) -> Iterator[str]:
         log = quote_except(plan.log(attempt, "${HPCTUI_INDEX}", "err"), ["HPCTUI_INDEX"])
         say = f'({open_task_logs(attempt)} && echo "$2" >&2)' if plan.logs_vary(attempt) else f'echo "$2" >>{log}'
         yield f"    ({attempt.token}) {say} ;;"
-    yield from ("    esac", "}", "")
+    yield from ("    esac", "}", "", "# files TOKEN: prepares the files of a task that cannot see them.", "files() {")
+    yield "    case $1 in"
+    for attempt in plan.attempts:
+        if names_files(spec := plan.spec(attempt)) and options_of(spec).transfers:
+            yield f"    ({attempt.token}) {prepare_results(plan, attempt)} ;;"
+    yield from ("    esac", "}", "", f"results={results_folder(plan)}")
     yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

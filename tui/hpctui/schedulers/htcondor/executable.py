@@ -1,12 +1,14 @@
 """The script that HTCondor runs for a task."""
 
-from hpctui.model.run import Attempt, Plan
+from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import supervising_functions
+from hpctui.runfolder.task_data import task_function
 from hpctui.schedulers.htcondor.environment import loading_lines
 from hpctui.schedulers.htcondor.options import options_of
-from hpctui.schedulers.script import ScriptDialect, work_function
+from hpctui.schedulers.script import ScriptDialect, pack_lines, work_function
+from hpctui.schedulers.task_lines import listed_parameters, names_files, prepare_results
 from hpctui.schedulers.work import parameter_lines, work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
@@ -27,23 +29,27 @@ hpctui_cancelled() {
 }"""
 
 
-def executable(plan: Plan, attempt: Attempt) -> str:
+def executable(run: PlannedRun, attempt: Attempt) -> str:
     """Return the script that runs the attempt's tasks. It has no gate, because the DAG's PRE script does that check."""
+    plan = run.plan(attempt)
     options = options_of(plan.spec(attempt))
     index = ["HPCTUI_INDEX=$(hpctui_ad HpctuiIndex)", 'export HPCTUI_INDEX="${HPCTUI_INDEX:?}"']
     lines = [plan.site.shell, "", _AD, *loading_lines(plan, options)]
+    if attempt.pack_size:
+        return "\n".join([*lines, *pack_lines(run, attempt, CONDOR_DIALECT), ""])
     lines += index if attempt.tasks else ["unset HPCTUI_INDEX"]
     if options.transfers:
         lines += _in_sandbox(plan, attempt)
     else:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
+        lines += [f"{prepare_results(plan, attempt)} || exit"] * names_files(plan.spec(attempt))
     stop = _KILL_SIGNALS if any("kill" in name for name in options.commands) else CONDOR_DIALECT.stop_signals
     work = f'{quote(stop)} hpctui_work "$@"'
-    run = _with_outputs(plan.spec(attempt), work) if options.transfers else [f"hpctui_run {work}"]
-    return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), *run, ""])
+    start = _with_outputs(plan.spec(attempt), attempt, work) if options.transfers else [f"hpctui_run {work}"]
+    return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), *start, ""])
 
 
-def _with_outputs(spec: JobSpec, work: str) -> list[str]:
+def _with_outputs(spec: JobSpec, attempt: Attempt, work: str) -> list[str]:
     """The lines that run the work, then collect the listed outputs that exist in one folder.
 
     HTCondor is asked for that folder, because it holds a job that lacks a listed file, as most failed ones do.
@@ -55,7 +61,7 @@ def _with_outputs(spec: JobSpec, work: str) -> list[str]:
         supervising_functions(),
         f"hpctui_supervise {work}",
         '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$hpctui_code"',
-        *(parameter_lines(spec) if any(map(spec.varies, paths)) else ()),
+        *(parameter_lines(spec, attempt) if any(map(spec.varies, paths)) else ()),
         f"for hpctui_path in {' '.join(quote_except(path, spec.variable_names) for path in paths)}; do",
         f'    cp -RLl --parents -- "$hpctui_path" {OUTBOX} || hpctui_code=$((hpctui_code ? hpctui_code : 1))',
         "done",
@@ -77,6 +83,14 @@ def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
     ]
     if options_of(plan.spec(attempt)).transfer_output is not None:
         lines.append(f'mkdir -p "$_CONDOR_SCRATCH_DIR/{OUTBOX}" || exit')
+    if listed_parameters(plan.spec(attempt)):  # their file arrives with the input
+        lines += [
+            f"for hpctui_file in {{.,{plan.folder}/data}}/{attempt.token}.parameters.$((HPCTUI_INDEX / 1000)); do",
+            '    [[ -e $hpctui_file ]] && source "$hpctui_file" &&',
+            '        [[ . -ef $_CONDOR_SCRATCH_DIR ]] && rm "$hpctui_file"',
+            "done",
+            f"hpctui_task_line() {{ {task_function('parameters', '$HPCTUI_INDEX')}; }}",
+        ]
     if script := plan.spec(attempt).script:
         lines += [
             'hpctui_plan=$_CONDOR_SCRATCH_DIR/.hpctui && mkdir -p "$hpctui_plan/scripts" || exit',

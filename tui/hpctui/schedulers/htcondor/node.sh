@@ -3,7 +3,13 @@ pre() {
     status=$SKIP
     cancelled "$1" && return
     if gate "$1"; then
-        hpctui_write "$hpctui_plan/tasks/$1/.claimed" && status=0
+        hpctui_write "$hpctui_plan/tasks/$1/.claimed" || return
+        if said=$(files "$1" 2>&1); then
+            status=0
+        else
+            refused "$1" "$said"
+            hpctui_write "$hpctui_task.exit.1.$hpctui_epoch.$hpctui_epoch."
+        fi
     else
         hpctui_write "$hpctui_task.declined.$(date +%s)."
     fi
@@ -21,6 +27,10 @@ post() {
     ((code < 0)) && code=$((128 - code))
     ((code)) && cancelled "$1" && return
     for record in "$hpctui_task.exit.$code".*; do [[ -e $record ]] && return; done
+    if ((code == 0)) && [[ -e $hpctui_plan/data/$1.files.$(($2 / 1000)) ]] && hpctui_task_line "$1.files"; then
+        hpctui_made=$results/$hpctui_name
+        said=$(hpctui_record_results 2>&1) || { refused "$1" "$said"; code=1; }
+    fi
     started=$(condor_history -limit 1 -scanlimit 1000 "$3" -af JobCurrentStartDate)
     [[ $started =~ ^[0-9]+$ ]] || started=$now
     hpctui_write "$hpctui_task.exit.$code.$started.$now.$3"

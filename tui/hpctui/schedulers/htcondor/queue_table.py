@@ -75,6 +75,6 @@ def _file_text(shared: Sequence[str], jobs: Sequence[tuple[Attempt, dict[str, st
     rows = (
         row.format(job=number, slot=slot, index=index)
         for number, (attempt, _) in enumerate(jobs)
-        for slot, index in enumerate(attempt.indices)
+        for slot, index in enumerate(attempt.leaders())
     )
     return "\n".join([text, f"queue {', '.join(f'hpctui_{name}' for name in columns)} from (", *rows, ")", ""])

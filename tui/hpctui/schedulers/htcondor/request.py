@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from hpctui.model.run import Attempt, Plan
+from hpctui.model.run import STREAMS, Attempt, Plan, Stream
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.runfolder.task_data import task_data_path
 from hpctui.schedulers.htcondor.environment import environment_file
 from hpctui.schedulers.htcondor.executable import OUTBOX
 from hpctui.schedulers.htcondor.options import CondorOptions, command, options_of
+from hpctui.schedulers.task_lines import listed_parameters
 
 _PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECASE)
 """In a DAG every task is process 0, so users' commands get the task's index in its place."""
@@ -40,13 +42,13 @@ def commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
     defaults = {
         "batch_name": f"{plan.run}/{attempt.token}",
         "getenv": False,
-        "output": "$(hpctui_out)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "out"),
-        "error": "$(hpctui_err)" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, "err"),
+        "output": _output(plan, attempt, "out"),
+        "error": _output(plan, attempt, "err"),
         # A job that is removed sends no files back, and one that starts again would empty its logs.
         "stream_output": (options.transfers and spec.keeps_logs and "output" not in given) or None,
         "stream_error": (options.transfers and spec.keeps_logs and "error" not in given) or None,
         "erase_output_and_error_on_restart": None if given.keys() & {"output", "error"} else False,
-        "log": _log(plan, attempt, "$(hpctui_slot)", "report"),
+        "log": None if attempt.pack_size else _log(plan, attempt, "$(hpctui_slot)", "report"),
         "request_cpus": (tasks or 1) * (spec.cpus or 1) if tasks or spec.cpus else None,
         "request_memory": int(spec.memory) if spec.memory else None,
         "request_gpus": gpus and gpus.number,
@@ -73,9 +75,11 @@ def task_macros(plan: Plan, attempt: Attempt) -> Iterator[dict[str, str]]:
     """Yield for each of the attempt's tasks the macros with those of its paths that differ from task to task."""
     spec = plan.spec(attempt)
     inputs = [(at, path) for at, path in enumerate(options_of(spec).transfer_input or (), 1) if spec.varies(path)]
-    streams = ("out", "err") if plan.logs_vary(attempt) else ()
-    for index in attempt.indices:
+    streams = STREAMS if plan.logs_vary(attempt) and not attempt.pack_size else ()
+    for index in attempt.leaders():
         macros = {f"hpctui_input{at}": _literal(spec.filled(path, index)) for at, path in inputs}
+        if options_of(spec).transfers and listed_parameters(spec):
+            macros["hpctui_data"] = task_data_path(plan, f"{attempt.token}.parameters", index)
         yield macros | {f"hpctui_{stream}": _literal_path(plan.log(attempt, index, stream)) for stream in streams}
 
 
@@ -84,6 +88,7 @@ def _merged_commands(plan: Plan, spec: JobSpec, options: CondorOptions) -> Itera
     given = options.commands
     notes = [f"{plan.folder}/cancelled"] if options.transfers else []
     notes += [environment_file(plan)] * (options.transfers and options.gets_environment)
+    notes += ["$(hpctui_data)"] * bool(options.transfers and listed_parameters(spec))
     inputs = [
         f"$(hpctui_input{at})" if spec.varies(path) else _literal(path)
         for at, path in enumerate(options.transfer_input or (), 1)
@@ -112,6 +117,13 @@ def _literal(text: str) -> str:
     return text.replace("$", "$(DOLLAR)")
 
 
+def _output(plan: Plan, attempt: Attempt, stream: Stream) -> str:
+    """Where HTCondor is to write a stream. Packed tasks open their own logs, and the pack's goes to its report."""
+    if attempt.pack_size:
+        return _log(plan, attempt, "$(hpctui_slot)", "report") if stream == "err" else "/dev/null"
+    return f"$(hpctui_{stream})" if plan.logs_vary(attempt) else _log(plan, attempt, _INDEX, stream)
+
+
 def _log(plan: Plan, attempt: Attempt, macro: str, suffix: str) -> str:
     return _literal_path(plan.log(attempt, "\0", suffix)).replace("\0", macro)
 
@@ -125,13 +137,13 @@ def with_queue_statement(plan: Plan, attempt: Attempt) -> list[str]:
 
     A task's slot is its process number.
     """
-    lines, tasks = commands(plan, attempt, plan.spec(attempt)), attempt.tasks
+    lines, tasks = commands(plan, attempt, plan.spec(attempt)), attempt.tasks and attempt.leaders()
     # A plan with such macros goes in as a DAG. For showing and checking the commands, the first task stands for all.
     lines += (f"{name} = {value}" for name, value in next(task_macros(plan, attempt)).items())
     if tasks is None:  # condor_submit warns of a macro that is not used
         return [*lines, *["hpctui_index = 0"] * any("(hpctui_index" in line for line in lines), "queue"]
     lines.append("hpctui_slot = $(Process)")
-    if attempt.packed:
+    if attempt.gapless:
         return [*lines, f"queue hpctui_index in ({' '.join(map(str, tasks))})"]
     index = [f"hpctui_sum = $(Process) + {tasks.first}", "hpctui_index = $INT(hpctui_sum)"]
     return [*lines, *(index if tasks.first else ["hpctui_index = $(Process)"]), f"queue {len(tasks)}"]

@@ -2,17 +2,19 @@
 
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus
+from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
+from hpctui.model.units import parse_seconds
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
 from hpctui.schedulers.slurm import outside_job, records, request
@@ -192,6 +194,27 @@ class Slurm(SlurmJobWriter, Scheduler):
             return job
         reply = yield slurm_command(f"{SACCT} -nP -o TotalCPU,MaxRSS -j {quote(self.address(job))}")
         return records.with_usage(job, reply.checked().text.splitlines())
+
+    def longest_times(self) -> Exchange[dict[str, int]]:
+        reply = yield slurm_command("sinfo --all -h -o '%P|%l'")
+        limits = dict(line.split("|", 1) for line in reply.checked().text.splitlines() if "|" in line)
+        return {
+            queue: parse_seconds(limit)
+            for name, limit in limits.items()
+            for queue in (name.removesuffix("*"), *[""] * name.endswith("*"))
+            if limit[:1].isdecimal()
+        }
+
+    def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
+        steps = defaultdict(list)
+        for at in range(0, len(ids), 1000):
+            reply = yield slurm_command(
+                f"{SACCT} -nP -o JobID,TotalCPU,MaxRSS -j {quote(','.join(ids[at : at + 1000]))}"
+            )
+            for step, _, usage in (line.partition("|") for line in reply.checked().text.splitlines()):
+                steps[step.partition(".")[0]].append(usage)
+        used = {task: records.with_usage(JobStatus(task, "", State.DONE), lines) for task, lines in steps.items()}
+        return {task: job.memory_used for task, job in used.items() if job.memory_used}
 
     def memory_reached(self, stderr: str) -> int | None:
         reached = re.findall(r"exceeded memory limit \(([0-9]{1,18}) >", stderr)

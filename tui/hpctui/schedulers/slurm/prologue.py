@@ -17,7 +17,7 @@ def lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
     spec = plan.spec(attempt)
     if not request.flag_names(request.native_directives(spec)) & {"--output", "--open-mode"}:
         yield "unset SLURM_OPEN_MODE"  # ours would make `srun -o` append too
-    if spec.command or spec.steps or spec.each or spec.env or spec.modules or spec.sweep:
+    if spec.command or spec.steps or spec.each or spec.env or spec.modules or spec.parameter_names or spec.conda:
         yield "unset SLURM_EXPORT_ENV SRUN_EXPORT_ENV"  # after --export=NONE, srun would pass none of the job's own on
     if spec.script and _asks_for_its_command(plan, attempt):
         yield from _stand_in_lines(attempt, _script_path(spec.script_on_cluster, spec.script))

@@ -26,9 +26,10 @@ DEPENDENCY_LABELS = {
 _COMMON = ("array", "time", "memory", "cpus", "gpus", "queue", "account")
 _SECTIONS = {
     "work": (*WORK_KEYS, "args"),
-    "sweeps": ("sweep", "replicates"),
+    "sweeps": ("sweep", "table", "label", "replicates", "max_parallel", "pack"),
+    "results": ("reads", "creates", "metrics"),
     "size": ("nodes", "tasks", "tasks_per_node"),
-    "shell": ("env", "modules", "setup", "cwd", "logs"),
+    "shell": ("env", "modules", "setup", "cwd", "logs", "container", "conda"),
     "other": (),
     "launcher": ("launcher",),
     "native": tuple(NATIVE_OPTIONS),
@@ -42,6 +43,15 @@ _HELP = {
     "script": "The path of a native job script",
     "array": "Such as 1-100%10; see $HPCTUI_INDEX",
     "sweep": "A line each, such as: lr: [0.1, 0.01]",
+    "table": "A CSV or TSV file, with a task for each row",
+    "label": "A task's name, such as $sample",
+    "max_parallel": "How many tasks run at once",
+    "at_once": "How many of a pack run side by side",
+    "reads": "Files that a task needs",
+    "creates": "Files that a task makes; it is skipped if they are current",
+    "metrics": r"A line each, such as: loss: 'loss=(\S+)'",
+    "container": "An image for Apptainer or Singularity",
+    "conda": "An environment's name or path",
     "replicates": "Tasks that run in rep1/, rep2/, ...",
     "time": "Such as 90m, 2d or 12:00:00",
     "memory": "Per node, such as 4G",
@@ -143,7 +153,7 @@ def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Seq
         section="" if common else section,
         text=held.text(value),
         inherited="" if value is not None else field.text(inherited).partition("\n")[0],
-        help=_HELP.get(keys[-1], ""),
+        help="How many tasks share an allocation" if keys == ("pack", "tasks") else _HELP.get(keys[-1], ""),
         choices=field.choices or choices.get(keys[-1], ()),
     )
 

@@ -1,13 +1,14 @@
 """From ctrl+s to a run: the check on the cluster, one summary, and the submission."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from msgspec.structs import replace
 from rich.text import Text
 from textual.binding import Binding
 
 from hpctui.api.monitor import ClusterMonitor
-from hpctui.api.submitting import Submission, prepare_submission
+from hpctui.api.submitting import PlannedTasks, Submission, prepare_submission
 from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
@@ -27,22 +28,24 @@ from hpctui.ui.pane import Submitted
 class SubmitDialog(WaitingDialog):
     """The dialog of a submission, from the check to the outcome. `y` counts only once it has asked its question."""
 
-    BINDINGS = [Binding("y", "confirm"), Binding("n", "dismiss")]
+    BINDINGS = [Binding("y", "confirm"), Binding("F", "confirm(True)"), Binding("n", "dismiss")]
 
     def __init__(self, cluster: str) -> None:
         super().__init__(f"Checking with {cluster}", "Nothing has been submitted yet.")
-        self.confirmed, self._asking = asyncio.Event(), False
+        self.confirmed, self.forced = asyncio.Event(), False
+        self._keys: Collection[str] = ()
 
     def say(self, title: str, lines: Sequence[Text], **keys: str) -> None:
         """Replace the title, the lines and the offered keys."""
-        self._asking = "y" in keys
+        self._keys = keys
         if not self.closed.is_set():
             self.set_title(title, keys)
             self.lines.show(lines)
 
-    def action_confirm(self) -> None:
-        """Agree to submit, if that is being asked."""
-        if self._asking and self.is_active:
+    def action_confirm(self, forced: bool = False) -> None:
+        """Agree to submit, also what is up to date if `forced`, provided that this is being asked."""
+        if ("F" if forced else "y") in self._keys and self.is_active:
+            self.forced = forced
             self.confirmed.set()
 
 
@@ -67,9 +70,12 @@ async def _submit(pane: Composer, dialog: SubmitDialog, cluster: str) -> None:
         if proposal.errors:
             return dialog.say("This can't be submitted", lines, esc="back")
         again = f"{proposal.live_namesakes[0]} is still live. Submit it again" if proposal.live_namesakes else "Submit"
-        dialog.say(f"{again} to {cluster}?", lines, y="submit", esc="back")
+        planned = await submission.what_would_run() if proposal.plan.workflow.tracks_results else []
+        lines += [*[Text()] * bool(planned), *map(_planned_line, planned)]
+        force = {"F": "run all"} if not all(each.runs for each in planned) else {}
+        dialog.say(f"{again} to {cluster}?", lines, y="submit", **force, esc="back")
         if await dialog.unless_closed(dialog.confirmed.wait()):
-            await _send(pane, dialog, submission)
+            await _send(pane, dialog, replace(submission, policy="never") if dialog.forced else submission)
     except BadFile as error:
         dialog.say("This can't be submitted", list(_problem_lines(error.problems)), esc="back")
     except Error as error:
@@ -143,6 +149,13 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
 def _problem_lines(problems: list[Problem]) -> Iterator[Text]:
     for problem in sorted(dict.fromkeys(problems), key=lambda problem: problem.warning):
         yield problem_text(str(problem).removeprefix("jobs."), problem.warning, 70)
+
+
+def _planned_line(tasks: PlannedTasks) -> Text:
+    what = f"{tasks.job}[{tasks.tasks}]" if tasks.tasks else tasks.job
+    return Text.assemble(
+        (f"{'Runs' if tasks.runs else 'Reuses':<9}", FAINT), printable(what), (f"  {tasks.reason}", FAINT)
+    )
 
 
 def _amount(hours: float) -> str:

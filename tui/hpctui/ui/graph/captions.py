@@ -1,6 +1,6 @@
 """The words around the drawing: the pane's title, and a line about the node under the cursor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 
@@ -42,7 +42,7 @@ def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int)
     return spans + counts
 
 
-def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
+def about(pipeline: Pipeline, chart: Chart, key: str, task_name: Callable[[JobStatus], str]) -> list[Span]:
     """Return a line about one node: its name, state, reason and parents."""
     node, jobs = chart.shown[key], pipeline.jobs_of(chart.members(key))
     spans = [(node.name, STRONG)]
@@ -53,7 +53,10 @@ def about(pipeline: Pipeline, chart: Chart, key: str) -> list[Span]:
         spans += [_GAP, (f"{plural(len(node.members), 'job')}, folded", PLAIN)]
     detail = job and (reason_for(job) or (job.hosts if job.state is State.RUNNING and len(jobs) == 1 else ""))
     if job and detail:
-        spans += [_GAP, (detail, ERROR if job.faulty else PLAIN)]
+        spans += [
+            _GAP,
+            (f"{task_name(job)}: " * (job.faulty and job.tasks is not None) + detail, ERROR if job.faulty else PLAIN),
+        ]
     for kind, phrase in _AFTER.items():
         if names := [chart.shown[parent].name for how, parent in node.parents if how is kind]:
             more = f" and {len(names) - MAX_NAMED_PARENTS:,} more" if len(names) > MAX_NAMED_PARENTS else ""

@@ -222,7 +222,11 @@ class GraphPane(Pane, can_focus=True):
         self._notice.say(
             Text(f"Laying out {len(position.chart.shown):,} jobs…" if position else EMPTY.format(self.key("new")))
         )
-        self._about.say(_text(captions.about(position.pipeline, position.chart, position.cursor) if position else []))
+        about = []
+        if position:
+            task_name = self.client.monitor(position.pipeline.cluster).task_name
+            about = captions.about(position.pipeline, position.chart, position.cursor, task_name)
+        self._about.say(_text(about))
         if position and ready:
             node_texts = partial(_node_text, position.pipeline, position.chart, self._clock(position.pipeline)[0])
             self.canvas.show(Drawing(position.chart.layout, node_texts, position.cursor))

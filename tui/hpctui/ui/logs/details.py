@@ -80,6 +80,10 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
     if run := monitor.run_of(job):
         spec = run.workflow.jobs[job.name]
         yield "Parameters", _joined(*(f"{key}={value}" for key, value in spec.parameters(job.indices.first).items()))
+        series = monitor.snapshot.metrics.get(run.id, {}).get((job.token, job.indices.first), {})
+        yield "Metrics", _joined(*(f"{name} {each.sparkline(16)} {each.last:.6g}" for name, each in series.items()))
+        for title, paths in (("Reads", spec.reads), ("Creates", spec.creates)):
+            yield title, _joined(*(spec.filled(path, job.indices.first) for path in paths))
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
         for number, earlier in enumerate(monitor.attempts_of(job)[:-1], 1):
             yield f"Try {number}", _joined(earlier.state, reason_for(earlier), monitor.address(earlier))

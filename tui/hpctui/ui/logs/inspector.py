@@ -15,7 +15,7 @@ from textual.widgets import Input, Static
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
 from hpctui.model.errors import Error
-from hpctui.model.job import LIVE, JobStatus, State
+from hpctui.model.job import LATE_LOG_GRACE, LIVE, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.model.text import printable, printable_lines
@@ -34,8 +34,6 @@ VIEWS = ("Log", "Details", "Script")
 _TAB_GAP = "  "
 CURSOR_REST = 0.08
 """Seconds for which the cursor must rest on a job before anything is fetched."""
-LATE_LOG_GRACE = 90
-"""Seconds after a job's end in which a shared file system may still deliver its log."""
 
 
 def task_to_show(jobs: Sequence[JobStatus]) -> JobStatus:
@@ -164,7 +162,7 @@ class Inspector(Vertical):
 
     def _say(self, monitor: ClusterMonitor, job: JobStatus) -> None:
         self._redraw = partial(self._say, monitor, job)
-        self.headline.display = self.view == "Log" and job.state not in (State.RUNNING, State.DONE)
+        self.headline.display = self.view == "Log" and (job.reused or job.state not in (State.RUNNING, State.DONE))
         self.headline.say(self._headline(monitor, job))
         self._draw_frame()
 
@@ -177,7 +175,7 @@ class Inspector(Vertical):
         return text
 
     async def _follow_log(self, monitor: ClusterMonitor, job: JobStatus, keep: bool) -> None:
-        if job.started is None and job.state is not State.UNKNOWN:
+        if job.started is None and job.state is not State.UNKNOWN and not job.reused:
             return self.pager.open(None, "No log yet: it has not started." if job.state in LIVE else "It never ran.")
         keep, pause = keep and self.pager.text is not None, 0.5
         if not keep:
@@ -227,7 +225,7 @@ class Inspector(Vertical):
     def _draw_frame(self) -> None:
         tabs = Text(_TAB_GAP).join(Text(view, STRONG + ACCENT if view == self.view else FAINT) for view in VIEWS)
         job = self.shown[1] if self.shown else None
-        notes = [job.name + ("" if job.tasks is None else f"[{job.tasks}]")] if job else []
+        notes = [self.shown[0].task_name(self.shown[1])] if self.shown else []
         if (tries := len(self._tries)) > 1:
             notes.append(f"try {tries - self._tries_back} of {tries}")
         if job and self.view == "Log" and self.pager.read:

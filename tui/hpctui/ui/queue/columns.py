@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -64,9 +64,10 @@ def _name(cell: Cell) -> list[Span]:
     row = cell.row
     fold = {True: "▾ ", False: "▸ ", None: "  "}[row.open]
     spans = [("  " * row.depth + fold, FAINT), (row.name, STRONG if row.is_run else PLAIN)]
-    if row.swept and row.job.size == 1 and (run := cell.monitor.run_of(row.job)):
+    if row.label and (run := cell.monitor.run_of(row.job)):
         values = run.workflow.jobs[row.job.name].parameters(row.job.indices.first)
-        spans += ((f" {name}={value}", FAINT) for name, value in values.items())
+        pairs = (f"{name}={value}" for name, value in values.items() if value != row.label)
+        spans += ((f" {pair}", FAINT) for pair in pairs if pair not in row.label.split())
     return spans
 
 
@@ -110,7 +111,10 @@ def _fraction(row: QueueRow) -> float:
 
 def _where(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
-    if row.counts and len(row.counts) == 1 and row.state is not State.FAILED:
+    if row.counts and 0 < (reused := sum(each.size for each in row.jobs if each.reused)) < sum(row.counts.values()):
+        if len(row.counts) == 1:
+            return [(f"{reused:,} up to date", FAINT)]
+    elif row.counts and len(row.counts) == 1 and row.state is not State.FAILED:
         return _reason_or_hosts(job, cell.now) if row.state is not State.RUNNING else []
     if not row.counts:
         return _reason_or_hosts(job, cell.now)
@@ -183,17 +187,21 @@ def _id_width(row: QueueRow) -> int:
     return len(job.id) + 2 * (job.tasks is not None) + (len(str(job.indices.first)) if row.is_task else 0)
 
 
-def layout(names: Sequence[str], rows: Sequence[QueueRow], width: int) -> dict[str, int]:
+def layout(columns: Mapping[str, Column], rows: Sequence[QueueRow], width: int) -> dict[str, int]:
     """Return the columns that fit, with their widths.
 
     Spare room goes to whole names, then to reasons and longer bars.
     """
     sample = rows[:MEASURED_ROWS]
     ids = max((_id_width(row) for row in sample), default=0)
-    name = max((2 * row.depth + 2 + cell_len(row.name) + 20 * row.swept for row in sample), default=0)
-    widths = {each: COLUMNS[each].width for each in names} | ({"id": max(6, min(ids, 20))} if "id" in names else {})
+    name = max(
+        (2 * row.depth + 2 + cell_len(row.name) + 16 * bool(row.label) * ("=" not in row.label) for row in sample),
+        default=0,
+    )
+    widths = {each: column.width for each, column in columns.items()}
+    widths |= {"id": max(6, min(ids, 20))} if "id" in columns else {}
     while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
-        del widths[min(reversed(widths), key=lambda each: COLUMNS[each].keep)]
+        del widths[min(reversed(widths), key=lambda each: columns[each].keep)]
     for each, wanted in (
         ("name", min(name, 28)),
         ("where", 24),

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from hpctui.ui.fields import TextField
 from hpctui.ui.host import Host
 from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.queue import columns
+from hpctui.ui.queue.metrics import column_named, has_metric, is_metric, metric_columns
 from hpctui.ui.queue.rows import QueueRow, QueueView, RowKey, RowTree, build
 from hpctui.ui.queue.table import JobTable
 from hpctui.ui.style import stylesheet
@@ -41,7 +43,8 @@ class QueuePane(Pane):
     )  # fmt: skip
     HELP = """
 Your jobs on all clusters. Runs and arrays fold into one row. Move with the arrows, j, k, g, G and the page keys.
-The filter takes words, and terms such as state:failed,blocked queue:gpu cluster:x user:bob run:align id:12 node:n4.
+The filter takes words, such as a label or lr=0.1, and terms such as state:failed,blocked queue:gpu cluster:x user:bob
+run:align id:12 node:n4.
 """
     BINDINGS = [
         Binding("enter", "toggle_open", "expand", id="queue.open"),
@@ -53,6 +56,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         Binding("asterisk", "mark_all", "mark all that is shown", id="queue.mark_all"),
         Binding("slash", "filter", "filter", id="queue.filter"),
         Binding("s", "sort", "sort", id="queue.sort"),
+        Binding("m", "rank", "rank tasks by a metric", id="queue.rank"),
         Binding("C", "next_cluster", "one cluster, or all", id="queue.cluster"),
         Binding("o", "everyone", "others' jobs too", id="queue.everyone"),
         Binding("H", "history", "load older history", id="queue.history"),
@@ -66,6 +70,9 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self.sorted_by, self.descending, self.everyone, self.days = "", False, False, 0
         self.wanted: RowKey | None = None
         """Where the cursor is to go once the row is there."""
+        self._best_of: RowKey | None = None
+        """The job to whose first task the cursor is to go."""
+        self._metrics: list[str] = []
         self.header, self.table = StatusLine(id="header"), JobTable(host.client)
         self.field = TextField(placeholder="words, or state:failed queue:gpu cluster:x")
         self._outdated = asyncio.Event()
@@ -89,7 +96,7 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         before, self.snapshots = self.snapshots, snapshots
         if before.keys() == snapshots.keys() and all(
-            (old.runs, old.outside) == (snapshots[name].runs, snapshots[name].outside) for name, old in before.items()
+            _listed(old) == _listed(snapshots[name]) for name, old in before.items()
         ):
             self._draw()
         else:
@@ -131,6 +138,10 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
             wanted, self.wanted = self.wanted, None
             shown, self._next_rows = self._next_rows, asyncio.Event()
             self.built, rows = await asyncio.to_thread(self._build, rebuild) if large else self._build(rebuild)
+            if best_of := self._best_of:
+                self._best_of = None
+                wanted = next((row.key for row in rows if row.is_task and row.key[:3] == best_of), wanted)
+            self._metrics = metric_columns(self.snapshots)
             self.table.show(rows, wanted or (self.table.row.key if self.table.row else None), with_inside=bool(wanted))
             self._draw()
             self.on_line_list_moved()
@@ -138,20 +149,30 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
 
     def _build(self, anew: bool) -> tuple[RowTree, list[QueueRow]]:
         table = build(self.snapshots, self.view) if anew else self.built
-        column = columns.COLUMNS.get(self.sorted_by)
-        return table, table.rows(column.order if column else None, self.descending)
+        order = column_named(self.sorted_by).order if self.sorted_by else None
+        valued = partial(has_metric, column=self.sorted_by) if is_metric(self.sorted_by) else None
+        return table, table.rows(order, self.descending, valued)
 
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
         usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED_ROWS])
         names = self.client.settings.columns or [name for name in columns.DEFAULT_COLUMNS if usual.get(name, True)]
-        self.table.widths = columns.layout(names, self.table.rows, max(20, self.size.width - 3))
+        metrics = [
+            each
+            for each in self._metrics
+            if any(has_metric(row, each) for row in self.table.rows[: columns.MEASURED_ROWS])
+        ]
+        at = names.index("where") if "where" in names else len(names)
+        shown = [*names[:at], *sorted(metrics, key=lambda each: each != self.sorted_by), *names[at:]]
+        self.table.widths = columns.layout(
+            {name: column_named(name) for name in shown}, self.table.rows, max(20, self.size.width - 3)
+        )
         arrow = " ↓" if self.descending else " ↑"
         titles = (
             fitted(
                 [
                     (
-                        "  " * (name == "name") + columns.COLUMNS[name].title + arrow * (name == self.sorted_by),
+                        "  " * (name == "name") + column_named(name).title + arrow * (name == self.sorted_by),
                         FAINT,
                     )
                 ],
@@ -272,9 +293,23 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
                 self.descending, self.sorted_by = name == self.sorted_by and not self.descending, name
                 self._reorder()
 
-        names = dict.fromkeys([*self.table.widths, *columns.COLUMNS])
+        names = dict.fromkeys([*self.table.widths, *self._metrics, *columns.COLUMNS])
         options = {name: name.replace("_", " ") + " (again to reverse)" * (name == self.sorted_by) for name in names}
         self.app.push_screen(Choose("Sort by", options | {"": "live first, then newest"}), sort)
+
+    def action_rank(self) -> None:
+        """Sort the tasks by each metric in turn, upwards and then downwards, and go to the first under the cursor."""
+        row, orders = self.table.row, [(name, descending) for name in self._metrics for descending in (False, True)]
+        if not (row and orders):
+            return self.host.tell("no metrics have been read; a job's `metrics` key names them", "warning")
+        now = (self.sorted_by, self.descending)
+        self.sorted_by, self.descending = [*orders, ("", False)][orders.index(now) + 1 if now in orders else 0]
+        if status := self.snapshots[row.cluster].runs.get(row.job.run):
+            measured = [name for name, job in status.run.workflow.jobs.items() if job.metrics]
+            name = row.job.name if row.job.name in measured and not row.is_run else next(iter(measured), "")
+            self.view.opened.update({(row.cluster, row.job.run, each): True for each in ("", name)})
+            self._best_of = (row.cluster, row.job.run, name)
+        return self._change_view()
 
     def action_next_cluster(self) -> None:
         """Show only the next cluster, or all of them after the last."""
@@ -296,6 +331,10 @@ The filter takes words, and terms such as state:failed,blocked queue:gpu cluster
         self._draw()
 
 
+def _listed(snapshot: Snapshot) -> tuple[object, ...]:
+    return snapshot.runs, snapshot.outside, snapshot.metrics
+
+
 def _selection(row: QueueRow) -> Selection:
     job = row.job
-    return Selection(row.cluster, f"{job.name}[{job.tasks}]" if row.is_task else row.name, row.jobs)
+    return Selection(row.cluster, f"{job.name}[{row.label or job.tasks}]" if row.is_task else row.name, row.jobs)

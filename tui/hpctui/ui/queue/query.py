@@ -1,8 +1,9 @@
 """The filter: words, and terms like `state:failed queue:gpu,debug`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hpctui.model.job import JobStatus, State
+from hpctui.model.labels import TaskLabels
 
 _FIELDS: dict[str, Callable[[JobStatus], str]] = {
     "state": lambda job: job.state,
@@ -16,10 +17,17 @@ _FIELDS: dict[str, Callable[[JobStatus], str]] = {
 }
 
 
-def matching(query: str, cluster: str, jobs: Sequence[JobStatus]) -> Sequence[JobStatus]:
+def _words(job: JobStatus) -> str:
+    return f"{job.name} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
+
+
+def matching(
+    query: str, cluster: str, jobs: Sequence[JobStatus], labels: Mapping[str, TaskLabels] | None = None
+) -> Sequence[JobStatus]:
     """Return the jobs that match every term.
 
-    A key's value matches at the start, so that the list narrows as it is typed.
+    A key's value matches at the start, so that the list narrows as it is typed. With a run's `labels`, a word also
+    picks the tasks that have it in their label or parameters.
     """
     for term in query.lower().split():
         key, colon, value = term.partition(":")
@@ -30,10 +38,11 @@ def matching(query: str, cluster: str, jobs: Sequence[JobStatus]) -> Sequence[Jo
             jobs = [job for job in jobs if field(job).lower().startswith(values)]
         else:
             states = {state for state in State if state.startswith(term)}
+            own = {name: each.containing(term) for name, each in (labels or {}).items()}
             jobs = [
-                job
+                job if whole else job.only(tasks)
                 for job in jobs
-                if term in f"{job.name} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
-                or job.state in states
+                if (whole := job.state in states or term in _words(job))
+                or (own and (tasks := job.indices & own[job.name]))
             ]
     return jobs

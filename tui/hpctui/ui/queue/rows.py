@@ -1,12 +1,16 @@
 """From snapshots to the rows of the table: runs and arrays fold, and open to their jobs and tasks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
+from types import MappingProxyType
 from typing import Any
 
 from msgspec import Struct
 
 from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
+from hpctui.model.metrics import Series
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.ui.queue.query import matching
 
@@ -38,8 +42,9 @@ class QueueRow(Struct, gc=False):
     """None for a row that cannot be opened."""
     whole: int = 0
     """The number of all its tasks, where a filter may have left some out."""
-    swept: bool = False
-    """Whether it is a task of a sweep, and so has parameters."""
+    label: str = ""
+    """The label of a single task that has one."""
+    metrics: Mapping[str, Series] = MappingProxyType({})
 
     @property
     def jobs(self) -> Sequence[JobStatus]:
@@ -53,8 +58,8 @@ class QueueRow(Struct, gc=False):
 
     @property
     def name(self) -> str:
-        """The run's id, the task's index or the job's name."""
-        return self.job.run if self.is_run else f"[{self.job.tasks}]" if self.is_task else self.job.name
+        """The run's id, the task's label or index, or the job's name."""
+        return self.job.run if self.is_run else self.label or f"[{self.job.tasks}]" if self.is_task else self.job.name
 
     @property
     def key(self) -> RowKey:
@@ -82,15 +87,31 @@ class RowTree(Struct, frozen=True):
     """The rows below each open one of them, by its `id()`."""
     counts: dict[State, int] = {}
 
-    def rows(self, order: Callable[[QueueRow], Any] | None, descending: bool) -> list[QueueRow]:
-        """Return all visible rows. Only the top-level ones are sorted, and each keeps its own rows below it."""
-        tops = sorted(self.tops, key=order, reverse=descending) if order else self.tops
+    def rows(
+        self,
+        order: Callable[[QueueRow], Any] | None,
+        descending: bool,
+        valued: Callable[[QueueRow], bool] | None = None,
+    ) -> list[QueueRow]:
+        """Return all visible rows. The top-level ones are sorted, and each keeps its own rows below it.
+
+        With `valued`, the tasks of each job are sorted too, and rows for which that is false come last.
+        """
+
+        def arranged(rows: Iterable[QueueRow]) -> list[QueueRow]:
+            ordered = sorted(rows, key=order, reverse=descending) if order else list(rows)
+            return sorted(ordered, key=valued, reverse=True) if valued else ordered
+
+        tops = arranged(self.tops) if order else self.tops
         if not self.inside:
             return tops
         rows = []
         for row in tops:
             rows.append(row)
-            if row.open:
+            if row.open and valued:
+                for are_tasks, inside in groupby(self.inside[id(row)], attrgetter("is_task")):
+                    rows += (arranged if are_tasks else list)(inside)
+            elif row.open:
                 rows += self.inside[id(row)]
         return rows
 
@@ -102,9 +123,9 @@ def build(snapshots: Mapping[str, Snapshot], view: QueueView) -> RowTree:
     for name, snapshot in snapshots.items():
         if view.cluster in (None, name):
             for run_id, run in snapshot.runs.items():
-                if jobs := matching(view.query, name, run.rows):
+                if jobs := matching(view.query, name, run.rows, run.run.labels):
                     runs[name, run_id] = run
-                    tops.append(_run_row(name, run, jobs, view))
+                    tops.append(_with_metrics(_run_row(name, run, jobs, view), snapshot))
             tops += _outside_rows(name, snapshot.outside, view)
     tops.sort(key=_usual_order)
 
@@ -113,8 +134,15 @@ def build(snapshots: Mapping[str, Snapshot], view: QueueView) -> RowTree:
     for row in [row for row in tops if row.counts]:
         counts.update(row.counts)
         if row.open:
-            inside[id(row)] = list(_inside(row, runs.get((row.cluster, row.job.run)), view))
+            rows = _inside(row, runs.get((row.cluster, row.job.run)), view)
+            inside[id(row)] = [_with_metrics(each, snapshots[row.cluster]) for each in rows]
     return RowTree(tops, inside, {state: counts[state] for state in State if counts[state]})
+
+
+def _with_metrics(row: QueueRow, snapshot: Snapshot) -> QueueRow:
+    if not row.counts and (found := snapshot.metrics.get(row.job.run)):
+        row.metrics = found.get((row.job.token, row.job.indices.first), row.metrics)
+    return row
 
 
 def _usual_order(row: QueueRow) -> int:
@@ -165,10 +193,11 @@ def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: QueueView) -> l
 def _inside(parent: QueueRow, run: RunStatus | None, view: QueueView) -> Iterator[QueueRow]:
     if not (parent.is_run and run and len(run.jobs) > 1):
         tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
-        swept = bool(run and run.run.workflow.jobs[parent.job.name].sweep)
+        labels = run.run.labels[parent.job.name].by_index if run else {}
         for task in sorted(tasks, key=lambda task: task.indices.first):
             counts = tally([task]) if task.size > 1 else None
-            yield QueueRow(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, swept=swept)
+            label = "" if counts else labels.get(task.indices.first, "")
+            yield QueueRow(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, label=label)
         return
     by_name: dict[str, list[JobStatus]] = {}
     for job in parent.jobs:

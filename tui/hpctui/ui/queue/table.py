@@ -8,7 +8,8 @@ from hpctui.api.client import Client
 from hpctui.drawing.spans import FAINT, PLAIN, WARNING, Span, fitted
 from hpctui.model.job import LIVE, QUEUED
 from hpctui.ui.lines import LineList
-from hpctui.ui.queue.columns import COLUMNS, GAP, Cell
+from hpctui.ui.queue.columns import GAP, Cell
+from hpctui.ui.queue.metrics import column_named
 from hpctui.ui.queue.rows import QueueRow, RowKey
 
 
@@ -46,7 +47,7 @@ class JobTable(LineList):
         now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
         spans = [("●", WARNING) if self.marks and row.key in self.marks else (" ", PLAIN)]
         for name, width in self.widths.items():
-            cell = COLUMNS[name].spans(Cell(row, monitor, now, width))
+            cell = column_named(name).spans(Cell(row, monitor, now, width))
             if name == "where" and stale and row.state in LIVE:
                 cell = [("as last seen", PLAIN)]
             spans += [*fitted(cell, width), (" " * GAP, PLAIN)]

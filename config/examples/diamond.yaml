@@ -1,4 +1,4 @@
-# A DAG with a sweep in the middle. It estimates pi twice, and compares the answers.
+# A DAG with an array in the middle. It estimates pi twice, and compares the answers.
 #
 #   hpctui submit diamond.yaml -c local --wait
 name: diamond

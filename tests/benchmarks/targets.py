@@ -1,6 +1,6 @@
 """What is measured, and the targets that the figures are held against."""
 
-from tests.benchmarks import dashboards, transfers, workloads
+from tests.benchmarks import dashboards, samples, transfers, workloads
 
 MEASURES = {
     "polls": (100, dashboards.polls),
@@ -12,6 +12,9 @@ MEASURES = {
     "many files": (100, transfers.measure, 10_000, 1_000),
     "one file": (100, transfers.measure, 1, 10**9),
     "a tenth of it": (100, transfers.measure, 1, 10**8),
+    "10,000 rows": (100, samples.up_to_date, 10_000, True),
+    "100,000 rows": (100, samples.up_to_date, 100_000, False),
+    "packs": (100, samples.packs),
     "hpctui at 100": (100, dashboards.use, "hpctui"),
     "squeue": (10_000, dashboards.squeue),
     "hpctui up": (10_000, dashboards.launch, "hpctui"),
@@ -53,6 +56,10 @@ LINES = [
     ("files", "Fetch it", "s", "one file/fetch", "tar and ssh", "one file/tar down", 1.5),
     ("files", "A second snapshot, another file changed", "s", "one file/again", "rsync", "one file/rsync", 1.5),
     ("files", "Peak memory for 1 GB", "MB", "one file/memory", "100 MB", "a tenth of it/memory", 1.2),
+    ("samples", "Find 10,000 samples up to date", "s", "10,000 rows/seconds", "Snakemake", "10,000 rows/snakemake", .2),
+    ("samples", "The same for 100,000", "s", "100,000 rows/seconds", "10,000", "10,000 rows/seconds", 12),
+    ("samples", "Peak memory for those", "MB", "100,000 rows/memory", "10,000", "10,000 rows/memory", 12),
+    ("packs", "10,000 packed no-op tasks", "s", "packs/hpctui", "`xargs -P`", "packs/xargs", 4),
     ("logs", "Open a 20 GB log", "s", "logs/huge", "small log", "logs/small", 1.2),
     ("logs", "Open a log with a 50 MB line", "s", "logs/long", "small log", "logs/small", 1.2),
     ("logs", "Most moved for either", "bytes", "logs/bytes", "limit", 1_000_000, 1),

@@ -23,7 +23,7 @@ def measure(bench, count, size):
     with tempfile.TemporaryDirectory(dir=bench.folder) as name:
         folder, ssh = Path(name), f"ssh -F {relay.ssh_config} -l bob"
         _make_files(folder, count, size)
-        _timed(f"{hpctui} status", folder)  # compiles the bytecode
+        timed_command(f"{hpctui} status", folder)  # compiles the bytecode
         rounds = [_one_round(bench, folder, hpctui, ssh) for _ in range(3)]
     return {key: median(each[key] for each in rounds) for key in rounds[0]}
 
@@ -39,7 +39,7 @@ def _make_files(folder, count, size):
 
 def _one_round(bench, folder, hpctui, ssh):
     def timed(command):
-        return _timed(command, folder)
+        return timed_command(command, folder)
 
     host, figures = bench.node.host, {}
     (folder / "data/code").write_text("first")
@@ -65,7 +65,7 @@ def _one_round(bench, folder, hpctui, ssh):
     }
 
 
-def _timed(command, folder):
+def timed_command(command, folder):
     """The seconds, the peak memory in MB, and the output."""
     os.sync()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:

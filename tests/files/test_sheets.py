@@ -48,6 +48,7 @@ def test_each_way_of_saving_gives_the_same_cells(tmp_path, saved):
         (b"sample,m\nS1,1G\n", "memory: $mem", "$mem is no parameter"),
         (b"sample\nS1\n../../x\n", "creates: [out/$sample]", "s.csv:3: a parameter leads this out of its folder"),
         (b"sample,a\nS1,x\nS2,x\n", "creates: [out/$a]", 'flow[S1] and flow[S2] would both create "out/x"'),
+        (b"Sample,a\nS1,x\n", "", 'uses $sample, but the heading is "Sample"'),
         (b"Samples\nsample\nS1\n", "", 'has the headings Samples, but not "sample"'),
         (b"Samples,March\nsample,a\nS1,x\n", "", 'but not "sample"'),
         (b"sample\nS1\n", "array: 1-2", "can't go with a table"),
@@ -63,6 +64,11 @@ def test_a_fault_is_named_with_its_line(tmp_path, saved, keys, message):
     said = hpctui("render", tmp_path / "flow.yaml", "--scheduler", "slurm", code=2).stderr
     assert "flow.yaml:1: " in said
     assert message in said
+
+
+@pytest.mark.parametrize("above", ["", "Samples of March\n\n", "sep=,\n", "# note\n", "\n"])
+def test_a_single_column_may_have_a_title_too(above):
+    assert sheets.parse_sheet(f"{above}sample\n\nS1\n", "s").columns == {"sample": ("S1",)}
 
 
 def test_a_table_past_the_limit_is_refused_without_reading_on(monkeypatch):

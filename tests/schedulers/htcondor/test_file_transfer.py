@@ -125,12 +125,12 @@ def test_a_running_job_shows_its_output(pool):
 
 
 def test_a_task_that_was_cancelled_behind_a_throttle_does_no_work(pool):
-    run = pool.submit("{name: a, array: 1-3%1, run: 'touch ran$HPCTUI_INDEX; [ $HPCTUI_INDEX != 1 ] || sleep 600'}")
-    pool.reaches(run, {"a[1]": "running"})
+    run = pool.submit("{name: a, array: 1-3%1, run: 'echo working; [ $HPCTUI_INDEX = 3 ] || sleep 600'}")
+    eventually(lambda: "working" in hpctui("logs", f"{run}/a[1-2]", code=None).stdout)  # either may be the first
     hpctui("cancel", f"{run}/a[1-2]")
     eventually(lambda: not pool.sh(f"""condor_q -constraint 'Iwd == "{pool.workdir}"' -af ClusterId"""))
     assert pool.states(run) == {"a[1]": "cancelled", "a[2]": "cancelled", "a[3]": "done"}
-    assert "ran2" not in pool.files()
+    assert hpctui("logs", f"{run}/a[1-2]").stdout.count("working") == 1
 
 
 def flaky(pool, first_time, code):

@@ -91,7 +91,7 @@ def _rows(text: str, delimiter: str) -> Iterator[_Row]:
 def _layout(text: str) -> tuple[str, int]:
     """Return the delimiter, and the number of rows above the header.
 
-    The header is the first row that some delimiter splits. In a table of one column it is the first row.
+    The header is the first row that some delimiter splits. Above a single column, a title needs an empty row after it.
     """
     lines = [line for line in text[:100_000].split("\n") if line.strip(' \t,;"')][:_MAX_TITLE_ROWS]
     splits = [
@@ -102,7 +102,8 @@ def _layout(text: str) -> tuple[str, int]:
         and not line.startswith("# ")
     ]
     if not splits:
-        return ",", next((at for at, line in enumerate(lines) if not line.startswith("# ")), 0)
+        title = re.match(r"\s*(?:(?:# |sep=).*\n)*(?:(?!\w+\s*\n).+\n(?=[\s,;]*\n))?", text)
+        return ",", sum(bool(line.strip()) for line in title[0].split("\n")) if title else 0
     # A title may hold a comma, but then the rows below it have another number of cells.
     following = {(at - 1, delimiter): len(cells) for at, delimiter, cells in splits}
     first = splits[0]

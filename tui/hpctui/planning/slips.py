@@ -61,7 +61,7 @@ def _replaced_text_slips(spec: JobSpec, texts: list[tuple[_Key, str]], all_param
         for name in variables_in(text)[:_MAX_NAMES]:
             if name == INDEX_VARIABLE and not spec.indices:
                 yield key, f"${name} means nothing here, as this job is no array"
-            elif name not in spec.variable_names and not _is_set_in(name, text):
+            elif name not in spec.variable_names and not is_set_in(name, text):
                 if advice := _advice(name, spec, all_parameters):
                     yield key, f"${name} is not replaced; {advice}"
                 elif key[0] in ("cwd", "logs", "reads", "creates", "container", "conda"):
@@ -77,11 +77,11 @@ def _shell_variable_slips(spec: JobSpec, texts: _Texts, all_parameters: Collecti
         unknown = [name for name in dict.fromkeys(variables_in(text)) if name not in (*spec.variable_names, *spec.env)]
         for name in unknown[:_MAX_NAMES]:
             advice = _advice(name, spec, all_parameters)
-            if advice and variable_owner(name) in (None, "hpctui") and not _is_set_in(name, everything):
+            if advice and variable_owner(name) in (None, "hpctui") and not is_set_in(name, everything):
                 yield key, f"${name} is not set in this job; {advice}"
 
 
-def _is_set_in(name: str, text: str) -> bool:
+def is_set_in(name: str, text: str) -> bool:
     """Whether shell text seems to give the variable a value."""
     setter = r"\b(?:for|select|read|mapfile|readarray|getopts|local|declare|export|printf -v)\b[^\n;|&$]{0,200}"
     return bool(re.search(rf"(?<![\w$-]){name}(?:\+?=|\[)|{setter}(?<!\S){name}\b", text))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hpctui.files.variables import variable_owner
 from hpctui.model.errors import Problem
 from hpctui.model.labels import TaskLabels
 from hpctui.model.pairing import Pairing
@@ -11,6 +12,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.units import Memory
 from hpctui.model.workflow import Workflow
+from hpctui.planning.slips import is_set_in
 
 MAX_REQUESTS = 1000
 """The most distinct requests that one job's tasks may make. Each is an array of its own."""
@@ -43,7 +45,17 @@ def _sheet_problems(spec: JobSpec, script: str) -> Iterator[Problem]:
     if not (sheet := spec.sheet):
         return
     used = {name for text in (*spec.texts, *spec.varying.values(), script) for name in variables_in(text)}
-    unknown = used - {*spec.variable_names, *spec.env}
+    shell = "\n".join([*spec.texts, script])
+    unknown = {
+        name
+        for name in used - {*spec.variable_names, *spec.env}
+        if not (variable_owner(name) or is_set_in(name, shell))
+    }
+    unused = {name.lower(): name for name in sheet.columns if name not in used}
+    if typed := next((name for name in sorted(unknown) if name.lower() in unused), None):
+        yield Problem(
+            ("table",), f'the job uses ${typed}, but the heading is "{unused[typed.lower()]}"; write both alike'
+        )
     if sheet.name and (meant := unknown & {*sheet.title.split(), *(cells[0] for cells in sheet.columns.values())}):
         headings = ", ".join(sheet.columns)
         message = (

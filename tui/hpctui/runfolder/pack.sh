@@ -1,9 +1,10 @@
 # Runs the tasks of one allocation in lanes. Each has its own process group, log, record and time limit.
 
-# hpctui_pack TOKEN LANES LIMIT FUNCTION INDEX...: calls the function for each task that has not ended by itself, as
+# hpctui_pack TOKEN LANES LIMIT FUNCTION 'INDEX...': calls the function for each task that has not ended by itself, as
 # before a requeue. It exits with 0 only if all have succeeded. A LIMIT of 0 is none.
 hpctui_pack() {
-    local token=$1 lanes=$2 limit=$3 index lane code block= failed= ended=() busy=() due=() tasks=() looked=0 pipe
+    local token=$1 lanes=$2 limit=$3 index lane code block= failed= ended=() busy=() due=() tasks=() pipe
+    local looked=0 changes=0 announced=0
     for index in "$hpctui_plan/tasks/$token"/*.exit.*; do
         [[ ${index##*/} =~ ^([0-9]+)\.exit\.([0-9]+) && ${BASH_REMATCH[2]} != 143 ]] &&
             ended[BASH_REMATCH[1]]=${BASH_REMATCH[2]}
@@ -11,7 +12,7 @@ hpctui_pack() {
     pipe=$(mktemp -d) && mkfifo "$pipe/ends" && exec 4<>"$pipe/ends" && rm -r "$pipe" || exit
     hpctui_stopping=
     trap 'hpctui_stopping=1; kill -TERM "${busy[@]}" 2>/dev/null' HUP INT TERM XCPU
-    for index in "${@:5}"; do
+    for index in $5; do
         if [[ ${ended[index]} ]]; then
             ((ended[index])) && failed=1
             continue
@@ -24,10 +25,11 @@ hpctui_pack() {
         fi
         for ((lane = 0; ${busy[lane]:-0}; lane++)); do :; done
         (trap - HUP INT TERM XCPU; export HPCTUI_INDEX=$index; hpctui_lane=$lane; "$4") </dev/null &
+        ((++changes))
         busy[lane]=$! tasks[lane]=$index due[lane]=
     done
     while ((${#busy[@]})); do hpctui_tend; done
-    hpctui_announce ended
+    hpctui_announce "$SECONDS ended"
     [[ $hpctui_stopping ]] && exit 143
     exit "${failed:-0}"
 }
@@ -37,10 +39,12 @@ hpctui_pack() {
 hpctui_tend() {
     local lane news
     if read -r -t 1 -u 4 lane news; then
+        ((++changes))
         if [[ $news == began ]]; then ((limit)) && due[lane]=$((SECONDS + limit)); else hpctui_free "$lane"; fi
     fi
     ((SECONDS == looked)) && return
     looked=$SECONDS
+    ((changes == announced)) || hpctui_announce $((announced = changes))
     for lane in "${!busy[@]}"; do
         if ! kill -0 "${busy[lane]}"; then
             read -r -t 0 -u 4 || hpctui_free "$lane"

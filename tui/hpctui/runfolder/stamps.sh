@@ -10,6 +10,5 @@ hpctui_stamps() {
             files+=("$path")
         fi
     done
-    ((${#files[@]} == 0)) || printf '%s\0' "${files[@]}" | xargs -0 stat -Lc "$format" --
-    true
+    ((${#files[@]} == 0)) || printf '%s\0' "${files[@]}" | xargs -0 stat -Lc "$format" -- || true
 } 2>/dev/null

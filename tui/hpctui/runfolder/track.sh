@@ -7,7 +7,8 @@ hpctui_unmet=     # set by a script whose gate does not hold
 hpctui_made= hpctui_lane=
 hpctui_patience=0 # the seconds for which a script's gate may wait for a record
 
-hpctui_announce() { echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
+# A pack announces for its tasks, once a second.
+hpctui_announce() { [[ $hpctui_lane ]] || echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
 
 hpctui_decline() {
     echo "hpctui: nothing was run: $1" >&2
@@ -93,7 +94,8 @@ hpctui_end() {
     trap - EXIT
     ((hpctui_code = $1)) || [[ ! $hpctui_made ]] || hpctui_record_results || hpctui_code=1
     local record=$hpctui_task.exit.$hpctui_code.$hpctui_started.$((hpctui_epoch + SECONDS)).$hpctui_id
-    # A purge may have taken the record of the start.
-    mv "$hpctui_record" "$record" 2>/dev/null || { mkdir -p "${record%/*}"; echo "$HOSTNAME" >|"$record"; }
+    # A purge may have taken the record of the start. A packed task leaves that, and spares the process for mv.
+    if [[ $hpctui_lane ]]; then echo "$HOSTNAME" >|"$record"; else mv "$hpctui_record" "$record"; fi 2>/dev/null ||
+        { mkdir -p "${record%/*}"; echo "$HOSTNAME" >|"$record"; }
     hpctui_announce ended
 }

@@ -75,32 +75,37 @@ def job_script(
     lines.append(f"source {plan.folder}/track.sh || exit")
     if plan.logs_vary(attempt) and not own_logs:
         lines.append(f"{_open_logs(plan, attempt)} || exit")
-    lines += _start_lines(run, attempt, dialect, dialect.id, check_after=check_after)
+    lines += _gate_lines(plan.spec(attempt), gate(run, attempt, check_after=check_after))
+    lines += _start_lines(plan, attempt, dialect, dialect.id)
     lines += [*prologue, "", *work_function(work_lines(plan, attempt))]
     return "\n".join([*lines, f"hpctui_run {quote(dialect.stop_signals)} hpctui_work", ""])
 
 
 def pack_lines(run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, prologue: Iterable[str] = ()) -> list[str]:
-    """Return the lines that run all the tasks of one allocation, from the workdir. Each checks its own parents."""
+    """Return the lines that run all the tasks of one allocation, from the workdir. Each checks its own partners."""
     plan, size = run.plan(attempt), attempt.pack_size
     spec = plan.task_spec(attempt)
     slot = f"({dialect.slot} - {attempt.shift})" if len(attempt.slots()) > 1 else "0"
+    conditions = gate(run, attempt, check_after=True)
+    own = [each for each in conditions if "$HPCTUI_INDEX" in each or "hpctui_task_line" in each]
     task = [
         f"{_open_logs(plan, attempt)} || exit",
-        *_start_lines(run, attempt, dialect, "$hpctui_allocation", check_after=True),
+        *_gate_lines(spec, own),
+        *_start_lines(plan, attempt, dialect, "$hpctui_allocation"),
         f"hpctui_take_lane {spec.cpus or 1} {spec.gpus.number if spec.gpus else 0}",
         "hpctui_run_packed hpctui_work",
     ]
     return [
         f"source {plan.folder}/track.sh || exit",
         f'hpctui_allocation="{dialect.id}"',
+        *_gate_lines(spec, [each for each in conditions if each not in own]),
         *prologue,
         "",
         *work_function(work_lines(plan, attempt)),
         *("hpctui_one_task() {", *(f"    {line}" for line in task), "}"),
         f"hpctui_indices=({braces(attempt.indices)})",
-        f'set -- "${{hpctui_indices[@]:{slot} * {size}:{size}}}"; unset hpctui_indices',
-        f'hpctui_pack {attempt.token} {plan.lanes(attempt)} {spec.time or 0:d} hpctui_one_task "$@"',
+        f"hpctui_own=${{hpctui_indices[*]:{slot} * {size}:{size}}}; unset hpctui_indices",
+        f'hpctui_pack {attempt.token} {plan.lanes(attempt)} {spec.time or 0:d} hpctui_one_task "$hpctui_own"',
     ]
 
 
@@ -112,15 +117,15 @@ def _open_logs(plan: Plan, attempt: Attempt) -> str:
     return f"exec >>{out} 2>>{err}"
 
 
-def _start_lines(
-    run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, id: str, *, check_after: bool
-) -> Iterator[str]:
-    """The lines that check a task's parents, record its start, and prepare its files."""
-    plan = run.plan(attempt)
-    spec = plan.task_spec(attempt)
-    if conditions := gate(run, attempt, check_after=check_after):
+def _gate_lines(spec: JobSpec, conditions: Sequence[str]) -> Iterator[str]:
+    if conditions:
         yield f"hpctui_patience={min(RECORD_DELAY, (spec.time or 3 * RECORD_DELAY) // 3)}"
         yield from (f"{condition} || hpctui_unmet=yes" for condition in conditions)
+
+
+def _start_lines(plan: Plan, attempt: Attempt, dialect: ScriptDialect, id: str) -> Iterator[str]:
+    """The lines that record a task's start, and prepare its files."""
+    spec = plan.task_spec(attempt)
     yield f'hpctui_begin {attempt.token} "{id}"'
     yield from [f"{prepare_results(plan, attempt)} || exit"] * names_files(spec)
     yield from _whole_array_lines(spec, attempt, dialect)

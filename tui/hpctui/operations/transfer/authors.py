@@ -101,9 +101,12 @@ class Authors:
     ) -> None:
         self._run, self._uploads = runs[run].run, uploads
         recorded = defaultdict[str, list[tuple[int, int]]](list)
+        starts = {path.partition(".started.")[0]: stamp for path, stamp in records.items() if ".started." in path}
         for path, stamp in records.items():
             if found := _RECORD.search(path):
-                recorded[found[1]].append(_span(stamp, int(found[3]) - int(found[2]) if found[2] else 0))
+                start = starts.get(path.partition(".exit.")[0], stamp)  # a packed task keeps the record of its start
+                span = _span(stamp, int(found[3]) - int(found[2]) if found[2] else 0)
+                recorded[found[1]].append(span if start is stamp else (start.modified, stamp.modified))
         neighbours = {name for name, each in runs.items() if each.run.shared_workdir == self._run.shared_workdir}
         self._others = {name: _Activity(recorded[name], runs.get(name)) for name in sorted({*neighbours, *recorded})}
         self._own = self._others.pop(run)

@@ -14,7 +14,6 @@ from hpctui.model.run import Stream
 from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
-from hpctui.model.units import parse_seconds
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
 from hpctui.schedulers.slurm import outside_job, records, request
@@ -199,7 +198,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         reply = yield slurm_command("sinfo --all -h -o '%P|%l'")
         limits = dict(line.split("|", 1) for line in reply.checked().text.splitlines() if "|" in line)
         return {
-            queue: parse_seconds(limit)
+            queue: request.parse_seconds(limit)
             for name, limit in limits.items()
             for queue in (name.removesuffix("*"), *[""] * name.endswith("*"))
             if limit[:1].isdecimal()

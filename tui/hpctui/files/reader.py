@@ -129,7 +129,7 @@ class Reader:
                     self.report((*path, key), self._unknown_key_message(key, child, keys, path))
             elif DIALECT.is_unset(key, child):
                 del self.source.lines[*path, key]
-            elif "run" in keys and key in REQUEST_KEYS and child.kind == "text" and variables_in(child.text):
+            elif "run" in keys and key in REQUEST_KEYS and _names_a_variable(child):
                 values.setdefault("varying", {})[key] = child.text.strip()
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
                 values[key] = value
@@ -207,6 +207,10 @@ class Reader:
             key = match if match in keys else others[match]
             self.unread.add((*path, key))
         return f"unknown key; {spelling_advice(key, keys)}"
+
+
+def _names_a_variable(node: YamlNode) -> bool:
+    return node.kind == "text" and node.text.strip().isprintable() and bool(variables_in(node.text))
 
 
 def _misfit(node: YamlNode, option: inspect.Type) -> int:

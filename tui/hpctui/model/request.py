@@ -25,13 +25,14 @@ def _one_line(text: str) -> str:
     return text
 
 
+NAME_KEYS = ("queue", "account", "qos")
 REQUEST_KEYS: dict[str, Callable[[str], object]] = {
     "time": Duration.parse,
     "memory": Memory.parse,
     "gpus": Gpus.parse,
     **dict.fromkeys(("cpus", "nodes", "tasks", "tasks_per_node"), _whole_number),
     "priority": lambda text: _whole_number(text, None),
-    **dict.fromkeys(("queue", "account", "qos"), _one_line),
+    **dict.fromkeys(NAME_KEYS, _one_line),
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from hpctui.model.request import NAME_KEYS
 from hpctui.model.spec import WORK_KEYS, JobSpec, SingleLine
 from hpctui.model.task_files import TaskFiles
 
@@ -78,8 +79,20 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
     def with_defaults(self, *layers: JobSpec) -> "Workflow":
         """Return the workflow with defaults applied to each job: first `layers`, then its own `defaults`."""
         base = layered(*layers, self.defaults)
-        jobs = {name: layered(base, job) for name, job in self.jobs.items()}
+        jobs = {name: _with_literal_names(layered(base, job)) for name, job in self.jobs.items()}
         return structs.replace(self, defaults=JobSpec(), jobs=jobs)
+
+
+def _with_literal_names(job: JobSpec) -> JobSpec:
+    """Take a queue, account or QOS as it is written, if none of its variables is a parameter of the job."""
+    names: dict[str, Any] = {
+        key: text for key, text in job.varying.items() if key in NAME_KEYS and not (job.indices and job.varies(text))
+    }
+    return (
+        structs.replace(job, **names, varying={key: job.varying[key] for key in job.varying if key not in names})
+        if names
+        else job
+    )
 
 
 def layered(*layers: JobSpec) -> JobSpec:

@@ -104,3 +104,7 @@ def test_other_schedulers_get_an_array_of_allocations(local, scheduler, line):
     said = hpctui("render", local.write("{run: x, array: 1-25, pack: 10, time: 6m}"), "--scheduler", scheduler).stdout
     assert line.strip('"') in said
     assert "1:00" in said
+
+
+def test_one_allocation_is_no_array_on_pbs(local):
+    assert "#PBS -J" not in hpctui("render", local.write("{run: x, array: 1-5, pack: 9}"), "--scheduler", "pbs").stdout

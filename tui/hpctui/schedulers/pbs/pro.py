@@ -44,7 +44,7 @@ class Pbs(PbsSubmission, PbsCommands):
         return _range(tasks) is not None
 
     def array_indices(self, plan: Plan, attempt: Attempt) -> str | None:
-        return _range(attempt.slots()) if len(attempt.indices) > 1 else None  # it refuses an array of one
+        return _range(attempt.slots()) if len(attempt.slots()) > 1 else None  # it refuses an array of one
 
     def report_path(self, plan: Plan, attempt: Attempt) -> str:
         slot = records.INDEX_PLACEHOLDER if self.array_indices(plan, attempt) else str(attempt.slots())

@@ -10,6 +10,7 @@ import pytest
 from hpctui.files.document import set_value
 from hpctui.files.jobs import job_paths, nest_single_job
 from hpctui.files.keys import ALIASES
+from hpctui.files.shapes import NOT_IN_FILES
 from hpctui.files.workflow import BadFile, dump_workflow, read_workflow
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.launcher import Launcher
@@ -410,15 +411,8 @@ def test_the_examples_of_the_manual(read, example):
 
 
 def test_the_manual_names_every_key():
-    keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES} - {
-        "native",
-        "script_on_cluster",
-        "whole_array",
-        "repeats",
-        "folder",
-        "file",
-        "scripts",
-    }
+    keys = {*JobSpec.__struct_fields__, *Workflow.__struct_fields__, *ALIASES}
+    keys -= {*NOT_IN_FILES[JobSpec], *NOT_IN_FILES[Workflow]}
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()
 
 

@@ -35,10 +35,13 @@ VALUES = {
     "modules": [[TEXT]], "setup": [[TEXT]], "email_on": [[TEXT]], "sweep": [{"a": [TEXT, "b"]}, {TEXT: [1, 2]}],
     "htcondor": [{"transfer_input": [TEXT]}, {"transfer_output": [TEXT]}, {"time_attribute": TEXT}],
     "lsf": [{"hosts": [TEXT]}, {"clusters": [TEXT]}, {"alloc_flags": [TEXT]}],
+    "table": [[{"a": TEXT}, {"a": "b"}], [{TEXT: "a"}]], "metrics": [{"a": TEXT}],
+    "reads": [[TEXT]], "creates": [[TEXT]],
     "pbs": [{"chunk": {"a": TEXT}}, {"chunk": {TEXT: "a"}}],
 }  # fmt: skip
 WORDS = {"time": "1h", "memory": "1G", "gpus": "a100:1", "array": "1-2", "email_on": "end", "hold": "true"}
 WORDS |= dict.fromkeys(("nodes", "tasks", "tasks_per_node", "cpus", "priority", "replicates"), "1")
+WORDS |= {"max_parallel": "1", "pack": "1", "metrics": "(x)"}
 KEYS = [key for key in JobSpec.__struct_fields__ if key not in (*NOT_IN_FILES[JobSpec], "script", *DependencyKind)]
 ACCOUNT_FLAGS = {"slurm": "-A", "htcondor": "+Project", "lsf": "-G", "pbs": "-l project", "torque": "-W group_list"}
 
@@ -102,9 +105,9 @@ def directives(scheduler, site, job, name="a", title="flow"):
     try:
         text = json.dumps({"name": title, "jobs": {name: job}})
         workflow = read_workflow(text, Path("flow.yaml"), NATIVE_OPTIONS).workflow
+        plan = first_plan(workflow, Destination(scheduler, site), "r-abcd", 0)
     except BadInput:
         return None
-    plan = first_plan(workflow, Destination(scheduler, site), "r-abcd", 0)
     if not all(problem.warning for problem in plan_problems(plan, scheduler)):
         return None
     files = {path: text for path, text in scheduler.files(PlannedRun("/w", (plan,))).items() if "/scripts/" in path}

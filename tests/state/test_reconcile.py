@@ -15,6 +15,7 @@ from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.plans import first_plan
 from hpctui.runfolder.records import Receipt, Records
+from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.state.attempt_state import Clock
 from hpctui.state.dependency_state import stuck_jobs
@@ -277,3 +278,21 @@ def test_a_receipt_whose_first_line_was_purged_keeps_its_verdict_and_does_not_re
     for seconds, state in ((0, State.UNCONFIRMED), (100, State.UNKNOWN), (101, State.UNKNOWN)):
         story.receipts = {"a": Receipt.parse("\nhpctui: doubtful\n", T + seconds)}
         assert story.poll(seconds)[0] is state
+
+
+@pytest.mark.parametrize(("code", "state"), [(0, State.DONE), (1, State.FAILED)])
+def test_a_task_is_not_done_before_its_dag_has_checked_the_files_that_it_creates(code, state):
+    workflow = Workflow(name="x", jobs={"a": JobSpec(run="true", creates=("out",))})
+    run = PlannedRun("/w", (plan := first_plan(workflow, Destination(HTCondor()), "x-2345", T),))
+    claim = plan.attempts[0].claim
+    dag = JobStatus("76", "x", State.RUNNING, submitted=T, script=run.path(plan.script(claim, "dag")))
+    node = JobStatus("77", "a", State.DONE, native_state="Completed", submitted=T, script=run.path(plan.script("a")))
+
+    def poll(last, *paths):
+        records = Records.parse([f"try1/{path}" for path in ("plan.json", "tasks/a", f"claims/{claim}", *paths)])
+        records.receipts = {claim: Receipt(T, "accepted", "76")}
+        return reconcile_run(run, records, [dag], [node], last, Clock(T + 9, T, 90))
+
+    first = poll(None)
+    assert [job.state for job in first.jobs["a"]] == [State.RUNNING]
+    assert [job.state for job in poll(first, f"tasks/a/0.exit.{code}.{T}.{T + 5}.77").jobs["a"]] == [state]

@@ -2,7 +2,7 @@
 # tasks/TOKEN/, and keeps a task that was withdrawn, or whose dependencies do not hold, from doing any work.
 
 hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
-hpctui_epoch=$(($(date +%s) - SECONDS)) # so that a packed task needs no process to tell the time
+hpctui_epoch=$(($(command -p date +%s) - SECONDS)) # so that a packed task needs no process to tell the time
 hpctui_unmet=     # set by a script whose gate does not hold
 hpctui_made= hpctui_lane=
 hpctui_patience=0 # the seconds for which a script's gate may wait for a record

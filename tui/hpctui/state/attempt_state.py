@@ -218,7 +218,17 @@ class Evidence(Struct, frozen=True, kw_only=True):
                 job = replace(job, exit_code=record.code) if record.code or job.state is State.DONE else job
             elif not record and job.state is not State.DONE and not job.indices - self.cancelled:
                 job = replace(job, state=State.CANCELLED, exit_code=None, reason="", cause=None)
+            elif not record and job.state is State.DONE and self.run.plan(self.attempt).task_spec(self.attempt).creates:
+                job = self._with_files_unchecked(job)
             yield allow_for_requeue(job, self.clock.now)
+
+    def _with_files_unchecked(self, job: JobStatus) -> JobStatus:
+        """Return the row of a task that exited with 0 where it could not see its files. Its carrier checks those."""
+        if self.carrier:
+            return replace(job, state=State.RUNNING, ended=None, exit_code=None, reason="its files are being checked")
+        if self.carrier_removed:
+            return replace(job, state=State.CANCELLED, reason="removed with its DAG before its files were checked")
+        return job
 
     def _without_started_tasks(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
         """Remove tasks that have started from the row for the cancelled rest of an array.

@@ -42,7 +42,11 @@ async def fill_own_folder(session: ClusterSession, run: PlannedRun, chosen: Chos
         digests = await send_chosen(session, chosen, [name for name in chosen.files if name not in record], stage)
         stamps = await session.drive(uploads.read_stamps(stage, digests), slow=True) if digests else {}
         if missing := digests.keys() - stamps.keys():
-            raise Refused(printable(f"the upload to {run.workdir} failed: {min(missing)} did not arrive"))
+            raise Refused(
+                printable(
+                    f"nothing was submitted, as the upload to {run.workdir} failed: {min(missing)} did not arrive"
+                )
+            )
         record |= {name: record_entry(chosen, name, digests[name], stamps[name].as_proof(), source) for name in digests}
         data = await asyncio.to_thread(uploads.encode_record, record)
         await session.drive(uploads.write_record(f"{stage}/{uploads.record_path(run.plans[-1])}", data), slow=True)

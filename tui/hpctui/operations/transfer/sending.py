@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import stat
 import tarfile
 from collections.abc import Iterator, Sequence
@@ -64,7 +65,8 @@ async def send_files(
             await pipe.write(chunk)
         if (reply := await pipe.finish()).code:
             cause = reply.stderr.decode(errors="replace").strip().partition("\n")[0] or reply.error_message
-            raise Refused(f"the upload to {folder} failed: {cause}")
+            cause = re.sub("Wrote only .*", "No space left on the disk, or in your quota", cause)  # GNU tar's words
+            raise Refused(f"nothing was submitted, as the upload to {folder} failed: {cause}")
     return archive.digests
 
 

@@ -51,5 +51,5 @@ async def run_step(session: ClusterSession, lines: Iterable[str], folder: str) -
     """Run one step of an upload to a folder, and return its output, or raise if it fails."""
     reply = await session.run(script_via_stdin(lines, f"put the upload in {folder}", FILE_TIMEOUT), slow=True)
     if reply.code:
-        raise Refused(printable(f"the upload to {folder} failed: {reply.error_message}"))
+        raise Refused(printable(f"nothing was submitted, as the upload to {folder} failed: {reply.error_message}"))
     return reply.stdout

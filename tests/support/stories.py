@@ -3,8 +3,10 @@
 import json
 from collections import Counter
 
+from hpctui.schedulers.local.adapter import Local
 from hpctui.state import attempt_state
 from hpctui.tracking import dispatch
+from tests.support.waiting import eventually
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.2; done"
 LIVE_ONLY = 'squeue() { command squeue "$@" -t PD,R,S,CF,CG; }'
@@ -50,3 +52,18 @@ sbatch() {{
 [[ $* != *--test-only ]] || {{ real "$@"; return; }}
 {body}
 }}"""
+
+
+def unattended(cluster, text, code=0):
+    """Submits a workflow, and runs no hpctui until the scheduler has no job of it left. Returns the run's id."""
+    run = cluster.submit(text, code=code)
+    eventually(lambda: not queued(cluster, run), timeout=240, explain=lambda: cluster.sh("tail -n 9 ran */*/*/*.*"))
+    return run
+
+
+def queued(cluster, run):
+    """The scheduler's own lines on the live jobs of a run."""
+    if cluster.scheduler == "local":
+        return cluster.sh(Local.list_jobs).splitlines()
+    listing = {"slurm": "squeue --me -hr -o '%i %o'", "htcondor": "condor_q -af ClusterId HpctuiScript"}
+    return [line for line in cluster.sh(listing[cluster.scheduler]).splitlines() if f"/{run}/" in line]

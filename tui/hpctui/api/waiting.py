@@ -10,6 +10,7 @@ from hpctui.api.notify import notifying
 from hpctui.model.errors import TimedOut
 from hpctui.model.job import LIVE, Cause, JobStatus, State, counts_line, tally
 from hpctui.model.selection import Selection, by_cluster
+from hpctui.model.snapshot import RunStatus
 from hpctui.model.text import plural
 from hpctui.operations.wait import wait
 from hpctui.state.diagnosis import reason_for
@@ -78,7 +79,7 @@ def progress_notes(client: Client, selections: Sequence[Selection]) -> set[str]:
             notes.add(f"{session.name}: {session.snapshot.error}; trying again")
         sender = f"`hpctui wait {run}` or the dashboard"
         if State.WAITING in counts:
-            notes.add(f"{run}: some jobs are kept here until there is room, and go in while {sender} runs")
+            notes.add(f"{run}: {_who_sends(session.snapshot.runs.get(run), sender)}")
         if State.UNCONFIRMED in counts:
             notes.add(f"{run}: a submission got no answer; do not repeat it, as {sender} settles it")
         for job in merge_alike(job for job in selection.jobs if job.cause is Cause.NEVER):
@@ -86,6 +87,12 @@ def progress_notes(client: Client, selections: Sequence[Selection]) -> set[str]:
         for job in merge_alike(job for job in selection.jobs if job.state is State.HELD and not job.faulty):
             notes.add(f"{session.label(job)} is held, and goes on once it is released")
     return notes
+
+
+def _who_sends(status: RunStatus | None, sender: str) -> str:
+    if status and status.feeders:
+        return f"some jobs are kept back until there is room; job {status.feeders[-1].id} submits them, with no hpctui"
+    return f"some jobs are kept back, and go in while {sender} runs"
 
 
 def _jobs(selections: Sequence[Selection]) -> list[JobStatus]:

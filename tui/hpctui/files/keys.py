@@ -35,10 +35,11 @@ _RELATED = {
     "creates": "outputs",
     "container": "image apptainer singularity",
     "table": "samples sheet",
+    "retry": "retries max_retries requeue",
 }
 RELATED_WORDS = {word: key for key, words in _RELATED.items() for word in words.split()}
 """Words for which one of our keys is suggested. They are not aliases, as they take another kind of value."""
-NATIVE_WORDS = "directives constraint exclusive exclude nodelist reservation licenses signal requeue mem_per_cpu"
+NATIVE_WORDS = "directives constraint exclusive exclude nodelist reservation licenses signal mem_per_cpu"
 """Options that people look for, and that have no portable key."""
 
 ANCHOR_PREFIX = "x-"
@@ -65,7 +66,7 @@ def canonical(spelling: str, keys: Container[str]) -> str | None:
 DIALECT = Dialect(
     identity=identity,
     name_sections=("jobs", "clusters", "queues", "keys", "env", "args", "sweep", "metrics", "table"),
-    shorthands=(("launcher", "name"), ("pack", "tasks")),
+    shorthands=(("launcher", "name"), ("pack", "tasks"), ("retry", "times"), ("checkpoint", "signal")),
     folder_keys=("workdir", "cwd"),
     main_section="jobs",
     anchor_prefixes=(ANCHOR_PREFIX,),

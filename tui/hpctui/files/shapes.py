@@ -6,6 +6,7 @@ from functools import cache
 from msgspec import inspect
 
 from hpctui.model.launcher import Launcher
+from hpctui.model.retry import Checkpoint, Retry
 from hpctui.model.spec import Glob, JobSpec, NativeOptions, Pack
 from hpctui.model.workflow import Workflow
 
@@ -13,10 +14,10 @@ Natives = Mapping[str, type[NativeOptions]]
 """Each scheduler's name, and the struct of its native keys."""
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
-    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster", "globs", "sheet", "varying"),
+    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster", "globs", "sheet", "varying", "tried"),
     Workflow: ("folder", "file", "scripts"),
 }
-SHORT_FORMS: dict[type, str] = {Launcher: "name", Pack: "tasks"}
+SHORT_FORMS: dict[type, str] = {Launcher: "name", Pack: "tasks", Retry: "times", Checkpoint: "signal"}
 """The structs that can be written as one value, with the key that this value is for."""
 _SWEEP_VALUES = inspect.UnionType((inspect.type_info(tuple[str, ...]), inspect.type_info(Glob)))
 

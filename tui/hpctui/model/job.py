@@ -11,6 +11,8 @@ from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.spec import DependencyKind
 
 ControlAction = Literal["cancel", "hold", "release"]
+LOG_END = (2**62, 2**62)
+"""Places beyond the end of any stdout and stderr."""
 LATE_LOG_GRACE = 90
 """Seconds after a job's end in which a shared file system may still deliver its log."""
 
@@ -55,6 +57,9 @@ class Cause(StrEnum):
     TIME = "time limit"
     NODE = "node failure"
     PREEMPTED = "preempted"
+    INTERRUPTED = "interrupted"
+    """The scheduler stopped it and started it again, as after a node failure, a preemption or a requeue."""
+    CHECKPOINT = "stopped at a checkpoint"
     REFUSED = "not submitted"
     NEVER = "can never start"
     """It is pending, and will be until its request changes."""
@@ -121,6 +126,16 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     """Whether it is done because an earlier task's results were up to date."""
     last_seen: int | None = None
     """Set once a live job is missing from the queue with no record of its end."""
+    earlier_tries: tuple["JobStatus", ...] = ()
+    """The task's tries before this one, within the same attempt."""
+    try_note: str = ""
+    """Which try this is, if not the first: "try 2 of 3, 8G"."""
+    log_starts: tuple[int, int] = (0, 0)
+    """The sizes of stdout and stderr when this try began. An attempt's tries share its logs."""
+    log_ends: tuple[int, int] | None = None
+    """Set on a row that stands for one try alone: its logs are only the bytes between the starts and these."""
+    retry_due: bool = False
+    """Whether it waits for hpctui to submit it anew, as it, or a task before it, is to get another try."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -154,6 +169,17 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     def each_task(self) -> Iterator["JobStatus"]:
         """Yield a row for each of its tasks."""
         return (self.only(IndexSet.of([index])) for index in self.indices)
+
+    def each_try(self) -> list["JobStatus"]:
+        """Return a row for each try of this task in its attempt, oldest first."""
+        if not self.earlier_tries:
+            return [self]
+        tries = [*self.earlier_tries, structs.replace(self, earlier_tries=())]
+        ends = [*(each.log_starts for each in tries[1:]), LOG_END]
+        # Without records of where a try's output begins, each has the whole log.
+        return [
+            structs.replace(each, log_ends=end if any(end) else None) for each, end in zip(tries, ends, strict=True)
+        ]
 
     def elapsed(self, now: float) -> int | None:
         """Return the seconds for which it has run, or None if that is not known."""

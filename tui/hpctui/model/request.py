@@ -39,4 +39,4 @@ REQUEST_KEYS: dict[str, Callable[[str], object]] = {
 @lru_cache(4096)
 def request_values(request: Request) -> dict[str, Any]:
     """Return a request's values by key, or raise a ValueError that says how to write one."""
-    return {key: REQUEST_KEYS[key](text) for key, text in request}
+    return {key: REQUEST_KEYS.get(key, str)(text) for key, text in request}

@@ -12,10 +12,12 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from hpctui.model.capacity import Ceiling
 from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.labels import TaskLabels
 from hpctui.model.pairing import Pairing
 from hpctui.model.request import Request, request_values
+from hpctui.model.retry import TIME_MARGIN, Retry
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
@@ -51,6 +53,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """For tasks that were up to date, and so are never sent: `RUN/TOKEN` of the attempt that made their results."""
     origin_indices: tuple[int, ...] = ()
     """The index that each of those tasks had there."""
+    ceiling: Ceiling = Ceiling()
 
     @property
     def indices(self) -> IndexSet:
@@ -143,14 +146,13 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def spec(self, attempt: Attempt) -> JobSpec:
         """Return what the attempt asks of the scheduler for each slot. For a pack, its lanes and rounds add up."""
-        spec = self.task_spec(attempt)
+        spec, margin = self.task_spec(attempt), self.time_margin(attempt)
         if not attempt.pack_size:
-            return spec
+            return replace(spec, time=Duration(spec.time + margin)) if spec.time and margin else spec
         lanes = self.lanes(attempt)
-        rounds = math.ceil(min(attempt.pack_size, len(attempt.indices)) / lanes)
         return replace(
             spec,
-            time=spec.time and Duration(spec.time * rounds),
+            time=spec.time and Duration(spec.time * self.rounds(attempt) + margin),
             memory=spec.memory and Memory(spec.memory * lanes),
             cpus=(spec.cpus or 1) * lanes,
             gpus=spec.gpus and Gpus.parse(f"{spec.gpus.model}:{spec.gpus.number * lanes}".lstrip(":")),
@@ -166,7 +168,34 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Return how many of the attempt's tasks run at once in one allocation."""
         spec = self.workflow.jobs[attempt.job]
         limits = [spec.pack.at_once if spec.pack else 1, attempt.pack_size, len(attempt.indices), spec.throttle]
-        return min(filter(None, limits))
+        return min(filter(None, limits)) if attempt.pack_size else 1
+
+    def rounds(self, attempt: Attempt) -> int:
+        """Return how many of the attempt's tasks run one after the other in one lane."""
+        return math.ceil(min(attempt.pack_size or 1, len(attempt.indices)) / self.lanes(attempt))
+
+    def growth_limits(self, attempt: Attempt) -> Ceiling:
+        """Return the most time and memory to which retries may raise each of the attempt's tasks."""
+        retry, queue = self.workflow.jobs[attempt.job].retry or Retry(0), attempt.ceiling
+        time = queue.time and max(1, (queue.time - TIME_MARGIN) // self.rounds(attempt))
+        memory = queue.memory // self.lanes(attempt)
+        return Ceiling(
+            int(min(filter(None, [retry.max_time, time]), default=0)),
+            int(min(filter(None, [retry.max_memory, memory]), default=0)),
+        )
+
+    def time_margin(self, attempt: Attempt) -> int:
+        """Return the seconds that the attempt asks for beyond its tasks' own. It has none if the queue has none."""
+        retry = self.workflow.jobs[attempt.job].retry
+        if not (retry and retry.covers("time")):
+            return 0
+        most = self.growth_limits(attempt).time
+        return 0 if most and (self.task_spec(attempt).time or 0) > most else TIME_MARGIN
+
+    @property
+    def feeder(self) -> str:
+        """The claim of the job that submits those of the plan's attempts that had no room."""
+        return f"feed.plan{self.number}"
 
     def script(self, token: str, suffix: str = "sh") -> str:
         """Return the path of an attempt's script, relative to the workdir."""

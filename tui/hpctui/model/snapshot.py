@@ -21,6 +21,8 @@ class RunStatus(Struct, frozen=True, dict=True):
     """The latest attempt of every task, by the job's name, parents first."""
     carriers: tuple[JobStatus, ...] = ()
     """Live jobs that submit the run's other jobs, as DAGMan does."""
+    feeders: tuple[JobStatus, ...] = ()
+    """Live jobs that submit the run's waiting jobs as room comes free."""
     obsolete_jobs: tuple[JobStatus, ...] = ()
     """Jobs that are queued in the scheduler, although they will never do any work."""
     earlier: tuple[JobStatus, ...] = ()
@@ -34,11 +36,12 @@ class RunStatus(Struct, frozen=True, dict=True):
         return [job for rows in self.jobs.values() for job in rows]
 
     def attempts_of(self, task: JobStatus) -> list[JobStatus]:
-        """Return a row for each attempt at the row's first task, oldest first, up to the row's own."""
+        """Return a row for each try of the row's first task, oldest first, up to the row's own."""
         one = IndexSet.of([task.indices.first])
         number = self.run.attempts[task.token].number
         same = self._earlier_by_task.get((task.name, task.indices.first), ())
-        return [*(job.only(one) for job in same if self.run.attempts[job.token].number < number), task.only(one)]
+        attempts = [*(job for job in same if self.run.attempts[job.token].number < number), task]
+        return [each for job in attempts for each in job.only(one).each_try()]
 
     @cached_property
     def _earlier_by_task(self) -> dict[tuple[str, int], list[JobStatus]]:

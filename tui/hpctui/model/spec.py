@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, convert, structs
 
 from hpctui.model.indices import ONLY_TASK, Array, IndexSet
 from hpctui.model.launcher import Launcher
+from hpctui.model.retry import Checkpoint, Retry
 from hpctui.model.sheet import Sheet
 from hpctui.model.shell import variables_in, with_values
 from hpctui.model.units import Duration, Gpus, Memory
@@ -101,6 +102,11 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     email_on: tuple[Literal["begin", "end", "fail"], ...] | None = None
     hold: bool | None = None
 
+    retry: Retry | None = None
+    checkpoint: Checkpoint | None = None
+    tried: str = ""
+    """The causes of the tries before this attempt, if hpctui itself submitted it as a retry. Not a key of a file."""
+
     array: Array | None = None
     whole_array: Array | None = None
     """The array that the tasks see in the scheduler's variables, if `array` is only part of it. Not a key of a file."""
@@ -165,6 +171,21 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return min((limit for limit in limits if isinstance(limit, int)), default=None)
 
     @property
+    def checkpoints(self) -> Checkpoint | None:
+        """The job's `checkpoint`. `none` turns off one from the defaults."""
+        return self.checkpoint if self.checkpoint and self.checkpoint.signal != "none" else None
+
+    @property
+    def counts_tries(self) -> bool:
+        """Whether the job has rules for its tasks' tries, even if only that there is no second."""
+        return bool(self.retry or self.checkpoints)
+
+    @property
+    def starts_again(self) -> bool:
+        """Whether its tasks may get another try by themselves."""
+        return bool((self.retry and self.retry.times) or self.checkpoints)
+
+    @property
     def image(self) -> str | None:
         """The container to run in. `none` turns off one from the defaults."""
         return None if (self.container or "").lower() in NONE_WORDS else self.container
@@ -201,7 +222,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def given_keys(self) -> set[str]:
         """The keys that have a single value, such as `time`, and are set."""
-        return {key for key, value in structs.asdict(self).items() if isinstance(value, int | str)}
+        return {key for key, value in structs.asdict(self).items() if isinstance(value, int | str)} - {"tried"}
 
     def with_directives(self, scheduler: str, directives: Iterable[str]) -> "JobSpec":
         """Return this spec with these native directives in place of those that it has for the scheduler."""

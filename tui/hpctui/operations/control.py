@@ -12,7 +12,7 @@ from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
-from hpctui.model.units import Memory
+from hpctui.model.units import Duration, Memory
 from hpctui.runfolder.alterations import note_alterations
 from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
@@ -195,8 +195,10 @@ async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: Job
 def _for_allocation(session: ClusterSession, job: JobStatus, changes: JobSpec) -> JobSpec:
     """Return the changes for the scheduler. A packed task's own time limit is in its script, which cannot change."""
     run = session.run_of(job)
-    if not (run and (attempt := run.attempts[job.token]).pack_size):
+    if not run:
         return changes
+    if not (attempt := run.attempts[job.token]).pack_size:
+        return replace(changes, time=changes.time and Duration(changes.time + run.plan(attempt).time_margin(attempt)))
     if changes.time:
         raise Refused("the time of a packed task cannot be changed; cancel it, and rerun it with --time")
     return replace(changes, memory=changes.memory and Memory(changes.memory * run.plan(attempt).lanes(attempt)))

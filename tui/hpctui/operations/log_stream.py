@@ -22,7 +22,7 @@ async def stream_logs(
 ) -> AsyncIterator[bytes]:
     """Yield each task's log, or its last `tail` lines. The logs of several tasks each come under a heading."""
     several = sum(job.size for job in jobs) > 1
-    tasks = list(split_into_tasks(job for job in jobs if job.started or job.reused or not several))
+    tasks = list(split_into_tasks(job for job in jobs if job.started or job.reused or job.earlier_tries or not several))
     lacking: list[JobStatus] = []
     for at, task in enumerate(tasks):
         found = False

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import suppress
 
 from hpctui.model.errors import Inconclusive, Refused
-from hpctui.model.job import JobStatus, State
+from hpctui.model.job import LOG_END, JobStatus, State
 from hpctui.model.results import LogPiece
-from hpctui.model.run import PlannedRun, Stream
+from hpctui.model.run import STREAMS, PlannedRun, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.tracking.session import ClusterSession
@@ -18,15 +18,22 @@ _CLOCK_SLACK = 60
 async def read_log(
     session: ClusterSession, job: JobStatus, stream: Stream, start: int | None, limit: int
 ) -> LogPiece | None:
-    """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there yet."""
+    """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there yet.
+
+    For a row that stands for one try, the log is that try's part of the file.
+    """
     path = session.log_path(job, stream)
     begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
+    which = STREAMS.index(stream)
+    first, end = (job.log_starts[which], job.log_ends[which]) if job.log_ends else (0, LOG_END[which])
     script = f"""file={quote(path)}{_search_if_missing(session, job, stream, path)}
 [[ -f $file ]] || exit 2
 size=$(wc -c <"$file") || exit
+((size = size > {end} ? {end} : size, size = size > {first} ? size - {first} : 0))
 start={begin} inode=($(ls -diL -- "$file"))
 echo $start $size $inode
-((start >= size)) || tail -c +$((start + 1)) <"$file" | head -c $((size - start < {limit} ? size - start : {limit}))"""
+((start >= size)) || tail -c +$((start + {first + 1})) <"$file" |
+    head -c $((size - start < {limit} ? size - start : {limit}))"""
     reply = await session.run(Command(script, label=f"read {path}"), slow=True, quiet=True)
     if reply.code == 2:
         return await _peek(session, job, stream, start, limit)

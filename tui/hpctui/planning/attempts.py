@@ -8,12 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.launchers.layout import with_task_layout
+from hpctui.model.capacity import CeilingRule
 from hpctui.model.indices import IndexSet
 from hpctui.model.request import Request, request_values
 from hpctui.model.run import Attempt
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.planning.ceilings import ceiling_for
 from hpctui.schedulers.base import Scheduler
 
 Requests = Mapping[Request, IndexSet | None]
@@ -30,6 +32,7 @@ class Destination(Struct, frozen=True):
     controller: str = ""
     checks_after: bool = False
     """These two are as in `Plan`."""
+    ceilings: tuple[CeilingRule, ...] = ()
 
 
 def written_requests(spec: JobSpec, tasks: IndexSet | None) -> Requests:
@@ -49,9 +52,10 @@ def job_attempts(whole: Attempt, spec: JobSpec, requests: Requests, to: Destinat
     """Return the attempts that hold these tasks of a job. `whole` is the one attempt that would hold them all."""
     pack_size = spec.pack.tasks if spec.pack and spec.indices else 0
     parts = [
-        replace(whole, tasks=part, request=_with_layout(request, spec, site), pack_size=pack_size)
+        replace(whole, tasks=part, request=_with_layout(request, spec, site), pack_size=pack_size, ceiling=ceiling)
         for request, tasks in requests.items()
-        for part in (_split_array(tasks, pack_size, to) if tasks else [None])
+        for ceiling in [ceiling_for(replace(spec, **request_values(request)), to.ceilings, site)]
+        for part in (_split_array(tasks, pack_size, to, ceiling.jobs) if tasks else [None])
     ]
     for at, part in enumerate(parts, 1):
         token = whole.token + f".part{at}" * (len(parts) > 1)
@@ -69,9 +73,15 @@ def _with_layout(request: Request, spec: JobSpec, site: Site) -> Request:
     return (*request, *((key, str(getattr(laid_out, key))) for key in added))
 
 
-def _split_array(tasks: IndexSet, pack_size: int, to: Destination) -> Iterator[IndexSet]:
-    """Split an array's tasks into parts that are within every size limit."""
-    limits = [to.array_limit, to.site.max_array, None if to.scheduler.submits_whole_plans else to.cluster.max_jobs]
+def _split_array(tasks: IndexSet, pack_size: int, to: Destination, submit_limit: int) -> Iterator[IndexSet]:
+    """Split an array's tasks into parts that are within every size limit.
+
+    A feeder takes one place under the scheduler's submit limit. Two parts share the rest, to keep it filled.
+    """
+    limits = [to.array_limit, to.site.max_array]
+    if not to.scheduler.submits_whole_plans:
+        fits = not submit_limit or len(tasks) <= (submit_limit - 1) * (pack_size or 1)
+        limits += [to.cluster.max_jobs, None if fits else max(1, (submit_limit - 1) // 2)]
     size = min([*(limit * (pack_size or 1) for limit in limits if limit), len(tasks)])
     indices, longest = iter(tasks), None if pack_size else to.scheduler.longest_index_list
     for _ in range(0, len(tasks), size):

@@ -12,6 +12,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.planning.directives import directive_problems, renumbering_problems
 from hpctui.planning.file_checks import creates_problems, pack_problems
 from hpctui.planning.limits import limit_problems
+from hpctui.planning.retry_checks import retry_problems
 from hpctui.planning.slips import slip_warnings
 from hpctui.planning.task_checks import doubtful_requests
 from hpctui.schedulers.base import Scheduler
@@ -43,6 +44,7 @@ def _request_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Ite
     yield from scheduler.problems(spec, plan.site)
     yield from limit_problems(spec, plan.site)
     yield from pack_problems(plan, attempt, scheduler)
+    yield from retry_problems(plan, attempt, scheduler)
 
 
 def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters: Collection[str]) -> Iterator[Problem]:

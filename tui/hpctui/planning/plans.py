@@ -43,13 +43,16 @@ def next_plan(
     to: Destination,
     now: float,
     edited: Mapping[str, JobSpec] | None = None,
+    given: Mapping[str, Requests] | None = None,
 ) -> Plan:
     """Return the plan for a rerun of `tasks`, which are given by job name. `edited` is as in `Plan`.
 
     Where a job has both a value and parameters for a key, these tasks get the value, and the job keeps the parameters.
+    `given` has further tasks, whose requests are settled.
     """
     jobs, edited = workflow.jobs, dict(edited or {})
     requests = {name: _next_requests(run, name, jobs[name], each, edited.get(name)) for name, each in tasks.items()}
+    requests |= {name: {**requests.get(name, {}), **own} for name, own in (given or {}).items()}
     jobs = {name: replace(job, **dict.fromkeys(job.varying)) for name, job in jobs.items()}
     plan = replace(
         run.plans[-1], number=len(run.plans) + 1, created=int(now), workflow=replace(workflow, jobs=jobs),
@@ -127,8 +130,10 @@ def _with_attempts(plan: Plan, requests: Mapping[str, Requests], to: Destination
     for name in filter(requests.__contains__, plan.workflow.order()):
         whole = Attempt(stems[name] + suffix, name, plan.number, claim)
         attempts += job_attempts(whole, plan.workflow.jobs[name], requests[name], to, plan.site)
+    # A carrier keeps to the scheduler's own limit too, under which it takes a place itself.
+    limits = [to.cluster.max_jobs, *(max(1, each.ceiling.jobs - 1) for each in attempts if claim and each.ceiling.jobs)]
     return replace(
-        plan, attempts=tuple(attempts), max_jobs=to.cluster.max_jobs, controller=to.controller,
+        plan, attempts=tuple(attempts), max_jobs=min(filter(None, limits), default=None), controller=to.controller,
         checks_after=to.checks_after,
     )  # fmt: skip
 

@@ -31,16 +31,17 @@ hpctui_pack() {
     while ((${#busy[@]})); do hpctui_tend; done
     hpctui_announce "$SECONDS ended"
     [[ $hpctui_stopping ]] && exit 143
+    [[ $hpctui_first ]] && hpctui_start_again "$token" $5
     exit "${failed:-0}"
 }
 
 # hpctui_tend: waits up to a second for a task to begin or end, and stops those that are overdue or were cancelled.
 # A task that declines, or is killed, says nothing.
 hpctui_tend() {
-    local lane news
-    if read -r -t 1 -u 4 lane news; then
+    local lane news allowed
+    if read -r -t 1 -u 4 lane news allowed; then
         ((++changes))
-        if [[ $news == began ]]; then ((limit)) && due[lane]=$((SECONDS + limit)); else hpctui_free "$lane"; fi
+        if [[ $news == began ]]; then ((allowed)) && due[lane]=$((SECONDS + allowed)); else hpctui_free "$lane"; fi
     fi
     ((SECONDS == looked)) && return
     looked=$SECONDS
@@ -77,9 +78,9 @@ hpctui_take_lane() {
 # hpctui_run_packed COMMAND...: runs the work, records its end, and exits with its code. TERM stops it, at last
 # by force. The code is then 124 at its own time limit, as with `timeout`, and else 143.
 hpctui_run_packed() {
-    local work stopped= began=$SECONDS
+    local work stopped= began=$SECONDS limit=${hpctui_time:-$limit}
     trap '[[ $stopped ]] || { stopped=$SECONDS; kill -TERM -- "-$work" 2>/dev/null; }' HUP INT TERM XCPU
-    echo "$hpctui_lane began" >&4
+    echo "$hpctui_lane began $limit" >&4
     set -m
     ("$@") 4>&- &
     work=$!
@@ -90,6 +91,7 @@ hpctui_run_packed() {
         while kill -0 -- "-$work" && ((SECONDS - stopped < 3)); do sleep 0.1; done 2>/dev/null
         kill -KILL -- "-$work" 2>/dev/null
         hpctui_code=$((limit && stopped - began >= limit ? 124 : 143))
+        ((hpctui_code == 143)) && hpctui_stopped=1
     fi
     hpctui_end "$hpctui_code"
     echo "$hpctui_lane ended" >&4

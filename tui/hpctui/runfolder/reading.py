@@ -68,6 +68,7 @@ def _read_receipts(
         before = known[run.id].receipts if run.id in known else {}
         records.receipts = {claim: receipt for claim, receipt in before.items() if receipt.verdict}
         plans = {attempt.claim: run.plan(attempt) for attempt in run.attempts.values()}
+        plans |= {plan.feeder: plan for plan in run.plans}
         for claim in records.claims & plans.keys() - records.receipts.keys():
             first_seen = before[claim].sent if claim in before else now
             unread[run.path(f"{plans[claim].folder}/claims/{claim}")] = (records, claim, first_seen)

@@ -4,12 +4,14 @@ import re
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt
 
 _TASK = re.compile(r"([0-9]+)\.(?:started\.([0-9]+)|exit\.([0-9]+)\.([0-9]+)\.([0-9]+))\.(.*)")
 _DECLINED = re.compile(r"([0-9]+)\.declined\.([0-9]+)\.(.*)")
+_TRY = re.compile(r"([0-9]+)\.try((?:\.[0-9]+){6})(?:\.([0-9]+)\.([0-9]+)\.([a-z]+)\.(again|last)\.(.*))?")
 _VERDICT = re.compile(r"\nhpctui: (accepted|refused|doubtful) ?(.*)\n\Z")
 
 
@@ -44,6 +46,24 @@ class TaskRecord(Struct, frozen=True, gc=False):
     code: int | None = None
 
 
+class TryRecord(Struct, frozen=True, gc=False):
+    """One try of a task whose tries are counted: what it had, where its logs begin, and how it ended."""
+
+    number: int
+    started: int
+    memory: int
+    time: int
+    stdout_start: int
+    stderr_start: int
+    ended: int | None = None
+    code: int | None = None
+    cause: str = ""
+    """Empty until the try has been judged. Then it is `none`, `checkpoint`, or one of the causes of `retry`."""
+    again: bool = False
+    """Whether another try is to follow."""
+    id: str = ""
+
+
 class Records(Struct, kw_only=True):
     """All the records of one run. Tickets and receipts are keyed by claim; the rest by token.
 
@@ -59,6 +79,10 @@ class Records(Struct, kw_only=True):
     claims: set[str] = set()
     receipts: dict[str, Receipt] = {}
     tasks: dict[str, dict[int, TaskRecord]] = {}
+    starts: dict[str, dict[int, dict[int, TaskRecord]]] = {}
+    """All the records of each task that started more than once, by their times of starting."""
+    tries: dict[str, dict[int, dict[int, TryRecord]]] = {}
+    """The counted tries of each task, by their numbers."""
     declined: dict[str, dict[int, TaskRecord]] = {}
     """Tasks that did no work, because their gate did not hold."""
     cancelled: dict[str, IndexSet] = {}
@@ -104,6 +128,8 @@ class Records(Struct, kw_only=True):
                     cancelled.setdefault(found[1], []).append(IndexSet.parse(found[2]))
                 case ["tasks", token, name] if found := _TASK.fullmatch(name):
                     records._add_task_record(token, found)
+                case ["tasks", token, name] if found := _TRY.fullmatch(name):
+                    records._add_try_record(token, found)
                 case ["tasks", token, name] if found := _DECLINED.fullmatch(name):
                     records.declined.setdefault(token, {})[int(found[1])] = TaskRecord(found[3], int(found[2]))
         records.cancelled = {token: IndexSet.union(sets) for token, sets in cancelled.items()}
@@ -118,3 +144,16 @@ class Records(Struct, kw_only=True):
         # A requeued task leaves a record for each start, and one that ends while we list may show under both names.
         if not earlier or (earlier.started, earlier.ended or 0) <= (record.started, record.ended or 0):
             tasks[int(index)] = record
+        if earlier and (earlier.started != record.started or int(index) in self.starts.get(token, ())):
+            starts = self.starts.setdefault(token, {}).setdefault(int(index), {earlier.started: earlier})
+            if record.ended or record.started not in starts:
+                starts[record.started] = record
+
+    def _add_try_record(self, token: str, found: re.Match[str]) -> None:
+        index, numbers, ended, code, cause, phase, job_id = found.groups()
+        record = TryRecord(*map(int, numbers[1:].split(".")))  # type: ignore[arg-type]
+        tries = self.tries.setdefault(token, {}).setdefault(int(index), {})
+        if ended:
+            record = replace(record, ended=int(ended), code=int(code), cause=cause, again=phase == "again", id=job_id)
+        if ended or record.number not in tries:
+            tries[record.number] = record

@@ -11,6 +11,7 @@ hpctui_prepare_results() {
     done
     ((${#hpctui_creates[@]})) || return 0
     hpctui_made=$2/$hpctui_name
+    [[ $hpctui_resumed ]] && return # it goes on with its files
     [[ -d $2 ]] || { mkdir -p "${2%/*}" && (umask 077; mkdir -p "$2"); } || return
     { echo "$hpctui_key"; hpctui_stamps "${hpctui_stamped[@]}"; } >|"$hpctui_made" || return
     for path in "${hpctui_creates[@]}"; do

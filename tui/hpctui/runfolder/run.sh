@@ -19,7 +19,9 @@ hpctui_supervise() {
     # Not `wait`, which loses one of two signals that arrive together, and an exit code that comes with a signal.
     { exec 5< <(hpctui_keep "${@:2}" 2>/dev/null); } 6<&0 7>&1 8>&2
     until read -r -u 5 hpctui_code; do (($? > 128)) || break; done
-    [[ $hpctui_signals && $hpctui_code == 0 ]] && sleep 0.5 # the work may have been signalled before this shell
+    [[ $hpctui_warn_at$hpctui_stop_at ]] && hpctui_read_clock
+    # The work may have been signalled before this shell.
+    [[ $hpctui_signals && ($hpctui_code == 0 || $hpctui_first) ]] && sleep 0.5
     [[ $hpctui_stopped && $hpctui_code == 0 ]] && hpctui_code=143
     hpctui_code=${hpctui_code:-137}
 }
@@ -49,6 +51,7 @@ hpctui_relay() {
     hpctui_trap hpctui_note
     while read -r kind value || (($? > 128)); do
         [[ $kind == work ]] && work=$value
+        [[ $kind == work && $hpctui_warn_at$hpctui_stop_at ]] && { hpctui_watch_clock "$work" </dev/null & }
         [[ $kind == signal ]] || continue
         sleep 0.2
         [[ $hpctui_noted == *"<$value>"* ]] || kill "-$value" "$work"

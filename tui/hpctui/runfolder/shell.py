@@ -16,13 +16,19 @@ def tracking_functions(plan: Plan) -> str:
     names = ["track.sh", "task_data.sh", "run.sh"]
     specs = [plan.task_spec(attempt) for attempt in plan.attempts]
     names += ["stamps.sh", "results.sh"] * any(spec.reads or spec.creates for spec in specs)
+    names += ["clock.sh", "tries.sh"] * any(spec.counts_tries for spec in specs)
     names += ["pack.sh"] * any(attempt.pack_size for attempt in plan.attempts)
     return "\n".join(map(_text, names))
 
 
-def supervising_functions() -> str:
-    """The text of run.sh alone, for a job that cannot see the run's folder."""
-    return _text("run.sh")
+def supervising_functions(*, clock: bool) -> str:
+    """The text of run.sh, with clock.sh if that is wanted, for a job that cannot see the run's folder."""
+    return _text("run.sh") + _text("clock.sh") * clock
+
+
+def feeding_functions() -> str:
+    """The text of feed.sh, which goes after that of submit.sh."""
+    return _text("feed.sh")
 
 
 def stamp_functions() -> str:

@@ -4,16 +4,18 @@
 hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 hpctui_epoch=$(($(command -p date +%s) - SECONDS)) # so that a packed task needs no process to tell the time
 hpctui_unmet=     # set by a script whose gate does not hold
-hpctui_made= hpctui_lane=
+hpctui_made= hpctui_lane= hpctui_resumed= hpctui_stopped= hpctui_warn_at= hpctui_stop_at=
+hpctui_first=     # set by a script whose tries are counted
 hpctui_patience=0 # the seconds for which a script's gate may wait for a record
 
 # A pack announces for its tasks, once a second.
 hpctui_announce() { [[ $hpctui_lane ]] || echo "$$ $hpctui_task $1" >|"$hpctui_plan/../changed"; }
 
+# hpctui_decline REASON [CODE]
 hpctui_decline() {
     echo "hpctui: nothing was run: $1" >&2
     hpctui_announce declined
-    exit 1
+    exit "${2:-1}"
 }
 
 # hpctui_has_note PREFIX INDEX: one of the notes PREFIX.LOW-HIGH covers the task.
@@ -63,6 +65,15 @@ hpctui_read_outcome() {
     return 2
 }
 
+# hpctui_settled FOLDER INDEX...: none of these tasks of an attempt waits for hpctui to give it another try.
+hpctui_settled() {
+    local note
+    for note in "$hpctui_plan/../$1"/*.due; do
+        note=${note##*/}
+        [[ " ${*:2} " != *" ${note%.due} "* ]] || return
+    done
+}
+
 # hpctui_write FILE: makes a record in tasks/TOKEN/, and destroys the proof that no task of the attempt has started.
 # An attempt is revoked by removing that folder, so either that or this succeeds, never both.
 hpctui_write() {
@@ -76,14 +87,22 @@ hpctui_write() {
 # hpctui_begin TOKEN JOB_ID
 hpctui_begin() {
     local index=${HPCTUI_INDEX:-0}
-    hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2 hpctui_started=$((hpctui_epoch + SECONDS))
+    hpctui_token=$1 hpctui_task=$hpctui_plan/tasks/$1/$index hpctui_id=$2
     hpctui_has_note "$hpctui_plan/cancelled/$1" "$index" && hpctui_decline "it was cancelled"
+    [[ $hpctui_first ]] && hpctui_admit_try
+    hpctui_started=$((hpctui_epoch + SECONDS))
     if [[ $hpctui_unmet ]]; then
         hpctui_write "$hpctui_task.declined.$hpctui_started.$hpctui_id"
         hpctui_decline "its parents' records do not show what it needs of them"
     fi
     hpctui_record=$hpctui_task.started.$hpctui_started.$hpctui_id
     hpctui_write "$hpctui_record" || hpctui_decline "this submission was withdrawn, or its folder cannot be written"
+    if [[ $hpctui_first ]]; then
+        hpctui_log_sizes
+        [[ $hpctui_lane ]] || hpctui_sizes=${hpctui_outer_sizes:-$hpctui_sizes}
+        hpctui_open_try "$hpctui_sizes" "$hpctui_started" || hpctui_decline "its tries cannot be counted"
+        hpctui_set_clock
+    fi
     hpctui_announce started
     # For a syntax error further down. After a fatal signal $? is 0, which proves nothing.
     trap 'hpctui_code=$?; ((hpctui_code)) && hpctui_end "$hpctui_code"' EXIT
@@ -93,6 +112,11 @@ hpctui_begin() {
 hpctui_end() {
     trap - EXIT
     ((hpctui_code = $1)) || [[ ! $hpctui_made ]] || hpctui_record_results || hpctui_code=1
+    if [[ $hpctui_first ]] && hpctui_end_try; then
+        echo "hpctui: try $hpctui_try has ended ($hpctui_cause), and another follows" >&2
+        [[ $hpctui_lane ]] || hpctui_start_again "$hpctui_token" "${hpctui_task##*/}"
+        return
+    fi
     local record=$hpctui_task.exit.$hpctui_code.$hpctui_started.$((hpctui_epoch + SECONDS)).$hpctui_id
     # A purge may have taken the record of the start. A packed task leaves that, and spares the process for mv.
     if [[ $hpctui_lane ]]; then echo "$HOSTNAME" >|"$record"; else mv "$hpctui_record" "$record"; fi 2>/dev/null ||

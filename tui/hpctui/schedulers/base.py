@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from hpctui.model.capacity import ComputeNode
+from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import Cause, ControlAction, JobStatus
@@ -99,6 +99,11 @@ class Scheduler(JobWriter):
         """Ask for the most seconds that a job may have in each queue that has a limit. "" is the default queue."""
         yield from ()
         return {}
+
+    def ceilings(self) -> Exchange[list[CeilingRule]]:
+        """Ask for the limits on the user's jobs, as far as the scheduler tells them."""
+        yield from ()
+        return []
 
     def controller_name(self) -> Exchange[str]:
         """Ask for the name that tells this queue from others that share its file system; empty if it is not known."""

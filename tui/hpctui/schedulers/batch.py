@@ -1,39 +1,47 @@
 """The shell text that submits many jobs in one go, passing the parents' ids along."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import structs
 
-from hpctui.model.run import Attempt, PlannedRun
+from hpctui.model.run import RUNS, Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind
-from hpctui.runfolder.shell import submit_functions
+from hpctui.runfolder.shell import feeding_functions, submit_functions
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.writer import Parent
 
 
 def submit_script(
-    scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], live: Mapping[str, str], *, patient: bool = True
+    scheduler: Scheduler,
+    run: PlannedRun,
+    attempts: Sequence[Attempt],
+    live: Mapping[str, str],
+    *,
+    patient: bool = True,
+    max_jobs: int | None = None,
 ) -> str:
     """Return a shell script that submits `attempts` from the workdir, and stops at the first that is not accepted.
 
     `live` has the ids of earlier attempts that are still queued; any other parent has ended, and is not waited for.
     Unless `patient` is set, a limit on the user's jobs that stops the very first attempt counts as a refusal.
+    With `max_jobs` it first counts the queue again, in turn with any feeder.
     """
-    lines = [submit_functions().rstrip()]
-    lines += (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())
-    lines += [f"patient={'yes' if patient else ''}", ""]
+    lines = opening_lines(scheduler, patient=patient)
+    if max_jobs:
+        size = min(max_jobs, sum(len(attempt.slots()) for attempt in attempts))
+        lines += [feeding_functions(), f"list_jobs() {{ {scheduler.list_jobs}; }}"]
+        lines.append(
+            f'take_turn {turn_file(run)} && count_jobs && ((queued + {size} <= {max_jobs})) || stop "no room" 75'
+        )
     variables: dict[str, str] = {}
     for token, job_id in live.items():
         variables[token] = f"id{len(variables) + 1}"
         lines.append(f"{variables[token]}={quote(job_id)}")
 
-    claims: dict[str, list[Attempt]] = {}
-    for attempt in attempts:
-        claims.setdefault(attempt.claim, []).append(attempt)
-    for claim, claimed_attempts in claims.items():
-        first, plan = claimed_attempts[0], run.plan(claimed_attempts[0])
+    for claim, (first, *_) in by_claim(attempts).items():
+        plan = run.plan(first)
         parents = [
             # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair tasks.
             Parent(
@@ -45,7 +53,35 @@ def submit_script(
             if (variable := variables.get(parent.token))
         ]
         variables[first.token] = f"id{len(variables) + 1}"
-        folders = quote(f"{plan.folder}/tasks/{'*' if scheduler.submits_whole_plans else first.token}")
-        command = scheduler.submit(plan, first, parents)
-        lines.append(f"submit {variables[first.token]} {plan.folder}/claims/{claim} {folders} \\\n    {command}")
+        folders, command = task_folders(scheduler, plan, first), scheduler.submit(plan, first, parents)
+        lines.append(f"submit {variables[first.token]} {receipt_path(plan, claim)} {folders} \\\n    {command}")
     return "\n".join([*lines, ""])
+
+
+def opening_lines(scheduler: Scheduler, *, patient: bool) -> list[str]:
+    """Return the lines that define the shell function `submit`, and the patterns for the scheduler's replies."""
+    patterns = (f"{name}={quote(pattern)}" for name, pattern in structs.asdict(scheduler.replies).items())
+    return [submit_functions().rstrip(), *patterns, f"patient={'yes' if patient else ''}", ""]
+
+
+def by_claim(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:
+    """Group attempts by the submission that holds them."""
+    claims: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        claims.setdefault(attempt.claim, []).append(attempt)
+    return claims
+
+
+def receipt_path(plan: Plan, claim: str) -> str:
+    """Return the path of a submission's receipt, relative to the workdir."""
+    return f"{plan.folder}/claims/{claim}"
+
+
+def task_folders(scheduler: Scheduler, plan: Plan, attempt: Attempt) -> str:
+    """Return the shell word for the task folders that a refusal of the attempt's claim removes."""
+    return quote(f"{plan.folder}/tasks/{'*' if scheduler.submits_whole_plans else attempt.token}")
+
+
+def turn_file(run: PlannedRun) -> str:
+    """Return the shell word for the file that is held while room under `max_jobs` is counted and filled."""
+    return f'{"../" * run.plans[0].own_folder}{RUNS}/".turn-$UID"'

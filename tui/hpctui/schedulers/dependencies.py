@@ -96,7 +96,34 @@ def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
         _same_index_check(run, attempt, name) or task_data_command(_partners_name(run, attempt, name))
         for name in spec.after_each
     ]
+    if spec.after_any or spec.after_failed:  # these would take a try for the last, if hpctui must submit the next
+        conditions += (
+            f"hpctui_settled try{parent.number}/tasks/{parent.token} {braces(tasks)}"
+            for name in _ancestors_that_start_again(run, attempt.job)
+            for parent, tasks in run.latest[name]
+        )
     return [*conditions, _handler_condition(run, attempt.job)] if spec.after_failed else conditions
+
+
+def is_per_task(condition: str) -> bool:
+    """Whether a condition of a gate differs from task to task."""
+    return "$HPCTUI_INDEX" in condition or "hpctui_task_line" in condition
+
+
+def _ancestors_that_start_again(run: PlannedRun, name: str) -> list[str]:
+    jobs = run.workflow.jobs
+    if not _jobs_that_start_again(run.workflow):
+        return []
+    above = {parent for _, parent in jobs[name].parents}
+    for each in reversed(run.latest):
+        if each in above:
+            above.update(parent for _, parent in jobs[each].parents)
+    return sorted(above & _jobs_that_start_again(run.workflow))
+
+
+@cache_per_workflow
+def _jobs_that_start_again(workflow: Workflow) -> set[str]:
+    return {name for name, job in workflow.jobs.items() if job.starts_again}
 
 
 def gate_files(run: PlannedRun) -> dict[str, str]:

@@ -8,8 +8,9 @@ from hpctui.model.run import STREAMS, Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
-from hpctui.schedulers.dependencies import gate, gate_files
+from hpctui.schedulers.dependencies import gate, gate_files, is_per_task
 from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results, task_files
+from hpctui.schedulers.unattended import try_rules
 from hpctui.schedulers.work import work_lines
 
 RECORD_DELAY = 60
@@ -34,6 +35,9 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     """The scheduler delivers output only at the end."""
     weak_after: bool = False
     """The scheduler may start a job although a parent failed, so the gate checks `after` too."""
+    again: str = "hpctui_again() { return 1; }"
+    """The shell text that defines `hpctui_again`, which runfolder/tries.sh describes. It may also set
+    `hpctui_granted_memory` and `hpctui_granted_time`, and define `hpctui_shield` if `Ceiling.kills_shell` is used."""
 
     def redirects(self, plan: Plan, attempt: Attempt) -> bool:
         """Whether the script writes its logs itself, to have them live and under the task's own path."""
@@ -44,11 +48,13 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
         return plan.log(attempt, slot, "report" if self.redirects(plan, attempt) else suffix)
 
 
-def support_files(run: PlannedRun) -> dict[str, str]:
+def support_files(run: PlannedRun, dialect: ScriptDialect) -> dict[str, str]:
     """Return the files that the last plan's scripts read: the tracking functions, tasks' data, and users' scripts."""
     plan = run.plans[-1]
     files = {f"{plan.folder}/track.sh": tracking_functions(plan)} | gate_files(run) | task_files(run)
     for attempt in plan.attempts:
+        if plan.spec(attempt).counts_tries:
+            files[f"{plan.folder}/again.sh"] = dialect.again
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]
     return files
@@ -71,10 +77,11 @@ def job_script(
         return "\n".join([*lines, *pack_lines(run, attempt, dialect, prologue), ""])
     lines += _index_lines(attempt, dialect.slot)
     if dialect.redirects(plan, attempt) and not own_logs and not plan.logs_vary(attempt):
-        lines.append(_open_logs(plan, attempt))
+        lines.append(open_logs(plan, attempt))
     lines.append(f"source {plan.folder}/track.sh || exit")
     if plan.logs_vary(attempt) and not own_logs:
-        lines.append(f"{_open_logs(plan, attempt)} || exit")
+        lines.append(f"{open_logs(plan, attempt)} || exit")
+    lines += _counting_lines(plan, attempt, dialect, '"${HPCTUI_INDEX:-0}"')
     lines += _gate_lines(plan.spec(attempt), gate(run, attempt, check_after=check_after))
     lines += _start_lines(plan, attempt, dialect, dialect.id)
     lines += [*prologue, "", *work_function(work_lines(plan, attempt))]
@@ -83,13 +90,12 @@ def job_script(
 
 def pack_lines(run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, prologue: Iterable[str] = ()) -> list[str]:
     """Return the lines that run all the tasks of one allocation, from the workdir. Each checks its own partners."""
-    plan, size = run.plan(attempt), attempt.pack_size
+    plan = run.plan(attempt)
     spec = plan.task_spec(attempt)
-    slot = f"({dialect.slot} - {attempt.shift})" if len(attempt.slots()) > 1 else "0"
     conditions = gate(run, attempt, check_after=True)
-    own = [each for each in conditions if "$HPCTUI_INDEX" in each or "hpctui_task_line" in each]
+    own = [each for each in conditions if is_per_task(each)]
     task = [
-        f"{_open_logs(plan, attempt)} || exit",
+        f"{open_logs(plan, attempt)} || exit",
         *_gate_lines(spec, own),
         *_start_lines(plan, attempt, dialect, "$hpctui_allocation"),
         f"hpctui_take_lane {spec.cpus or 1} {spec.gpus.number if spec.gpus else 0}",
@@ -98,19 +104,36 @@ def pack_lines(run: PlannedRun, attempt: Attempt, dialect: ScriptDialect, prolog
     return [
         f"source {plan.folder}/track.sh || exit",
         f'hpctui_allocation="{dialect.id}"',
+        *pack_index_lines(attempt, dialect.slot),
+        *_counting_lines(plan, attempt, dialect, "$hpctui_own"),
         *_gate_lines(spec, [each for each in conditions if each not in own]),
         *prologue,
         "",
         *work_function(work_lines(plan, attempt)),
         *("hpctui_one_task() {", *(f"    {line}" for line in task), "}"),
-        f"hpctui_indices=({braces(attempt.indices)})",
-        f"hpctui_own=${{hpctui_indices[*]:{slot} * {size}:{size}}}; unset hpctui_indices",
         f'hpctui_pack {attempt.token} {plan.lanes(attempt)} {spec.time or 0:d} hpctui_one_task "$hpctui_own"',
     ]
 
 
-def _open_logs(plan: Plan, attempt: Attempt) -> str:
-    """The command that sends the rest of the running task's output to its logs."""
+def pack_index_lines(attempt: Attempt, slot: str) -> list[str]:
+    """Return the lines that set `hpctui_own` to the indices of the tasks in the allocation with this slot."""
+    place, size = f"({slot} - {attempt.shift})" if len(attempt.slots()) > 1 else "0", attempt.pack_size
+    return [
+        f"hpctui_indices=({braces(attempt.indices)})",
+        f"hpctui_own=${{hpctui_indices[*]:{place} * {size}:{size}}}; unset hpctui_indices",
+    ]
+
+
+def _counting_lines(plan: Plan, attempt: Attempt, dialect: ScriptDialect, indices: str) -> Iterator[str]:
+    """The lines with which the allocation counts the tries of these tasks, if they have rules for that."""
+    if plan.spec(attempt).counts_tries:
+        yield from (*try_rules(plan, attempt), f"source {plan.folder}/again.sh || exit")
+        if attempt.ceiling.kills_shell:
+            yield f"hpctui_shield {quote(dialect.stop_signals)} {attempt.token} {indices}"
+
+
+def open_logs(plan: Plan, attempt: Attempt) -> str:
+    """Return the command that sends the rest of the running task's output to its logs."""
     if plan.logs_vary(attempt):
         return open_task_logs(attempt)
     out, err = (quote_except(plan.log(attempt, "${HPCTUI_INDEX}", each), ["HPCTUI_INDEX"]) for each in STREAMS)

@@ -16,6 +16,8 @@ from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec, NativeOptions
 from hpctui.schedulers.script import ScriptDialect, job_script, support_files
 
+FEEDER_NAME = "hpctui-feeder"
+
 
 class Parent(Struct, frozen=True):
     """A live job that a submission must wait for."""
@@ -60,6 +62,11 @@ class JobWriter(ABC):
     takes_requests: ClassVar[bool] = True
     """Whether it allots what a job asks for, so that a request must not be lost."""
 
+    retries_need_client: ClassVar[str] = "on this scheduler, a task gets another try"
+    """The start of a sentence on the tries that its jobs cannot start by themselves; empty if there are none."""
+    list_jobs: ClassVar[str] = ""
+    """The shell command of `list_jobs` in runfolder/feed.sh; empty if the scheduler has no feeder."""
+
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         """Yield the job's errors and warnings, other than those of `refused_keys` and `ignored_keys`."""
         yield from ()
@@ -102,7 +109,9 @@ class JobWriter(ABC):
     def files(self, run: PlannedRun) -> dict[str, str]:
         """Return the text of every file that the run's last plan needs, by path."""
         plan = run.plans[-1]
-        return support_files(run) | {plan.script(each.token): self.script(run, each) for each in plan.attempts}
+        return support_files(run, self.dialect) | {
+            plan.script(each.token): self.script(run, each) for each in plan.attempts
+        }
 
     def own_script(self, plan: Plan, spec: JobSpec) -> ImportedScript | None:
         """The job's `script`, if it has one with directives for this scheduler."""
@@ -139,6 +148,14 @@ class JobWriter(ABC):
 
         It is one simple command, is run in the workdir, and may redirect stdin.
         """
+
+    def feeder_start(self, plan: Plan) -> str:
+        """Return the lines of a feeder's script below `#!`. They go to the workdir, and define what feed.sh needs."""
+        raise NotImplementedError
+
+    def submit_feeder(self, plan: Plan, like: Attempt) -> str:
+        """Return the shell commands that submit the plan's feeder as `FEEDER_NAME`, with no GPU and no whole node."""
+        raise NotImplementedError
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
         """Ask whether the script would be accepted and when it would start, without submitting it."""

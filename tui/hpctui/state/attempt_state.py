@@ -23,6 +23,7 @@ FOLDER_WRITE_TIMEOUT = 130
 UNWRITTEN_REASON = "hpctui was stopped before it had written the run's folder"
 _BEING_WRITTEN_REASON = "its folder is not on the cluster yet"
 MISSING_REASON = "not in the queue; waiting for a record of its end"
+NO_FEEDER_REASON = "not sent yet; goes in while the dashboard or `wait` runs"
 _PURGED_REASON = "no record says whether it ran; its folder may have been purged"
 _DECLINED_REASON = "did no work, as it could not find the records of its parents; rerun it"
 _REQUEUE_CAUSES = (Cause.NODE, Cause.PREEMPTED)
@@ -200,6 +201,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
         """Return a scheduler's row with the run's id, token and job name, and with task indices for its slots."""
         attempt = self.attempt
         tasks = attempt.tasks and (attempt.tasks_in_slots(job.tasks) if job.tasks else attempt.tasks)
+        if job.time_limit and (margin := self.run.plan(attempt).time_margin(attempt)) and job.time_limit > margin:
+            job = replace(job, time_limit=job.time_limit - margin)
         return replace(job, name=attempt.job, tasks=tasks, run=self.run.id, token=attempt.token)
 
     def _corrected_by_records(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
@@ -291,7 +294,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
             return self._row_without_folder()
         if attempt.claim in records.unsent if self._has_tickets else self._was_waiting:
             said = f"the scheduler has no room: {reply}" if (reply := records.unsent.get(attempt.claim)) else ""
-            return self._row(State.WAITING, every, said or "not sent yet; goes in while the dashboard or `wait` runs")
+            return self._row(State.WAITING, every, said or NO_FEEDER_REASON)
         return self._unknown_row(_PURGED_REASON)
 
     def _unknown_row(self, reason: str) -> JobStatus:

@@ -8,7 +8,7 @@ from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
 from hpctui.model.pairing import Pairing
 from hpctui.model.snapshot import RunStatus
-from hpctui.model.spec import JobSpec
+from hpctui.model.spec import DependencyKind, JobSpec
 
 
 class UnrunnableTasks(Struct, frozen=True):
@@ -44,6 +44,18 @@ def unrunnable_tasks(
             blocked |= tasks
             reason = reason or _blocked_reason(next(job for job in bad_rows if job.indices & partners))
     return UnrunnableTasks(State.BLOCKED, blocked, reason) if blocked else None
+
+
+def tasks_after_retries(
+    spec: JobSpec, pairings: Mapping[str, Pairing], rows: Mapping[str, Sequence[JobStatus]]
+) -> IndexSet:
+    """Return the job's tasks that come after a task which waits for hpctui to submit it anew."""
+    found = []
+    for kind, name in spec.parents:
+        if due := [job.indices for job in rows[name] if job.retry_due]:
+            by_task = kind is DependencyKind.EACH
+            found.append(pairings[name].dependents(IndexSet.union(due)) if by_task else spec.task_indices)
+    return IndexSet.union(found)
 
 
 def _blocked_reason(parent: JobStatus) -> str:

@@ -9,7 +9,14 @@ from hpctui.model.units import Duration, Memory
 
 
 def reason_for(job: JobStatus) -> str:
-    """Return a short explanation of the job's state, or "" if the state needs none."""
+    """Return a short explanation of the job's state, with which try it is, or "" if there is nothing to say."""
+    if not job.try_note:
+        return _cause_or_reason(job)
+    parts = (job.try_note, _cause_or_reason(job))
+    return "; ".join(filter(None, reversed(parts) if job.state is State.FAILED else parts))
+
+
+def _cause_or_reason(job: JobStatus) -> str:
     if job.state is not State.FAILED:
         return job.reason
     if job.cause:

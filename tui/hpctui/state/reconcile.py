@@ -12,10 +12,12 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for_requeue, mark_missing
-from hpctui.state.dependency_state import UnrunnableTasks, unrunnable_tasks
+from hpctui.state.dependency_state import UnrunnableTasks, tasks_after_retries, unrunnable_tasks
 from hpctui.state.earlier import earlier_rows
+from hpctui.state.feeders import with_feeders
 from hpctui.state.identity import CLOCK_SLACK, rows_by_token
 from hpctui.state.packs import PackEvidence
+from hpctui.state.tries import as_they_ended, awaiting_retry, rows_with_tries, with_try_notes
 
 MAX_ENDED = 20_000
 """The most outside jobs to keep after they have left the queue."""
@@ -30,15 +32,18 @@ def reconcile_run(
     clock: Clock,
 ) -> RunStatus:
     """Return the run's status after a poll. `queue` and `history` may hold other jobs' rows too."""
-    seen = [*last.earlier, *last.rows] if last else []
+    latest = list(as_they_ended(last.rows)) if last else []
+    seen = [*last.earlier, *latest] if last else []
     queued, past = rows_by_token(run, records, seen, queue, history), rows_by_token(run, records, seen, history)
-    status = _latest_attempts(run, records, queued, past, last.rows if last else (), clock)
+    status = _latest_attempts(run, records, queued, past, latest, clock)
 
     def rows_of(earlier_run: PlannedRun) -> list[JobStatus]:
         # A rerun writes cancel notes for all that it replaces, so the notes say nothing of how those tasks ended.
-        return _latest_attempts(earlier_run, replace(records, cancelled={}), queued, past, (), clock).rows
+        judged = _latest_attempts(earlier_run, replace(records, cancelled={}), queued, past, (), clock)
+        return list(as_they_ended(judged.rows))
 
-    return replace(status, earlier=earlier_rows(run, records, seen, rows_of), hint=records.hint)
+    status = replace(status, earlier=earlier_rows(run, records, seen, rows_of), hint=records.hint)
+    return with_try_notes(with_feeders(status, records, queued, clock))
 
 
 def _latest_attempts(
@@ -64,6 +69,7 @@ def _latest_attempts(
         awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
         if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
             optional.add(name)
+        following = tasks_after_retries(spec, run.pairings[name], jobs)
         rows: list[JobStatus] = []
         for attempt, wanted in pieces:
             evidence = (PackEvidence if attempt.pack_size else Evidence)(
@@ -71,9 +77,10 @@ def _latest_attempts(
                 carrier=carriers.get(attempt.claim), carrier_removed=attempt.claim in removed,
                 last=before[attempt.token], clock=clock,
             )  # fmt: skip
-            unstarted = wanted - IndexSet.of(evidence.started)
-            for row in evidence.rows(wanted):
-                rows += _mark_unrunnable(row, unrunnable, unstarted - evidence.cancelled)
+            unstarted = wanted - IndexSet.of(evidence.started.keys() | records.tries.get(attempt.token, {}).keys())
+            for row in rows_with_tries(evidence, wanted):
+                for part in _mark_unrunnable(row, unrunnable, unstarted - evidence.cancelled):
+                    rows += _mark_following(part, following & unstarted - evidence.cancelled) if following else [part]
             if not records.withdrawn(attempt):
                 unwanted = evidence.cancelled | (unrunnable.tasks if unrunnable else IndexSet())
                 obsolete_jobs += _obsolete_jobs(evidence, attempt.in_whole_slots(unstarted & unwanted))
@@ -88,9 +95,8 @@ def _latest_attempts(
             obsolete_jobs += (
                 replace(job, run=run.id) for job in queued[token] if job.state in (State.PENDING, State.HELD)
             )
-    return RunStatus(
-        run, jobs, tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items()), tuple(obsolete_jobs)
-    )
+    live_carriers = tuple(replace(job, run=run.id, token=claim) for claim, job in carriers.items())
+    return RunStatus(run, jobs, live_carriers, obsolete_jobs=tuple(obsolete_jobs))
 
 
 def _with_waiting_reason(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -> JobStatus:
@@ -111,6 +117,14 @@ def _mark_unrunnable(row: JobStatus, unrunnable: UnrunnableTasks | None, unstart
         return [row]
     marked = replace(row.only(tasks), state=unrunnable.state, reason=unrunnable.reason, cause=None, exit_code=None)
     marked = replace(marked, started=None, last_seen=None, hosts="")
+    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
+
+
+def _mark_following(row: JobStatus, following: IndexSet) -> list[JobStatus]:
+    """Mark the row's tasks that go in anew behind a parent's next try, whatever the scheduler did with them."""
+    if row.state in (State.DONE, State.BLOCKED, State.SKIPPED) or not (tasks := row.indices & following):
+        return [row]
+    marked = awaiting_retry(row.only(tasks), "goes in with the next try of a job before it")
     return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
 
 

@@ -6,12 +6,17 @@ from msgspec.structs import replace
 
 from hpctui.model.job import JobStatus, State
 from hpctui.model.run import PlannedRun
-from hpctui.model.shell import script_via_stdin, words
+from hpctui.model.shell import quote, script_via_stdin
 from hpctui.model.snapshot import RunStatus
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.session import ClusterSession
 
 LOGS_PER_COMMAND = 500
+# end FILE FIRST_BYTE_OF_THE_TRY
+_PRINT_END = r"""end() {
+    [[ -f $1 ]] && if (($2 > 1)); then tail -c "+$2" | tail -c 2000; else tail -c 2000; fi <"$1" | tr -d '\0'
+    printf '\0'
+}"""
 
 
 async def with_causes(
@@ -27,9 +32,8 @@ async def with_causes(
     tails: list[str] = []
     for at in range(0, len(jobs), LOGS_PER_COMMAND):
         some = jobs[at : at + LOGS_PER_COMMAND]
-        paths = words(session.log_path(job, "err", run) or "/dev/null" for job in some)
-        script = f"for file in {paths}; do [[ -f $file ]] && tail -c 2000 <\"$file\" | tr -d '\\0'; printf '\\0'; done"
-        reply = await session.run(script_via_stdin([script], "read the ends of failed jobs' logs"))
+        calls = (f"end {quote(session.log_path(job, 'err', run))} {job.log_starts[1] + 1}" for job in some)
+        reply = await session.run(script_via_stdin([_PRINT_END, *calls], "read the ends of failed jobs' logs"))
         tails += reply.checked().text.split("\0")[: len(some)]
     causes = (next((cause for text, cause in stderr_causes.items() if text in tail), None) for tail in tails)
     return [

@@ -3,12 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, JobStatus, State
+from hpctui.model.request import Request
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.planning.attempts import Destination
@@ -17,7 +19,10 @@ from hpctui.runfolder.notes import restore_successes, revoke
 from hpctui.runfolder.records import Records
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE, PlanConflict, commit_plan, send_batch
 from hpctui.schedulers.batch import submit_script
-from hpctui.schedulers.dependencies import native_dependencies
+from hpctui.schedulers.dependencies import awaited_jobs, native_dependencies
+from hpctui.schedulers.writer import FEEDER_NAME
+from hpctui.state.tries import next_request
+from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -38,6 +43,8 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     lost = {job.token for job in unconfirmed if now - (job.submitted or now) > SUBMIT_TIMEOUT}
     if lost:
         await session.drive(revoke(run, lost))
+    elif any(job.retry_due for job in status.rows):
+        await _plan_retries(session, status)
     elif any(_needs_new_plan(run, records, job.token) for job in status.rows if job.state is State.WAITING):
         await _replan_waiting(session, status)
     elif now - run.plans[-1].created < HEAD_START:
@@ -84,7 +91,7 @@ async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
         scheduler, session.site, session.settings,
         array_limit=await session.drive(scheduler.array_limit()) if arrays else None,
         controller=await session.controller_name(),
-        checks_after=await session.drive(scheduler.trusts_forgotten_parents()),
+        checks_after=await session.drive(scheduler.trusts_forgotten_parents()), ceilings=await session.ceilings(),
     )  # fmt: skip
 
 
@@ -109,14 +116,43 @@ async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
         return
     target = await destination(session, arrays=any(job.tasks for job in status.rows))
     plan = next_plan(status.run, status.run.workflow, tasks, target, session.now())
-    try:
+    with suppress(PlanConflict):
         await write_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
-    except PlanConflict:
-        return
+
+
+async def _plan_retries(session: ClusterSession, status: RunStatus) -> None:
+    """Write a new plan for the tasks that could not start their next try themselves, and for what comes after them."""
+    run, groups = status.run, defaultdict[str, dict[Request, list[IndexSet]]](dict)
+    for job in (job for job in status.rows if job.retry_due):
+        attempt = run.attempts[job.token]
+        groups[job.name].setdefault(next_request(run.plan(attempt), attempt, job), []).append(job.indices)
+    specs = run.workflow.jobs
+    requests = {
+        name: {request: specs[name].indices and IndexSet.union(sets) for request, sets in own.items()}
+        for name, own in groups.items()
+    }
+    released = {job.name: replace(specs[job.name], hold=None) for job in status.rows if job.earlier_tries}
+    target = await destination(session, arrays=any(job.tasks for job in status.rows))
+    plan = next_plan(run, replace(run.workflow, jobs=specs | released), {}, target, session.now(), given=requests)
+    with suppress(PlanConflict):
+        await write_plan(session, PlannedRun(run.workdir, (*run.plans, plan)))
 
 
 async def send_waiting(session: ClusterSession, run_id: str) -> bool:
-    """Submit the waiting attempts that have room and can depend on their parents, and return whether any was sent."""
+    """Submit the waiting attempts that have room, leave the rest to a feeder, and return whether any was sent."""
+    status = session.snapshot.runs[run_id]
+    unsent = [] if session.scheduler.submits_whole_plans else unsent_attempts(session, status)
+    if unsent and exceeds_submit_limit(unsent, _queued_tasks(session)):
+        await start_feeders(session, status, unsent)
+    sent = await _send_in_turn(session, run_id)
+    status, records = session.snapshot.runs[run_id], session.records[run_id]
+    unsettled = any(job.state in (State.UNCONFIRMED, State.UNKNOWN) or job.retry_due for job in status.rows)
+    if not unsettled and not any(receipt.retrying for receipt in records.receipts.values()):
+        await start_feeders(session, status, unsent_attempts(session, status))
+    return sent
+
+
+async def _send_in_turn(session: ClusterSession, run_id: str) -> bool:
     if not any(_sendable_attempts(session, session.snapshot.runs[run_id])):
         return False
     if not session.settings.max_jobs:
@@ -137,9 +173,11 @@ async def _send_batches(session: ClusterSession, run_id: str) -> bool:
         await _restore_lost_records(session, status)
         live = {job.token: job.id for job in status.rows if job.state in QUEUED and job.id}
         awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(status.run, attempt)}
+        is_fed = any(each.feeders for each in session.snapshot.runs.values())
         text = submit_script(
-            session.scheduler, status.run, attempts, {t: live[t] for t in awaited & live.keys()}, patient=patient
-        )
+            session.scheduler, status.run, attempts, {token: live[token] for token in awaited & live.keys()},
+            patient=patient or is_fed, max_jobs=session.settings.max_jobs if is_fed else None,
+        )  # fmt: skip
         reply = await session.drive(send_batch(status.run, attempts, text, session.scheduler.replies.retrying))
         rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
@@ -173,6 +211,7 @@ def _queued_tasks(session: ClusterSession) -> int:
     """Count the user's tasks that count against a submit limit. A pack is one."""
     snapshot = session.snapshot
     obsolete_jobs = (job for status in snapshot.runs.values() for job in status.obsolete_jobs)
+    obsolete_jobs = (job for job in obsolete_jobs if job.name != FEEDER_NAME)
     counted = QUEUED | {State.UNCONFIRMED}
     slots = defaultdict(list)
     for job in (*snapshot.all_jobs(), *obsolete_jobs):
@@ -181,9 +220,17 @@ def _queued_tasks(session: ClusterSession) -> int:
     return sum(len(IndexSet.union(each)) for each in slots.values())
 
 
-def _can_depend_on(parent: JobStatus, submits_whole_plans: bool) -> bool:
+def _can_depend_on(session: ClusterSession, run: PlannedRun, parent: JobStatus) -> bool:
     """Whether the parent has ended, or the scheduler can wait for it. Schedulers reject an id they have forgotten."""
-    return parent.state in ENDED or (parent.state in QUEUED and not submits_whole_plans and not parent.last_seen)
+    waits = not session.scheduler.submits_whole_plans and not _ends_before_its_last_try(session, run, parent.name)
+    return parent.state in ENDED or (parent.state in QUEUED and waits and not parent.last_seen)
+
+
+def _ends_before_its_last_try(session: ClusterSession, run: PlannedRun, name: str) -> bool:
+    """Whether the scheduler may kill the job with a try left, and then start a job that waits for its end."""
+    retry = run.workflow.jobs[name].retry
+    may_be_killed = retry and session.scheduler.retries_need_client and any(map(retry.covers, ("memory", "node")))
+    return bool(may_be_killed) and name in awaited_jobs(run.workflow)
 
 
 def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[Attempt]:
@@ -193,7 +240,11 @@ def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[A
     for job in status.rows:
         rows.setdefault(job.token, []).append(job)
     records = session.records[run.id]
-    waiting = [run.attempts[token] for token, jobs in rows.items() if any(job.state is State.WAITING for job in jobs)]
+    waiting = [
+        run.attempts[token]
+        for token, jobs in rows.items()
+        if any(job.state is State.WAITING and not job.retry_due for job in jobs)
+    ]
     retrying = any(receipt.retrying for receipt in records.receipts.values())
     if not waiting or retrying or any(job.state is State.UNCONFIRMED for job in status.rows):
         return
@@ -204,10 +255,12 @@ def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[A
         parents = (
             job
             for _, parent in native_dependencies(run, attempt)
-            if parent.token not in sendable
+            if parent.token not in sendable or _ends_before_its_last_try(session, run, parent.job)
             for job in rows[parent.token]
         )
-        if _needs_new_plan(run, records, attempt.token) or not all(_can_depend_on(job, whole) for job in parents):
+        if _needs_new_plan(run, records, attempt.token) or not all(
+            _can_depend_on(session, run, job) for job in parents
+        ):
             continue
         # A whole plan keeps to the limit by itself, so it never takes more room than that.
         size = min(len(attempt.slots()), limit - taken if whole else limit)

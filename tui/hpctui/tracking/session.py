@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from hpctui.model.capacity import CeilingRule
 from hpctui.model.errors import Error, NoScheduler
 from hpctui.model.job import JobStatus
 from hpctui.model.prompts import Prompter
@@ -42,6 +43,7 @@ class ClusterSession:
         named = settings.scheduler or site.scheduler
         self._scheduler = SCHEDULERS[named]() if named else None
         self._controller: str | None = None
+        self._ceilings: tuple[CeilingRule, ...] | None = None
 
         self.snapshot = Snapshot(cluster=name)
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
@@ -109,6 +111,12 @@ class ClusterSession:
         if self._controller is None:
             self._controller = await self.drive(self.scheduler.controller_name())
         return self._controller
+
+    async def ceilings(self) -> tuple[CeilingRule, ...]:
+        """Return the scheduler's limits on the user's jobs. It is asked once."""
+        if self._ceilings is None:
+            self._ceilings = tuple(await self.drive(self.scheduler.ceilings()))
+        return self._ceilings
 
     def _how_to_choose(self, found: list[str]) -> str:
         place = self.settings.host or "this machine"

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from hpctui.model.capacity import ComputeNode, Forecast
+from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode, Forecast
 from hpctui.model.errors import Inconclusive, Problem, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
@@ -23,7 +23,7 @@ from hpctui.schedulers.htcondor.environment import dagman_variables, environment
 from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
 from hpctui.schedulers.script import support_files
-from hpctui.schedulers.writer import ImportedScript, Parent
+from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, Parent
 
 _ACTIONS = {
     "cancel": ("condor_rm", "true"),
@@ -52,6 +52,12 @@ class HTCondor(Scheduler):
     )
     submits_whole_plans = True
     unsafe_in_paths = "$"
+    retries_need_client = ""
+    # One of our DAGs takes up all the room that there is.
+    list_jobs = (
+        'condor_q "$(id -un)" -af ClusterId'
+        f" 'JobUniverse != {ads.SCHEDULER_UNIVERSE} ? 1 : isString(HpctuiScript) ? 1000000 : 0' JobBatchName"
+    )
     ignored_keys = {
         "queue": "HTCondor has no queues; choose machines with htcondor.requirements",
         "qos": "HTCondor has no QOS",
@@ -96,7 +102,9 @@ class HTCondor(Scheduler):
         else:
             files = dag.dag_files(inlined)
         return (
-            files | {plan.script(each.token): executable(inlined, each) for each in plan.attempts} | support_files(run)
+            files
+            | {plan.script(each.token): executable(inlined, each) for each in plan.attempts}
+            | support_files(run, self.dialect)
         )
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
@@ -117,6 +125,19 @@ class HTCondor(Scheduler):
         flags += ["-append", f"getenv = {dagman_variables(plan)}"]
         return words([*saving, *options.dag_command.split(), *flags, path])
 
+    def feeder_start(self, plan: Plan) -> str:
+        return "own_id=$1\nwait_for_any() { sleep 15; }"
+
+    def submit_feeder(self, plan: Plan, like: Attempt) -> str:
+        """Submit it to the scheduler universe, where DAGMan runs too. It takes no machine there."""
+        spec, script = plan.spec(like), plan.script(plan.feeder)
+        account = f"{request.account_command(plan.site)} "
+        commands = [f"executable = {script}", "arguments = $(Cluster)", "universe = scheduler"]
+        commands += [f"batch_name = {FEEDER_NAME}", f'+HpctuiScript = "{script}"', f"error = {plan.folder}/feeder.log"]
+        commands += (line for line in request.commands(plan, like, spec) if line.startswith(account))
+        text = "\n".join([*commands, "queue"])
+        return f"{words(options_of(spec).submit_command.split())} - <<<{quote(text)}"
+
     def dry_run(self, script: str) -> Exchange[Forecast]:
         """Ask condor_submit whether it would accept the job.
 
@@ -129,6 +150,10 @@ class HTCondor(Scheduler):
             re.sub(r"(?m)^WARNING: the line 'hpctui_.*|^ERROR: ", "", reply.stderr.decode(errors="replace")).split()
         )
         return Forecast(remark=message, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", message)))
+
+    def ceilings(self) -> Exchange[list[CeilingRule]]:
+        reply = yield Command("condor_config_val -schedd MAX_JOBS_PER_OWNER")
+        return [CeilingRule(Ceiling(jobs=int(limit))) for limit in re.findall(r"(?m)^[0-9]{1,9}$", reply.text)]
 
     def controller_name(self) -> Exchange[str]:
         reply = yield Command("condor_q -totals -constraint false")

@@ -21,6 +21,7 @@ _CONFLICTING_COMMANDS = {
     "cpus": "request_cpus", "tasks": "request_cpus", "memory": "request_memory", "gpus": "request_gpus",
     "priority": "priority", "email": "notify_user", "email_on": "notification", "hold": "hold", "logs": "output",
 }  # fmt: skip
+_OWN_RETRIES = {"max_retries", "retry_until", "on_exit_remove", "checkpoint_exit_code"}
 _UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
@@ -42,6 +43,8 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     for key in ("account", "email"):
         if re.search(r"\$\$|\\\s*\Z", getattr(spec, key) or ""):
             yield Problem((key,), "HTCondor takes $$ for a macro, and joins a line that ends in \\ to the next")
+    for name in options.commands.keys() & _OWN_RETRIES if spec.counts_tries else ():
+        yield Problem(("retry" if spec.retry else "checkpoint",), f"can't go with {name}; keep one of the two")
     yield from _override_warnings(spec, site, options)
     yield from _transfer_problems(spec, options)
 

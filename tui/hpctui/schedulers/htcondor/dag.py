@@ -10,16 +10,19 @@ from importlib import resources
 from hpctui.model.indices import IndexSet
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
-from hpctui.model.spec import DependencyKind
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.runfolder.results import results_folder
 from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.options import options_of
+from hpctui.schedulers.script import open_logs, pack_index_lines
 from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results
+from hpctui.schedulers.unattended import try_rules
 
 MAX_DIRECT = 20_000
 """The default of MAX_JOBS_PER_SUBMISSION."""
 _SKIP = 99
+_MAX_EVICTIONS = 1000
 _VARS_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
 
@@ -31,7 +34,7 @@ def direct_submit_file(plan: Plan) -> str | None:
     if sum(len(attempt.slots()) for attempt in plan.attempts) > min(plan.max_jobs or MAX_DIRECT, MAX_DIRECT):
         return None
     specs = [plan.spec(attempt) for attempt in plan.attempts]
-    later = any(any(spec.parents) or spec.throttle or options_of(spec).transfers for spec in specs)
+    later = any(any(spec.parents) or spec.throttle or spec.counts_tries or options_of(spec).transfers for spec in specs)
     return None if later or any(map(plan.logs_vary, plan.attempts)) else queue_table.submit_file(plan)
 
 
@@ -45,7 +48,13 @@ def dag_files(run: PlannedRun) -> dict[str, str]:
     for attempt in plan.attempts:
         dag += ["", *_nodes(plan, attempt), *_edges(run, attempt)]
     files = {
-        plan.script(attempt.token, "sub"): [*request.commands(plan, attempt, plan.spec(attempt)), "queue"]
+        plan.script(attempt.token, "sub"): [
+            *request.commands(plan, attempt, plan.spec(attempt)),
+            # The POST script leaves there what the next try asks for.
+            *[f"include ifexist : {plan.folder}/tasks/{attempt.token}/$(hpctui_index).request"]
+            * plan.spec(attempt).starts_again,
+            "queue",
+        ]
         for attempt in plan.attempts
     }
     files[plan.script(claim, "dag")] = dag
@@ -72,17 +81,25 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
         yield f'VARS {node} hpctui_slot="{slot}" hpctui_index="{index}"'
         yield from (f'VARS {node} {name}="{value.translate(_VARS_ESCAPES)}"' for name, value in macros.items())
         if attempt.pack_size:  # its tasks check their parents and keep their records themselves
-            yield f"SCRIPT POST {node} {script} true {attempt.token} {index}"
+            yield f"SCRIPT POST {node} {script} post_pack {attempt.token} {index} $JOBID $RETURN {slot}"
         else:
             yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
             yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
         yield f"PRE_SKIP {node} {_SKIP}"
+        if spec.counts_tries:
+            yield f"RETRY {node} {_most_starts(spec, attempt)}"
         if priority is not None:
             yield f"PRIORITY {node} {priority}"
         if spec.throttle:
             yield f"CATEGORY {node} {category}"
     if spec.throttle:
         yield f"MAXJOBS {category} {spec.throttle}"
+
+
+def _most_starts(spec: JobSpec, attempt: Attempt) -> int:
+    """A bound on a node's starts. The POST script counts its tasks' tries, and ends them sooner."""
+    each = (spec.retry.times if spec.retry else _MAX_EVICTIONS) + (spec.checkpoints.times if spec.checkpoints else 0)
+    return (each + 1) * (attempt.pack_size or 1)
 
 
 def _edges(run: PlannedRun, attempt: Attempt) -> Iterator[str]:
@@ -128,5 +145,16 @@ def _node_script(run: PlannedRun) -> Iterator[str]:
     for attempt in plan.attempts:
         if names_files(spec := plan.spec(attempt)) and options_of(spec).transfers:
             yield f"    ({attempt.token}) {prepare_results(plan, attempt)} ;;"
+    yield from ("    esac", "}", "", "# rules TOKEN SLOT: sets the rules for its tries, if it has any.", "rules() {")
+    yield "    case $1 in"
+    for attempt in (attempt for attempt in plan.attempts if plan.spec(attempt).counts_tries):
+        own = pack_index_lines(attempt, "$2") if attempt.pack_size else []
+        attribute = options_of(plan.spec(attempt)).time_attribute or ""
+        yield f"    ({attempt.token}) {'; '.join([*try_rules(plan, attempt), *own, f'time_attribute={attribute}'])} ;;"
+    yield from ("    esac", "}", "", "# logs TOKEN: sets hpctui_sizes to the sizes of the task's logs.", "logs() {")
+    yield "    case $1 in"
+    for attempt in (attempt for attempt in plan.attempts if plan.spec(attempt).counts_tries):
+        measure = f'{open_logs(plan, attempt)}; hpctui_log_sizes; echo "$hpctui_sizes" >&3'
+        yield f"    ({attempt.token}) hpctui_sizes=$(exec 3>&1; {measure}) ;;"
     yield from ("    esac", "}", "", f"results={results_folder(plan)}")
     yield resources.files(__package__).joinpath("node.sh").read_text("utf-8").rstrip()

@@ -9,10 +9,12 @@ from hpctui.schedulers.htcondor.environment import loading_lines
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import ScriptDialect, pack_lines, work_function
 from hpctui.schedulers.task_lines import listed_parameters, names_files, prepare_results
+from hpctui.schedulers.unattended import clock_rules
 from hpctui.schedulers.work import parameter_lines, work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
-                  id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)")  # fmt: skip
+                  id="$(hpctui_ad ClusterId).$(hpctui_ad ProcId)",
+                  again="hpctui_again() { exit 1; }")  # fmt: skip
 _KILL_SIGNALS = "HUP|INT|QUIT|ABRT|USR|ALRM|TERM|TSTP|URG|XCPU|[0-9]"
 """What may end a job that has a `kill_sig`. CONT is not among them, as that resumes a suspended job."""
 OUTBOX = ".hpctui-output"
@@ -37,16 +39,29 @@ def executable(run: PlannedRun, attempt: Attempt) -> str:
     lines = [plan.site.shell, "", _AD, *loading_lines(plan, options)]
     if attempt.pack_size:
         return "\n".join([*lines, *pack_lines(run, attempt, CONDOR_DIALECT), ""])
+    spec = plan.spec(attempt)
     lines += index if attempt.tasks else ["unset HPCTUI_INDEX"]
     if options.transfers:
         lines += _in_sandbox(plan, attempt)
     else:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
         lines += [f"{prepare_results(plan, attempt)} || exit"] * names_files(plan.spec(attempt))
+    lines += _clock_lines(plan, attempt) if spec.counts_tries else ()
     stop = _KILL_SIGNALS if any("kill" in name for name in options.commands) else CONDOR_DIALECT.stop_signals
     work = f'{quote(stop)} hpctui_work "$@"'
-    start = _with_outputs(plan.spec(attempt), attempt, work) if options.transfers else [f"hpctui_run {work}"]
+    start = _with_outputs(spec, attempt, work) if options.transfers else [f"hpctui_run {work}"]
     return "\n".join([*lines, "", *work_function(work_lines(plan, attempt)), *start, ""])
+
+
+def _clock_lines(plan: Plan, attempt: Attempt) -> list[str]:
+    """The lines that keep the task's time. Its tries are counted on the access point, by its exit code."""
+    return [
+        *[supervising_functions(clock=True)] * options_of(plan.spec(attempt)).transfers,
+        clock_rules(plan, attempt),
+        "hpctui_time=$(hpctui_ad HpctuiTimeLimit)",
+        "hpctui_time=$((hpctui_time ? hpctui_time - hpctui_margin : 0))",
+        "hpctui_set_clock",
+    ]
 
 
 def _with_outputs(spec: JobSpec, attempt: Attempt, work: str) -> list[str]:
@@ -55,10 +70,10 @@ def _with_outputs(spec: JobSpec, attempt: Attempt, work: str) -> list[str]:
     HTCondor is asked for that folder, because it holds a job that lacks a listed file, as most failed ones do.
     """
     if not (paths := options_of(spec).transfer_output):
-        return ['hpctui_work "$@"']
+        return [f"hpctui_supervise {work}", 'exit "$hpctui_code"'] if spec.counts_tries else ['hpctui_work "$@"']
     return [
         "",
-        supervising_functions(),
+        *[supervising_functions(clock=False)] * (not spec.counts_tries),
         f"hpctui_supervise {work}",
         '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$hpctui_code"',
         *(parameter_lines(spec, attempt) if any(map(spec.varies, paths)) else ()),

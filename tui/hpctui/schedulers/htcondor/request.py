@@ -16,6 +16,9 @@ _PROCESS = re.compile(r"(\$[A-Za-z]*\()(?:Process|ProcId)(?=[),:])", re.IGNORECA
 """In a DAG every task is process 0, so users' commands get the task's index in its place."""
 _INDEX = "$(hpctui_index)"
 _OVERDUE = "JobStatus == 2 && time() - max({EnteredCurrentStatus, JobCurrentStartExecutingDate ?: 0}) > HpctuiTimeLimit"
+_FIRST_START = "(NumJobStarts ?: 0) == 0"
+_EVICTED = "JobStatus == 1 && NumJobStarts > 0"
+_HELD_FOR_MEMORY = 'JobStatus == 5 && member(HoldReasonCode, {3, 21, 26, 34}) && regexp("memory", HoldReason, "i")'
 
 
 def priority(spec: JobSpec) -> int | None:
@@ -94,13 +97,19 @@ def _merged_commands(plan: Plan, spec: JobSpec, options: CondorOptions) -> Itera
         for at, path in enumerate(options.transfer_input or (), 1)
     ]
     for key, joint, form, values in (
-        ("requirements", " && ", "({})", options.requirements),
-        ("periodic_remove", " || ", "({})", [_OVERDUE] if spec.time else []),
+        ("requirements", " && ", "({})", [*options.requirements, *[_FIRST_START] * spec.counts_tries]),
+        ("periodic_remove", " || ", "({})", _removal_conditions(spec)),
         ("transfer_input_files", ", ", "{}", [*inputs, *notes]),
         ("transfer_output_files", ", ", "{}", [f"{OUTBOX}/"] if options.transfer_output is not None else []),
     ):
         if values:
             yield f"{key} = {joint.join(map(form.format, [*[f'$({key})'] * bool(given.get(key)), *values]))}"
+
+
+def _removal_conditions(spec: JobSpec) -> list[str]:
+    """When the job is to leave the queue. Where tries are counted, only DAGMan may start it again."""
+    conditions = [_OVERDUE] * bool(spec.time) + [_EVICTED] * spec.counts_tries
+    return conditions + [_HELD_FOR_MEMORY] * bool(spec.retry and spec.retry.covers("memory"))
 
 
 def _tracking_commands(plan: Plan, attempt: Attempt, spec: JobSpec) -> Iterator[str]:

@@ -19,7 +19,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.script import ScriptDialect
-from hpctui.schedulers.writer import Parent
+from hpctui.schedulers.writer import FEEDER_NAME, Parent
 
 _RUNNER = words([sys.executable, "-I", "-S", str(Path(__file__).with_name("runner.py"))])
 
@@ -31,8 +31,11 @@ class Local(Scheduler):
     title = "The local scheduler"
     probe = "false"
     dialect = ScriptDialect(
-        prefix="#LOCAL", workdir="$LOCAL_WORKDIR", slot="$LOCAL_TASK_ID", id="$LOCAL_JOB_ID", weak_after=True
-    )
+        prefix="#LOCAL", workdir="$LOCAL_WORKDIR", slot="$LOCAL_TASK_ID", id="$LOCAL_JOB_ID", weak_after=True,
+        again='hpctui_again() { : >"$LOCAL_AGAIN" && exit 1; }',
+    )  # fmt: skip
+    retries_need_client = ""
+    list_jobs = f"{_RUNNER} live"
     replies = Replies(accepted="^(Submitted local job )([0-9]+)$")
     ignored_keys = dict.fromkeys(("memory", "gpus", "queue", "account", "qos", "email"), "it has no effect on `local`")
     takes_requests = False
@@ -48,7 +51,7 @@ class Local(Scheduler):
         request = {
             "name": attempt.job,
             "cpus": (spec.tasks or 1) * (spec.cpus or 1),
-            "time": spec.time and int(spec.time),
+            "time": None if plan.time_margin(attempt) else spec.time and int(spec.time),  # it may stop itself, and grow
             "priority": spec.priority,
             "hold": spec.hold,
             "array": attempt.tasks and attempt.slots().ranges,
@@ -63,6 +66,15 @@ class Local(Scheduler):
         after = (quote_except(f"{'each' if p.kind is DependencyKind.EACH else 'any'}:{p.id}") for p in parents)
         return " ".join([_RUNNER, "submit", plan.script(attempt.token), *after])
 
+    def feeder_start(self, plan: Plan) -> str:
+        log = [f"{plan.folder}/feeder.log"]
+        request = {"name": FEEDER_NAME, "cpus": 0, "stdout": log, "stderr": log}
+        header = (f"{self.dialect.prefix} {key} {json.dumps(value)}" for key, value in request.items())
+        return "\n".join([*header, "", "own_id=$LOCAL_JOB_ID", "wait_for_any() { sleep 2; }"])
+
+    def submit_feeder(self, plan: Plan, like: Attempt) -> str:
+        return f"{_RUNNER} submit {plan.script(plan.feeder)}"
+
     def controller_name(self) -> Exchange[str]:
         yield from ()
         return socket.gethostname()
@@ -74,7 +86,7 @@ class Local(Scheduler):
     def nodes(self) -> Exchange[list[ComputeNode]]:
         listing = yield from self.queue()
         cpus = int(os.environ.get("HPCTUI_LOCAL_CPUS") or os.cpu_count() or 1)
-        used = sum((job.cpus or 1) * job.size for job in listing.jobs if job.state is State.RUNNING)
+        used = sum((job.cpus or 0) * job.size for job in listing.jobs if job.state is State.RUNNING)
         return [
             ComputeNode(name="this machine", queues=(self.name,), state="up", cpus=cpus, free_cpus=max(0, cpus - used))
         ]

@@ -1,4 +1,4 @@
-"""The local scheduler's own program: `submit`, `queue`, `cancel`, `hold`, `release`, and the daemon that runs tasks.
+"""The local scheduler's own program: `submit`, `queue`, `live`, `cancel`, `hold`, `release`, and its daemon.
 
 It is run by its path and needs only the standard library. The daemon starts on demand and leaves when nothing can run.
 It only waits for parents to end; each job's gate checks how they ended.
@@ -57,6 +57,15 @@ def queue(db: sqlite3.Connection) -> None:
     json.dump([(id, submitted, json.loads(request), *rest) for id, submitted, request, *rest in rows], sys.stdout)
 
 
+def live(db: sqlite3.Connection) -> None:
+    """Print the id, the number of live tasks and the name of each job that has some."""
+    query = (
+        f"SELECT id, count(*), request FROM jobs JOIN tasks ON job = id WHERE state IN {LIVE_STATES_SQL} GROUP BY id"
+    )
+    for job, count, request in db.execute(query):
+        print(job, count, json.loads(request)["name"])
+
+
 def control(db: sqlite3.Connection, action: str) -> None:
     """Cancel, hold or release the tasks that stdin lists as [job, first slot, last slot] triples."""
     now = int(time.time())
@@ -86,10 +95,10 @@ class Daemon:
         waiting = "SELECT id, request FROM jobs WHERE EXISTS (SELECT 1 FROM tasks WHERE state = 'pending' AND job = id)"
         requests = [(job, json.loads(request)) for job, request in self.db.execute(waiting)] if free > 0 else []
         for job, request in sorted(requests, key=lambda pair: -pair[1].get("priority", 0)):
-            for slot in self.ready(job, request, max(0, free) // cpus_needed(request)):
+            for slot in self.ready(job, request, max(0, free) // max(1, cpus_needed(request))):
                 self.start(job, slot, request)
                 free -= cpus_needed(request)
-        return free < CPUS
+        return bool(self.db.execute("SELECT 1 FROM tasks WHERE state = 'running'").fetchone())
 
     def reap(self) -> int:
         """Record ended tasks, enforce time limits, and return the number of CPUs in use."""
@@ -103,7 +112,11 @@ class Daemon:
                 signal_group(pid, signal.SIGKILL)  # whatever the job left running
                 del self.children[job, slot]
                 state = "done" if code == 0 else "cancelled" if why == "cancelled" else "failed"
-                self.update(job, slot, state=state, ended=now, code=128 - code if code < 0 else code)
+                if (asked := again_file(job, slot)).exists() and not why:
+                    self.update(job, slot, state="pending", started=None, pid=None)
+                else:
+                    self.update(job, slot, state=state, ended=now, code=128 - code if code < 0 else code)
+                asked.unlink(missing_ok=True)
             elif not child and (lock := take_lock(f"{job}.{slot}")):  # started by a daemon that died
                 lock.close()
                 self.update(job, slot, state="lost", ended=now)
@@ -139,6 +152,7 @@ class Daemon:
         now, workdir = int(time.time()), Path(request["workdir"])
         environment = json.loads(self.db.execute("SELECT environment FROM jobs WHERE id = ?", [job]).fetchone()[0])
         environment |= {"LOCAL_JOB_ID": str(job), "LOCAL_TASK_ID": str(slot), "LOCAL_WORKDIR": str(workdir)}
+        environment["LOCAL_AGAIN"] = str(again_file(job, slot))
         out, err = (workdir / str(slot).join(request[stream]) for stream in ("stdout", "stderr"))
         # Saved first: if we die now, the task is lost, but it never runs twice.
         self.update(job, slot, state="running", started=now)
@@ -165,6 +179,11 @@ class Daemon:
         """Set columns in one task's row."""
         columns = ", ".join(f"{column} = ?" for column in values)
         self.db.execute(f"UPDATE tasks SET {columns} WHERE job = ? AND slot = ?", [*values.values(), job, slot])
+
+
+def again_file(job: int, slot: int) -> Path:
+    """Return the file that a task makes to be queued again once it has exited."""
+    return QUEUE_FOLDER / f"{job}.{slot}.again"
 
 
 def cpus_needed(request: dict[str, Any]) -> int:
@@ -227,6 +246,8 @@ def main(command: str, *arguments: str) -> None:
         submit(db, *arguments)
     elif command == "queue":
         queue(db)
+    elif command == "live":
+        live(db)
     else:
         control(db, command)
     db.execute("COMMIT")

@@ -36,6 +36,13 @@ match($0, /<< output from std(out|err) >>$/) {
 }
 here == want { printf "%s%s", (lines++ ? "\\n" : ""), $0 }"""
 
+# brequeue kills the job, and queues it again with its request as it is.
+_AGAIN = """hpctui_job=$LSB_JOBID; ((LSB_JOBINDEX)) && hpctui_job+="[$LSB_JOBINDEX]"
+hpctui_again() {
+    local first=($hpctui_first)
+    (($1 <= first[0] * hpctui_lanes)) && [[ $hpctui_causes != *time* ]] && brequeue "$hpctui_job" && sleep 60 && exit 1
+}"""
+
 
 class Lsf(Scheduler):
     """The adapter for LSF and OpenLava."""
@@ -52,7 +59,9 @@ class Lsf(Scheduler):
         array_variables={"LSB_JOBINDEX": "index", "LSB_JOBINDEX_END": "last", "LSB_JOBINDEX_STEP": "step"},
         stop_signals="INT|TERM|USR2|XCPU",  # bkill begins with INT, the run limit with USR2, the CPU limit with XCPU
         spools=True,
+        again=_AGAIN,
     )
+    retries_need_client = "on LSF, a task gets more memory or time"
     replies = Replies(
         accepted="(^|[^[:alnum:]])Job <([1-9][0-9]*)> is submitted",
         full="[Pp]ending (job|slot)[a-z ]* threshold",
@@ -86,6 +95,7 @@ class Lsf(Scheduler):
         lines = [request.line("-J", name or slug(attempt.job))]
         if "-o" not in request.stated_topics(given):  # without one the output is mailed, and some sites refuse the job
             lines.append(request.line("-o", plan.log(attempt, "%I", "out" if self.keeps_own_logs(spec) else "report")))
+        lines += ["-rn"] * (spec.counts_tries and not spec.starts_again)
         return [*lines, *request.request(spec, plan.site), *(flag.text for flag in given if flag.name != "-J")]
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:

@@ -44,6 +44,7 @@ class PbsSubmission(Scheduler):
         full="would exceed .*limit|Maximum number of jobs",
         doubtful=NO_ANSWER,
     )
+    retries_need_client = "only an operator may requeue a job on PBS, so a task gets another try"
     file_by_index = r"\^array_index\^"
     job_variables: ClassVar[tuple[str, ...]] = ()
     """The variables that the scheduler sets from a job's request."""
@@ -79,6 +80,8 @@ class PbsSubmission(Scheduler):
         if indices := self.array_indices(plan, attempt):
             throttle = plan.spec(attempt).throttle
             values |= {**self.array_settings, self.array_flag: f"{indices}%{throttle}" if throttle else indices}
+        elif spec.counts_tries and not spec.starts_again:
+            values["-r"] = "n"
         ours = {key: request.directive(key, value) for key, value in values.items()}
         return ours | request.requested_settings(spec, plan.site, self.native_options(spec))
 

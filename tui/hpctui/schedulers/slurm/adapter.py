@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from hpctui.model.capacity import ComputeNode
+from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
@@ -16,7 +16,7 @@ from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
-from hpctui.schedulers.slurm import outside_job, records, request
+from hpctui.schedulers.slurm import ceilings, outside_job, records, request
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.states import MIXED_REASON
@@ -60,6 +60,12 @@ class Slurm(SlurmJobWriter, Scheduler):
         config = yield from self._config()
         limits = re.findall(r"(?:^MaxArraySize *= *|max_array_tasks=)([0-9]+)", config, re.MULTILINE)
         return min(map(int, limits), default=0) or None
+
+    def ceilings(self) -> Exchange[list[CeilingRule]]:
+        reply = yield slurm_command(ceilings.QUERY)
+        if re.search(self.replies.doubtful, reply.error_message) and "PartitionName" not in reply.text:
+            raise Inconclusive(reply.error_message)
+        return list(ceilings.rules(reply.text, (yield from self._config())))
 
     def controller_name(self) -> Exchange[str]:
         """Ask for the cluster's name. Many sites leave it as an example file has it, so then the host is added."""

@@ -15,7 +15,7 @@ _STAND_IN = "show-command.sh"
 def lines(plan: Plan, attempt: Attempt) -> Iterator[str]:
     """Yield the lines that come just before the attempt's work."""
     spec = plan.spec(attempt)
-    if not request.flag_names(request.native_directives(spec)) & {"--output", "--open-mode"}:
+    if request.appends(spec):
         yield "unset SLURM_OPEN_MODE"  # ours would make `srun -o` append too
     if spec.command or spec.steps or spec.each or spec.env or spec.modules or spec.parameter_names or spec.conda:
         yield "unset SLURM_EXPORT_ENV SRUN_EXPORT_ENV"  # after --export=NONE, srun would pass none of the job's own on

@@ -126,7 +126,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
         "--job-name": attempt.job if not (whole.script and "--job-name" in _script_flags(plan, whole.script)) else None,
         "--output": None if "--output" in native else logs[0],
         "--error": None if native & {"--output", "--error"} else logs[1],
-        "--open-mode": None if native & {"--output", "--open-mode"} else "append",  # a requeue keeps the earlier output
+        "--open-mode": "append" if appends(whole) else None,
         "--partition": spec.queue,
         account: None if account == "none" else spec.account,
         "--qos": spec.qos,
@@ -153,6 +153,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     if folder:
         values["--chdir"] = "."  # our logs' paths are relative to it; `cwd` takes the job to the script's folder
     lines = [option(flag, str(value)) for flag, value in values.items() if value is not None and flag not in overridden]
+    lines += ["--requeue" if whole.starts_again else "--no-requeue"] * whole.counts_tries
     lines += [*["--hold"] * bool(spec.hold), *native_directives(spec)]
     if folder and "--input" in native:
         lines.append(option("--input", posixpath.join(folder, flag_values(native_directives(whole))["--input"])))
@@ -160,6 +161,12 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
         # Only the last --gres counts.
         lines.append(option("--gres", f"gpu:{whole.gpus},{flag_values(native_directives(whole))['--gres']}"))
     return lines
+
+
+def appends(spec: JobSpec) -> bool:
+    """Whether we have a requeue keep the job's earlier output. With a log of its own, only `retry` asks for that."""
+    native = flag_names(native_directives(spec))
+    return "--open-mode" not in native and ("--output" not in native or spec.starts_again)
 
 
 def as_by_hand(spec: JobSpec) -> JobSpec:
@@ -231,6 +238,8 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
     for key in _CONFLICTING_FLAGS if native_directives(spec) else ():
         if getattr(spec, key) is not None and (rival := _rival(native_directives(spec), key)):
             yield replaced_warning(key, rival)
+    if spec.starts_again and "--no-requeue" in given:
+        yield Problem(("retry" if spec.retry else "checkpoint",), "can't go with --no-requeue; keep one of the two")
     if "\\" in (spec.logs or ""):
         yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
     if (spec.priority or 0) > 0:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
+from importlib import resources
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import ScriptDialect
 from hpctui.schedulers.slurm import prologue, request
 from hpctui.schedulers.slurm.environment import slurm_command
-from hpctui.schedulers.writer import ImportedScript, JobWriter, Parent
+from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, JobWriter, Parent
 
 _SBATCH = "sbatch --ignore-pbs"  # or it obeys #PBS and #BSUB lines anywhere in a script, even in a here-document
 _DEPENDENCIES = {
@@ -31,6 +32,10 @@ _CERTAIN_REFUSAL = re.compile(
     r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
 )
 _NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
+
+
+def _shell_text(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
 class SlurmJobWriter(JobWriter):
@@ -52,7 +57,10 @@ class SlurmJobWriter(JobWriter):
         },
         # Slurm wakes a job before it ends it. A TERM alone is one that the user asked for, as with --signal.
         stop_signals="CONT.*TERM|TERM.*CONT",
+        again=_shell_text("again.sh") + _shell_text("shield.sh"),
     )
+    retries_need_client = ""
+    list_jobs = "(unset ${!SQUEUE_*}; squeue ${SBATCH_CLUSTERS:+-M \"$SBATCH_CLUSTERS\"} --me --all -hr -o '%F 1 %j')"
     launcher = Launcher("srun")
     list_hosts = "scontrol show hostnames"
     unsafe_in_paths = "%\\"
@@ -109,6 +117,26 @@ class SlurmJobWriter(JobWriter):
             if "--kill-on-invalid-dep" not in names:
                 command.append("--kill-on-invalid-dep=yes")
         return " ".join([*command, plan.script(attempt.token)])
+
+    def feeder_start(self, plan: Plan) -> str:
+        return _shell_text("feeder.sh")
+
+    def submit_feeder(self, plan: Plan, like: Attempt) -> str:
+        """Try both the job's own queue and the default one. A queue for GPUs may take no job without, so it is last."""
+        spec, site = plan.spec(like), plan.site
+        flags = {"--job-name": FEEDER_NAME, "--output": f"{plan.folder}/feeder.log", "--open-mode": "append"}
+        flags |= {"--time": "10", "--ntasks": "1", "--mem": "100M", "--begin": "now+5"}
+        flags |= {"--account": spec.account} if spec.account and site.account_flag != "none" else {}
+        own = {flag: value for flag, value in (("--partition", spec.queue), ("--qos", spec.qos)) if value}
+        choices = [flags, flags | own] if spec.gpus and spec.gpus.number else [flags | own, flags]
+        commands = (
+            words([*_SBATCH.split(), "--requeue", *(f"{k}={v}" for k, v in each.items() if k not in site.rejects)])
+            + f" {plan.script(plan.feeder)}"
+            for each in choices
+        )
+        kept = "ACCOUNT|CLUSTERS|PARTITION|QOS|RESERVATION"
+        unset = f'export -n $(compgen -e SBATCH_ | grep -Ev "^SBATCH_({kept})$") SBATCH_WAIT'
+        return f"({unset}; {' || '.join(dict.fromkeys(commands))})"
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
         native = self.read(script)

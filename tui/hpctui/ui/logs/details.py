@@ -86,7 +86,16 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
             yield title, _joined(*(spec.filled(path, job.indices.first) for path in paths))
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
         for number, earlier in enumerate(monitor.attempts_of(job)[:-1], 1):
-            yield f"Try {number}", _joined(earlier.state, reason_for(earlier), monitor.address(earlier))
+            yield (
+                f"Try {number}",
+                _joined(
+                    earlier.cause is not Cause.CHECKPOINT and earlier.state,
+                    reason_for(earlier),
+                    earlier.memory and Memory(earlier.memory).brief,
+                    earlier.time_limit and Duration(earlier.time_limit),
+                    monitor.address(earlier),
+                ),
+            )
     else:
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in job.after))
     yield "At once", plural(job.throttle, "task") if job.throttle else ""

@@ -117,7 +117,9 @@ class Inspector(Vertical):
 
     @property
     def _shown_try(self) -> JobStatus:
-        return self._tries[-1 - self._tries_back % len(self._tries)]
+        """The try that was stepped back to, or else the task with its whole log."""
+        back = self._tries_back % len(self._tries)
+        return self._tries[-1 - back] if back or not self.shown else self.shown[1]
 
     def show_earlier_try(self) -> bool:
         """Go back one try, or from the first to the latest. Returns whether there is another."""
@@ -175,7 +177,7 @@ class Inspector(Vertical):
         return text
 
     async def _follow_log(self, monitor: ClusterMonitor, job: JobStatus, keep: bool) -> None:
-        if job.started is None and job.state is not State.UNKNOWN and not job.reused:
+        if job.started is None and job.state is not State.UNKNOWN and not job.reused and not job.earlier_tries:
             return self.pager.open(None, "No log yet: it has not started." if job.state in LIVE else "It never ran.")
         keep, pause = keep and self.pager.text is not None, 0.5
         if not keep:

@@ -204,15 +204,14 @@ def test_a_cancel_between_two_tries_is_final(slurm, how):
     assert slurm.states(run) == {"a": "cancelled", "b": "done"}
 
 
-def test_notify_and_fail_fast_hear_only_of_the_last_failure(cluster, tmp_path):
+def test_notify_hears_only_of_the_last_failure(cluster, tmp_path):
     told = tmp_path / "told"
     settings = config_path(None)
-    settings.write_text(settings.read_text() + f"notify: [sh, -c, 'echo \"$0\" >> {told}']\n")
+    settings.write_text(settings.read_text() + f"notify: [sh, -c, 'cat >> {told}']\n")
     said = hpctui("submit", cluster.write(counted({"a": {"retry": 2, "run": "exit 3"}})), "--wait", code=1).stderr
     assert ran(cluster) == once("a", "a", "a")
-    assert [line.partition("/")[2] for line in told.read_text().splitlines() if "/a " in line] == [
-        "a failed: exit code 3; try 3 of 3"
-    ]
+    events = [(each["event"], each["jobs"][0]["reason"]) for each in map(json.loads, told.read_text().splitlines())]
+    assert events == [(event, "exit code 3; try 3 of 3") for event in ("job_failed", "run_ended")]
     assert said.count("1 failed") == 1
 
 

@@ -57,7 +57,11 @@ sbatch() {{
 def unattended(cluster, text, code=0):
     """Submits a workflow, and runs no hpctui until the scheduler has no job of it left. Returns the run's id."""
     run = cluster.submit(text, code=code)
-    eventually(lambda: not queued(cluster, run), timeout=240, explain=lambda: cluster.sh("tail -n 9 ran */*/*/*.*"))
+    eventually(
+        lambda: not queued(cluster, run),
+        timeout=200,
+        explain=lambda: cluster.sh("tail -n 9 ran */*/logs/*; true"),
+    )
     return run
 
 

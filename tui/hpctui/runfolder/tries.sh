@@ -10,7 +10,8 @@ hpctui_read_tries() {
     while read -r line; do last=$line; done 2>/dev/null <"$hpctui_task.tries"
     set -- $last
     hpctui_phase=$1 hpctui_try=$2 hpctui_began=$3 hpctui_logs=$4 hpctui_last_code=$5 hpctui_memory=$6 hpctui_time=$7
-    hpctui_causes=${*:8}
+    hpctui_causes=${*:8} hpctui_resumed=
+    [[ $hpctui_causes != *checkpoint ]] || hpctui_resumed=yes
 }
 
 hpctui_write_tries() {
@@ -31,15 +32,15 @@ hpctui_admit_try() {
 
 # hpctui_open_try OUT.ERR EPOCH: counts a try, whose logs begin at these sizes.
 hpctui_open_try() {
-    local spare=$((hpctui_granted_time - hpctui_margin - hpctui_time))
+    local granted=$((hpctui_granted_time - hpctui_margin))
     ((hpctui_granted_memory)) && hpctui_memory=$((hpctui_granted_memory / hpctui_lanes))
     # Schedulers round up to a minute. Any other difference is their default, or was made with `alter`.
-    if [[ ! $hpctui_lane ]] && ((hpctui_granted_time > hpctui_margin && (!hpctui_time || spare < 0 || spare >= 60))); then
-        hpctui_time=$((hpctui_granted_time - hpctui_margin))
-        ((hpctui_most_time && hpctui_time >= hpctui_most_time)) && hpctui_margin=0 hpctui_time=$hpctui_granted_time
+    # A default that cannot grow is left to the scheduler.
+    if [[ ! $hpctui_lane ]] && ((granted > 0)); then
+        ((hpctui_time && (granted < hpctui_time || granted >= hpctui_time + 60))) && hpctui_time=$granted
+        ((!hpctui_time && (!hpctui_most_time || granted < hpctui_most_time))) && hpctui_time=$granted
     fi
     hpctui_phase=open hpctui_try=$((hpctui_try + 1)) hpctui_began=$2 hpctui_logs=$1
-    [[ $hpctui_causes == *checkpoint ]] && hpctui_resumed=yes
     [[ -e $hpctui_task.due ]] && rm -f "$hpctui_task.due"
     hpctui_try_record
     hpctui_write_tries && echo "$HOSTNAME" >|"$hpctui_try_name"
@@ -87,7 +88,7 @@ hpctui_close_try() {
         if [[ $cause == checkpoint ]]; then ((++checkpoints)); else ((++retries)); fi
     done
     hpctui_try_record
-    hpctui_phase=last hpctui_last_code=$1 hpctui_causes+=" $2"
+    hpctui_phase=last hpctui_last_code=$1 hpctui_causes+=" $2" hpctui_resumed=
     if [[ $2 == checkpoint ]]; then
         ((checkpoints < hpctui_checkpoints))
     elif [[ ! $hpctui_retries ]]; then

@@ -201,8 +201,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
         """Return a scheduler's row with the run's id, token and job name, and with task indices for its slots."""
         attempt = self.attempt
         tasks = attempt.tasks and (attempt.tasks_in_slots(job.tasks) if job.tasks else attempt.tasks)
-        if job.time_limit and (margin := self.run.plan(attempt).time_margin(attempt)) and job.time_limit > margin:
-            job = replace(job, time_limit=job.time_limit - margin)
+        plan = self.run.plan(attempt)
+        if (margin := plan.time_margin(attempt)) and plan.task_spec(attempt).time and margin < (job.time_limit or 0):
+            job = replace(job, time_limit=(job.time_limit or 0) - margin)
         return replace(job, name=attempt.job, tasks=tasks, run=self.run.id, token=attempt.token)
 
     def _corrected_by_records(self, jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:

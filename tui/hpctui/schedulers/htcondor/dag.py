@@ -51,7 +51,7 @@ def dag_files(run: PlannedRun) -> dict[str, str]:
         plan.script(attempt.token, "sub"): [
             *request.commands(plan, attempt, plan.spec(attempt)),
             # The POST script leaves there what the next try asks for.
-            *[f"include ifexist : {plan.folder}/tasks/{attempt.token}/$(hpctui_index).request"]
+            *[f"include : {plan.folder}/tasks/{attempt.token}/$(hpctui_index).request"]
             * plan.spec(attempt).starts_again,
             "queue",
         ]
@@ -81,6 +81,7 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
         yield f'VARS {node} hpctui_slot="{slot}" hpctui_index="{index}"'
         yield from (f'VARS {node} {name}="{value.translate(_VARS_ESCAPES)}"' for name, value in macros.items())
         if attempt.pack_size:  # its tasks check their parents and keep their records themselves
+            yield from [f"SCRIPT PRE {node} {script} pre_pack {attempt.token} {index}"] * spec.starts_again
             yield f"SCRIPT POST {node} {script} post_pack {attempt.token} {index} $JOBID $RETURN {slot}"
         else:
             yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"

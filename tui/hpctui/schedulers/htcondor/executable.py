@@ -45,6 +45,7 @@ def executable(run: PlannedRun, attempt: Attempt) -> str:
         lines += _in_sandbox(plan, attempt)
     else:
         lines += [f"source {plan.folder}/track.sh || exit", f'hpctui_begin {attempt.token} "{CONDOR_DIALECT.id}"']
+        lines += ["hpctui_read_tries"] * bool(spec.checkpoints)  # whether it goes on with its files
         lines += [f"{prepare_results(plan, attempt)} || exit"] * names_files(plan.spec(attempt))
     lines += _clock_lines(plan, attempt) if spec.counts_tries else ()
     stop = _KILL_SIGNALS if any("kill" in name for name in options.commands) else CONDOR_DIALECT.stop_signals

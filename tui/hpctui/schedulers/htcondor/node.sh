@@ -21,7 +21,7 @@ pre() {
 open_try() {
     rules "$1"
     [[ $hpctui_first ]] || return 0
-    hpctui_read_tries
+    echo >>"$request" && hpctui_read_tries || return
     [[ $hpctui_phase == open || $hpctui_phase == last ]] && { [[ $hpctui_phase == open ]]; return; }
     logs "$1"
     hpctui_open_try "${hpctui_sizes:-0.0}" "$hpctui_epoch"
@@ -39,6 +39,8 @@ post() {
     fi
     hpctui_start_again "$1" "$2"
 }
+
+pre_pack() { echo >>"$request" || status=$SKIP; }
 
 # post_pack TOKEN INDEX JOB_ID RETURN SLOT: the same for packed tasks, which have judged all but a lost allocation.
 post_pack() {

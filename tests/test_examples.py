@@ -17,7 +17,7 @@ def finish(name):
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
-@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond", "samples"])
+@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond", "samples", "checkpoint"])
 def test_it_renders_for_every_scheduler(name, scheduler):
     assert "hpctui_work() {" in hpctui("render", EXAMPLES[name], "--scheduler", scheduler).stdout
 
@@ -54,3 +54,9 @@ def test_samples(local):
 def test_a_draft_from_the_sample_example_brings_its_table_along():
     draft = from_template(EXAMPLES["samples"])
     assert len(read_workflow(draft.text, draft.path, NATIVE_OPTIONS).workflow.defaults.sheet) == 4
+
+
+def test_checkpoint(local):
+    lines = hpctui("logs", finish("checkpoint")).stdout.splitlines()
+    assert (lines[0], lines[-1]) == ("going on from step 0", "finished after 15 steps")
+    assert len(lines) > 2

@@ -25,6 +25,8 @@ ROUND_SIZE = 30
 # Slurm gives up on a frozen controller sooner, and forgets a job that has ended, so that only its records are left.
 PREPARE = """install -d -m 777 /link/faults
 printf '%s\\n' MessageTimeout=4 MinJobAge=10 DebugFlags=NO_CONF_HASH >>/etc/slurm/slurm.conf
+sacctmgr -i add qos few MaxSubmitJobsPerUser=5
+sacctmgr -i modify user alice set qos+=few
 echo NUM_CPUS = 32 >/etc/condor/config.d/99-wider.conf
 condor_restart -fast -startd"""
 QUEUED = "squeue -h -o %o; condor_q -allusers -af Cmd Args Arguments"
@@ -83,7 +85,9 @@ def gather(node, rounds):
             for path in one.flags(each).glob("starts/*"):
                 starts[path.stem].append([*map(float, path.read_text().split())] or [path.stat().st_mtime])
             own = {look: jobs for (name, look), jobs in looks.items() if name == each.name}
-            yield Facts(each, dict(starts), evidence[each.name], removed[each.name], own)
+            yield Facts(
+                each, {task: sorted(own) for task, own in starts.items()}, evidence[each.name], removed[each.name], own
+            )
 
 
 def main():

@@ -1,5 +1,6 @@
 """Compares what tasks really did with what hpctui reported of them."""
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -25,8 +26,8 @@ class Facts:
     """The tasks as reported "early", just after the fault, and in the end on the "first" and the "second" machine."""
 
     def code(self, task):
-        """The exit code, if the task ran to its end."""
-        return next((int(start[2]) for start in self.starts.get(task, []) if len(start) == 3), None)
+        """The exit code, if the task's last start ran to its end."""
+        return next((int(start[2]) for start in self.starts.get(task, [])[-1:] if len(start) == 3), None)
 
     def has(self, pattern):
         return any(re.fullmatch(pattern, path) for path in self.evidence)
@@ -51,8 +52,12 @@ class Facts:
     def disorder(self, task):
         """What is wrong with the task's starts themselves, or None."""
         starts, (parent, needed) = self.starts.get(task, []), self.each.parent(task)
-        if len(starts) > 1:
-            return "ran twice"
+        if len(starts) > 1 + (self.each.retry or 0):
+            return "ran more often than its tries allow"
+        if any(start[2:] == [0] for start in starts[:-1]):
+            return "ran again after a success"
+        if any(len(start) == 3 and start[1] > after[0] for start, after in itertools.pairwise(starts)):
+            return "ran twice at once"
         if starts and parent and needed and self.code(parent) != 0:
             return "ran although its parent had not succeeded"
         if starts and any(max(before[:2]) > starts[0][0] for before in self.starts.get(parent, [])):
@@ -75,9 +80,10 @@ class Facts:
         if look == "early" and (state in LIVE or (state == "unknown" and each.purged)):
             return "not decided yet"
         if state == "done" and code == job["exit_code"] == 0:
-            return "ran once, done"
+            return "ran, done"
         if state == "failed" and code and code == job["exit_code"]:
-            return "ran once, failed with its own exit code"
+            had_all = len(self.starts[task]) == each.tries(task) or each.purged
+            return "ran, failed with its own exit code" if had_all else None
         if state == "cancelled" and each.fault == "reuse" and task[0] in self.removed:
             return "cancelled by the reset of ids"
         if state == "unknown" and not self.is_knowable(task, look):
@@ -103,9 +109,11 @@ def judge(all_facts):
     for facts in all_facts:
         each = facts.each
         figures.update({"submissions": 1, f"submissions: {each.fault}": 1, "submissions: struck": each.struck})
+        figures["submissions: with a feeder"] += facts.has(r"try\d+/claims/feed\..*")
         wrong += [f"{each}"] * ("unexpected error" in each.said or each.code is None)
         for task in each.tasks:
             figures["tasks"] += 1
+            figures["retries"] += max(0, len(facts.starts.get(task, [])) - 1)
             if disorder := facts.disorder(task):
                 figures[f"WRONG: {disorder}"] += 1
                 wrong.append(f"{each.name}/{task} {disorder}: {facts.starts} {each}")
@@ -116,6 +124,6 @@ def judge(all_facts):
                 if not outcome:
                     told = [job.get(key) for key in ("state", "exit_code", "reason")]
                     wrong.append(f"{each.name}/{task} did {facts.starts.get(task)}, {look} says {told}: {each}")
-                elif look == "first" and outcome.startswith("ran once") and ".try" in job["stdout"]:
+                elif look == "first" and outcome.startswith("ran,") and ".try" in job["stdout"]:
                     figures["ran under a new token"] += 1
     return figures, wrong

@@ -4,6 +4,7 @@ import fcntl
 import json
 import re
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,8 +20,8 @@ FREEZE_SECONDS = {"slurm": 10, "htcondor": 25}  # past the commands' own time-ou
 TASK = """start=$(mktemp {flags}/starts/{job}${{HPCTUI_INDEX-}}.XXXXXX)
 echo $EPOCHREALTIME >$start
 {gate}
-codes=({codes})
-code=${{codes[${{HPCTUI_INDEX:-1}} - 1]}}
+codes=({codes}) flaky=({flaky}) starts=(${{start%.*}}.*)
+code=$((${{#starts[@]}} <= flaky[${{HPCTUI_INDEX:-1}} - 1] ? 2 : codes[${{HPCTUI_INDEX:-1}} - 1]))
 echo $EPOCHREALTIME $code >>$start
 exit $code"""
 
@@ -106,10 +107,14 @@ class Round:
         for job, keys in each.jobs.items():
             codes = " ".join(str(each.failing.get(task, 0)) for task in each.tasks if task[0] == job)
             gate = f"flock -s {there}/gate true" if each.moment == "live" else ""
-            jobs[job] = keys | {"run": TASK.format(flags=there, job=job, gate=gate, codes=codes)}
+            flaky = " ".join(str(each.flaky.get(task, 0)) for task in each.tasks if task[0] == job)
+            jobs[job] = keys | {"run": TASK.format(flags=there, job=job, gate=gate, codes=codes, flaky=flaky)}
+            jobs[job] |= {"retry": each.retry, "qos": "few" if each.limited and self.scheduler == "slurm" else None}
         (folder / "flow.yaml").write_text(json.dumps({"name": each.name, "jobs": jobs}))
         setup = [f"FAULT_STEP={each.moment} FAULT_NTH={each.nth} FAULT_FLAGS={there}", "source /link/faults/steps.sh"]
-        command = self.maker(each).start("submit", folder / "flow.yaml", ssh_config=str(relay.ssh_config), setup=setup)
+        settings = {"ssh_config": str(relay.ssh_config), "setup": setup}
+        settings |= {"max_jobs": 3} if each.limited and self.scheduler == "htcondor" else {}
+        command = self.maker(each).start("submit", folder / "flow.yaml", **settings)
         stack.callback(command.kill)
         while command.wait(0.1) is None and not (flags / "reached").exists():
             pass
@@ -123,13 +128,14 @@ class Round:
 
     def comes(self, one, moment):
         """Whether the run comes to that moment. It may not, if `submit` failed or another fault got in its way."""
-        deadline = time.monotonic() + 150
-        while one.command.wait(0) == 0 and not moment(one.each) and time.monotonic() < deadline:
+        deadline = time.monotonic() + (150 if one.command.wait(0) == 0 else 20 * one.each.limited)
+        while not moment(one.each) and time.monotonic() < deadline:
             time.sleep(0.3)
         return moment(one.each)
 
     def has_ended(self, each):
-        ended = {path.stem for path in self.flags(each).glob("starts/*") if len(path.read_text().split()) == 3}
+        ends = Counter(path.stem for path in self.flags(each).glob("starts/*") if len(path.read_text().split()) == 3)
+        ended = {task for task, count in ends.items() if count >= each.tries(task)}
         parents = {task: each.parent(task) for task in each.tasks}
         return all(task in ended or (needed and parent in each.failing) for task, (parent, needed) in parents.items())
 

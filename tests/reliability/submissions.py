@@ -43,6 +43,11 @@ class Submission:
     purge: str = ""
     failing: dict[str, int] = field(default_factory=dict)
     """The exit codes that are not 0, by task."""
+    retry: int | None = None
+    flaky: dict[str, int] = field(default_factory=dict)
+    """How many of a task's first tries fail before it does as `failing` says."""
+    limited: bool = False
+    """Whether its jobs are under a submit limit, so that a feeder may have to send them."""
     struck: bool = False
     """The fault was made at that moment."""
     code: int | None = None
@@ -53,6 +58,10 @@ class Submission:
     @property
     def jobs(self):
         return SHAPES[self.shape]
+
+    def tries(self, task):
+        """How often the task is to start, if it starts at all."""
+        return 1 + ((self.retry or 0) if task in self.failing else self.flaky.get(task, 0))
 
     @property
     def tasks(self):
@@ -86,5 +95,9 @@ def draw(scheduler, count, seed):
             folders = " ".join(chance.sample(SUBFOLDERS, chance.randint(1, 3)))
             command = PURGES[chance.choice(list(PURGES))]
             each.purge = command.replace("{folders}", folders).replace("{count}", str(chance.randint(1, 12)))
+        if chance.random() < 0.4:
+            each.retry = chance.randint(0, 2)
+            each.flaky = {task: chance.randint(0, each.retry) for task in each.tasks}
+        each.limited = chance.random() < 0.3
         drawn.append(each)
     return drawn

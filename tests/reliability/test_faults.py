@@ -27,6 +27,9 @@ SAMPLE = [
     ("slurm", "chain", "crash", "writing", {}),
     ("slurm", "single", "freeze", "claimed", {}),
     ("htcondor", "single", "restart", "live", {"failing": {"a": 7}}),
+    ("slurm", "fork", "restart", "live", {"retry": 2, "flaky": {"a": 1}, "failing": {"b": 3}}),
+    *[("slurm", "pairs", "kill", "answered", {"limited": True, "nth": 2})] * 2,
+    ("htcondor", "chain", "restart", "live", {"retry": 1, "flaky": {"a": 1}}),
     ("htcondor", "chain", "crash", "claimed", {}),
     ("htcondor", "array", "crash", "answered", {}),
 ]
@@ -40,9 +43,10 @@ def test_no_fault_doubles_or_loses_a_job_or_falsifies_its_state(own_testbed, tmp
     assert wrong == []
     assert figures["submissions: struck"] >= len(SAMPLE) - 1
     assert reused_ids >= 4
+    assert figures["retries"] == 4
     assert figures["ran under a new token"] >= 2
     assert figures["first: never ran, not submitted"] >= 1
-    assert figures["second: ran once, failed with its own exit code"] >= 4
+    assert figures["second: ran, failed with its own exit code"] >= 4
     assert figures["second: cancelled by the reset of ids"] >= 1
 
 

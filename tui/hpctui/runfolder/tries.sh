@@ -21,9 +21,18 @@ hpctui_write_tries() {
 
 hpctui_try_record() { hpctui_try_name=$hpctui_task.try.$hpctui_try.$hpctui_began.$hpctui_memory.$hpctui_time.$hpctui_logs; }
 
+# hpctui_recount STARTS: a purge may have taken the task's count, but the scheduler knows how often it has started it.
+hpctui_recount() {
+    local cause=node
+    [[ $hpctui_phase == new && ! $hpctui_lane ]] || return 0
+    ((hpctui_checkpoints)) && cause=checkpoint
+    for (( ; hpctui_try < ${1:-0}; ++hpctui_try)); do hpctui_causes+=" $cause" hpctui_resumed=${cause#node}; done
+}
+
 # hpctui_admit_try: exits as the task last did, if it may not start again. A try that is still open was interrupted.
 hpctui_admit_try() {
     hpctui_read_tries
+    hpctui_recount "$hpctui_restarts"
     [[ $hpctui_phase == open ]] && hpctui_close_try 143 node
     [[ $hpctui_phase == last ]] || return 0
     hpctui_record_last_try

@@ -37,7 +37,8 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     """The scheduler may start a job although a parent failed, so the gate checks `after` too."""
     again: str = "hpctui_again() { return 1; }"
     """The shell text that defines `hpctui_again`, which runfolder/tries.sh describes. It may also set
-    `hpctui_granted_memory` and `hpctui_granted_time`, and define `hpctui_shield` if `Ceiling.kills_shell` is used."""
+    `hpctui_granted_memory`, `hpctui_granted_time` and `hpctui_restarts`, and define `hpctui_shield` for
+    `Ceiling.kills_shell`."""
 
     def redirects(self, plan: Plan, attempt: Attempt) -> bool:
         """Whether the script writes its logs itself, to have them live and under the task's own path."""

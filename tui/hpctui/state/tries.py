@@ -1,6 +1,6 @@
 """Adds a task's tries to its row, and decides whether hpctui must give it the next one itself."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from hpctui.runfolder.records import TaskRecord, TryRecord
 from hpctui.state.attempt_state import Evidence
 
 DUE_REASON = "its next try goes in while the dashboard or `wait` runs"
+_MOST_TRIES = 10_000
 _CAUSES = {"memory": Cause.MEMORY, "time": Cause.TIME, "node": Cause.INTERRUPTED, CHECKPOINT: Cause.CHECKPOINT}
 _WORDS = {cause: word for word, cause in _CAUSES.items()} | {Cause.NODE: "node", Cause.PREEMPTED: "node"}
 
@@ -32,10 +33,16 @@ def rows_with_tries(evidence: Evidence, wanted: IndexSet) -> list[JobStatus]:
         for index in row.indices & recorded:
             task = row.only(IndexSet.of([index]))
             if index in counted:
-                rows.append(_with_counted_tries(evidence, task, [each for _, each in sorted(counted[index].items())]))
+                rows.append(_with_counted_tries(evidence, task, _in_order(counted[index])))
             else:
                 rows.append(_with_starts(task, [each for _, each in sorted(starts[index].items())]))
     return list(_with_passed_over(evidence, rows))
+
+
+def _in_order(records: Mapping[int, TryRecord]) -> list[TryRecord]:
+    """A task's tries, oldest first. One whose record was purged still counts."""
+    numbers = range(1, min(max(records), _MOST_TRIES))
+    return [*(records.get(number) or TryRecord(number, 0, 0, 0, 0, 0) for number in numbers), records[max(records)]]
 
 
 def _without_past_tries(evidence: Evidence) -> Evidence:
@@ -75,9 +82,9 @@ def _with_starts(task: JobStatus, starts: Sequence[TaskRecord]) -> JobStatus:
 def _past_try(task: JobStatus, started: int, ended: int | None, code: int | None, cause: Cause | None) -> JobStatus:
     return JobStatus(
         task.id, task.name, State.DONE if code == 0 else State.FAILED, task.tasks, task.raw_id, cause=cause,
-        exit_code=code, submitted=task.submitted, started=started, ended=ended, queue=task.queue, memory=task.memory,
-        time_limit=task.time_limit, workdir=task.workdir, stdout=task.stdout, stderr=task.stderr, run=task.run,
-        token=task.token,
+        exit_code=code, submitted=task.submitted, started=started or None, ended=ended, queue=task.queue,
+        memory=task.memory, time_limit=task.time_limit, workdir=task.workdir, stdout=task.stdout, stderr=task.stderr,
+        run=task.run, token=task.token,
     )  # fmt: skip
 
 

@@ -84,7 +84,7 @@ def _nodes(plan: Plan, attempt: Attempt) -> Iterator[str]:
             yield from [f"SCRIPT PRE {node} {script} pre_pack {attempt.token} {index}"] * spec.starts_again
             yield f"SCRIPT POST {node} {script} post_pack {attempt.token} {index} $JOBID $RETURN {slot}"
         else:
-            yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}"
+            yield f"SCRIPT PRE {node} {script} pre {attempt.token} {index}{' $RETRY' * spec.counts_tries}"
             yield f"SCRIPT POST {node} {script} post {attempt.token} {index} $JOBID $RETURN"
         yield f"PRE_SKIP {node} {_SKIP}"
         if spec.counts_tries:

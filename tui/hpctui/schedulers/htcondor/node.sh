@@ -1,10 +1,10 @@
-# pre TOKEN INDEX: lets DAGMan queue the task, or makes it skip the node.
+# pre TOKEN INDEX [RETRY]: lets DAGMan queue the task, or makes it skip the node.
 pre() {
     status=$SKIP
     cancelled "$1" && return
     if gate "$1"; then
         hpctui_write "$hpctui_plan/tasks/$1/.claimed" || return
-        open_try "$1" || return
+        open_try "$1" "$3" || return
         if said=$(files "$1" 2>&1); then
             status=0
         else
@@ -17,12 +17,13 @@ pre() {
     fi
 }
 
-# open_try TOKEN: counts a try, if the task has rules for that. DAGMan runs this again after a restart.
+# open_try TOKEN RETRY: counts a try, if the task has rules for that. DAGMan runs this again after a restart.
 open_try() {
     rules "$1"
     [[ $hpctui_first ]] || return 0
     echo >>"$request" && hpctui_read_tries || return
     [[ $hpctui_phase == open || $hpctui_phase == last ]] && { [[ $hpctui_phase == open ]]; return; }
+    hpctui_recount "$2"
     logs "$1"
     hpctui_open_try "${hpctui_sizes:-0.0}" "$hpctui_epoch"
 }

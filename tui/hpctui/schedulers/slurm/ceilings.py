@@ -17,7 +17,7 @@ timeout 5 sacctmgr -nP show associations user="$(id -un)" format=account,partiti
 def rules(reply: str, config: str) -> Iterator[CeilingRule]:
     """Parse the reply to `QUERY`. `config` is that of `scontrol show config`."""
     partitions, sizes, listed_qos, associations = (*re.split(r"(?m)^=\n", reply), "", "", "")[:4]
-    yield CeilingRule(Ceiling(kills_shell="overmemorykill" in config.lower()))
+    yield CeilingRule(Ceiling(kills_shell=bool(re.search("(?i)OverMemoryKill|OOMKillStep", config))))
     defaults = set[str]()
     for account, queue, allowed, default, time, jobs in _rows(associations, 6):
         defaults.add(default or ("normal" if "," in allowed else allowed))

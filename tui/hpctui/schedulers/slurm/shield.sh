@@ -1,5 +1,5 @@
-# hpctui_shield STOP TOKEN INDEX...: runs the rest of this script as a step, and outlives it. Under OverMemoryKill, Slurm
-# kills the whole step that uses too much. Only an interactive step leaves the work's own srun as it would be without.
+# hpctui_shield STOP TOKEN INDEX...: runs the rest of this script as a step, and outlives it. Under OverMemoryKill or
+# OOMKillStep, Slurm kills the whole step that uses too much. Only an interactive one leaves the work's own srun as it is.
 hpctui_shield() {
     local stop=$1 unstarted
     shift

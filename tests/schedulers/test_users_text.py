@@ -36,12 +36,12 @@ VALUES = {
     "htcondor": [{"transfer_input": [TEXT]}, {"transfer_output": [TEXT]}, {"time_attribute": TEXT}],
     "lsf": [{"hosts": [TEXT]}, {"clusters": [TEXT]}, {"alloc_flags": [TEXT]}],
     "table": [[{"a": TEXT}, {"a": "b"}], [{TEXT: "a"}]], "metrics": [{"a": TEXT}],
-    "reads": [[TEXT]], "creates": [[TEXT]],
+    "checkpoint": ["none"], "reads": [[TEXT]], "creates": [[TEXT]],
     "pbs": [{"chunk": {"a": TEXT}}, {"chunk": {TEXT: "a"}}],
 }  # fmt: skip
 WORDS = {"time": "1h", "memory": "1G", "gpus": "a100:1", "array": "1-2", "email_on": "end", "hold": "true"}
 WORDS |= dict.fromkeys(("nodes", "tasks", "tasks_per_node", "cpus", "priority", "replicates"), "1")
-WORDS |= {"max_parallel": "1", "pack": "1", "metrics": "(x)"}
+WORDS |= {"max_parallel": "1", "pack": "1", "retry": "1", "metrics": "(x)"}
 KEYS = [key for key in JobSpec.__struct_fields__ if key not in (*NOT_IN_FILES[JobSpec], "script", *DependencyKind)]
 ACCOUNT_FLAGS = {"slurm": "-A", "htcondor": "+Project", "lsf": "-G", "pbs": "-l project", "torque": "-W group_list"}
 

@@ -71,3 +71,10 @@ def queued(cluster, run):
         return cluster.sh(Local.list_jobs).splitlines()
     listing = {"slurm": "squeue --me -hr -o '%i %o'", "htcondor": "condor_q -af ClusterId HpctuiScript"}
     return [line for line in cluster.sh(listing[cluster.scheduler]).splitlines() if f"/{run}/" in line]
+
+
+def running(cluster, text):
+    """Submits a workflow, and returns the run's id once all its tasks run."""
+    run = cluster.submit(text)
+    eventually(lambda: set(cluster.states(run).values()) == {"running"}, explain=lambda: cluster.states(run))
+    return run

@@ -14,7 +14,10 @@ pytestmark = pytest.mark.xdist_group("limits")
 
 PARENTS = {"a": "", "b": "a", "c": "a", "d": "a", "e": "bc", "f": "cd", "g": "", "h": "efg", "i": "h", "j": "ai"}
 TEN = {
-    name: {"after": list(parents), "run": f"cat /dev/null {' '.join(parents)}; squeue --me -hr | wc -l > {name}"}
+    name: {
+        "after": list(parents),
+        "run": f"cat /dev/null {' '.join(parents)}; squeue --me -hr -o %j | grep -vc hpctui-feeder > {name}",
+    }
     for name, parents in PARENTS.items()
 }
 CAPPED = {"qos": "capped"}
@@ -36,7 +39,7 @@ def cluster(use_cluster, node, monkeypatch):
 
 def test_ten_jobs_complete_under_a_qos_that_takes_three(cluster):
     said = hpctui("submit", cluster.write(counted(TEN, defaults=CAPPED)), "--wait")
-    assert "kept here until there is room" in said.stderr
+    assert "kept back until there is room" in said.stderr
     assert said.stderr.splitlines()[-1] == "10 done"
     assert ran(cluster) == once(*PARENTS)
 
@@ -48,7 +51,7 @@ def test_two_processes_carry_ten_jobs_in_under_max_jobs_and_double_none(cluster)
     assert [each.wait() for each in waits] == [0, 0]
     assert ran(cluster) == once(*PARENTS)
     assert max(map(int, cluster.sh("cat ?").split())) <= 3
-    assert len(cluster.sh(f"squeue -h -t all -o %o | grep /{run}/").splitlines()) == 10
+    assert len(cluster.sh(f"squeue -h -t all -o %o | grep /{run}/ | grep -v /feed.plan").splitlines()) == 10
 
 
 def test_a_dag_at_the_limit_says_what_went_in_and_can_be_taken_back(cluster):
@@ -56,19 +59,25 @@ def test_a_dag_at_the_limit_says_what_went_in_and_can_be_taken_back(cluster):
     jobs = {f"j{n}": {"hold": True} for n in range(6)}
     said = hpctui("submit", cluster.write(counted(jobs, defaults=CAPPED)), code=3)
     run = said.stdout.strip()
-    assert "2 submitted, 4 not yet" in said.stderr
-    assert json.loads(hpctui("status", run, "--summary", "--json").stdout) == {"held": 2, "waiting": 4}
+    assert "1 submitted, 5 not yet" in said.stderr  # the feeder has the third place
+    assert json.loads(hpctui("status", run, "--summary", "--json").stdout) == {"held": 1, "waiting": 5}
     hpctui("cancel", run)
     hpctui("wait", run, code=1)
     assert cluster.sh(f"squeue -h -o %i; scancel {outside}").split() == [outside]
     assert ran(cluster) == once()
 
 
-def test_an_array_at_the_limit_waits_for_room_unless_it_could_never_fit(cluster):
+def test_an_array_at_the_limit_waits_for_room_and_a_larger_one_goes_in_by_parts(cluster):
     run = cluster.submit(counted({"a": {"array": "1-2"}, "b": {"array": "1-2"}}, defaults=CAPPED), code=3)
     hpctui("wait", run)
     assert ran(cluster) == once("a1", "a2", "b1", "b2")
-    said = hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), code=1)
+    hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), "--wait")
+    assert ran(cluster) == once("a1", "a2", "b1", "b2", "c0", "c1", "c2", "c3")
+
+
+def test_an_array_that_could_never_fit_under_a_hidden_limit_is_refused(cluster):
+    cluster.configure(setup=["timeout() { return 1; }"])  # by which sacctmgr is called
+    said = hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), "--wait", code=1)
     assert "QOSMaxSubmitJobPerUserLimit" in said.stderr
     assert "set max_jobs to split a large array" in said.stderr
 
@@ -88,10 +97,11 @@ def test_parents_that_ended_and_were_purged_are_judged_by_their_records(cluster)
     jobs = {"good": {"run": UNTIL_GO}, "bad": {"run": f"{UNTIL_GO}; exit 3"}}
     jobs |= {"child": {"after": "good"}, "orphan": {"after": "bad"}, "rescue": {"after_failed": "bad"}}
     run = cluster.submit(counted(jobs), code=3)
+    cluster.sh("scancel -n hpctui-feeder")
     cluster.sh('touch go; while [ "$(squeue -h)" ]; do sleep 0.2; done')
     assert "orphan blocked: bad failed" in hpctui("wait", run, code=1).stderr
     assert ran(cluster) == once("good", "bad", "child", "rescue")
-    assert cluster.sh(f"ls hpctui-runs/{run}/try1/claims").split() == ["bad", "child", "good", "rescue"]
+    assert cluster.sh(f"ls hpctui-runs/{run}/try1/claims").split() == ["bad", "child", "feed.plan1", "good", "rescue"]
 
 
 def test_a_limit_that_is_met_with_nothing_queued_is_a_refusal(cluster):

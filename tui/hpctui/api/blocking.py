@@ -111,6 +111,9 @@ class JobSet(_Handle):
     logs = _blocking(AsyncJobSet.logs)
     clean = _blocking(AsyncJobSet.clean)
     report = _blocking(AsyncJobSet.report)
+    usage = _blocking(AsyncJobSet.usage)
+    shell = _blocking(AsyncJobSet.shell)
+    forward = _blocking(AsyncJobSet.forward)
     graph = _blocking(AsyncJobSet.graph)
 
     def follow_log(self, job: str = "", *, stderr: bool = False, tail: int | None = None) -> Iterator[str]:
@@ -154,6 +157,8 @@ class Cluster(_Handle):
     select = _blocking_with(AsyncCluster.select, JobSet)
     jobs = _blocking_with(AsyncCluster.jobs, _jobs)
     nodes = _blocking(AsyncCluster.nodes)
+    account = _blocking(AsyncCluster.account)
+    past_usage = _blocking(AsyncCluster.past_usage)
     doctor = _blocking(AsyncCluster.doctor)
 
     def __enter__(self) -> Self:

@@ -18,6 +18,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.settings import HERE, ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.transfer import TransferProgress
+from hpctui.operations.inside.forward import Forward
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS
 from hpctui.store.index import Store, StoreError
 from hpctui.tracking.poll import RECENT_SECONDS
@@ -35,6 +36,7 @@ class Client:
         self.sessions: dict[str, ClusterSession] = {}
         self.on_transfer: Callable[[TransferProgress], object] = lambda _: None
         """Told how far each upload or fetch has come."""
+        self.forwards: list[Forward] = []
         self._monitors: dict[str, ClusterMonitor] = {}
 
     async def __aenter__(self) -> Self:
@@ -44,8 +46,14 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        """Log out of every cluster."""
+        """End the forwards, and log out of every cluster."""
+        await asyncio.gather(*(each.close() for each in self.open_forwards))
         await asyncio.gather(*(session.link.close() for session in self.sessions.values()))
+
+    @property
+    def open_forwards(self) -> list[Forward]:
+        """The forwards that have not ended."""
+        return [each for each in self.forwards if each.is_open]
 
     def cluster_settings(self, name: str) -> ClusterSettings:
         """Return the settings of a cluster. A name that the settings lack is an SSH host."""

@@ -13,11 +13,13 @@ from hpctui.api.submitting import PlannedTasks, prepare_submission
 from hpctui.api.targets import resolve
 from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, render_workflow
 from hpctui.files.workflow import WorkflowFile
+from hpctui.model.account import Account
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.conflicts import answer_given
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.prompts import Question, log_notice
 from hpctui.model.results import Check
+from hpctui.operations.sizing import PastUsage
 
 AnswerFunction = Callable[[str], str | None]
 """Gets a question of the login, such as "(host) Password: ", and returns the answer. `getpass.getpass` is one."""
@@ -114,6 +116,16 @@ class AsyncCluster:
     async def nodes(self) -> list[ComputeNode]:
         """Return the cluster's nodes, with what is free on each."""
         return await self._client.monitor(self.name).nodes()
+
+    async def account(self, days: int = 30) -> Account:
+        """Return your limits, your fair share, and your hours in the last days. Its attributes are the JSON keys."""
+        return await self._client.monitor(self.name).account(days)
+
+    async def past_usage(self, workflow: WorkflowSource) -> list[PastUsage]:
+        """Return what the workflow's jobs used in its last runs, each with a request that would fit."""
+        monitor, source = self._client.monitor(self.name), await self._load(workflow)
+        await monitor.poll()
+        return list((await monitor.past_usage(source.workflow.name)).values())
 
     async def doctor(self) -> list[Check]:
         """Check the settings, the login, the scheduler and the workdir."""

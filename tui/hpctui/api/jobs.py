@@ -4,7 +4,8 @@ import codecs
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from subprocess import CompletedProcess
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from hpctui.api.cleaning import plan_clean
 from hpctui.api.client import Client
 from hpctui.api.controlling import alter_selections, alterable, control_selections
 from hpctui.api.fetching import fetch_results
+from hpctui.api.inside import Inside, usage_rows
 from hpctui.api.job_fields import JobFields, json_task
 from hpctui.api.reading import graph_around, log_bytes
 from hpctui.api.reporting import Row, report_rows
@@ -150,6 +152,26 @@ class AsyncJobSet:
     async def report(self, sort: str | None = None) -> list[Row]:
         """Return a dict for each task of a run, with its label, parameters, state, time, peak memory and metrics."""
         return await report_rows(self._client, await self._refreshed(), sort)
+
+    async def usage(self) -> list[dict[str, Any]]:
+        """Return a dict for each task, with what it uses of its CPUs, memory and GPUs."""
+        return await usage_rows(self._client, [await self._refreshed()])
+
+    async def shell(self, *command: str, input: str = "") -> CompletedProcess[str]:
+        """Run a command inside the one running task, or else `input` in a shell there, and return how it ended."""
+
+        async def pieces() -> AsyncIterator[bytes]:
+            yield input.encode()
+
+        output = bytearray()
+        reply = await Inside(self._client, await self._refreshed()).run(command, pieces(), output.extend)
+        return CompletedProcess(
+            command, reply.code, output.decode(errors="replace"), reply.stderr.decode(errors="replace")
+        )
+
+    async def forward(self, port: int, *, local: int | None = None) -> str:
+        """Bring a port of the one running task's node here, and return its URL. It ends with the job or the login."""
+        return (await Inside(self._client, await self._refreshed()).forward(port, local)).url
 
     async def graph(self, format: GraphFormat = "text") -> str:
         """Return the DAG that the jobs are in, as a drawing or in Graphviz's language."""

@@ -5,22 +5,30 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from msgspec.structs import replace
 
+from hpctui.model.account import Account
 from hpctui.model.capacity import ComputeNode
-from hpctui.model.errors import Error, LoginFailed, NoScheduler, Refused
-from hpctui.model.job import ENDED, JobStatus
+from hpctui.model.errors import BadInput, Error, LoginFailed, NoScheduler, Refused
+from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.results import ExecutedCommand, LogPiece
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.snapshot import Snapshot
+from hpctui.model.usage import Sample
+from hpctui.operations.account import account
 from hpctui.operations.logs import read_log, script_of
 from hpctui.operations.rerun_outside import can_rerun_outside
+from hpctui.operations.sizing import PastUsage, past_usage
 from hpctui.operations.status import own_jobs
+from hpctui.operations.usage import continued, task_samples
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.history import load_history
 from hpctui.tracking.metrics import follow_metrics
 from hpctui.tracking.poll import load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
+from hpctui.tracking.usage import follow_usage
 from hpctui.tracking.watch import watch
+
+__all__ = ["ClusterMonitor", "PastUsage"]
 
 
 class ClusterMonitor:
@@ -94,7 +102,7 @@ class ClusterMonitor:
     async def watch(self, *, advancing: bool) -> AsyncIterator[Snapshot]:
         """Yield a snapshot after every poll, until an error needs the user. `advancing` also sends waiting jobs."""
         session = self._session
-        metrics = asyncio.create_task(follow_metrics(session))
+        readers = [asyncio.create_task(follow(session)) for follow in (follow_metrics, follow_usage)]
         try:
             await load_stored_runs(session)
             async for snapshot in watch(session, advancing=advancing):
@@ -105,7 +113,8 @@ class ClusterMonitor:
             again = "log in" if isinstance(error, LoginFailed) else "try again"
             session.publish(replace(session.snapshot, error=f"{error} (ctrl+r to {again})"))
         finally:
-            metrics.cancel()
+            for reader in readers:
+                reader.cancel()
 
     def subscribe(self, receive: Callable[[Snapshot], object]) -> None:
         """Call `receive` with every new snapshot. It replaces any earlier subscriber."""
@@ -140,7 +149,28 @@ class ClusterMonitor:
             raise Refused(reason)
         return await self._session.drive(self._session.scheduler.nodes(), slow=True)
 
+    async def account(self, days: int) -> Account:
+        """Return the user's limits and fair share, and their hours in the last days."""
+        if not 1 <= days <= 3660:
+            raise BadInput("hours are counted for 1 day to 10 years")
+        return await account(self._session, days)
+
+    async def past_usage(self, workflow: str) -> dict[str, PastUsage]:
+        """Return what each job used in the last runs of the workflow with this name."""
+        return await past_usage(self._session, workflow)
+
     # The details of one job
+
+    async def samples(self, task: JobStatus, known: Sequence[Sample] = ()) -> list[Sample]:
+        """Return what a task has used over time. `known` is what the last call returned."""
+        return continued(known, (await task_samples(self._session, [task], whole=True))[0])
+
+    async def why_pending(self, job: JobStatus) -> dict[str, str]:
+        """Return the limit that holds a pending job, and its priority's parts, by title."""
+        session = self._session
+        if job.state is not State.PENDING or not (job.id and session.known_scheduler):
+            return {}
+        return await session.drive(session.scheduler.why_pending(session.with_slots(job)), slow=True)
 
     async def read_log(self, job: JobStatus, stream: Stream, start: int | None, limit: int) -> LogPiece | None:
         """Return at most `limit` bytes of a log from `start`, or else its last ones; None if it is not there."""

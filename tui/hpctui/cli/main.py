@@ -6,7 +6,7 @@ import sys
 import click
 
 from hpctui import __version__
-from hpctui.cli import actions, dashboard, doctor, reports, workflows
+from hpctui.cli import actions, dashboard, doctor, inside, reports, workflows
 from hpctui.cli.crash import log_crash
 from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
@@ -60,6 +60,6 @@ def main(options: CommonOptions, read_only: bool) -> int:
     return 0
 
 
-for module in (dashboard, workflows, reports, actions, doctor):
+for module in (dashboard, workflows, reports, actions, inside, doctor):
     for command in module.COMMANDS:
         main.add_command(command)

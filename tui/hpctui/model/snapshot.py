@@ -11,6 +11,7 @@ from hpctui.model.job import ENDED, LIVE, JobStatus, State
 from hpctui.model.metrics import TaskMetrics
 from hpctui.model.run import PlannedRun
 from hpctui.model.spec import DependencyKind
+from hpctui.model.usage import TaskUsage
 
 
 class RunStatus(Struct, frozen=True, dict=True):
@@ -90,6 +91,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """The parents of outside jobs, by id. They are kept, as schedulers drop a dependency once it holds."""
     metrics: dict[str, TaskMetrics] = {}
     """What has been read from the logs of runs, by the run's id. Only the dashboard keeps it current."""
+    usage: TaskUsage = {}
+    """What the running tasks of runs use. Only the dashboard keeps it current."""
     error: str = ""
     """Why the last poll failed, which makes all of this stale."""
     notices: tuple[str, ...] = ()

@@ -186,9 +186,8 @@ def _unneeded_scripts(run: PlannedRun, jobs: Sequence[JobStatus]) -> set[str]:
     """Return the tokens and claims all of whose tasks are being cleaned."""
     selected = _tasks_by_job([job for job in jobs if job.run == run.id])
     needed = [each for each in run.attempts.values() if each.indices - selected.get(each.job, IndexSet())]
-    return {n for each in run.attempts.values() for n in (each.token, each.claim)} - {
-        n for each in needed for n in (each.token, each.claim)
-    }
+    names = {each.token: {each.token, each.claim, run.plan(each).feeder} for each in run.attempts.values()}
+    return set[str]().union(*names.values()).difference(*(names[each.token] for each in needed))
 
 
 def _logs_in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]:

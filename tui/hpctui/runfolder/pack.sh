@@ -3,7 +3,7 @@
 # hpctui_pack TOKEN LANES LIMIT FUNCTION 'INDEX...': calls the function for each task that has not ended by itself, as
 # before a requeue. It exits with 0 only if all have succeeded. A LIMIT of 0 is none.
 hpctui_pack() {
-    local token=$1 lanes=$2 limit=$3 index lane code block= failed= ended=() busy=() due=() tasks=() pipe
+    local token=$1 lanes=$2 limit=$3 index lane code block= failed= ended=() busy=() due=() tasks=() unsampled=() gpus=() pipe
     local looked=0 changes=0 announced=0
     for index in "$hpctui_plan/tasks/$token"/*.exit.*; do
         [[ ${index##*/} =~ ^([0-9]+)\.exit\.([0-9]+) && ${BASH_REMATCH[2]} != 143 ]] &&
@@ -26,7 +26,7 @@ hpctui_pack() {
         for ((lane = 0; ${busy[lane]:-0}; lane++)); do :; done
         (trap - HUP INT TERM XCPU; export HPCTUI_INDEX=$index; hpctui_lane=$lane; "$4") </dev/null &
         ((++changes))
-        busy[lane]=$! tasks[lane]=$index due[lane]=
+        busy[lane]=$! tasks[lane]=$index due[lane]= unsampled[lane]=$SECONDS gpus[lane]=
     done
     while ((${#busy[@]})); do hpctui_tend; done
     hpctui_announce "$SECONDS ended"
@@ -38,10 +38,15 @@ hpctui_pack() {
 # hpctui_tend: waits up to a second for a task to begin or end, and stops those that are overdue or were cancelled.
 # A task that declines, or is killed, says nothing.
 hpctui_tend() {
-    local lane news allowed
-    if read -r -t 1 -u 4 lane news allowed; then
+    local lane news allowed devices
+    if read -r -t 1 -u 4 lane news allowed devices; then
         ((++changes))
-        if [[ $news == began ]]; then ((allowed)) && due[lane]=$((SECONDS + allowed)); else hpctui_free "$lane"; fi
+        if [[ $news == began ]]; then
+            ((allowed)) && due[lane]=$((SECONDS + allowed))
+            gpus[lane]=$devices
+        else
+            hpctui_free "$lane"
+        fi
     fi
     ((SECONDS == looked)) && return
     looked=$SECONDS
@@ -52,6 +57,10 @@ hpctui_tend() {
         elif ((${due[lane]:-SECONDS} < SECONDS)) ||
             hpctui_has_note "$hpctui_plan/cancelled/$token" "${tasks[lane]}"; then
             kill -TERM "${busy[lane]}"
+        elif ((${unsampled[lane]:-SECONDS} < SECONDS - 1)); then # a task that ends sooner costs no sampler
+            CUDA_VISIBLE_DEVICES=${gpus[lane]} hpctui_sample "${busy[lane]}" "$hpctui_plan/use/$token.${tasks[lane]}" \
+                "${unsampled[lane]}" >/dev/null 4>&- &
+            unsampled[lane]=
         fi
     done 2>/dev/null
 }
@@ -80,7 +89,7 @@ hpctui_take_lane() {
 hpctui_run_packed() {
     local work stopped= began=$SECONDS limit=${hpctui_time:-$limit}
     trap '[[ $stopped ]] || { stopped=$SECONDS; kill -TERM -- "-$work" 2>/dev/null; }' HUP INT TERM XCPU
-    echo "$hpctui_lane began $limit" >&4
+    echo "$hpctui_lane began $limit $CUDA_VISIBLE_DEVICES" >&4
     set -m
     ("$@") 4>&- &
     work=$!

@@ -51,6 +51,7 @@ hpctui_relay() {
     hpctui_trap hpctui_note
     while read -r kind value || (($? > 128)); do
         [[ $kind == work ]] && work=$value
+        [[ $kind == work && $hpctui_samples ]] && { hpctui_sample "$work" "$hpctui_samples" </dev/null & }
         [[ $kind == work && $hpctui_warn_at$hpctui_stop_at ]] && { hpctui_watch_clock "$work" </dev/null & }
         [[ $kind == signal ]] || continue
         sleep 0.2

@@ -13,7 +13,7 @@ def _text(name: str) -> str:
 
 def tracking_functions(plan: Plan) -> str:
     """The text of track.sh, which every job of a plan sources, with the parts that those need."""
-    names = ["track.sh", "task_data.sh", "run.sh"]
+    names = ["track.sh", "task_data.sh", "run.sh", "sample.sh"]
     specs = [plan.task_spec(attempt) for attempt in plan.attempts]
     names += ["stamps.sh", "results.sh"] * any(spec.reads or spec.creates for spec in specs)
     names += ["clock.sh", "tries.sh"] * any(spec.counts_tries for spec in specs)
@@ -21,7 +21,7 @@ def tracking_functions(plan: Plan) -> str:
     return "\n".join(map(_text, names))
 
 
-def supervising_functions(*, clock: bool) -> str:
+def supervising_functions(*, clock: bool = False) -> str:
     """The text of run.sh, with clock.sh if that is wanted, for a job that cannot see the run's folder."""
     return _text("run.sh") + _text("clock.sh") * clock
 

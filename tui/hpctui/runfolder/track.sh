@@ -5,6 +5,7 @@ hpctui_plan=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 hpctui_epoch=$(($(command -p date +%s) - SECONDS)) # so that a packed task needs no process to tell the time
 hpctui_unmet=     # set by a script whose gate does not hold
 hpctui_made= hpctui_lane= hpctui_resumed= hpctui_stopped= hpctui_warn_at= hpctui_stop_at=
+hpctui_samples=   # the file for what a task that has begun uses
 hpctui_first=     # set by a script whose tries are counted
 hpctui_patience=0 # the seconds for which a script's gate may wait for a record
 
@@ -103,6 +104,7 @@ hpctui_begin() {
         hpctui_open_try "$hpctui_sizes" "$hpctui_started" || hpctui_decline "its tries cannot be counted"
         hpctui_set_clock
     fi
+    hpctui_samples=$hpctui_plan/use/$1.$index
     hpctui_announce started
     # For a syntax error further down. After a fatal signal $? is 0, which proves nothing.
     trap 'hpctui_code=$?; ((hpctui_code)) && hpctui_end "$hpctui_code"' EXIT

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from hpctui.model.account import Charge, Standing
 from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
@@ -13,6 +14,7 @@ from hpctui.model.job import Cause, ControlAction, JobStatus
 from hpctui.model.run import Stream
 from hpctui.model.shell import Command, Exchange
 from hpctui.model.spec import JobSpec
+from hpctui.model.usage import Sample
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
 from hpctui.schedulers.writer import JobWriter
 
@@ -153,6 +155,33 @@ class Scheduler(JobWriter):
         """Return the job with details that are too costly to ask for every job, such as the resources it used."""
         yield from ()
         return job
+
+    def live_usage(self, job: JobStatus, sample: Sample) -> Exchange[Sample | None]:
+        """Ask what one running task uses, and return the sample with those figures; None if there are none."""
+        yield from ()
+        return None
+
+    def why_pending(self, job: JobStatus) -> Exchange[dict[str, str]]:
+        """Ask for the limit that holds a pending job and for its priority's parts, each under a short title."""
+        yield from ()
+        return {}
+
+    def standing(self) -> Exchange[Standing]:
+        """Ask for the user's limits and fair share."""
+        yield from ()
+        return Standing(hidden=[f"{self.title} does not tell hpctui of limits or fair share"])
+
+    def charges(self, days: int) -> Exchange[list[Charge] | None]:
+        """Ask what the user's jobs held in the last days. With None, that is worked out from the jobs' rows."""
+        yield from ()
+        return None
+
+    def inside(self, job: JobStatus, script: str, *, terminal: bool) -> str:
+        """Return shell text that runs a bash script in a running task's allocation, from its workdir.
+
+        The script gets the text's stdin and stdout, which are a terminal if `terminal` is set, and ends with the job.
+        """
+        raise Refused(f"hpctui cannot reach into a job on {self.title}")
 
     def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
         """Ask for the most MiB that each ended task of these jobs used, by address, if its row does not have that."""

@@ -142,11 +142,11 @@ class ClusterSession:
                 self.executed.append(ExecutedCommand(at, time.time() - at, command.label or command.script, outcome))
 
     @asynccontextmanager
-    async def pipe(self, command: Command) -> AsyncIterator[Pipe]:
+    async def pipe(self, command: Command, *, alongside: bool = False) -> AsyncIterator[Pipe]:
         """Start a command whose input and output flow as raw bytes, and yield its pipe. It is listed in `executed`."""
         at, outcome = time.time(), "interrupted"
         try:
-            async with self.link.pipe(command) as pipe:
+            async with self.link.pipe(command, alongside=alongside) as pipe:
                 yield pipe
             outcome = "ok"
         except Error as error:

@@ -36,8 +36,9 @@ class _Section:
         if (at := chunk.find(self._end)) >= 0:
             self.code = int(chunk[at - 3 : at])
             self.data.write(chunk[: at - 3])
-        else:
-            self.data.write(chunk[:-hold])
+        else:  # what cannot be part of a marker is not held back, as a pipe's reader may be waiting for it
+            self._held = self._held[len(self._held.rstrip(b"0123456789abcdef")) :]
+            self.data.write(chunk[: len(chunk) - len(self._held)])
 
 
 class Frame:

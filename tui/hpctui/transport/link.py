@@ -1,10 +1,11 @@
 """The one login to a cluster, made when it is first needed and shared by everything that runs there."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
-from hpctui.model.errors import LoginFailed, Unreachable
+from hpctui.model.errors import LoginFailed, Refused, Unreachable
 from hpctui.model.prompts import Prompter
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
@@ -13,6 +14,7 @@ from hpctui.transport.login import Login, NoShell
 from hpctui.transport.pipe import Pipe
 from hpctui.transport.prompts import Interview
 from hpctui.transport.shell import Shell, Taken
+from hpctui.transport.terminal import Terminal
 
 MAX_BROKEN_LOGINS = 3
 """Logins in a row that may reach a server and give no shell. Each may have sent a push that nothing tells of."""
@@ -58,17 +60,20 @@ class Link:
                 return await (await self._shell(slow)).run(command)
 
     @asynccontextmanager
-    async def pipe(self, command: Command) -> AsyncIterator[Pipe]:
+    async def pipe(self, command: Command, *, alongside: bool = False) -> AsyncIterator[Pipe]:
         """Start a command whose input and output flow as raw bytes, and yield its pipe. Leaving ends its input.
 
         It uses up the shell for slow commands, which get another, or share the main one. Where the server allows only
-        one session, all other commands wait for it.
+        one session, all other commands wait for it; or, with `alongside`, it is refused.
         """
         pipe = None
         while not pipe:
             self._retry_slow_shell()
             with suppress(Taken):
-                pipe = await (shell := await self._shell(slow=True)).pipe(command)
+                shell = await self._shell(slow=True)
+                if alongside and _holds(self._main_shell, shell):
+                    raise Refused(f"{self._place} allows no further session on this login")
+                pipe = await shell.pipe(command)
         if _holds(self._slow_shell, shell):
             self._slow_shell = None
         if is_main := _holds(self._main_shell, shell):
@@ -82,6 +87,21 @@ class Link:
                 self._retry_slow_shell()
                 if is_main:
                     self._main_is_free.set()
+
+    async def terminal(self, script: str, size: os.terminal_size) -> Terminal:
+        """Start a script in a terminal, after the login profile and the setup lines, on the login that is open.
+
+        It goes by a private file, as other users can read a command's words, and setup lines may hold secrets.
+        """
+        text = "\n".join(['rm -f -- "$0"', "{", *self._setup, "} >/dev/null 2>&1 </dev/null", script])
+        saving = Command('file=$(mktemp) && cat >"$file" && echo "$file"', stdin=text.encode(errors="surrogateescape"))
+        path = (await self.run(saving)).checked().text.strip()
+        assert self._login
+        return await self._login.open_terminal(["bash", "-l", path], size)
+
+    @property
+    def _setup(self) -> tuple[str, ...]:
+        return self._cluster.setup if self._cluster.host else (local.restore_folder_and_path(), *self._cluster.setup)
 
     def allow_login(self) -> None:
         """Let the next `run` try one more login. This has no effect while the link is connected or connecting."""
@@ -165,7 +185,7 @@ class Link:
         if reopening and self._cluster.host:
             # A server that allows one session takes a moment to notice that the last one has ended.
             await asyncio.sleep(0.2)
-        setup = self._cluster.setup if self._cluster.host else (local.restore_folder_and_path(), *self._cluster.setup)
+        setup = self._setup
         shell = Shell(await login.open(), self._place)
         self._shells.append(shell)
         try:

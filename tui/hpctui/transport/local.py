@@ -1,12 +1,14 @@
 """The login shell of this machine."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.shell import quote
 from hpctui.transport.login import LOGIN_SHELL
 from hpctui.transport.process import Subprocess
+from hpctui.transport.terminal import ProcessTerminal
 
 
 class LocalLogin:
@@ -16,6 +18,9 @@ class LocalLogin:
 
     async def open(self) -> Subprocess:
         return await Subprocess.start(*LOGIN_SHELL)
+
+    async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> ProcessTerminal:
+        return await ProcessTerminal.start(size, *command)
 
     async def alive(self) -> bool:
         return True

@@ -1,8 +1,11 @@
 """What each way of reaching a cluster provides: byte streams to a login shell."""
 
+import os
+from collections.abc import Sequence
 from typing import Protocol
 
 from hpctui.model.errors import LoginFailed, Unreachable
+from hpctui.transport.terminal import Terminal
 
 LOGIN_SHELL = ("bash", "-l", "-s")
 """The command that starts bash. It has only plain words, which tcsh, zsh and fish pass on unchanged."""
@@ -61,6 +64,9 @@ class Login(Protocol):
 
     async def open(self) -> Channel:
         """Start a login shell, and return its channel."""
+
+    async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> Terminal:
+        """Start a command in a terminal. Its words must need no more than single quotes."""
 
     async def alive(self) -> bool:
         """Whether the connection is still up."""

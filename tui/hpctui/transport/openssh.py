@@ -1,14 +1,18 @@
 """Logs in with the system's ssh. Every shell goes through a master: the user's if one is up, or else our own."""
 
 import asyncio
+import os
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
+from hpctui.model.shell import words
 from hpctui.transport.askpass import AskpassProgram, watching_options
 from hpctui.transport.host_config import HostConfig, ssh_command
 from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
+from hpctui.transport.terminal import ProcessTerminal
 
 # Ends ssh when our end of its stdin closes. `ssh -N` reads no stdin, so it would not notice that we were killed.
 _END_WITH_STDIN = ("sh", "-c", 'exec 3<&0; (read _; kill 0) <&3 >/dev/null 2>&1 & exec "$@" </dev/null 3<&-', "sh")
@@ -19,6 +23,8 @@ def _options(**values: object) -> list[str]:
 
 
 _PLAIN = ("-T", "-x", "-a", *_options(ClearAllForwardings="yes", RemoteCommand="none", PermitLocalCommand="no"))
+# When the master is refused a session, ssh would log in anew. A proxy that fails prevents it.
+_NO_NEW_LOGIN = _options(ControlMaster="no", ProxyCommand="false", BatchMode="yes")
 
 
 class MasterLogin:
@@ -32,9 +38,11 @@ class MasterLogin:
         self._cleanup = cleanup or AsyncExitStack()
 
     async def open(self) -> Subprocess:
-        # When the master is refused a session, ssh would log in anew. A proxy that fails prevents it.
-        options = _options(ControlMaster="no", ProxyCommand="false", BatchMode="yes")
-        return await Subprocess.start(*self.command(*_PLAIN, *options), *LOGIN_SHELL)
+        return await Subprocess.start(*self.command(*_PLAIN, *_NO_NEW_LOGIN), *LOGIN_SHELL)
+
+    async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> ProcessTerminal:
+        options = [*_PLAIN, *_NO_NEW_LOGIN, "-tt", "-enone", *_options(LogLevel="QUIET")]
+        return await ProcessTerminal.start(size, *self.command(*options), words(command))
 
     async def alive(self) -> bool:
         return not (await capture(*self.command("-O", "check"))).code

@@ -64,9 +64,13 @@ class Pipe:
         async with self._deadline():
             return await self._frame.take()
 
+    def end_input(self) -> None:
+        """End the command's input, while its output is still to be read."""
+        self._channel.end_input()
+
     async def finish(self) -> Reply:
         """End the command's input, and return its reply. Output of any size must have been read before."""
-        self._channel.end_input()
+        self.end_input()
         async with self._deadline():
             await self._frame.over.wait()
         if not (reply := self._frame.reply()):

@@ -33,7 +33,7 @@ from hpctui.ui.preferences import apply_preferences
 from hpctui.ui.style import stylesheet
 from hpctui.ui.typeahead import Typeahead
 
-PANES = ("queue", "graph", "compose", "nodes")
+PANES = ("queue", "graph", "compose", "nodes", "account")
 
 
 def pane_class(name: str) -> type[Pane]:

@@ -61,7 +61,7 @@ class TopBar(Horizontal):
         parts = [Text("read-only", WARNING)] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
         text = Text("  ").join(parts)
-        text.truncate(max(12, self.app.size.width - 52), overflow="ellipsis")
+        text.truncate(max(12, self.app.size.width - 62), overflow="ellipsis")
         self._clusters.say(text)
 
 

@@ -31,6 +31,7 @@ from hpctui.ui.dialogs.pages import Page
 from hpctui.ui.dialogs.request import RequestDialog
 from hpctui.ui.dialogs.rerun import RerunDialog
 from hpctui.ui.host import Host
+from hpctui.ui.inside_actions import forward_port, open_shell
 
 MAX_TOAST_LINES = 5
 LINE_WIDTH = 70
@@ -128,6 +129,8 @@ JOB_ACTIONS: dict[str, Callable[[Host, list[Selection]], Coroutine[Any, Any, Non
     "alter": alter_jobs,
     "fetch": fetch_runs,
     "report": show_report,
+    "shell": open_shell,
+    "forward": forward_port,
 }
 
 

@@ -34,6 +34,8 @@ ACTIONS = {
     "alter": KeyAction("a", "on_jobs('alter')", "alter time, memory or queue", on_jobs=True, writes=True),
     "fetch": KeyAction("f", "on_jobs('fetch')", "fetch results", on_jobs=True, writes=True),
     "report": KeyAction("V", "on_jobs('report')", "report of parameters and metrics", on_jobs=True),
+    "shell": KeyAction("S", "on_jobs('shell')", "a shell inside the job", on_jobs=True, writes=True),
+    "forward": KeyAction("P", "on_jobs('forward')", "forward a port of the job", on_jobs=True, writes=True),
     "log": KeyAction("l", "enlarge", "log", on_jobs=True),
     "stream": KeyAction("e", "stream", "stdout or stderr", on_jobs=True),
     "earlier_try": KeyAction("T", "earlier_try", "an earlier try", on_jobs=True),
@@ -45,6 +47,7 @@ ACTIONS = {
     "graph": KeyAction("2", "show('graph')", "Graph"),
     "compose": KeyAction("3", "show('compose')", "Compose"),
     "nodes": KeyAction("4", "show('nodes')", "Nodes"),
+    "account": KeyAction("5", "show('account')", "Account"),
     "refresh": KeyAction("ctrl+r", "refresh", "refresh, or log in again"),
     "commands": KeyAction("exclamation_mark", "commands", "commands that hpctui ran"),
     "palette": KeyAction("ctrl+p", "command_palette", "palette and themes"),
@@ -56,7 +59,17 @@ ACTIONS = {
 BINDINGS = [
     Binding(each.keys, each.call, each.description, id=name, priority=name == "view") for name, each in ACTIONS.items()
 ]
-YIELDING = ("rerun_all", "earlier_try", "report", "queue.rank")
+YIELDING = (
+    "rerun_all",
+    "earlier_try",
+    "report",
+    "queue.rank",
+    "shell",
+    "forward",
+    "account",
+    "account.period",
+    "compose.fit",
+)
 """Actions that came after users could bind their keys. They give way to such a setting, and stay in the palette."""
 NO_KEY = "none "
 """How the key of an action that has yielded its own begins. No terminal sends it."""

@@ -13,7 +13,7 @@ from hpctui.ui.keymap import ACTIONS, NO_KEY, YIELDING, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.style import PALETTE, THEME
 
-_PLACES = {"queue": True, "graph": True, "log": True, "compose": False, "nodes": False}
+_PLACES = {"queue": True, "graph": True, "log": True, "compose": False, "nodes": False, "account": False}
 """Each prefix of an action's name, and whether the keys that act on jobs work there."""
 _MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from hpctui.model.account import Limit, Standing
 from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode, Forecast
 from hpctui.model.errors import Inconclusive, Problem, Refused
 from hpctui.model.indices import IndexSet
@@ -16,6 +17,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.usage import Sample
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
@@ -222,6 +224,29 @@ class HTCondor(Scheduler):
             return job
         reason = "no machine that is in the pool now has the CPUs, memory and GPUs that it asks for; ask for less"
         return replace(job, cause=Cause.NEVER, reason=reason)
+
+    def live_usage(self, job: JobStatus, sample: Sample) -> Exchange[Sample | None]:
+        """Ask for what the job's machine last reported, which it does every few minutes."""
+        figures = ["ResidentSetSize", "CpusUsage * 100", "GPUsAverageUsage * 100 / RequestGPUs"]
+        reply = yield Command(f"condor_q {quote(self.address(job))} -af {words(f'int({each})' for each in figures)}")
+        peak, cpu, gpu = (
+            int(each) if each.isdecimal() else None for each in (*reply.checked().text.split(), "", "", "")[:3]
+        )
+        return replace(sample, cpu_percent=cpu, peak_memory=peak << 10, gpu_percent=gpu) if peak else None
+
+    def inside(self, job: JobStatus, script: str, *, terminal: bool) -> str:
+        command = words(["bash", "-c", script])  # ssh joins its words for a shell there
+        ssh = f"ssh -oLogLevel=ERROR {'-t' if terminal else '-T'}"
+        return f"exec condor_ssh_to_job -auto-retry {words(['-ssh', ssh, self.address(job), command])}"
+
+    def standing(self) -> Exchange[Standing]:
+        reply = yield Command('condor_userprio -allusers -af Name Priority | grep -E "(^|[.])$(id -un)@"')
+        shares = {name: float(value) for name, value in re.findall(r"(?m)^(\S+) ([0-9.]+)$", reply.text)}
+        rules, listing = (yield from self.ceilings()), (yield from self.queue())
+        queued = sum(job.size for job in listing.jobs)
+        limits = [Limit("you", "queued jobs", rule.ceiling.jobs, queued, "MAX_JOBS_PER_OWNER") for rule in rules]
+        hidden = ["This pool hides your priority, or you have none yet"] * (not shares)
+        return Standing(limits, shares, "your priority; lower starts sooner", hidden)
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = yield Command(f"condor_status {SlotAd.format()}", label="condor_status")

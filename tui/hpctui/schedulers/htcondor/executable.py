@@ -74,7 +74,7 @@ def _with_outputs(spec: JobSpec, attempt: Attempt, work: str) -> list[str]:
         return [f"hpctui_supervise {work}", 'exit "$hpctui_code"'] if spec.counts_tries else ['hpctui_work "$@"']
     return [
         "",
-        *[supervising_functions(clock=False)] * (not spec.counts_tries),
+        *[supervising_functions()] * (not spec.counts_tries),
         f"hpctui_supervise {work}",
         '[[ . -ef $_CONDOR_SCRATCH_DIR ]] || exit "$hpctui_code"',
         *(parameter_lines(spec, attempt) if any(map(spec.varies, paths)) else ()),

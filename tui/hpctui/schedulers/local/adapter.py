@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hpctui.model.account import Limit, Standing
 from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import IndexSet
@@ -82,6 +83,13 @@ class Local(Scheduler):
     def queue(self, everyone: bool = False) -> Exchange[Listing]:
         reply = yield Command(f"{_RUNNER} queue", label="local queue")
         return Listing([_job(*row) for row in json.loads(reply.checked().stdout)])
+
+    def inside(self, job: JobStatus, script: str, *, terminal: bool) -> str:
+        return f"exec {_RUNNER} inside {words([job.id, str(job.indices.first), script])}"
+
+    def standing(self) -> Exchange[Standing]:
+        [machine] = yield from self.nodes()
+        return Standing([Limit("this machine", "CPUs at once", machine.cpus, machine.cpus - machine.free_cpus)])
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         listing = yield from self.queue()

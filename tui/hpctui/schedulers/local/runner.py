@@ -1,4 +1,4 @@
-"""The local scheduler's own program: `submit`, `queue`, `live`, `cancel`, `hold`, `release`, and its daemon.
+"""The local scheduler's program: `submit`, `queue`, `live`, `inside`, `cancel`, `hold`, `release`, and its daemon.
 
 It is run by its path and needs only the standard library. The daemon starts on demand and leaves when nothing can run.
 It only waits for parents to end; each job's gate checks how they ended.
@@ -150,9 +150,7 @@ class Daemon:
     def start(self, job: int, slot: int, request: dict[str, Any]) -> None:
         """Start one task in a session of its own."""
         now, workdir = int(time.time()), Path(request["workdir"])
-        environment = json.loads(self.db.execute("SELECT environment FROM jobs WHERE id = ?", [job]).fetchone()[0])
-        environment |= {"LOCAL_JOB_ID": str(job), "LOCAL_TASK_ID": str(slot), "LOCAL_WORKDIR": str(workdir)}
-        environment["LOCAL_AGAIN"] = str(again_file(job, slot))
+        environment = task_environment(self.db, job, slot)
         out, err = (workdir / str(slot).join(request[stream]) for stream in ("stdout", "stderr"))
         # Saved first: if we die now, the task is lost, but it never runs twice.
         self.update(job, slot, state="running", started=now)
@@ -179,6 +177,29 @@ class Daemon:
         """Set columns in one task's row."""
         columns = ", ".join(f"{column} = ?" for column in values)
         self.db.execute(f"UPDATE tasks SET {columns} WHERE job = ? AND slot = ?", [*values.values(), job, slot])
+
+
+def task_environment(db: sqlite3.Connection, job: int, slot: int) -> dict[str, str]:
+    """Return the environment in which a task starts."""
+    request, saved = map(json.loads, db.execute("SELECT request, environment FROM jobs WHERE id = ?", [job]).fetchone())
+    own = {"JOB_ID": job, "TASK_ID": slot, "WORKDIR": request["workdir"], "AGAIN": again_file(job, slot)}
+    return {**saved, **{f"LOCAL_{name}": str(value) for name, value in own.items()}}
+
+
+def inside(db: sqlite3.Connection, job: int, slot: int, script: str) -> int:
+    """Run a bash script as a running task was started, hang up on it when that ends, and return its exit code."""
+    query = "SELECT pid FROM tasks WHERE job = ? AND slot = ? AND state = 'running'"
+    if not (started := db.execute(query, [job, slot]).fetchall()):
+        sys.exit(f"job {job} is not running")
+    environment = task_environment(db, job, slot) | {"TERM": os.environ.get("TERM", "dumb")}
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, lambda *_: None)  # these keys are for the script
+    with subprocess.Popen(["bash", "-c", script], cwd=environment["LOCAL_WORKDIR"], env=environment) as child:
+        while db.execute(query, [job, slot]).fetchall() == started and child.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(1)
+        child.send_signal(signal.SIGHUP)
+    return 128 - child.returncode if child.returncode < 0 else child.returncode
 
 
 def again_file(job: int, slot: int) -> Path:
@@ -232,12 +253,14 @@ def ensure_daemon(db: sqlite3.Connection) -> None:
 
 
 def main(command: str, *arguments: str) -> None:
-    """Run one command. All but `serve` first delete jobs that ended long ago."""
+    """Run one command. All but `serve` and `inside` first delete jobs that ended long ago."""
     QUEUE_FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds each job's environment
     db = sqlite3.connect(QUEUE_FOLDER / "queue.db", timeout=30, isolation_level=None)
     db.executescript(SCHEMA)
     if command == "serve":
         return serve(db, int(arguments[0]))
+    if command == "inside":
+        sys.exit(inside(db, int(arguments[0]), int(arguments[1]), arguments[2]))
     db.execute("BEGIN IMMEDIATE")
     old = f"SELECT job FROM tasks GROUP BY job HAVING max(coalesce(ended, 1e18)) < {time.time() - KEEP_ENDED_SECONDS}"
     db.execute(f"DELETE FROM jobs WHERE id IN ({old})")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from hpctui.model.account import Charge, Standing
 from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
@@ -14,9 +15,10 @@ from hpctui.model.run import Stream
 from hpctui.model.selection import newest_of_each_id
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
+from hpctui.model.usage import Sample
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
-from hpctui.schedulers.slurm import ceilings, outside_job, records, request
+from hpctui.schedulers.slurm import ceilings, inside, outside_job, records, request, standing
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.states import MIXED_REASON
@@ -209,6 +211,49 @@ class Slurm(SlurmJobWriter, Scheduler):
             for queue in (name.removesuffix("*"), *[""] * name.endswith("*"))
             if limit[:1].isdecimal()
         }
+
+    def live_usage(self, job: JobStatus, sample: Sample) -> Exchange[Sample | None]:
+        fields = "JobID,TRESUsageInTot,MaxRSS"
+        reply = yield slurm_command(f"sstat -anP --noconvert -j {quote(job.raw_id or job.id)} -o {fields}")
+        return inside.with_sstat(sample, job, reply.text)
+
+    def inside(self, job: JobStatus, script: str, *, terminal: bool) -> str:
+        return inside.step_command(job, script, terminal=terminal)
+
+    def why_pending(self, job: JobStatus) -> Exchange[dict[str, str]]:
+        id, parts = quote(job.raw_id or job.id), standing.PRIORITY_PARTS
+        reply = yield slurm_command(f"squeue -h -j {id} -o '%r|%q'; echo =; sprio -h -j {id} -o '%Y|{'|'.join(parts)}'")
+        queued, _, priority = reply.text.partition("=\n")
+        reason, _, qos = queued.partition("\n")[0].partition("|")
+        found = {}
+        if re.match("QOS|Assoc|Max", reason):
+            limits = standing.limits_behind(reason, qos, job.account, (yield from self.standing()).limits)
+            found["Limit"] = "; ".join(map(str, limits)) or f"{reason}, whose value this site hides"
+        if len(numbers := re.findall(r"-?[0-9]+", priority.partition("\n")[0])) > len(parts):
+            named = (
+                f"{name} {number}" for name, number in zip(parts.values(), numbers[1:], strict=False) if int(number)
+            )
+            found["Priority"] = ": ".join(filter(None, [numbers[0], ", ".join(named)]))
+        return found
+
+    def standing(self) -> Exchange[Standing]:
+        reply = yield slurm_command(standing.QUERY)
+        if re.search(self.replies.doubtful, reply.error_message) and reply.code:
+            raise Inconclusive(reply.error_message)
+        return standing.standing(reply.text)
+
+    def charges(self, days: int) -> Exchange[list[Charge] | None]:
+        """Ask for six days at a time, as in `recent`. With --truncate, no hour is in two of those windows."""
+        line = "SubmitLine" if self._later_fields else "JobName"
+        query = f"{SACCT} -nXp --duplicates --truncate --delimiter={quote(self._separator)}"
+        query += f" -o Account,Start,End,AllocTRES,{line}"
+        windows = (f"$((now - {min(days, ago + 6) * 86400})) $((now - {ago * 86400}))" for ago in range(0, days, 6))
+        script = f'at() {{ date -d "@$1" +%FT%T; }}; window() {{ {query} -S "$(at $1)" -E "$(at $2)" || exit; }}'
+        reply = yield slurm_command(
+            "\n".join(["now=$(date +%s); echo $now", script, *(f"window {each}" for each in windows)])
+        )
+        now, _, text = reply.checked().text.partition("\n")
+        return list(standing.charges(text.split(self._separator), int(now)))
 
     def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
         steps = defaultdict(list)

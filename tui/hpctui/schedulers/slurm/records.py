@@ -52,7 +52,7 @@ def queued_job(fields: list[str]) -> JobStatus:
         state = State.PENDING
     indices, throttle = _tasks(tasks)
     begun = state not in (State.PENDING, State.HELD) and hosts
-    nodes, cpus, gpus, memory = _resources(tres)
+    nodes, cpus, gpus, memory = resources(tres)
     stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
     return JobStatus(
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
@@ -106,7 +106,7 @@ def _past_job(fields: list[str]) -> JobStatus:
     state, cause, reason = translate_state(native, "")
     array, _, tasks = address.partition("_")
     begun = bool(_interned(hosts))
-    nodes, cpus, gpus, memory = _resources(tres)
+    nodes, cpus, gpus, memory = resources(tres)
     stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(tasks)) for path in logs)
     return JobStatus(
         array if tasks else raw_id, name, state, _tasks(tasks.strip("[]"))[0], raw_id if tasks else "", native, reason,
@@ -200,8 +200,8 @@ def _limit(text: str) -> int | None:
 
 
 @lru_cache(1024)
-def _resources(tres: str) -> tuple[int | None, int | None, int | None, int | None]:
-    """Nodes, CPUs, GPUs, and memory per node."""
+def resources(tres: str) -> tuple[int | None, int | None, int | None, int | None]:
+    """Parse a list of TRES into nodes, CPUs, GPUs, and memory per node."""
     amounts = dict(part.split("=", 1) for part in tres.split(",") if "=" in part)
     typed = sum(int(number) for name, number in amounts.items() if name.startswith("gres/gpu:"))
     nodes, cpus, gpus = (int(amounts.get(name, 0)) for name in ("node", "cpu", "gres/gpu"))

@@ -1,11 +1,14 @@
 """Login shells on an open connection."""
 
 import asyncio
+import os
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import cast
 
 import asyncssh
 
+from hpctui.model.shell import words
 from hpctui.model.text import printable
 from hpctui.transport.host_config import HostConfig
 from hpctui.transport.login import BUFFER_BYTES, LOGIN_SHELL, LOGIN_TIMEOUT, NoShell
@@ -70,6 +73,33 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
         self._writable.set()
 
 
+class _SessionTerminal:
+    """The `Terminal` of one SSH session."""
+
+    def __init__(self, process: asyncssh.SSHClientProcess[bytes]) -> None:
+        self._process = process
+
+    async def read(self) -> bytes:
+        with suppress(OSError, asyncssh.Error):
+            return await self._process.stdout.read(1 << 16)
+        return b""
+
+    def write(self, data: bytes) -> None:
+        with suppress(OSError):
+            self._process.stdin.write(data)
+
+    def resize(self, size: os.terminal_size) -> None:
+        with suppress(OSError):
+            self._process.change_terminal_size(*size)
+
+    async def close(self) -> int:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait_closed(), 1)
+        self._process.channel.abort()
+        code = self._process.returncode
+        return 255 if code is None else 128 - code if code < 0 else code  # as ssh does
+
+
 class BuiltinLogin:
     """The `Login` that opens its shells as sessions of one asyncssh connection."""
 
@@ -99,6 +129,18 @@ class BuiltinLogin:
             cause = printable(str(error)) or "it did not answer in time"
             raise NoShell(f"can't start a shell on {self._destination.alias}: {cause}") from error
         return session
+
+    async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> _SessionTerminal:
+        env, kind = self._destination.options.get("setenv", []), os.environ.get("TERM", "xterm")
+        try:
+            async with asyncio.timeout(LOGIN_TIMEOUT):
+                process: asyncssh.SSHClientProcess[bytes] = await self._connection.create_process(
+                    words(command), env=env, encoding=None, request_pty="force", term_type=kind, term_size=tuple(size)
+                )
+        except (OSError, asyncssh.Error) as error:
+            cause = printable(str(error)) or "it did not answer in time"
+            raise NoShell(f"can't start a terminal on {self._destination.alias}: {cause}") from error
+        return _SessionTerminal(process)
 
     async def alive(self) -> bool:
         return not self._connection.is_closed()

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,14 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
 
+from hpctui.api.monitor import PastUsage
 from hpctui.compose import editing, starting
 from hpctui.compose.draft import Draft
+from hpctui.compose.fields import FormField
 from hpctui.compose.session import ComposeSession, Edit
 from hpctui.files.document import lookup
 from hpctui.files.plain import plain
-from hpctui.model.errors import BadInput
+from hpctui.model.errors import BadInput, Error
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind
@@ -56,6 +60,9 @@ class ComposePane(Pane):
         self.form = Form(self._apply, self._precompute_edit, self.action_parents)
         self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), ScriptPreview(self.key)
         self._busy = self._just_entered = self._entered = self._started = False
+        self._past: dict[str, PastUsage] = {}
+        self._past_of: tuple[str, str] | None = None
+        """The cluster and the workflow whose earlier runs those are."""
 
     def compose(self) -> ComposeResult:
         self._graph.border_title = "Graph"
@@ -83,6 +90,7 @@ class ComposePane(Pane):
 
     def enter(self, selection: Selection | None) -> None:
         self.under_cursor, self._just_entered, self._entered = selection, not self._entered, True
+        self._past_of = None
         if not self._started:
             self.begin(starting.last_draft() or Draft())
         self._list.focus()
@@ -136,7 +144,7 @@ class ComposePane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("jobs", "edit", "move"):
             return (action == "jobs") == (self.screen.focused is self.form.editor)
-        return self.job is not None or action not in ("parents", "rename", "duplicate", "delete")
+        return self.job is not None or action not in ("parents", "rename", "duplicate", "delete", "fit")
 
     def action_jobs(self) -> None:
         """Leave the form for the list of jobs."""
@@ -184,6 +192,22 @@ class ComposePane(Pane):
         at = names.index(name)
         if self.change(lambda text, stem: editing.delete_job(text, stem, name), names[at + 1] or names[at - 1]):
             self.tell(f"Deleted {name}; {self.key('compose.undo')} brings it back")
+
+    def action_fit(self) -> None:
+        """Give the selected job the time and memory that fit what it used in earlier runs."""
+        name = self.job or ""
+        if not (fitting := self._past[name].fitting if name in self._past else {}):
+            return self.tell(f"No earlier run tells what {name} needs", "warning")
+
+        def fitted(text: str, stem: str) -> str:
+            for key, value in fitting.items():
+                text = editing.set_field(text, stem, name, FormField((key,)), value)
+            return text
+
+        if self.change(fitted, name):
+            taken = ", ".join(f"{key}: {value}" for key, value in fitting.items())
+            self.tell(f"{name} now has {taken}; {self.key('compose.undo')} takes that back")
+        return None
 
     def action_parents(self) -> None:
         """Ask which jobs the selected one waits for."""
@@ -295,3 +319,25 @@ class ComposePane(Pane):
         self.form.update(self._rows())
         if session.current:
             self._script.follow(session, self.job)
+        self._draw_past_usage()
+
+    def _draw_past_usage(self) -> None:
+        """Say below the form what the job used before. The cluster is asked once for each workflow."""
+        workflow, target = self.session.preview.workflow, self.session.target
+        if workflow and target.is_cluster and self._past_of != (target.name, workflow.name):
+            self._past, self._past_of = {}, (target.name, workflow.name)
+            self.run_worker(partial(self._load_past_usage, *self._past_of), group="past", exclusive=True)  # type: ignore[arg-type]
+        past = self._past.get(self.job or "")
+        words = (
+            f"used {past.used}" + f" · {self.key('compose.fit')} fits the request" * bool(past.fitting) if past else ""
+        )
+        if (self.form.border_subtitle or "") != words:
+            self.form.border_subtitle = words
+
+    async def _load_past_usage(self, cluster: str, workflow: str) -> None:
+        if self.client.monitor(cluster).snapshot.user:  # it must not cause a login
+            with suppress(Error):
+                self._past = await self.client.monitor(cluster).past_usage(workflow)
+                self._draw_past_usage()
+        else:
+            self._past_of = None

@@ -1,17 +1,21 @@
 """What is known of one job, in a few lines."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
 from rich.table import Table
 from rich.text import Text
 
 from hpctui.api.monitor import ClusterMonitor
-from hpctui.drawing.spans import ACCENT, ERROR, FAINT, bar, state_span
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, WARNING, bar, state_span
+from hpctui.drawing.usage import measures
 from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import first_few, plural, printable
 from hpctui.model.units import Duration, Memory
+from hpctui.model.usage import Sample
 from hpctui.state.diagnosis import better_request, reason_for
+from hpctui.state.usage import usage_warnings
 from hpctui.ui.queue.columns import moment
 
 
@@ -38,12 +42,24 @@ def remedy(job: JobStatus) -> str:
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
-def details(monitor: ClusterMonitor, job: JobStatus, state: Text, last_errors: list[Text]) -> Table:
-    """Return a table of a job's state, last errors, usage, request and paths."""
+def details(
+    monitor: ClusterMonitor,
+    job: JobStatus,
+    state: Text,
+    last_errors: list[Text],
+    samples: Sequence[Sample],
+    more: Mapping[str, str],
+) -> Table:
+    """Return a table of a job's state, last errors, usage, request and paths. `more` has further facts, by title."""
+    using = _using(job, samples) if samples and job.state is State.RUNNING else ""
+    if samples and job.state in ENDED:
+        peak, spent = (samples[-1].peak_memory or 0) >> 20, int(samples[-1].cpu_seconds or 0)
+        job = replace(job, memory_used=max(peak, job.memory_used or 0) or None, cpu_used=job.cpu_used or spent or None)
     table = Table.grid(padding=(0, 2))
     table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in [("State", state), ("Last errors", Text("\n").join(last_errors)), *_facts(monitor, job)]:
+    first: list[tuple[str, str | Text]] = [("State", state), *more.items(), ("Uses", using)]
+    for label, value in [*first, ("Last errors", Text("\n").join(last_errors)), *_facts(monitor, job)]:
         if value:
             table.add_row(label, value if isinstance(value, Text) else Text(printable(value)))
     return table
@@ -106,6 +122,11 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
             yield "Kept", f"the cluster's {first_few(uploaded.kept, 5, uploaded.kept_count)}"
     yield "stdout", monitor.log_path(job, "out")
     yield "stderr", monitor.log_path(job, "err")
+
+
+def _using(job: JobStatus, samples: Sequence[Sample]) -> Text:
+    lines = [Text(f"{each.title:<7}{each.words}") for each in measures(job, samples)]
+    return Text("\n").join([*lines, *(Text(each, WARNING) for each in usage_warnings(job, samples[-1]))])
 
 
 def _joined(*parts: object) -> str:

@@ -1,7 +1,8 @@
-"""The box below the jobs: the log, details or script of the one under the cursor."""
+"""The box below the jobs: the log, details, script or use of the one under the cursor."""
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from rich.text import Text
@@ -14,11 +15,13 @@ from textual.widgets import Input, Static
 
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG
+from hpctui.drawing.usage import usage_page
 from hpctui.model.errors import Error
 from hpctui.model.job import LATE_LOG_GRACE, LIVE, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.model.text import printable, printable_lines
+from hpctui.model.usage import Sample
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.fields import TextField
@@ -30,7 +33,7 @@ from hpctui.ui.logs.pager import Pager
 from hpctui.ui.logs.text import LogText
 from hpctui.ui.style import stylesheet
 
-VIEWS = ("Log", "Details", "Script")
+VIEWS = ("Log", "Details", "Script", "Use")
 _TAB_GAP = "  "
 CURSOR_REST = 0.08
 """Seconds for which the cursor must rest on a job before anything is fetched."""
@@ -149,6 +152,8 @@ class Inspector(Vertical):
                 await self._follow_log(monitor, job, keep_log)
             elif self.view == "Details":
                 await self._show_details(monitor, job)
+            elif self.view == "Use":
+                await self._follow_usage(monitor, job)
             else:
                 self.page.update("")
                 self.page.update(_script(await monitor.script(job)))
@@ -211,10 +216,12 @@ class Inspector(Vertical):
 
     async def _show_details(self, monitor: ClusterMonitor, job: JobStatus) -> None:
         errors: list[Text] = []
+        samples: list[Sample] = []
+        more = {"Forwards": ", ".join(each.url for each in self.client.open_forwards if each.job == monitor.label(job))}
 
         def show(job: JobStatus) -> None:
             self._redraw = partial(show, job)
-            self.page.update(details(monitor, job, self._headline(monitor, job), errors))
+            self.page.update(details(monitor, job, self._headline(monitor, job), errors, samples, more))
 
         show(job)
         if job.state is State.FAILED and (piece := await monitor.read_log(job, "err", None, 4096)):
@@ -222,7 +229,30 @@ class Inspector(Vertical):
             errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
             job = await monitor.with_cause(job)
             show(job)
-        show(await monitor.with_usage(job))
+        show(job := await monitor.with_usage(job))
+        with suppress(Error):
+            more |= await monitor.why_pending(job)
+            while True:
+                samples = await monitor.samples(job, samples) if job.run or job.state is State.RUNNING else []
+                show(job)
+                if job.state is not State.RUNNING:
+                    return
+                await asyncio.sleep(_usage_interval(monitor, job, samples))
+
+    async def _follow_usage(self, monitor: ClusterMonitor, job: JobStatus) -> None:
+        samples: list[Sample] = []
+        self.page.update("")
+        self._redraw = lambda: self.page.update(usage_page(job, samples, self.size.width - 1, self.size.height))
+        while True:
+            samples = await monitor.samples(job, samples)
+            self._redraw()
+            if job.state is not State.RUNNING:
+                return
+            await asyncio.sleep(_usage_interval(monitor, job, samples))
+
+    def on_resize(self) -> None:
+        if self.view == "Use":
+            self._redraw()
 
     def _draw_frame(self) -> None:
         tabs = Text(_TAB_GAP).join(Text(view, STRONG + ACCENT if view == self.view else FAINT) for view in VIEWS)
@@ -247,7 +277,7 @@ class Inspector(Vertical):
             self._show_view()
 
     def next_view(self) -> None:
-        """Go to the next of the log, the details and the script."""
+        """Go to the next of the log, the details, the script and the use."""
         self.view = VIEWS[(VIEWS.index(self.view) + 1) % len(VIEWS)]
         self._show_view()
 
@@ -306,6 +336,12 @@ class Inspector(Vertical):
 
 def _task(monitor: ClusterMonitor, job: JobStatus) -> tuple[object, ...]:
     return monitor.name, job.attempt_key, job.tasks
+
+
+def _usage_interval(monitor: ClusterMonitor, job: JobStatus, samples: Sequence[Sample]) -> float:
+    """The seconds between two readings. The scheduler is asked no more often than for the queue."""
+    is_young = job.run and monitor.now() - (job.started or 0) < 20
+    return 3 if is_young or (samples and samples[-1].host) else monitor.poll_interval
 
 
 def _script(text: str) -> Text:

@@ -27,6 +27,7 @@ from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import reason_for
+from hpctui.state.usage import covered_cpus
 from hpctui.ui.queue.rows import QueueRow
 
 GAP = 2
@@ -111,6 +112,8 @@ def _fraction(row: QueueRow) -> float:
 
 def _where(cell: Cell) -> list[Span]:
     row, job = cell.row, cell.row.job
+    if row.warning and not (row.counts and State.FAILED in row.counts):
+        return [(row.warning, WARNING), (f"; {job.try_note}" * bool(job.try_note and not row.counts), FAINT)]
     if row.counts and 0 < (reused := sum(each.size for each in row.jobs if each.reused)) < sum(row.counts.values()):
         if len(row.counts) == 1:
             return [(f"{reused:,} up to date", FAINT)]
@@ -153,6 +156,34 @@ def _number(title: str, width: int, field: str, shown: Callable[[int], str] = st
     return Column(title, width, spans, lambda row: getattr(row.job, field) or 0)
 
 
+def _cpu_share(row: QueueRow) -> float | None:
+    """The percentage of its CPUs that the row's task keeps busy."""
+    if not row.usage or row.usage.cpu_percent is None:
+        return None
+    return row.usage.cpu_percent / covered_cpus(row.job, row.usage)
+
+
+def _percentage(title: str, value: Callable[[QueueRow], float | None]) -> Column:
+    def spans(cell: Cell) -> list[Span]:
+        return [] if (percent := value(cell.row)) is None else [(f"{percent:3.0f}%", PLAIN)]
+
+    return Column(title, 5, spans, lambda row: -1 if (percent := value(row)) is None else percent, keep=5)
+
+
+def _memory_use(cell: Cell) -> list[Span]:
+    usage, asked = cell.row.usage, cell.row.job.memory
+    if not (usage and usage.memory):
+        return []
+    return [(Memory(max(1, usage.memory >> 20)).brief, PLAIN), (f" / {Memory(asked).brief}" if asked else "", FAINT)]
+
+
+def usage_columns(rows: Sequence[QueueRow]) -> dict[str, bool]:
+    """Return for each column of live use whether any of these rows has a figure for it."""
+    samples = [row.usage for row in rows if row.usage]
+    gpus = any(each.gpu_percent is not None for each in samples)
+    return {"cpu_use": bool(samples), "memory_use": bool(samples), "gpu_use": gpus}
+
+
 def _id_order(row: QueueRow) -> tuple[int, str]:
     return len(row.job.id) if row.job.id.isdecimal() else len(re.split(r"\D", row.job.id)[0]), row.job.id
 
@@ -166,6 +197,9 @@ COLUMNS = {
     "queue": _text("QUEUE", 8, "queue", keep=2),
     "state": Column("STATE", 11, lambda c: [state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
     "progress": Column("PROGRESS", 16, _progress, _fraction, keep=5),
+    "cpu_use": _percentage("CPU", _cpu_share),
+    "memory_use": Column("MEMORY", 11, _memory_use, lambda row: (row.usage and row.usage.memory) or 0, keep=4),
+    "gpu_use": _percentage("GPU", lambda row: row.usage.gpu_percent if row.usage else None),
     "where": Column("WHERE, OR WHY", 18, _where, lambda row: reason_for(row.job) or row.job.hosts, keep=7),
     "account": _text("ACCOUNT", 10, "account"),
     "submitted": _number("SUBMITTED", 12, "submitted", moment),
@@ -177,7 +211,19 @@ COLUMNS = {
     "memory": _number("MEMORY", 6, "memory", lambda mib: Memory(mib).brief),
     "exit_code": _number("EXIT", 4, "exit_code"),
 }
-DEFAULT_COLUMNS = ("name", "id", "cluster", "user", "queue", "state", "progress", "where")
+DEFAULT_COLUMNS = (
+    "name",
+    "id",
+    "cluster",
+    "user",
+    "queue",
+    "state",
+    "progress",
+    "cpu_use",
+    "memory_use",
+    "gpu_use",
+    "where",
+)
 MEASURED_ROWS = 1000
 """Rows from which the widths of names and ids are taken."""
 

@@ -156,6 +156,7 @@ run:align id:12 node:n4.
     def _draw(self) -> None:
         usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
         usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED_ROWS])
+        usual |= columns.usage_columns(self.table.rows[: columns.MEASURED_ROWS])
         names = self.client.settings.columns or [name for name in columns.DEFAULT_COLUMNS if usual.get(name, True)]
         metrics = [
             each
@@ -332,7 +333,7 @@ run:align id:12 node:n4.
 
 
 def _listed(snapshot: Snapshot) -> tuple[object, ...]:
-    return snapshot.runs, snapshot.outside, snapshot.metrics
+    return snapshot.runs, snapshot.outside, snapshot.metrics, snapshot.usage
 
 
 def _selection(row: QueueRow) -> Selection:

@@ -12,6 +12,8 @@ from msgspec import Struct
 from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
 from hpctui.model.metrics import Series
 from hpctui.model.snapshot import RunStatus, Snapshot
+from hpctui.model.usage import Sample
+from hpctui.state.usage import usage_warnings
 from hpctui.ui.queue.query import matching
 
 RowKey = tuple[object, ...]
@@ -45,6 +47,10 @@ class QueueRow(Struct, gc=False):
     label: str = ""
     """The label of a single task that has one."""
     metrics: Mapping[str, Series] = MappingProxyType({})
+    usage: Sample | None = None
+    """The last sample of a single running task."""
+    warning: str = ""
+    """What its running tasks waste, or are about to run out of."""
 
     @property
     def jobs(self) -> Sequence[JobStatus]:
@@ -125,7 +131,7 @@ def build(snapshots: Mapping[str, Snapshot], view: QueueView) -> RowTree:
             for run_id, run in snapshot.runs.items():
                 if jobs := matching(view.query, name, run.rows, run.run.labels):
                     runs[name, run_id] = run
-                    tops.append(_with_metrics(_run_row(name, run, jobs, view), snapshot))
+                    tops.append(_with_figures(_run_row(name, run, jobs, view), snapshot))
             tops += _outside_rows(name, snapshot.outside, view)
     tops.sort(key=_usual_order)
 
@@ -135,13 +141,20 @@ def build(snapshots: Mapping[str, Snapshot], view: QueueView) -> RowTree:
         counts.update(row.counts)
         if row.open:
             rows = _inside(row, runs.get((row.cluster, row.job.run)), view)
-            inside[id(row)] = [_with_metrics(each, snapshots[row.cluster]) for each in rows]
+            inside[id(row)] = [_with_figures(each, snapshots[row.cluster]) for each in rows]
     return RowTree(tops, inside, {state: counts[state] for state in State if counts[state]})
 
 
-def _with_metrics(row: QueueRow, snapshot: Snapshot) -> QueueRow:
+def _with_figures(row: QueueRow, snapshot: Snapshot) -> QueueRow:
     if not row.counts and (found := snapshot.metrics.get(row.job.run)):
         row.metrics = found.get((row.job.token, row.job.indices.first), row.metrics)
+    running = (job for job in row.jobs if job.state is State.RUNNING) if snapshot.usage else ()
+    sampled = [(job, each) for job in running if (each := snapshot.usage.get((job.run, job.token, job.indices.first)))]
+    warned = [words for job, sample in sampled if (words := usage_warnings(job, sample))]
+    if not row.counts and sampled:
+        row.usage, row.warning = sampled[0][1], "; ".join(warned[0]) if warned else ""
+    elif warned and not row.open:
+        row.warning = warned[0][0] + f" (and {len(warned) - 1} more)" * (len(warned) > 1)
     return row
 
 

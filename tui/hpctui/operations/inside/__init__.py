@@ -1,0 +1,1 @@
+"""Reaching into a running job: a command, a terminal, and a port."""

@@ -1,0 +1,104 @@
+"""What a workflow's jobs used in its earlier runs, and the request that would have fitted."""
+
+import asyncio
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hpctui.model.errors import Inconclusive
+from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.snapshot import RunStatus
+from hpctui.model.spec import JobSpec
+from hpctui.model.text import plural, slug
+from hpctui.model.units import Duration, Memory
+from hpctui.runfolder.usage import read_samples
+from hpctui.state.diagnosis import better_request
+from hpctui.state.grouping import split_into_tasks
+from hpctui.store.index import StoreError
+from hpctui.tracking.session import ClusterSession
+
+MAX_RUNS = 3
+MAX_TASKS_READ = 500
+"""Of how many of a job's tasks the samples are read: those that ran longest."""
+
+
+class PastUsage(Struct, frozen=True):
+    """The most that any task of one job needed in earlier runs, and a request with a margin above that."""
+
+    job: str
+    tasks: int
+    seconds: int
+    peak_memory_bytes: int | None
+    fitting_time: Duration | None
+    fitting_memory: Memory | None
+
+    @property
+    def fitting(self) -> dict[str, str]:
+        """The keys of the fitting request, as they are typed."""
+        return {key: str(value) for key in ("time", "memory") if (value := getattr(self, f"fitting_{key}"))}
+
+    @property
+    def used(self) -> str:
+        """What it used, in words."""
+        memory = f", {Memory(self.peak_memory_bytes >> 20).brief}" if self.peak_memory_bytes else ""
+        return Duration(self.seconds).brief + memory
+
+    def __str__(self) -> str:
+        fitting = ", ".join(f"{key}: {value}" for key, value in self.fitting.items())
+        used = f"{self.job} used at most {self.used} in {plural(self.tasks, 'earlier task')}"
+        return used + f"; {fitting} would fit" * bool(fitting)
+
+
+async def past_usage(session: ClusterSession, workflow: str) -> dict[str, PastUsage]:
+    """Return by name what the jobs used in the last runs of the workflow with this name."""
+    tasks: dict[str, list[tuple[RunStatus, JobStatus]]] = {}
+    for status in await asyncio.to_thread(_last_runs, session, workflow):
+        for name, rows in status.jobs.items():
+            telling = (job for job in rows if job.started and (job.state is State.DONE or _ran_out(job)))
+            tasks.setdefault(name, []).extend((status, task) for task in split_into_tasks(telling))
+    read = [
+        pair for own in tasks.values() for pair in sorted(own, key=lambda pair: -_seconds(pair[1]))[:MAX_TASKS_READ]
+    ]
+    samples = await session.drive(read_samples([(status.run, task) for status, task in read], whole=False), slow=True)
+    peaks = {id(task): own[-1].peak_memory for (_, task), own in zip(read, samples, strict=True) if own}
+    alone = {id(task): task for status, task in read if not status.run.attempts[task.token].pack_size}
+    reported: dict[str, int] = {}
+    with suppress(Inconclusive):  # as without accounting
+        reported = await session.drive(session.scheduler.peak_memory(sorted({t.id for t in alone.values()})), slow=True)
+
+    def with_peak(status: RunStatus, task: JobStatus) -> JobStatus:
+        told = reported.get(session.scheduler.address(session.with_slots(task, status.run)), 0) * (id(task) in alone)
+        return replace(task, memory_used=max((peaks.get(id(task)) or 0) >> 20, told, task.memory_used or 0) or None)
+
+    specs = {name: own[-1][0].run.workflow.jobs[name] for name, own in tasks.items() if own}
+    return {name: _summary(name, spec, [with_peak(*pair) for pair in tasks[name]]) for name, spec in specs.items()}
+
+
+def _last_runs(session: ClusterSession, workflow: str) -> list[RunStatus]:
+    with suppress(StoreError):
+        ids = [run for run in session.store.run_ids(session.name, 0) if run[:-5] == slug(workflow)[:40]]
+        loaded = (session.snapshot.runs.get(run) or session.store.load(session.name, run) for run in ids[-MAX_RUNS:])
+        return [status for status in loaded if status]
+    return []
+
+
+def _ran_out(task: JobStatus) -> bool:
+    return task.state is State.FAILED and task.cause in (Cause.MEMORY, Cause.TIME)
+
+
+def _seconds(task: JobStatus) -> int:
+    return task.elapsed(0) or 0
+
+
+def _summary(name: str, spec: JobSpec, tasks: list[JobStatus]) -> PastUsage:
+    """A task that ran out of one thing does not tell how much it needs of the other, which then stays as it is."""
+    requests, causes = [better_request(task) for task in tasks], {task.cause for task in tasks}
+    time = max((each.time for each in requests if each.time), default=None)
+    memory = max((each.memory for each in requests if each.memory), default=None)
+    peak = max(task.memory_used or 0 for task in tasks)
+    if spec.checkpoints or "time" in spec.varying or causes - {None} == {Cause.MEMORY}:
+        time = None
+    if "memory" in spec.varying or causes - {None} == {Cause.TIME}:
+        memory = None
+    return PastUsage(name, len(tasks), max(map(_seconds, tasks)), peak << 20 or None, time, memory)

@@ -17,7 +17,7 @@ def finish(name):
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
-@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond", "samples", "checkpoint"])
+@pytest.mark.parametrize("name", ["single", "sweep", "gpu", "diamond", "samples", "checkpoint", "notebook"])
 def test_it_renders_for_every_scheduler(name, scheduler):
     assert "hpctui_work() {" in hpctui("render", EXAMPLES[name], "--scheduler", scheduler).stdout
 

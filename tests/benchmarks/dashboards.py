@@ -112,3 +112,26 @@ def news(bench):
         done = terminal.wait(lambda: "1 running" not in terminal.text and " done" in terminal.text)
     began, ended = map(float, bench.sh("cat began ended; rm -r .local/state/hpctui").split())
     return {"start": running - began, "exit": done - ended}
+
+
+_SHARE_NODES = """sed -i '/^JobAcctGather/d; s/^PartitionName=batch .*/& OverSubscribe=FORCE:64/' /etc/slurm/slurm.conf
+scontrol reconfigure; until scontrol ping; do sleep 1; done"""
+# Every shell of a job is a fork of its script. The times of one that has ended are in its parent's.
+_SCRIPTS_TICKS = """cat /proc/[0-9]*/stat 2>/dev/null |
+awk '$2 == "(slurm_script)" { n += $14 + $15 + $16 + $17 } END { print n }'"""
+
+
+def running(bench, jobs=1000):
+    """The idle dashboard beside one run of many running jobs, and what their scripts spend on sampling meanwhile."""
+    bench.node.root(_SHARE_NODES)
+    flow = f"{{name: many, array: 1-{jobs}, memory: 50M, run: 'sleep 3000 | sleep 3000 | sleep 3000'}}"
+    bench.sh(f'echo "{flow}" > many.yaml; python3 -m hpctui submit many.yaml', "bob")
+    bench.sh(f"until [ $(ls hpctui-runs/many-*/try1/use 2>/dev/null | wc -l) = {jobs} ]; do sleep 5; done", "bob")
+    with bench.launch("hpctui", "bob") as terminal:
+        terminal.sees(f"{jobs:,} running")
+        terminal.watch(BACKED_OFF)
+        ticks, began = int(bench.node.root(_SCRIPTS_TICKS)), now()
+        figures = _idle(bench, terminal, IDLE_SECONDS["hpctui"])
+        figures["sampling"] = (int(bench.node.root(_SCRIPTS_TICKS)) - ticks) / (now() - began) / jobs
+    bench.sh('scancel --me; while [ "$(squeue --me -h)" ]; do sleep 2; done', "bob")
+    return figures

@@ -18,7 +18,7 @@ from tests.support.stories import UNTIL_GO, running
 from tests.support.terminal import in_terminal
 from tests.support.waiting import eventually
 
-WAYS = [("local", None), ("slurm", "builtin"), ("slurm", "openssh"), ("htcondor", "builtin")]
+WAYS = [("local", None), ("slurm", "asyncssh"), ("slurm", "openssh"), ("htcondor", "asyncssh")]
 JOB_VARIABLE = {"local": "LOCAL_JOB_ID", "slurm": "SLURM_JOB_ID", "htcondor": "_CONDOR_JOB_AD"}
 SERVER = """head -c 5000000 /dev/urandom > big; sha256sum < big > sum
 python3 -u -c '
@@ -143,7 +143,8 @@ def test_python_has_all_three(local):
         job = connected.run(run).jobs()[0]
         digest = job.shell("cat", "sum").stdout
         assert job.shell(input="exit 3").returncode == 3
-        assert get(url := job.forward(port)).decode() == digest
+        url = job.forward(port)
+        assert get(url).decode() == digest
         assert job.usage()[0]["name"] == "flow"
         with pytest.raises(api.Refused, match="cannot be used"):
             job.forward(port, local=port)

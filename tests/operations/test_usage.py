@@ -1,4 +1,4 @@
-"""What jobs use, on the real schedulers. There is no GPU here: nvidia-smi is a script that prints its documented CSV."""
+"""What jobs use, on real schedulers. With no GPU here, nvidia-smi is a script that prints its documented CSV."""
 
 import json
 import subprocess
@@ -67,7 +67,8 @@ def test_it_covers_the_steps_of_a_launcher_and_agrees_with_sstat(slurm):
 def test_of_several_nodes_it_says_which_it_covers(slurm):
     run = running(slurm, json.dumps({"run": HOLDER, "memory": "300M", "tasks": 4, "nodes": 2}))
     row = holding(run)
-    assert (row["covers"], row["cpus"]) == ("login1, the first of its 2 nodes", 2)
+    first = slurm.sh(f"squeue -h -j {row['id']} -o %B").strip()
+    assert (row["covers"], row["cpus"]) == (f"{first}, the first of its 2 nodes", 2)
 
 
 def test_each_packed_task_has_its_own_use(local):

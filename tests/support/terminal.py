@@ -46,10 +46,10 @@ class UserTerminal:
 
     def answers(self, keys, text):
         """Types the keys again and again until the text comes, as what is typed before a shell is up may be lost."""
-        eventually(lambda: self.type(keys) or self._has_shown(text, 3), explain=lambda: self.shown[-2000:])
+        eventually(lambda: self.type(keys) or self._has_shown(text, 3), 40, lambda: self.shown[-2000:])
 
     def exit_code(self):
-        eventually(lambda: self._has_shown("\0never") or self.process.poll() is not None, explain=lambda: self.shown)
+        eventually(lambda: self._has_shown("\0never") or self.process.poll() is not None, 40, lambda: self.shown)
         return self.process.returncode
 
     @property

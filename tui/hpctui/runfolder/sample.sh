@@ -73,7 +73,7 @@ hpctui_sample_gpus() {
 
 # hpctui_keep_sample LINE: adds it to the file. At 240 lines, that is thinned to at most 120 that are evenly spaced.
 hpctui_keep_sample() {
-    local line kept=() next=0 gap=$(((SECONDS - began) / 118 + 1))
+    local line kept=() slot=-1 gap=1
     lines+=("$1")
     if ((${#lines[@]} == 1)); then
         [[ -d ${file%/*} ]] || mkdir "${file%/*}"
@@ -81,8 +81,9 @@ hpctui_keep_sample() {
     elif ((${#lines[@]} < 240)); then
         echo "$1" >>"$file"
     else
+        while ((gap * 118 < SECONDS - began)); do ((gap *= 2)); done
         for line in "${lines[@]::239}"; do
-            ((${line%% *} >= next)) && kept+=("$line") next=$((${line%% *} + gap))
+            ((${line%% *} / gap > slot)) && kept+=("$line") slot=$((${line%% *} / gap))
         done
         lines=("${kept[@]}" "$1")
         printf '%s\n' "${lines[@]}" >|"$file.new" && mv -f "$file.new" "$file"

@@ -93,7 +93,7 @@ class Link:
 
         It goes by a private file, as other users can read a command's words, and setup lines may hold secrets.
         """
-        text = "\n".join(['rm -f -- "$0"', "{", *self._setup, "} >/dev/null 2>&1 </dev/null", script])
+        text = "\n".join(['rm -f -- "$0"', "{ true", *self._setup, "} >/dev/null 2>&1 </dev/null", script])
         saving = Command('file=$(mktemp) && cat >"$file" && echo "$file"', stdin=text.encode(errors="surrogateescape"))
         path = (await self.run(saving)).checked().text.strip()
         assert self._login

@@ -30,6 +30,7 @@ def account():
 
 def test_limits_show_with_their_use_and_only_your_own(use_cluster, node):
     cluster = use_cluster("slurm", node)
+    assert "0 of 3 queued jobs" in hpctui("account").stdout
     running(cluster, json.dumps({"run": UNTIL_GO, "cpus": 3, "qos": "capped", "time": "10m"}))
     found = account()
     limits = {(each["scope"], each["name"]): (each["used"], each["limit"]) for each in found["limits"]}

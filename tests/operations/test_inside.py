@@ -47,7 +47,8 @@ def test_a_command_runs_in_the_jobs_folder_with_its_words_its_input_and_its_exit
     script = f'pwd; echo "$1" ${{{JOB_VARIABLE[cluster.scheduler]}:+inside}}; cat; echo oh >&2; exit 7'
     done = command("shell", f"{run}/flow[2]", "--", "sh", "-c", script, "sh", "a 'b' $c", input=b"\0\xff1")
     assert done.stdout == f"{cluster.workdir}/in 2\na 'b' $c inside\n".encode() + b"\0\xff1"
-    assert (done.returncode, done.stderr.splitlines()[0]) == (7, b"oh")
+    assert done.returncode == 7
+    assert b"oh" in done.stderr.splitlines()
     assert "several of these tasks are running" in hpctui("shell", run, code=2).stderr
     assert set(cluster.states(run).values()) == {"running"}
 
@@ -58,7 +59,7 @@ def test_a_shell_is_a_real_terminal_with_resizing_and_ctrl_c(cluster):
         terminal.answers(f"echo ${{{JOB_VARIABLE[cluster.scheduler]}:+in}}side $(stty size)\n", "inside 24 80")
         terminal.resize(100, 30)
         terminal.answers("stty size\n", "30 100")
-        terminal.type("echo sl''eeping; sleep 600\n")
+        terminal.type("sh -c 'echo sl''eeping; exec sleep 600'\n")
         terminal.sees("sleeping")
         terminal.answers("\x03echo wo''ken\n", "woken")
         terminal.type("exit 5\n")

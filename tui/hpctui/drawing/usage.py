@@ -1,12 +1,13 @@
 """What a task uses, as plots and as words."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 from rich.text import Text
 
 from hpctui.drawing.plots import plot, resampled
-from hpctui.drawing.spans import ACCENT, FAINT, WARNING
+from hpctui.drawing.spans import ACCENT, FAINT, SUCCESS, WARNING
 from hpctui.model.job import JobStatus, State
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration, Memory
@@ -55,12 +56,12 @@ def usage_page(task: JobStatus, samples: Sequence[Sample], width: int, height: i
     start = last.since if last.host else samples[0].time - 1
     lines = [Text("; ".join(warnings), WARNING)] if (warnings := usage_warnings(task, last)) else []
     rows, columns = max(1, min(6, (height - len(lines) - 1) // len(found))), max(5, width - _LABEL_WIDTH - _WORDS_WIDTH)
-    for each in found:
+    for each, style in zip(found, itertools.cycle([ACCENT, SUCCESS])):  # plots touch, and their colours part them
         values = resampled([(sample.time, each.value(sample)) for sample in samples], start, columns)
         *upper, lowest = plot(values, each.top, rows)
-        lines += (Text(" " * (_LABEL_WIDTH + _WORDS_WIDTH) + line, ACCENT) for line in upper)
+        lines += (Text(" " * (_LABEL_WIDTH + _WORDS_WIDTH) + line, style) for line in upper)
         lines.append(
-            Text.assemble((each.title.ljust(_LABEL_WIDTH), FAINT), each.words.ljust(_WORDS_WIDTH), (lowest, ACCENT))
+            Text.assemble((each.title.ljust(_LABEL_WIDTH), FAINT), each.words.ljust(_WORDS_WIDTH), (lowest, style))
         )
     span = f"{Duration(last.time - start).brief} on " if len(samples) > 1 else "On "
     lacking = f"; no figures of its {plural(task.gpus, 'GPU')}" if task.gpus and found[-1].title != "GPU" else ""

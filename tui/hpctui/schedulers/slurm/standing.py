@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from hpctui.model.account import Charge, Limit, Standing
 from hpctui.model.run import RUNS
+from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.records import resources
 
 QUERY = """me=$(id -un)
 shares=$(sshare -nPU -o Account,FairShare); echo "$shares"; echo =
 timeout 5 sacctmgr -nP show associations user="$me" format=qos; echo =
+timeout 5 sacctmgr -nP show qos format=name,maxjobspu,maxsubmitpu,maxtrespu; echo =
 scontrol show assoc_mgr users="$me" flags=assoc,qos"""
 PRIORITY_PARTS = {"%A": "age", "%F": "fair share", "%J": "size", "%P": "queue", "%Q": "QOS", "%N": "nice"}
 _KINDS = {
@@ -23,11 +25,14 @@ _AMOUNT = re.compile(r"(?:([^=,]+)=)?([0-9]+)(?:\(([0-9.]+)\))?")
 
 def standing(reply: str) -> Standing:
     """Parse the reply to `QUERY`."""
-    shares, allowed, state = (*re.split(r"(?m)^=\n", reply), "", "")[:3]
+    shares, allowed, per_user, state = (*re.split(r"(?m)^=\n", reply), "", "", "")[:4]
     fair_share = {name: float(share) for name, share in re.findall(r"(?m)^ *([^|\n]+)\|([0-9.]+)$", shares)}
     hidden = ["This site hides fair share, or has none"] * (not fair_share)
     hidden += ["This site hides your limits, or has none"] * ("UserName=" not in state)
-    limits = list(_limits(state, set(re.findall(r"[^,\s]+", allowed))))
+    allowed_qos = set(re.findall(r"[^,\s]+", allowed))
+    limits = list(_limits(state, allowed_qos))
+    listed = {limit.scope for limit in limits}
+    limits += (each for each in _unused_limits(per_user, allowed_qos) if state and each.scope not in listed)
     return Standing(limits, fair_share, "from 0 to 1; higher starts sooner", hidden)
 
 
@@ -50,6 +55,15 @@ def _limits(state: str, allowed_qos: set[str]) -> Iterator[Limit]:
             scope = f"{'you' if found[2] else found[1]} in {qos}" if is_ours else ""
         for setting in _SETTING.finditer(line) if scope else ():
             yield from _amounts(scope, *setting.groups())
+
+
+def _unused_limits(per_user: str, allowed_qos: set[str]) -> Iterator[Limit]:
+    """Yield each QOS's limits on a user as unused. The controller lists those only once the user has a job there."""
+    for name, *values in (line.split("|") for line in per_user.splitlines()):
+        for kind, value in zip(("Jobs", "SubmitJobs", "TRES"), values, strict=False) if name in allowed_qos else ():
+            in_mebibytes = re.sub(r"(?<=mem=)[0-9.]+[KMGT]", lambda found: f"{Memory.parse(found[0]):d}", value)
+            unused = ",".join(f"{each}(0)" for each in in_mebibytes.split(","))
+            yield from _amounts(f"you in QOS {name}", "Max", kind, "PU", unused)
 
 
 def _amounts(scope: str, prefix: str, kind: str, suffix: str, values: str) -> Iterator[Limit]:

@@ -259,7 +259,8 @@ class Inspector(Vertical):
         job = self.shown[1] if self.shown else None
         notes = [self.shown[0].task_name(self.shown[1])] if self.shown else []
         if (tries := len(self._tries)) > 1:
-            notes.append(f"try {tries - self._tries_back} of {tries}")
+            counted = job and job.try_note  # its row says how many it may have, which is another number
+            notes.append(f"try {tries - self._tries_back}" + f" of {tries}" * (not counted))
         if job and self.view == "Log" and self.pager.read:
             notes.append(f"std{self.stream}")
             notes += ["scrolled"] if self.pager.top else ["following"] if job.state in LIVE else []

@@ -163,11 +163,11 @@ def _cpu_share(row: QueueRow) -> float | None:
     return row.usage.cpu_percent / covered_cpus(row.job, row.usage)
 
 
-def _percentage(title: str, value: Callable[[QueueRow], float | None]) -> Column:
+def _percentage(title: str, value: Callable[[QueueRow], float | None], keep: int) -> Column:
     def spans(cell: Cell) -> list[Span]:
         return [] if (percent := value(cell.row)) is None else [(f"{percent:3.0f}%", PLAIN)]
 
-    return Column(title, 5, spans, lambda row: -1 if (percent := value(row)) is None else percent, keep=5)
+    return Column(title, 5, spans, lambda row: -1 if (percent := value(row)) is None else percent, keep)
 
 
 def _memory_use(cell: Cell) -> list[Span]:
@@ -197,9 +197,9 @@ COLUMNS = {
     "queue": _text("QUEUE", 8, "queue", keep=2),
     "state": Column("STATE", 11, lambda c: [state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
     "progress": Column("PROGRESS", 16, _progress, _fraction, keep=5),
-    "cpu_use": _percentage("CPU", _cpu_share),
+    "cpu_use": _percentage("CPU", _cpu_share, keep=5),
     "memory_use": Column("MEMORY", 11, _memory_use, lambda row: (row.usage and row.usage.memory) or 0, keep=4),
-    "gpu_use": _percentage("GPU", lambda row: row.usage.gpu_percent if row.usage else None),
+    "gpu_use": _percentage("GPU", lambda row: row.usage.gpu_percent if row.usage else None, keep=6),
     "where": Column("WHERE, OR WHY", 18, _where, lambda row: reason_for(row.job) or row.job.hosts, keep=7),
     "account": _text("ACCOUNT", 10, "account"),
     "submitted": _number("SUBMITTED", 12, "submitted", moment),

@@ -1,7 +1,6 @@
 """The Account pane: the user's limits, fair share and hours on each cluster."""
 
-import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -10,12 +9,10 @@ from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.account import account_lines
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG, Span
 from hpctui.model.account import Account
-from hpctui.model.errors import Error
 from hpctui.model.selection import Selection
-from hpctui.model.snapshot import Snapshot
+from hpctui.ui.asking import AskingPane
 from hpctui.ui.host import Host
 from hpctui.ui.lines import LineList
-from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
 PERIODS_IN_DAYS = (30, 90, 365, 7)
@@ -29,7 +26,7 @@ class _Lines(LineList):
         return self.lines[index]
 
 
-class AccountPane(Pane):
+class AccountPane(AskingPane[Account]):
     """The pane that shows what the user may still use. It asks the schedulers only while it is visible."""
 
     DEFAULT_CSS = stylesheet(__file__)
@@ -40,10 +37,7 @@ class AccountPane(Pane):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.border_title = "Account"
-        self.clusters: dict[str, Account | str] = {}
-        """The account on each, or why it is not known."""
         self.days, self.list = PERIODS_IN_DAYS[0], _Lines()
-        self._asking: set[str] = set()
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -51,28 +45,11 @@ class AccountPane(Pane):
     def enter(self, selection: Selection | None) -> None:
         self.list.focus()
 
-    def leave(self) -> None:
-        self.workers.cancel_node(self)
-        self._asking.clear()
+    async def ask(self, monitor: ClusterMonitor) -> Account:
+        return await monitor.account(self.days)
 
-    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        self.clusters = {name: self.clusters.get(name, "asking…") for name in snapshots}
-        self._ask()
-
-    def _ask(self) -> None:
-        for name in self.clusters.keys() - self._asking:
-            self._asking.add(name)
-            self.run_worker(self._keep_asking(self.client.monitor(name)))
-        self._draw()
-
-    async def _keep_asking(self, monitor: ClusterMonitor) -> None:
-        while True:
-            try:
-                self.clusters[monitor.name] = await monitor.account(self.days)
-            except Error as error:
-                self.clusters[monitor.name] = str(error)
-            self._draw()
-            await asyncio.sleep(REFRESH_SECONDS)
+    def pause(self, monitor: ClusterMonitor) -> float:
+        return REFRESH_SECONDS
 
     def _lines(self) -> Iterator[list[Span]]:
         for name, account in self.clusters.items():
@@ -83,15 +60,12 @@ class AccountPane(Pane):
             )
             yield from [list[Span]()] * several
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         self.list.lines = list(self._lines())
         self.list.set_length(len(self.list.lines), self.list.cursor)
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
 
     def action_next_period(self) -> None:
         """Count the hours of the next of the periods."""
         self.days = PERIODS_IN_DAYS[(PERIODS_IN_DAYS.index(self.days) + 1) % len(PERIODS_IN_DAYS)]
         self.leave()
-        self._ask()
+        self.start_asking()

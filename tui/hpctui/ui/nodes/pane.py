@@ -1,7 +1,6 @@
 """The Nodes pane: what is free in each queue and on each node."""
 
-import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from rich.text import Text
@@ -11,15 +10,13 @@ from textual.binding import Binding
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import FAINT, PLAIN, STRONG, SUCCESS, Span, bar, fitted
 from hpctui.model.capacity import ComputeNode
-from hpctui.model.errors import Error
 from hpctui.model.selection import Selection
-from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import plural
 from hpctui.model.units import Memory
+from hpctui.ui.asking import AskingPane
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.host import Host
 from hpctui.ui.lines import LineList
-from hpctui.ui.pane import Pane
 from hpctui.ui.style import stylesheet
 
 FEW_NODES = 24
@@ -68,7 +65,7 @@ def _memory(mib: int) -> str:
     return f"{mib / 2**20:.1f}T" if mib >= 2**20 else f"{round(mib / 1024)}G" if mib >= 10240 else Memory(mib).brief
 
 
-class NodesPane(Pane):
+class NodesPane(AskingPane[list[ComputeNode]]):
     """The pane that shows free CPUs, memory and GPUs. It asks the schedulers only while it is visible."""
 
     DEFAULT_CSS = stylesheet(__file__)
@@ -81,11 +78,8 @@ class NodesPane(Pane):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.border_title = "Nodes"
-        self.clusters: dict[str, list[ComputeNode] | str] = {}
-        """The nodes of each, or why they are not known."""
         self.opened: dict[tuple[str, str], bool] = {}
         self.header, self.list = StatusLine(id="header"), NodeList()
-        self._asking: set[str] = set()
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self.list)
@@ -93,25 +87,8 @@ class NodesPane(Pane):
     def enter(self, selection: Selection | None) -> None:
         self.list.focus()
 
-    def leave(self) -> None:
-        self.workers.cancel_node(self)
-        self._asking.clear()
-
-    def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        self.clusters = {name: self.clusters.get(name, "asking…") for name in snapshots}
-        for name in snapshots.keys() - self._asking:
-            self._asking.add(name)
-            self.run_worker(self._keep_asking(self.client.monitor(name)))
-        self._draw()
-
-    async def _keep_asking(self, monitor: ClusterMonitor) -> None:
-        while True:
-            try:
-                self.clusters[monitor.name] = await monitor.nodes()
-            except Error as error:
-                self.clusters[monitor.name] = str(error)
-            self._draw()
-            await asyncio.sleep(monitor.poll_interval)
+    async def ask(self, monitor: ClusterMonitor) -> list[ComputeNode]:
+        return await monitor.nodes()
 
     def _rows(self) -> Iterator[NodeRow]:
         for cluster, nodes in self.clusters.items():
@@ -125,18 +102,15 @@ class NodesPane(Pane):
                 yield NodeRow(queue, plural(len(members), "node"), members, 1, (cluster, queue), is_open)
                 yield from (NodeRow(node.name, node.state, [node], 2) for node in members if is_open)
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         name, resource, _ = self.list.widths()
         titles = "".join(title.ljust(resource) for title in ("FREE CPUS", "FREE MEMORY", "FREE GPUS"))
         self.header.say(Text(" " + " QUEUE, NODE".ljust(name) + titles + "STATE", FAINT))
         self.list.rows = list(self._rows())
         self.list.set_length(len(self.list.rows), self.list.cursor)
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
-
     def action_toggle_open(self) -> None:
         """Show or hide the nodes of the queue under the cursor."""
         if self.list.rows and (row := self.list.rows[self.list.cursor]).key:
             self.opened[row.key] = not row.open
-            self._draw()
+            self.draw()

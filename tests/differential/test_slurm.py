@@ -53,10 +53,11 @@ def test_a_script_without_directives(slurm):
 
 
 def test_a_script_with_its_own_folder_input_logs_and_environment(slurm):
+    """The two times are equal, as the limit would else depend on which of Slurm's schedulers starts the job."""
     body = f"""#!/bin/sh
 #SBATCH --chdir=data --input=five.txt -o %x.log -e %x-%j.err
 #SBATCH --export=NONE --propagate=NONE --nice=3 --no-requeue --comment="a b"
-#SBATCH -N1 -n2 -c2 --mem-per-cpu=50M --time=4 --time-min=3 --gres=gpu:1 -x n1
+#SBATCH -N1 -n2 -c2 --mem-per-cpu=50M --time=4 --time-min=4 --gres=gpu:1 -x n1
 cd "$SLURM_SUBMIT_DIR"; {FAILS_ONCE}; cd data
 exec 9<&-
 {PROBE}

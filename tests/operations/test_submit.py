@@ -13,7 +13,7 @@ from hpctui.model.errors import Refused
 from hpctui.operations import submit
 from hpctui.planning.opening import open_workflow
 from tests.support.cluster import hpctui
-from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as
+from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as, without_feeder
 from tests.support.waiting import eventually
 
 TIMED_OUT = "echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation'; return 1"
@@ -209,7 +209,8 @@ def test_a_workdir_that_cannot_be_had_is_named(local, workdir, cause):
     assert hpctui("status", "--history", "--json").stdout.strip() == "[]"
 
 
-def test_a_workdir_that_goes_away_and_comes_back_doubles_nothing(use_cluster):
+def test_a_workdir_that_goes_away_and_comes_back_doubles_nothing(use_cluster, monkeypatch):
+    without_feeder(monkeypatch)
     cluster = use_cluster("local", max_jobs=1)
     run = cluster.submit(counted({"a": {}, "b": {"after": "a"}}), code=3)
     cluster.reaches(run, {"a": "done"})

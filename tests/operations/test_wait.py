@@ -7,7 +7,17 @@ from datetime import datetime
 import pytest
 
 from tests.support.cluster import hpctui
-from tests.support.stories import LIVE_ONLY, NO_ACCOUNTING, UNTIL_GO, another_machine, counted, impatient, once, ran
+from tests.support.stories import (
+    LIVE_ONLY,
+    NO_ACCOUNTING,
+    UNTIL_GO,
+    another_machine,
+    counted,
+    impatient,
+    once,
+    ran,
+    without_feeder,
+)
 from tests.support.waiting import eventually
 
 
@@ -41,6 +51,7 @@ def test_a_plain_job_that_has_left_the_queue_is_found_in_the_history(use_cluster
 
 def test_fail_fast_cancels_the_rest_also_what_was_not_sent_yet(use_cluster, monkeypatch):
     impatient(monkeypatch)
+    without_feeder(monkeypatch)
     cluster = use_cluster("local", max_jobs=2)
     jobs = {"long": {"run": "sleep 600"}, "bad": {"run": f"{UNTIL_GO}; exit 3"}}
     run = cluster.submit(counted(jobs | {"other": {}, "later": {"after": "long"}}), code=3)

@@ -88,9 +88,11 @@ class Facts:
             return "cancelled by the reset of ids"
         if state == "unknown" and not self.is_knowable(task, look):
             return "unknown, as a purge took the evidence"
+        if state == "held" and "logs" in each.purged and code and len(self.starts[task]) < each.tries(task):
+            return "ran, and its next try is held as a purge took the folder of its logs"
         if ran:
             return None
-        if state == "unknown" and each.fault == "reuse" and look == "second":
+        if state == "unknown" and each.fault == "reuse" and (look == "second" or (parent and task[1:])):
             return "never ran, unknown as accounting has no record of it after the reset of ids"
         if state == "failed" and "not submitted" in reason:
             return "never ran, not submitted"

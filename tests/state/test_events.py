@@ -6,7 +6,7 @@ import pytest
 
 from hpctui.files.settings import config_path
 from tests.support.cluster import hpctui
-from tests.support.stories import UNTIL_GO, impatient
+from tests.support.stories import UNTIL_GO, impatient, without_feeder
 
 
 @pytest.fixture
@@ -38,6 +38,7 @@ def test_submit_and_rerun_tell_of_their_own_jobs_however_soon_they_end(local, no
 
 def test_wait_tells_only_of_its_targets(local, notify, monkeypatch):
     impatient(monkeypatch)
+    without_feeder(monkeypatch)
     other = local.submit(f"{{name: other, run: '{UNTIL_GO}; false'}}")
     first = local.submit("{name: first, run: x, hold: true}")
     settings = config_path(None).read_text()

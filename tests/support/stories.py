@@ -21,6 +21,11 @@ def impatient(monkeypatch):
     monkeypatch.setattr(attempt_state, "FOLDER_WRITE_TIMEOUT", 2)
 
 
+def without_feeder(monkeypatch):
+    """Leaves the waiting jobs of `local` to hpctui, as they are on LSF and PBS."""
+    monkeypatch.setattr(Local, "list_jobs", "")
+
+
 def counted(jobs, **keys):
     """A workflow whose tasks each append their name to `ran`, before whatever they were given to run."""
     line = "echo {}${{HPCTUI_INDEX-}} >> ran\n{}"

@@ -21,6 +21,7 @@ TEN = {
     for name, parents in PARENTS.items()
 }
 CAPPED = {"qos": "capped"}
+HIDDEN_LIMITS = "timeout() { return 1; }"  # by which sacctmgr is called
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_an_array_at_the_limit_waits_for_room_and_a_larger_one_goes_in_by_parts(
 
 
 def test_an_array_that_could_never_fit_under_a_hidden_limit_is_refused(cluster):
-    cluster.configure(setup=["timeout() { return 1; }"])  # by which sacctmgr is called
+    cluster.configure(setup=[HIDDEN_LIMITS])
     said = hpctui("submit", cluster.write(counted({"c": {"array": "0-3"}}, defaults=CAPPED)), "--wait", code=1)
     assert "QOSMaxSubmitJobPerUserLimit" in said.stderr
     assert "set max_jobs to split a large array" in said.stderr
@@ -112,6 +113,7 @@ def test_a_limit_that_is_met_with_nothing_queued_is_a_refusal(cluster):
 
 
 def test_a_waiting_job_shows_the_schedulers_last_reply(cluster):
+    cluster.configure(setup=[HIDDEN_LIMITS])
     run = cluster.submit(counted({name: {"hold": True} for name in "abcd"}, defaults=CAPPED), code=3)
     assert "QOSMaxSubmitJobPerUserLimit" in cluster.jobs(run)["d"]["reason"]
 

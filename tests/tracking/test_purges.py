@@ -15,6 +15,7 @@ from tests.support.stories import (
     once,
     ran,
     sbatch_as,
+    without_feeder,
 )
 from tests.support.waiting import eventually
 
@@ -56,7 +57,8 @@ def test_a_job_whose_answer_was_lost_is_not_sent_again_after_it_ran_and_was_purg
 
 
 @pytest.mark.parametrize("purge", ["files", "folders"])
-def test_a_waiting_job_still_goes_in_once(use_cluster, purge):
+def test_a_waiting_job_still_goes_in_once(use_cluster, monkeypatch, purge):
+    without_feeder(monkeypatch)
     cluster = use_cluster("local", max_jobs=1)
     run = cluster.submit(counted(PAIR | {"a": {"run": UNTIL_GO}}), code=3)
     cluster.sh("touch go")

@@ -205,12 +205,12 @@ def test_a_script_does_not_start_on_half_of_its_input(tmp_path):
 
 
 def test_markers_are_found_wherever_the_stream_is_split():
-    stream = b"banner tok tok<body tok 1007tok>late"
+    stream = b"banner c0de c0de<body c0de 1007c0de>late"
     for size in range(1, len(stream)):
-        section = frames._Section("tok")
+        section = frames._Section("c0de")
         for at in range(0, len(stream), size):
             section.feed(stream[at : at + size])
-        assert (section.data.getvalue(), section.code) == (b"body tok 1", 7)
+        assert (section.data.getvalue(), section.code) == (b"body c0de 1", 7)
 
 
 async def test_a_large_reply_arrives(place):

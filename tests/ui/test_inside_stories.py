@@ -13,12 +13,13 @@ from tests.support.dashboard import dashboard, outside
 from tests.support.stories import running
 
 
-async def test_a_job_that_wastes_its_gpu_says_so_in_its_row_its_details_and_its_plots(local, monkeypatch):
+async def test_a_job_that_wastes_its_gpu_says_so_in_its_row_its_details_and_its_plots(slurm, monkeypatch):
     monkeypatch.setattr(usage, "SETTLING_SECONDS", 3)
-    local.sh(NVIDIA_SMI % "echo 0, GPU-aaaa, 0, 500")
-    local.configure(setup=[f"export CUDA_VISIBLE_DEVICES=0 PATH='{local.workdir}/bin':$PATH"])
-    run = await outside(running, local, json.dumps({"run": HOLDER, "memory": "1G", "cpus": 4}))
-    async with dashboard() as ui:
+    slurm.sh(NVIDIA_SMI % "echo 0, GPU-aaaa, 0, 500; echo 1, GPU-bbbb, 0, 500")
+    slurm.configure(setup=[f"export PATH='{slurm.workdir}/bin':$PATH"])
+    run = await outside(running, slurm, json.dumps({"run": HOLDER, "memory": "1G", "cpus": 4, "gpus": 1}))
+    async with dashboard((160, 40)) as ui:
+        await ui.press("/", *run, "enter")
         await ui.sees_row(run, "M / 1G", " 0%", "GPU idle for", "0 of 4 CPUs busy")
         await ui.press("tab")
         await ui.sees("Uses", "of 1G, peak")

@@ -1,12 +1,11 @@
-"""Terminals on the cluster, and joining one to the terminal that hpctui runs in."""
+"""Terminals on the cluster, and joining one to the terminal that hpctui runs in.
+
+termios and tty are imported where they are used, so that on Windows hpctui gets as far as pointing to WSL.
+"""
 
 import asyncio
-import fcntl
 import os
 import signal
-import struct
-import termios
-import tty
 from contextlib import suppress
 from typing import Protocol, Self
 
@@ -44,10 +43,7 @@ class ProcessTerminal:
         try:
             _set_size(master, size)
             os.set_blocking(master, False)
-            process = await asyncio.create_subprocess_exec(
-                *command, stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
-                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            )  # fmt: skip
+            process = await asyncio.create_subprocess_exec(*command, stdin=slave, preexec_fn=lambda: os.login_tty(0))
         except OSError as error:
             os.close(master)
             raise Unreachable(f"can't run {command[0]}: {error.strerror}") from error
@@ -97,11 +93,16 @@ class ProcessTerminal:
 
 
 def _set_size(descriptor: int, size: os.terminal_size) -> None:
-    fcntl.ioctl(descriptor, termios.TIOCSWINSZ, struct.pack("HHHH", size.lines, size.columns, 0, 0))
+    import termios
+
+    termios.tcsetwinsize(descriptor, (size.lines, size.columns))
 
 
 async def join(terminal: Terminal) -> int:
     """Give our terminal to this one until its command ends, and return the exit code. Every key goes to it."""
+    import termios
+    import tty
+
     loop, before = asyncio.get_running_loop(), termios.tcgetattr(0)
 
     def typed() -> None:

@@ -15,6 +15,8 @@ from hpctui.model.text import printable
 from hpctui.model.transfer import TransferProgress
 from hpctui.model.units import Duration
 
+_BRAND = "hpctui"
+
 
 class StatusLine(Static):
     """A line of text that repaints only when it has changed, since every byte may cross an SSH link."""
@@ -42,10 +44,10 @@ class TopBar(Horizontal):
     def __init__(self, panes: Iterable[str], read_only: bool) -> None:
         super().__init__()
         self._panes, self._read_only = list(panes), read_only
-        self._clusters = StatusLine(id="clusters")
+        self._brand, self._clusters = Static(_BRAND, id="brand"), StatusLine(id="clusters")
 
     def compose(self) -> ComposeResult:
-        yield Static("hpctui", id="brand")
+        yield self._brand
         for number, name in enumerate(self._panes, 1):
             yield Tab(f" {number} {name.title()} ", name=name)
         yield Static(id="gap")
@@ -61,7 +63,9 @@ class TopBar(Horizontal):
         parts = [Text("read-only", WARNING)] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
         text = Text("  ").join(parts)
-        text.truncate(max(12, self.app.size.width - 62), overflow="ellipsis")
+        room = self.app.size.width - 3 - sum(len(f" 1 {name} ") for name in self._panes)
+        self._brand.display = text.cell_len + len(_BRAND) < room
+        text.truncate(max(12, room), overflow="ellipsis")
         self._clusters.say(text)
 
 

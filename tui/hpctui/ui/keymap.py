@@ -34,7 +34,7 @@ ACTIONS = {
     "alter": KeyAction("a", "on_jobs('alter')", "alter time, memory or queue", on_jobs=True, writes=True),
     "fetch": KeyAction("f", "on_jobs('fetch')", "fetch results", on_jobs=True, writes=True),
     "report": KeyAction("V", "on_jobs('report')", "report of parameters and metrics", on_jobs=True),
-    "shell": KeyAction("S", "on_jobs('shell')", "a shell inside the job", on_jobs=True, writes=True),
+    "shell": KeyAction("S", "on_jobs('shell')", "shell inside the job", on_jobs=True, writes=True),
     "forward": KeyAction("P", "on_jobs('forward')", "forward a port of the job", on_jobs=True, writes=True),
     "log": KeyAction("l", "enlarge", "log", on_jobs=True),
     "stream": KeyAction("e", "stream", "stdout or stderr", on_jobs=True),

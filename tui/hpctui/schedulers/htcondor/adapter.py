@@ -226,11 +226,15 @@ class HTCondor(Scheduler):
         return replace(job, cause=Cause.NEVER, reason=reason)
 
     def live_usage(self, job: JobStatus, sample: Sample) -> Exchange[Sample | None]:
-        """Ask for what the job's machine last reported, which it does every few minutes."""
-        figures = ["ResidentSetSize", "CpusUsage * 100", "GPUsAverageUsage * 100 / RequestGPUs"]
-        reply = yield Command(f"condor_q {quote(self.address(job))} -af {words(f'int({each})' for each in figures)}")
+        """Ask for what the job's machine last reported. Its slot has that minutes sooner than the job's ad."""
+        figures = words(["int(ResidentSetSize)", "int(CpusUsage * 100)", "int(GPUsAverageUsage * 100 / RequestGPUs)"])
+        reply = yield Command(
+            f"read -r slot id figures < <(condor_q {quote(self.address(job))} -af RemoteHost GlobalJobId {figures}) &&"
+            f""" condor_status "$slot" -constraint "GlobalJobId == \\"$id\\"" -af {figures}; echo $figures"""
+        )
+        rows = [row for line in reply.text.splitlines() if len(row := line.split()) == 3] or [[""] * 3]
         peak, cpu, gpu = (
-            int(each) if each.isdecimal() else None for each in (*reply.checked().text.split(), "", "", "")[:3]
+            next((int(each) for each in own if each.isdecimal()), None) for own in zip(*rows, strict=True)
         )
         return replace(sample, cpu_percent=cpu, peak_memory=peak << 10, gpu_percent=gpu) if peak else None
 

@@ -42,6 +42,11 @@ def test_the_form_is_chosen_once():
     assert all("TZ=UTC0" in each.script for each in sent[1:])
 
 
+def test_a_deeper_fold_leaves_no_blanks_in_a_path():
+    invented = lava("bjobs-l-running").text.replace("\n" + " " * 21, "\n" + " " * 26)
+    assert openlava(reply(invented)) == openlava(lava("bjobs-l-running"))
+
+
 @pytest.mark.parametrize("case", ["bjobs-UF", "bjobs-l-running"])
 def test_a_running_job_folded_or_not(case):
     [job] = openlava(lava(case))

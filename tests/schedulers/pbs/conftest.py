@@ -42,8 +42,8 @@ class Replayed(Cluster):
             self.answer("qstat -f", replies.xml(jobs))
             return
         live = {job_id: job for job_id, job in jobs.items() if job["job_state"] != "F"}
-        self.answer("qstat -x", reply(replies.dsv(jobs)))
-        self.answer("qstat -f", reply(replies.dsv(live)))
+        self.answer("qstat -E -x", reply(replies.dsv(jobs)))
+        self.answer("qstat (-E )?-f", reply(replies.dsv(live)))
         self.answer("qselect", reply("".join(f"{each}\n" for each in live if not re.search(r"\[[0-9]", each))))
 
     def recorded_as(self, token, name, **changes):

@@ -1,6 +1,7 @@
 """The commands and the dashboard on stand-ins for the scheduler's commands, with the jobs' scripts run under bash."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -124,6 +125,19 @@ def test_a_renumbered_array_keeps_its_indices(pbs):
     run = pbs.submit("jobs: {a: {array: '3,4,9', run: echo $HPCTUI_INDEX}}")
     assert pbs.execute("a", 2) == 0
     assert hpctui("logs", f"{run}/a[9]").stdout == "9\n"
+
+
+@pytest.mark.parametrize(("keys", "job_id", "slot"), [("", "310", None), ("array: '7,9,20', ", "310[]", 1)])
+def test_with_no_history_a_time_limit_is_read_from_the_report(pbs, keys, job_id, slot):
+    pbs.accepts(a=job_id)
+    run = pbs.submit(f"jobs: {{a: {{{keys}run: exit 143}}}}")
+    pbs.answer("qstat -E -x", exact("history-off-x"))
+    pbs.execute("a", slot)
+    said = exact("history-off-walltime-files").text.partition(".report:")[2].splitlines()[0]
+    report = re.search(r"#PBS -o (\S+)", Path(pbs.workdir, pbs.qsub("a")[-1]).read_text())[1]
+    Path(pbs.workdir, report.replace("^array_index^", str(slot))).write_text(said)
+    [reason] = [job["reason"] for job in pbs.jobs(run).values() if job["state"] == "failed"]
+    assert "time limit" in reason
 
 
 def test_a_dropped_dependent_is_never_done(pbs):

@@ -1,6 +1,7 @@
 """PBS's listings, on replies recorded from OpenPBS 23.06."""
 
 import json
+import shlex
 
 import pytest
 
@@ -238,6 +239,23 @@ def test_a_failure_is_never_an_empty_list(op, answers):
         drive(op(), *answers)
 
 
+@pytest.mark.parametrize(
+    ("name", "past", "found"),
+    [
+        ("live", False, {"69", "70", "71", "669[]"}),
+        ("mixed", False, {"69", "70"}),
+        ("mixed-history", True, {"69", "0", "14[]"}),
+        ("all-gone", False, set()),
+        ("all-finished", False, set()),
+    ],
+)
+def test_many_jobs_are_asked_for_over_one_connection(name, past, found):
+    command, sent = case(name := f"many-ids-grouped-{name}")["command"], []
+    listing = drive(Pbs().fetch(shlex.split(command.partition(" dsv ")[2]), past=past), exact(name), sent=sent)
+    assert [each.label for each in sent] == [command]
+    assert {job.id for job in listing.checked("qstat").jobs} == found
+
+
 def test_recent():
     jobs = drive(Pbs().recent(7), exact("qselect-x-u"), as_dsv("state-R", "final-exit0", "final-exit3"))
     assert [job.id for job in jobs] == ["41", "42"]
@@ -267,6 +285,11 @@ def test_nodes():
     assert (node.name, node.cpus, node.free_cpus, node.memory - node.free_memory) == ("pbs01", 16, 11, 100)
     [node] = drive(Pbs().nodes(), reply(exact("nodes-json-busy").text.replace('"free"', '"offline"')))
     assert (node.state, node.free_cpus, node.free_memory) == ("offline", 0, 0)
+
+
+def test_a_quote_in_a_nodes_comment_hides_no_node():
+    invented = exact("nodes-json-busy").text.replace('"pcpus"', '"comment":"the "new" rack",\n"pcpus"')
+    assert [node.name for node in drive(Pbs().nodes(), reply(invented))] == ["pbs01"]
 
 
 def as_text(name, key):

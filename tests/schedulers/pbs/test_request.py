@@ -109,6 +109,8 @@ def test_the_sites_account_flag(render, tmp_path, flag, expected):
     [
         ("pbs", """account: 'say "hi"'""", 2, 'cannot hold "'),
         ("pbs", "logs: 'a:b'", 2, "its own syntax"),
+        ("pbs", "logs: lögs", 2, "only ASCII"),
+        ("pbs", "array: 1-2, pbs: {directives: [-r n]}", 2, "no array with -r n"),
         ("pbs", "queue: casper@other", 2, "another server"),
         ("pbs", "priority: 5000", 2, "-1024 to 1023"),
         ("pbs", "gpus: 1, pbs: {resources: mpp}", 2, "cannot ask for GPUs"),

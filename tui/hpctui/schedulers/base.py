@@ -11,7 +11,7 @@ from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import Cause, ControlAction, JobStatus
-from hpctui.model.run import Stream
+from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Command, Exchange
 from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
@@ -187,6 +187,10 @@ class Scheduler(JobWriter):
         """Ask for the most MiB that each ended task of these jobs used, by address, if its row does not have that."""
         yield from ()
         return {}
+
+    def report_file(self, plan: Plan, attempt: Attempt, slot: int) -> str:
+        """Return the file in which the scheduler says why it stopped a task, if that is not the task's stderr."""
+        return ""
 
     def memory_reached(self, stderr: str) -> int | None:
         """Return the MiB at which a job was stopped, if the end of its stderr says so."""

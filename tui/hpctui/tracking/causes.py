@@ -6,15 +6,16 @@ from msgspec.structs import replace
 
 from hpctui.model.job import JobStatus, State
 from hpctui.model.run import PlannedRun
-from hpctui.model.shell import quote, script_via_stdin
+from hpctui.model.shell import script_via_stdin, words
 from hpctui.model.snapshot import RunStatus
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.session import ClusterSession
 
 LOGS_PER_COMMAND = 500
-# end FILE FIRST_BYTE_OF_THE_TRY
+# end FILE FIRST_BYTE_OF_THE_TRY REPORT
 _PRINT_END = r"""end() {
     [[ -f $1 ]] && if (($2 > 1)); then tail -c "+$2" | tail -c 2000; else tail -c 2000; fi <"$1" | tr -d '\0'
+    [[ -f $3 ]] && tail -c 2000 <"$3" | tr -d '\0'
     printf '\0'
 }"""
 
@@ -32,7 +33,10 @@ async def with_causes(
     tails: list[str] = []
     for at in range(0, len(jobs), LOGS_PER_COMMAND):
         some = jobs[at : at + LOGS_PER_COMMAND]
-        calls = (f"end {quote(session.log_path(job, 'err', run))} {job.log_starts[1] + 1}" for job in some)
+        files = (
+            (session.log_path(job, "err", run), str(job.log_starts[1] + 1), _report(session, job, run)) for job in some
+        )
+        calls = (f"end {words(each)}" for each in files)
         reply = await session.run(script_via_stdin([_PRINT_END, *calls], "read the ends of failed jobs' logs"))
         tails += reply.checked().text.split("\0")[: len(some)]
     causes = (next((cause for text, cause in stderr_causes.items() if text in tail), None) for tail in tails)
@@ -40,6 +44,14 @@ async def with_causes(
         replace(job, cause=cause, memory_used=session.scheduler.memory_reached(tail) or job.memory_used)
         for job, cause, tail in zip(jobs, causes, tails, strict=False)
     ]
+
+
+def _report(session: ClusterSession, job: JobStatus, run: PlannedRun | None) -> str:
+    if not (run := run or session.run_of(job)):
+        return ""
+    attempt = run.attempts[job.token]
+    path = session.scheduler.report_file(run.plan(attempt), attempt, session.with_slots(job, run).indices.first)
+    return path and run.path(path)
 
 
 async def with_new_causes(session: ClusterSession, status: RunStatus, before: RunStatus) -> RunStatus:

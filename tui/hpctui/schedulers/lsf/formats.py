@@ -65,7 +65,8 @@ def from_long(text: str) -> list[LsfRecord]:
 
     An unreadable record comes back empty.
     """
-    unfolded = re.sub(r"\n {21}", "", text)
+    indent = 21 if re.search(r"\n {21,25}\S", text) else 26  # versions differ
+    unfolded = text.replace("\n" + " " * indent, "")
     return [_long_record(each) for each in re.split(r"(?m)^(?=Job(?: Id)? <[0-9\[\]]+>,)", unfolded)[1:]]
 
 

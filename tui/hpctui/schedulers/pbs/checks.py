@@ -11,7 +11,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 from hpctui.schedulers.pbs import resources
 from hpctui.schedulers.pbs.request import account_key, settings, sizing_directives
-from hpctui.schedulers.pbs.resources import PbsOptions, TorqueOptions
+from hpctui.schedulers.pbs.resources import PbsOptions, ProOptions, TorqueOptions
 
 _UNTRACKABLE = {
     "-J": USE_ARRAY,
@@ -30,6 +30,10 @@ def problems(spec: JobSpec, site: Site, options: PbsOptions, scheduler: str) -> 
     yield from untrackable_problems(scheduler, spec, raw, _UNTRACKABLE, "-W depend")
     if "-S" in raw and not re.search(r"/(ba)?sh$", raw["-S"]):
         yield Problem(path, "-S must name bash, which tracks the job; name another shell in the script's #! line")
+    if isinstance(options, ProOptions) and len(spec.indices or ()) > 1 and re.search(r"""n["']?$""", raw.get("-r", "")):
+        yield Problem(
+            path, "PBS takes no array with -r n; leave it out, and write `retry: 0` so that no task works twice"
+        )
     if "@" in (spec.queue or "") + raw.get("-q", ""):
         remedy = "add it to the settings as a cluster, with `setup: [export PBS_SERVER=NAME PBS_DEFAULT=NAME]`"
         yield Problem(("queue",), f"jobs on another server cannot be followed from this one; {remedy}")
@@ -58,6 +62,8 @@ def _text_problems(spec: JobSpec, site: Site, options: PbsOptions) -> Iterator[P
             yield Problem((key,), "on a #PBS line, a value that starts with - reads like a flag; choose another")
     if re.match(r"[^/]*:|.*\^", spec.logs or ""):
         yield Problem(("logs",), "qsub reads : and ^ in this path as its own syntax; choose another folder")
+    elif not torque and not (spec.logs or "").isascii():
+        yield Problem(("logs",), "qsub takes only ASCII characters in this path; choose another folder")
 
 
 def _override_warnings(spec: JobSpec, site: Site, options: PbsOptions, raw: dict[str, str]) -> Iterator[Problem]:

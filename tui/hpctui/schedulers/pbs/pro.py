@@ -50,6 +50,9 @@ class Pbs(PbsSubmission, PbsCommands):
         slot = records.INDEX_PLACEHOLDER if self.array_indices(plan, attempt) else str(attempt.slots())
         return self.dialect.native_log(plan, attempt, slot, "out")
 
+    def report_file(self, plan: Plan, attempt: Attempt, slot: int) -> str:
+        return self.report_path(plan, attempt).replace(records.INDEX_PLACEHOLDER, str(slot))
+
     def dependency_type(self, plan: Plan, parent: Attempt, *, on_success: bool) -> str:
         return "afterok" if on_success else "afterany"
 
@@ -61,7 +64,8 @@ class Pbs(PbsSubmission, PbsCommands):
         return (yield from self.mark_stuck_children(listing))
 
     def look_up(self, ids: Sequence[str], *, past: bool = False) -> Exchange[list[Attributes]]:
-        reply = yield command(f"qstat {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
+        # Without -E, qstat connects for each id, and some hundreds use up the host's reserved ports, for every user.
+        reply = yield command(f"qstat -E {'-x ' if past else ''}-f -t -F dsv {words(ids)}")
         if not (past or reply.code or reply.stdout.strip()):
             raise Inconclusive("qstat neither listed the jobs nor said that they are gone")
         return formats.dsv(_with_history(checked_qstat(reply)).stdout)
@@ -72,8 +76,9 @@ class Pbs(PbsSubmission, PbsCommands):
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
         reply = (yield command("pbsnodes -a -F json")).checked()
+        text = re.sub(r'(?m)^( *"comment":)".*"', r'\1""', reply.text)  # a quote in one may come unescaped
         try:
-            return [pro_node(*each) for each in json.loads(reply.text, strict=False).get("nodes", {}).items()]
+            return [pro_node(*each) for each in json.loads(text, strict=False).get("nodes", {}).items()]
         except ValueError as error:
             raise Inconclusive(f"pbsnodes' reply cannot be read: {error}") from error
 

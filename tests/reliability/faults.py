@@ -56,6 +56,8 @@ def run(node, submissions, folder, constants=None):
                 one.submit()
                 settling.append(pool.submit(one.settle))
                 print(f"{one.folder.name}: {len(one.submissions)} submitted", file=sys.stderr)
+        if scheduler == "slurm":  # it notices a launch that a restart lost only once the nodes register again
+            node.root("scontrol reconfigure")
         for future in settling:
             future.result()
 

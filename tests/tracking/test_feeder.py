@@ -90,6 +90,23 @@ def test_beside_two_live_clients_each_job_goes_in_once_and_within_the_limit(on, 
     eventually(lambda: not queued(cluster, run))
 
 
+def test_feeders_never_keep_each_others_jobs_out_while_they_wait_for_a_job_under_another_limit(on, monkeypatch):
+    impatient(monkeypatch)
+    cluster = on("slurm")
+    unrelated, *rivals = cluster.sh(
+        "for qos in normal capped capped; do sbatch --parsable -H -q $qos --wrap true; done"
+    ).split()
+    first = cluster.submit(counted({"a": {"array": "1-2"}}, defaults=CAPPED), code=3)
+    cluster.sh(f"scancel {rivals[0]}")
+    second = cluster.submit(counted({"b": {"array": "1-2"}}, defaults=CAPPED), code=3)
+    cluster.sh(f"scancel {rivals[1]}")
+    eventually(lambda: not queued(cluster, first) + queued(cluster, second))
+    assert ran(cluster) >= once("a1", "a2")
+    hpctui("wait", first, second)
+    cluster.sh(f"scancel {unrelated}")
+    assert ran(cluster) == once("a1", "a2", "b1", "b2")
+
+
 def test_a_second_run_on_htcondor_goes_in_once_the_first_has_made_room(on):
     cluster = on("htcondor", max_jobs=3)
     first = cluster.submit(counted({"a": {"array": "1-2", "run": UNTIL_GO}}))

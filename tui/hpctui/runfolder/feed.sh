@@ -44,9 +44,27 @@ is_due() {
 
 drop() { dropped+="$1 "; }
 
-# send SIZE RECEIPT 'TASK_FOLDER...' COMMAND...: submits it if there is room.
+# give_way SIZE LIMIT: leaves if a job of that size could never fit beside this feeder and the older ones, which take
+# places too. A limit that is not known is 0.
+give_way() {
+    local id older=0
+    for id in $feeders; do ((id < own_id && ++older)); done
+    ((older && older + 1 + $1 > $2)) && exit 0
+}
+
+# await_room: adds to `awaited` the jobs whose end may make room. A younger feeder never waits for an older one.
+await_room() {
+    local id
+    awaited+=($ids)
+    says "$full" && count_jobs || return
+    awaited+=($ids)
+    for id in $feeders; do ((id > own_id)) && awaited+=("$id"); done
+}
+
+# send LIMIT SIZE RECEIPT 'TASK_FOLDER...' COMMAND...: submits it if there is room.
 send() {
-    local said
+    local said limit=$1
+    shift
     if ((max_jobs && queued + $1 > max_jobs || SECONDS > 400)); then
         full_now=yes
     elif said=$(submit id "${@:2}"); then
@@ -55,6 +73,7 @@ send() {
         rm -f "${2%/claims/*}/unsent/${2##*/}"
     elif read -r reply 2>/dev/null <"${2%/claims/*}/unsent/${2##*/}"; then
         full_now=yes
+        says "$full" && give_way "$1" "$limit"
     else
         again=yes # it was refused, or another process has sent it
     fi
@@ -76,9 +95,9 @@ feed() {
         rm -f "${used[@]}"
         used=()
         [[ $again ]] && continue
-        [[ $full_now ]] && awaited=($ids)
+        [[ $full_now ]] && await_room
         # Only others' jobs can make room under a limit that they count towards.
         ((${#awaited[@]})) || says "$busy" || exit 0
-        wait_for_any "${awaited[@]::50}"
+        wait_for_any $(printf '%s\n' "${awaited[@]}" | sort -un | head -n 50)
     done
 }

@@ -65,7 +65,7 @@ def _offer(scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], m
     plan = run.plan(first)
     receipt, size = receipt_path(plan, first.claim), sum(len(attempt.slots()) for attempt in attempts)
     conditions = [] if whole else [each for each in gate(run, first, check_after=True) if not is_per_task(each)]
-    send = f"send {min(size, max_jobs or size)} {receipt} {task_folders(scheduler, plan, first)}"
+    send = f"send {first.ceiling.jobs} {min(size, max_jobs or size)} {receipt} {task_folders(scheduler, plan, first)}"
     yield f'    if is_due {receipt} "$(echo {braces(first.indices)})" {words(_parent_receipts(run, attempts))}; then'
     yield f"        if ! {{ {' && '.join(conditions) or 'true'}; }}; then drop {receipt}; else"
     yield f"            {send} {scheduler.submit(plan, first, [])}"

@@ -57,7 +57,7 @@ def run(node, submissions, folder, constants=None):
                 settling.append(pool.submit(one.settle))
                 print(f"{one.folder.name}: {len(one.submissions)} submitted", file=sys.stderr)
         if scheduler == "slurm":  # it notices a launch that a restart lost only once the nodes register again
-            node.root("scontrol reconfigure")
+            node.root("kill -HUP $(cat /run/slurmd-n*.pid)")
         for future in settling:
             future.result()
 
@@ -81,15 +81,15 @@ def gather(node, rounds):
         evidence[name].append(path)
     for name, job in re.findall(r"(?m)^CANCELLED(?: by 0)?\|.*-runs/(\w+)-.*/scripts/(\w)", node.ssh(ACCOUNTING)):
         removed[name].append(job)
+    lost = re.findall(r"Batch JobId=(\d+)\S* missing from batch node", node.root("cat /var/log/slurm/slurmctld.log"))
     for one in rounds:
         for each in one.submissions:
             starts = defaultdict(list)
             for path in one.flags(each).glob("starts/*"):
                 starts[path.stem].append([*map(float, path.read_text().split())] or [path.stat().st_mtime])
             own = {look: jobs for (name, look), jobs in looks.items() if name == each.name}
-            yield Facts(
-                each, {task: sorted(own) for task, own in starts.items()}, evidence[each.name], removed[each.name], own
-            )
+            in_order = {task: sorted(times) for task, times in starts.items()}
+            yield Facts(each, in_order, evidence[each.name], removed[each.name], own, lost)
 
 
 def main():

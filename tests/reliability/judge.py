@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tests.reliability.submissions import Submission
@@ -24,6 +25,8 @@ class Facts:
     """The jobs that Slurm's accounting has as cancelled, and not by their owner."""
     looks: dict[str, dict[str, dict]]
     """The tasks as reported "early", just after the fault, and in the end on the "first" and the "second" machine."""
+    lost_launches: Collection[str] = ()
+    """The ids of the jobs that Slurm requeued because its restart lost their launch. That counts as a try."""
 
     def code(self, task):
         """The exit code, if the task's last start ran to its end."""
@@ -83,6 +86,8 @@ class Facts:
             return "ran, done"
         if state == "failed" and code and code == job["exit_code"]:
             had_all = len(self.starts[task]) == each.tries(task) or each.purged
+            if not had_all and job["id"] in self.lost_launches and len(self.starts[task]) == each.retry:
+                return "ran, failed with its own exit code after Slurm had lost one try"
             return "ran, failed with its own exit code" if had_all else None
         if state == "cancelled" and each.fault == "reuse" and task[0] in self.removed:
             return "cancelled by the reset of ids"

@@ -67,7 +67,7 @@ def test_no_fault_doubles_or_loses_a_job_or_falsifies_its_state(own_testbed, tmp
 )
 def test_the_judge_objects_even_after_a_purge(starts, state, exit_code, evidence):
     each = Submission("s", "slurm", "single", "purge", "live", code=0, run="s-2345", purged=["changed"])
-    report = {"a": {"state": state, "exit_code": exit_code, "reason": None, "stdout": ""}}
+    report = {"a": {"id": "1", "state": state, "exit_code": exit_code, "reason": None, "stdout": ""}}
     looks = dict.fromkeys(["early", "first", "second"], report)
     _, wrong = judge([Facts(each, {"a": starts} if starts else {}, ["try1/plan.json", *evidence], [], looks)])
     assert wrong

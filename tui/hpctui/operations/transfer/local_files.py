@@ -46,7 +46,7 @@ def record_entry(chosen: ChosenFiles, name: str, digest: str, there: Stamp | Non
 async def send_chosen(session: ClusterSession, chosen: ChosenFiles, names: Collection[str], to: str) -> dict[str, str]:
     """Send some of the chosen files into a folder on the cluster, and return their checksums."""
     files = ((name, chosen.files[name]) for name in names)
-    outgoing = [Outgoing(name, Path(file.path), file.mode, file.state) for name, file in files]
+    outgoing = [Outgoing(name, file.path, file.mode, file.state) for name, file in files]
     return await send_files(session, outgoing, to, hashed=True)
 
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import hashlib
+import io
 import os
 import re
 import stat
 import tarfile
 from collections.abc import Iterator, Sequence
 from importlib.resources import files as package_files
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -30,7 +30,8 @@ class Outgoing(Struct, frozen=True):
 
     name: str
     """Its path inside the folder on the cluster."""
-    source: Path
+    source: str
+    """Its path here. Making a `Path` of each would slow an upload of many small files."""
     mode: int
     """Its permissions there, whatever the umask. A folder that is there already keeps its own."""
     seen: os.stat_result | None = None
@@ -40,7 +41,7 @@ class Outgoing(Struct, frozen=True):
 class ChangedWhileRead(Refused):
     """A file changed before all of it had been read, so none of the files arrived."""
 
-    def __init__(self, source: Path) -> None:
+    def __init__(self, source: str) -> None:
         super().__init__(f"{source} changed while it was being uploaded; try again once nothing writes to it")
 
 
@@ -102,7 +103,7 @@ class _Archive:
         if stat.S_ISREG(state.st_mode):
             header.size = state.st_size
         elif stat.S_ISLNK(state.st_mode):
-            header.type, header.linkname = tarfile.SYMTYPE, str(file.source.readlink())
+            header.type, header.linkname = tarfile.SYMTYPE, os.readlink(file.source)  # noqa: PTH115
         elif stat.S_ISDIR(state.st_mode):
             header.type, header.mode = tarfile.DIRTYPE, file.mode | 0o700  # Or it could not be moved.
         else:
@@ -113,7 +114,7 @@ class _Archive:
 
     def _contents(self, file: Outgoing, state: os.stat_result) -> Iterator[bytes]:
         digest, left = hashlib.sha256(), state.st_size
-        with file.source.open("rb", buffering=0) as stream:
+        with io.FileIO(file.source) as stream:
             while left and (data := stream.read(min(left, CHUNK_BYTES))):
                 left -= len(data)
                 self._meter.bytes += len(data)
@@ -131,12 +132,12 @@ def _version(state: os.stat_result) -> tuple[int, ...]:
     return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
-def _state(source: Path) -> os.stat_result:
+def _state(source: str) -> os.stat_result:
     try:
-        return source.lstat()
+        return os.lstat(source)
     except OSError as error:
         raise _unreadable(source, error) from error
 
 
-def _unreadable(source: Path, error: OSError) -> Refused:
+def _unreadable(source: str, error: OSError) -> Refused:
     return Refused(f"{source} cannot be read: {error.strerror}")

@@ -43,11 +43,8 @@ class Facts:
             return True
         if look == "second" and not plan:
             return False
-        if (
-            self.each.scheduler == "htcondor"
-            and task not in self.starts
-            and f"try1/tasks/{task[0]}" in self.each.purged
-        ):
+        needed_first = {f"try1/tasks/{task[0]}", "try1/track.sh"}
+        if self.each.scheduler == "htcondor" and task not in self.starts and needed_first & set(self.each.purged):
             return False  # DAGMan skipped it, so the pool never had it
         record = self.has(rf"try\d+/tasks/{token}/{task[1:] or 0}\.exit\..*")
         return record or self.has(rf"try\d+/claims/{claim}") or (plan and self.has(rf"try\d+/unsent/{claim}"))

@@ -2,9 +2,13 @@
 
 import math
 import random
+import tempfile
+from pathlib import Path
 from statistics import median
 
+from tests.benchmarks.bench import Bench
 from tests.benchmarks.terminal import CTRL_R, DOWN, ENTER, ESCAPE, UP, now
+from tests.support import node
 
 KEY_SECONDS = 35
 """From the launch on, when hpctui polls most often."""
@@ -122,7 +126,16 @@ awk '$2 == "(slurm_script)" { n += $14 + $15 + $16 + $17 } END { print n }'"""
 
 
 def running(bench, jobs=1000):
-    """The idle dashboard beside one run of many running jobs, and what their scripts spend on sampling meanwhile."""
+    """The idle dashboard beside one run of many running jobs, and what their scripts spend on sampling meanwhile.
+
+    They get a node of their own, since cancelling so many at once would overload the controller.
+    """
+    with node.started() as own, tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        (crowded := Bench(own, Path(folder))).install()
+        return _beside_running_jobs(crowded, jobs)
+
+
+def _beside_running_jobs(bench, jobs):
     bench.node.root(_SHARE_NODES)
     flow = f"{{name: many, array: 1-{jobs}, memory: 50M, run: 'sleep 3000 | sleep 3000 | sleep 3000'}}"
     bench.sh(f'echo "{flow}" > many.yaml; python3 -m hpctui submit many.yaml', "bob")
@@ -133,5 +146,4 @@ def running(bench, jobs=1000):
         ticks, began = int(bench.node.root(_SCRIPTS_TICKS)), now()
         figures = _idle(bench, terminal, IDLE_SECONDS["hpctui"])
         figures["sampling"] = (int(bench.node.root(_SCRIPTS_TICKS)) - ticks) / (now() - began) / jobs
-    bench.sh('scancel --me; while [ "$(squeue --me -h)" ]; do sleep 2; done', "bob")
     return figures

@@ -17,7 +17,7 @@ from hpctui.cli.options import parsed, targets_argument, with_client
 from hpctui.cli.output import print_json, say
 from hpctui.cli.terminal import interactive
 from hpctui.model.text import aligned, printable
-from hpctui.model.units import Duration, Memory
+from hpctui.model.units import Duration, brief_bytes
 
 _PORT = click.IntRange(1, 65535)
 
@@ -42,8 +42,7 @@ async def usage(client: Client, targets: tuple[str, ...], as_json: bool) -> None
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     now, peak, asked = (
-        Memory(max(1, amount >> 20)).brief if (amount := row[f"{key}memory_bytes"]) else "-"
-        for key in ("", "peak_", "requested_")
+        brief_bytes(amount) if (amount := row[f"{key}memory_bytes"]) else "-" for key in ("", "peak_", "requested_")
     )
     return (
         row["target"],

@@ -10,7 +10,7 @@ from hpctui.drawing.plots import plot, resampled
 from hpctui.drawing.spans import ACCENT, FAINT, SUCCESS, WARNING
 from hpctui.model.job import JobStatus, State
 from hpctui.model.text import plural, printable
-from hpctui.model.units import Duration, Memory
+from hpctui.model.units import Duration, brief_bytes
 from hpctui.model.usage import Sample
 from hpctui.state.usage import coverage, covered_cpus, covered_memory, usage_warnings
 
@@ -34,13 +34,13 @@ def measures(task: JobStatus, samples: Sequence[Sample]) -> Iterator[Measure]:
         words = f"{percent / 100:.1f} of {cpus}{'' if running else ' on average'}, peak {peak / 100:.1f}"
         yield Measure("CPU", words, max(100 * cpus, peak), lambda each: each.cpu_percent)
     if last.peak_memory:
-        limit, peak_words = covered_memory(task, last), f"peak {_bytes(last.peak_memory)}"
-        asked = f" of {_bytes(limit)}" if limit else ""
-        words = f"{_bytes(last.memory)}{asked}, {peak_words}" if running and last.memory else peak_words + asked
+        limit, peak_words = covered_memory(task, last), f"peak {brief_bytes(last.peak_memory)}"
+        asked = f" of {brief_bytes(limit)}" if limit else ""
+        words = f"{brief_bytes(last.memory)}{asked}, {peak_words}" if running and last.memory else peak_words + asked
         yield Measure("Memory", words, max(limit or 0, last.peak_memory), lambda each: each.memory)
     if busy := [each.gpu_percent for each in samples if each.gpu_percent is not None]:
         words = f"{busy[-1]}%" if running else f"{sum(busy) // len(busy)}% on average"
-        words += f", peak {max(busy)}%" + (f", {_bytes(last.gpu_memory)}" if last.gpu_memory else "")
+        words += f", peak {max(busy)}%" + (f", {brief_bytes(last.gpu_memory)}" if last.gpu_memory else "")
         yield Measure("GPU", words, 100, lambda each: each.gpu_percent)
 
 
@@ -66,7 +66,3 @@ def usage_page(task: JobStatus, samples: Sequence[Sample], width: int, height: i
     span = f"{Duration(last.time - start).brief} on " if len(samples) > 1 else "On "
     lacking = f"; no figures of its {plural(task.gpus, 'GPU')}" if task.gpus and found[-1].title != "GPU" else ""
     return Text("\n").join([*lines, Text(printable(f"{span}{coverage(task, last)}{lacking}"), FAINT)])
-
-
-def _bytes(amount: int) -> str:
-    return Memory(max(1, amount >> 20)).brief

@@ -105,3 +105,8 @@ class Gpus(str, Scalar):
     def model(self) -> str:
         """The GPU model, or "" for any."""
         return self.rpartition(":")[0]
+
+
+def brief_bytes(amount: int) -> str:
+    """Return an amount of memory in use, given in bytes, as `Memory.brief` writes it. The least is 1M."""
+    return Memory(max(1, amount >> 20)).brief

@@ -11,7 +11,7 @@ from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural, slug
-from hpctui.model.units import Duration, Memory
+from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.runfolder.usage import read_samples
 from hpctui.state.diagnosis import better_request
 from hpctui.state.grouping import split_into_tasks
@@ -41,7 +41,7 @@ class PastUsage(Struct, frozen=True):
     @property
     def used(self) -> str:
         """What it used, in words."""
-        memory = f", {Memory(self.peak_memory_bytes >> 20).brief}" if self.peak_memory_bytes else ""
+        memory = f", {brief_bytes(self.peak_memory_bytes)}" if self.peak_memory_bytes else ""
         return Duration(self.seconds).brief + memory
 
     def __str__(self) -> str:

@@ -185,11 +185,10 @@ class Link:
         if reopening and self._cluster.host:
             # A server that allows one session takes a moment to notice that the last one has ended.
             await asyncio.sleep(0.2)
-        setup = self._setup
         shell = Shell(await login.open(), self._place)
         self._shells.append(shell)
         try:
-            await shell.start(setup)
+            await shell.start(self._setup)
         except Unreachable:
             await self._close_shells([shell])
             raise

@@ -221,19 +221,16 @@ class Slurm(SlurmJobWriter, Scheduler):
         return inside.step_command(job, script, terminal=terminal)
 
     def why_pending(self, job: JobStatus) -> Exchange[dict[str, str]]:
-        id, parts = quote(job.raw_id or job.id), standing.PRIORITY_PARTS
-        reply = yield slurm_command(f"squeue -h -j {id} -o '%r|%q'; echo =; sprio -h -j {id} -o '%Y|{'|'.join(parts)}'")
+        id, parts = quote(job.raw_id or job.id), "|".join(standing.PRIORITY_PARTS)
+        reply = yield slurm_command(f"squeue -h -j {id} -o '%r|%q'; echo =; sprio -h -j {id} -o '%Y|{parts}'")
         queued, _, priority = reply.text.partition("=\n")
         reason, _, qos = queued.partition("\n")[0].partition("|")
         found = {}
         if re.match("QOS|Assoc|Max", reason):
             limits = standing.limits_behind(reason, qos, job.account, (yield from self.standing()).limits)
             found["Limit"] = "; ".join(map(str, limits)) or f"{reason}, whose value this site hides"
-        if len(numbers := re.findall(r"-?[0-9]+", priority.partition("\n")[0])) > len(parts):
-            named = (
-                f"{name} {number}" for name, number in zip(parts.values(), numbers[1:], strict=False) if int(number)
-            )
-            found["Priority"] = ": ".join(filter(None, [numbers[0], ", ".join(named)]))
+        if described := standing.priority(priority):
+            found["Priority"] = described
         return found
 
     def standing(self) -> Exchange[Standing]:

@@ -99,6 +99,15 @@ def limits_behind(reason: str, qos: str, account: str, limits: Sequence[Limit]) 
     return list(filter(fits, limits))
 
 
+def priority(reply: str) -> str:
+    """Return sprio's total and `PRIORITY_PARTS` in words, without the parts that are 0; empty if it gave none."""
+    if len(numbers := re.findall(r"-?[0-9]+", reply.partition("\n")[0])) <= len(PRIORITY_PARTS):
+        return ""
+    parts = zip(PRIORITY_PARTS.values(), numbers[1:], strict=False)
+    named = ", ".join(f"{name} {number}" for name, number in parts if int(number))
+    return ": ".join(filter(None, [numbers[0], named]))
+
+
 def charges(fields: Sequence[str], now: int) -> Iterator[Charge]:
     """Parse sacct's Account, Start, End, AllocTRES and SubmitLine, of one record after the other."""
     for account, start, end, tres, line in zip(*[iter(fields)] * 5, strict=False):

@@ -25,7 +25,7 @@ from hpctui.drawing.spans import (
 )
 from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
-from hpctui.model.units import Duration, Memory
+from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.state.diagnosis import reason_for
 from hpctui.state.usage import covered_cpus
 from hpctui.ui.queue.rows import QueueRow
@@ -174,7 +174,7 @@ def _memory_use(cell: Cell) -> list[Span]:
     usage, asked = cell.row.usage, cell.row.job.memory
     if not (usage and usage.memory):
         return []
-    return [(Memory(max(1, usage.memory >> 20)).brief, PLAIN), (f" / {Memory(asked).brief}" if asked else "", FAINT)]
+    return [(brief_bytes(usage.memory), PLAIN), (f" / {Memory(asked).brief}" if asked else "", FAINT)]
 
 
 def usage_columns(rows: Sequence[QueueRow]) -> dict[str, bool]:

@@ -15,8 +15,17 @@ _hpctui_reset() {
     case $3 in _hpctui_stop*) ;; *) trap "_hpctui_stop; $3" EXIT ;; esac
 }
 
+# The last command's group is killed just after its reply, and even a killed process may finish a write, which must not
+# land in the next reply. One that hangs on a disk, or that nobody reaps, is not waited for.
+_hpctui_await_group() {
+    local _hpctui_rounds=10
+    builtin wait "$_hpctui_group"
+    while ((_hpctui_rounds--)) && builtin kill -0 -- "-$_hpctui_group"; do command sleep 0.02; done
+}
+
 # The markers are printed in pieces, so an echo of our input holds none.
 _hpctui_begin() {
+    _hpctui_await_group
     builtin printf '%s<' "$1" >&8
     builtin printf '%s<' "$1" >&9
 }

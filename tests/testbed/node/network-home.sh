@@ -17,7 +17,7 @@ echo "MASTER_HOST = $server" >>/etc/mfs/mfschunkserver.cfg
 mfsmaster start
 mfschunkserver start
 
-for host in login1 n1 n2 n3 n4 condor; do
+for host in login1 n1 n2 n3 n4 condor gridengine; do
     mkdir -p /clients/$host
     mfsmount /clients/$host -H $server -o "$caches,mfsnice=0,mfsallowoomkiller"
 done

@@ -160,6 +160,7 @@ class Cluster(_Handle):
     account = _blocking(AsyncCluster.account)
     past_usage = _blocking(AsyncCluster.past_usage)
     doctor = _blocking(AsyncCluster.doctor)
+    prove = _blocking(AsyncCluster.prove)
 
     def __enter__(self) -> Self:
         return self

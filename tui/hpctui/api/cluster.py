@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from hpctui.api.client import Client
+from hpctui.api.contract.proving import prove
 from hpctui.api.doctor import check_cluster, check_this_machine
 from hpctui.api.jobs import AsyncJob, AsyncJobSet, AsyncRun, ignore, job_handles, submitted_run
+from hpctui.api.recording import record_commands
 from hpctui.api.submitting import PlannedTasks, prepare_submission
 from hpctui.api.targets import resolve
 from hpctui.api.workflows import Rendering, WorkflowSource, load_workflow, render_workflow
@@ -130,6 +132,15 @@ class AsyncCluster:
     async def doctor(self) -> list[Check]:
         """Check the settings, the login, the scheduler and the workdir."""
         return [*check_this_machine(self._client), *[check async for check in check_cluster(self._client, self.name)]]
+
+    async def prove(self, *, record: str | os.PathLike[str] | None = None) -> list[Check]:
+        """Run the contract suite as tiny jobs, without asking, and return a check for each point."""
+        if record:
+            record_commands(self._client, Path(record))
+        try:
+            return [check async for check in prove(self._client, self.name)]
+        finally:
+            self._client.session(self.name).on_reply = lambda *_: None
 
     async def _load(self, workflow: WorkflowSource, *arguments: object) -> WorkflowFile:
         """Read a workflow. As with `-c`, only a cluster that was named beats the workflow's own `cluster`."""

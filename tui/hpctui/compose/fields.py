@@ -122,7 +122,7 @@ def workflow_fields() -> tuple[FormField, ...]:
 
 def stray_fields(job: Plain) -> list[FormField]:
     """Return a field for each unknown key of a job, so that the user can see it and empty it."""
-    known = {*keys_of(shape_of(JobSpec), NATIVE_OPTIONS), *Workflow.__struct_fields__}
+    known = {*keys_of(shape_of(JobSpec), NATIVE_OPTIONS), *NATIVE_OPTIONS, *Workflow.__struct_fields__}
     keys = job if isinstance(job, dict) else ()
     return [
         FormField((key,), Notation.YAML)

@@ -23,7 +23,7 @@ from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
-from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS, working_adapters
 from hpctui.tracking.dispatch import destination
 from hpctui.tracking.session import ClusterSession
 
@@ -81,7 +81,7 @@ def preview_targets(clusters: KnownClusters) -> list[PreviewTarget]:
     names = dict.fromkeys([*clusters.cluster_names(), *(clusters.settings.clusters or [HERE]), BUILT_IN_SCHEDULER])
     return [
         *map(PreviewTarget, names),
-        *(PreviewTarget(name, is_cluster=False) for name in SCHEDULERS if name != BUILT_IN_SCHEDULER),
+        *(PreviewTarget(each.name, is_cluster=False) for each in working_adapters() if each.name != BUILT_IN_SCHEDULER),
     ]
 
 

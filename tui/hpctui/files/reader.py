@@ -16,7 +16,7 @@ from hpctui.model.indices import MAX_TASKS, Array
 from hpctui.model.request import REQUEST_KEYS
 from hpctui.model.scalar import to_json
 from hpctui.model.shell import variables_in
-from hpctui.model.spec import Glob, JobSpec
+from hpctui.model.spec import Glob, JobSpec, NativeOptions
 from hpctui.model.spelling import nearest, spelling_advice
 from hpctui.model.workflow import Workflow
 
@@ -75,7 +75,8 @@ class Reader:
     def keys(self, struct: type) -> dict[str, inspect.Type]:
         """Return the keys that a struct has in a file, with the type of each."""
         if struct not in self._keys:
-            self._keys[struct] = keys_of(shape_of(struct), self.natives)
+            # A scheduler's own keys are looked up only where they are given, as that imports its adapter.
+            self._keys[struct] = keys_of(shape_of(struct), dict.fromkeys(self.natives, NativeOptions))
         return self._keys[struct]
 
     def value(self, node: YamlNode, shape: inspect.Type, path: KeyPath) -> Any:
@@ -131,6 +132,11 @@ class Reader:
                 del self.source.lines[*path, key]
             elif "run" in keys and key in REQUEST_KEYS and _names_a_variable(child):
                 values.setdefault("varying", {})[key] = child.text.strip()
+            elif "run" in keys and key in self.natives:
+                if (options := self.natives[key]) and (
+                    value := self._struct(child, options, (*path, key))
+                ) is not UNSET:
+                    values[key] = value
             elif (value := self.value(child, keys[key], (*path, key))) is not UNSET:
                 values[key] = value
         return values

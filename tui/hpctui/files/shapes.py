@@ -10,8 +10,8 @@ from hpctui.model.retry import Checkpoint, Retry
 from hpctui.model.spec import Glob, JobSpec, NativeOptions, Pack
 from hpctui.model.workflow import Workflow
 
-Natives = Mapping[str, type[NativeOptions]]
-"""Each scheduler's name, and the struct of its native keys."""
+Natives = Mapping[str, type[NativeOptions] | None]
+"""Each scheduler's name, and the struct of its native keys; None if that cannot be had."""
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
     JobSpec: ("native", "whole_array", "repeats", "script_on_cluster", "globs", "sheet", "varying", "tried"),
@@ -38,7 +38,7 @@ def keys_of(shape: inspect.StructType, natives: Natives) -> dict[str, inspect.Ty
         keys["scheduler"] = inspect.LiteralType(tuple(natives))
     if shape.cls is JobSpec:
         keys["sweep"] = inspect.DictType(inspect.StrType(), _SWEEP_VALUES)
-        keys |= {name: shape_of(options) for name, options in natives.items()}
+        keys |= {name: shape_of(options) for name, options in natives.items() if options}
     return keys
 
 

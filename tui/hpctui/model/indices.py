@@ -85,14 +85,17 @@ class IndexSet(Scalar):
             below = last + 1
         return IndexSet(members)
 
-    def with_step(self) -> str:
-        """Return the indices as text, like `1-99:2` if they are evenly spaced and that is shorter."""
+    def as_range(self) -> str | None:
+        """Return the indices as one range, perhaps with a step, like `1-9:2`; None if they are not evenly spaced."""
         if len(self.ranges) < 2:
             return str(self)
-        text, step = str(self), self.ranges[1][0] - self.first
-        stepped = f"{self.first}-{self.last}:{step}"
+        step = self.ranges[1][0] - self.first
         even = all(span == (self.first + at * step,) * 2 for at, span in enumerate(self.ranges))
-        return stepped if even and len(stepped) < len(text) else text
+        return f"{self.first}-{self.last}:{step}" if even else None
+
+    def with_step(self) -> str:
+        """Return the indices as text, like `1-99:2` if they are evenly spaced and that is shorter."""
+        return min(str(self), self.as_range() or str(self), key=len)
 
     def split_text(self, longest: int) -> Iterator["IndexSet"]:
         """Yield the set in parts, none of which takes more than `longest` characters to write."""

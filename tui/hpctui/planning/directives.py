@@ -7,7 +7,7 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
 from hpctui.schedulers.base import Scheduler
-from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.schedulers.registry import working_adapters
 
 _SYSTEMS = {
     "#SBATCH": "Slurm", "#PBS": "PBS", "#BSUB": "LSF", "#$": "Grid Engine", "#MSUB": "Moab", "#COBALT": "Cobalt",
@@ -54,10 +54,10 @@ def _script_problems(text: str, spec: JobSpec, scheduler: Scheduler) -> Iterator
         yield Problem(("script",), f"{_no_effect(array)}; write the job's `array` key, like array: 1-3")
     elif foreign:
         remedy = "write its request as job keys, such as `time` and `memory`, and remove the line"
-        if foreign[0][1] in (each.dialect.prefix for each in SCHEDULERS.values()):
+        if foreign[0][1] in (each.dialect.prefix for each in working_adapters()):
             remedy = "`hpctui import` converts the script"
         yield Problem(("script",), f"{_no_effect(foreign[0])}; {remedy}", warning=harmless)
-    elif not own and (other := next((each for each in SCHEDULERS.values() if each().read(text)), None)):
+    elif not own and (other := next((each for each in working_adapters() if each().read(text)), None)):
         yield Problem(("script",), f"this is for {other.title}, and cannot run here; `hpctui import` converts it")
 
 
@@ -68,7 +68,7 @@ def _no_effect(directive: re.Match[str]) -> str:
 def _shell_text_problems(key: str, text: str) -> Iterator[Problem]:
     """Report a directive among a job's shell lines, and a line that would submit hpctui's own script again."""
     if found := _DIRECTIVE.search(_before_here_documents(text)):
-        name = next((name for name, each in SCHEDULERS.items() if each.dialect.prefix == found[1]), None)
+        name = next((each.name for each in working_adapters() if each.dialect.prefix == found[1]), None)
         native = f", or put `{found[2]}` in {name}.directives" if name else ""
         # Below a command it does nothing in a script either, so an imported one may have it.
         below_command = bool(re.search(r"(?m)^\s*[^#\s]", text[: found.start()]))

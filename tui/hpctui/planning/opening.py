@@ -21,11 +21,11 @@ from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.program import interpreter
-from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
+from hpctui.schedulers.registry import NATIVE_OPTIONS, working_adapters
 from hpctui.schedulers.writer import ImportedScript
 
 WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
-SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job")
+SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job", ".sge", ".qsub")
 
 _BASH = re.compile(r"(?:\S*/env +|\S*/)?bash(?: +(-[eux]+))?")
 _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
@@ -91,7 +91,7 @@ def is_script(text: str, path: Path) -> bool:
     with suppress(BadFile):
         if any(get_value(text, [key]) for key in ("jobs", *WORK_KEYS)):
             return False
-    return any(adapter().read(text) for adapter in SCHEDULERS.values())
+    return any(adapter().read(text) for adapter in working_adapters())
 
 
 def import_script(path: Path, arguments: Sequence[str] = ()) -> Workflow:
@@ -120,7 +120,7 @@ def script_as_workflow(text: str, path: Path, arguments: Sequence[str] = ()) -> 
         raise BadInput(
             printable(f"{path}: a submit file takes no arguments from outside; write them in its `arguments`")
         )
-    for each in [scheduler] if scheduler else [kind() for name, kind in SCHEDULERS.items() if name in text.lower()]:
+    for each in [scheduler] if scheduler else [kind() for kind in working_adapters() if kind.name in text.lower()]:
         spec = each.as_by_hand(spec)
     spec = replace(spec, setup=(*_export_scheduler_index(scheduler, spec), *spec.setup))
     jobs = {_safe_name(imported.name or path.name): spec}
@@ -131,7 +131,7 @@ def _parse_script(text: str, path: Path) -> tuple[Scheduler | None, ImportedScri
     """Return the scheduler whose directives the script has, if any, and the script's request and work."""
     if "\0" in text:
         raise BadInput(printable(f"{path}: this is a program, not a script; run it with `command:` in a workflow"))
-    for adapter in SCHEDULERS.values():
+    for adapter in working_adapters():
         if imported := (scheduler := adapter()).read(text):
             return scheduler, imported
     lines = text.split("\n")

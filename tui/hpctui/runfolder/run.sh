@@ -7,7 +7,7 @@ PATH+=:/usr/bin:/bin # for these functions, whatever the job asked for
 hpctui_run() {
     hpctui_supervise "$@"
     hpctui_end "$hpctui_code"
-    exit "$hpctui_code"
+    hpctui_exit "$hpctui_code"
 }
 
 # hpctui_supervise STOP COMMAND...: runs the work, and sets hpctui_code. STOP is a pattern for the signals with which

@@ -16,8 +16,11 @@ hpctui_announce() { [[ $hpctui_lane ]] || echo "$$ $hpctui_task $1" >|"$hpctui_p
 hpctui_decline() {
     echo "hpctui: nothing was run: $1" >&2
     hpctui_announce declined
-    exit "${2:-1}"
+    hpctui_exit "${2:-1}"
 }
+
+# hpctui_exit CODE: a script may list in hpctui_reserved_codes those that its scheduler would take for an order.
+hpctui_exit() { [[ " $hpctui_reserved_codes " == *" $1 "* ]] && exit 1; exit "$1"; }
 
 # hpctui_has_note PREFIX INDEX: one of the notes PREFIX.LOW-HIGH covers the task.
 hpctui_has_note() {

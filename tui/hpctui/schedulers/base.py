@@ -82,7 +82,9 @@ class Scheduler(JobWriter):
     """Whether it moves jobs from the queue that they name to others, which may take no submissions."""
 
     unsupported_operations: ClassVar[Mapping[str, str]] = {}
-    """The operations that the scheduler lacks (`hold`, `release`, `alter` or `nodes`), with the reason."""
+    """The operations that the scheduler lacks (`hold`, `release`, `alter`, `history` or `nodes`), with the reason."""
+    environment_in_replies: ClassVar[str] = ""
+    """A pattern for the parts of its replies that hold a job's variables. A recording leaves them out."""
     stderr_causes: ClassVar[Mapping[str, Cause]] = {}
     """Text in a failed job's stderr that tells a cause which the scheduler's own record lacks."""
 

@@ -1,5 +1,6 @@
 """Directives that users wrote, in their own scripts or under a scheduler's `directives`."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -133,6 +134,11 @@ def replaced_warning(key: str, directive: str) -> Problem:
 def is_replaced(problem: Problem) -> bool:
     """Whether a problem is a `replaced_warning`."""
     return problem.message.endswith(_REPLACES)
+
+
+def in_folder(folder: str, path: str) -> str:
+    """Return a directive's path as seen from the workdir, where the script has it relative to a folder of its own."""
+    return path if path.startswith(("$HOME", "~")) else posixpath.join(folder, path)
 
 
 def count_reader(key: str) -> FlagReader:

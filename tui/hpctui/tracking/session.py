@@ -17,13 +17,13 @@ from hpctui.model.prompts import Prompter
 from hpctui.model.results import ExecutedCommand
 from hpctui.model.run import RUNS, PlannedRun, Stream
 from hpctui.model.settings import ClusterSettings
-from hpctui.model.shell import Command, Exchange, Reply
+from hpctui.model.shell import Command, Exchange, Reply, quote
 from hpctui.model.site import Site
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.transfer import TransferProgress
 from hpctui.runfolder.records import Records
 from hpctui.schedulers.base import Scheduler
-from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS
+from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS, working_adapters
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
 from hpctui.transport.pipe import Pipe
@@ -49,6 +49,7 @@ class ClusterSession:
         self.on_snapshot: Callable[[Snapshot], object] = lambda _: None
         self.on_transfer: Callable[[TransferProgress], object] = lambda _: None
         """Told how far each upload or fetch has come."""
+        self.on_reply: Callable[[Command, Reply], object] = lambda *_: None
         self.everyone = False
         """Whether polls list other users' jobs too."""
         self.followed: set[str] = set()
@@ -95,8 +96,8 @@ class ClusterSession:
         """Log in, and learn the user's name, the cluster's clock and, if need be, the scheduler."""
         if self.snapshot.user:
             return
-        candidates = {} if self._scheduler else SCHEDULERS
-        probes = (f"{{ {each.probe}; }} >/dev/null 2>&1 && echo {name}" for name, each in candidates.items())
+        candidates = () if self._scheduler else working_adapters()
+        probes = (f"(eval {quote(each.probe)}) >/dev/null 2>&1 && echo {quote(each.name)}" for each in candidates)
         reply = await self.run(Command("\n".join(["id -un; date +%s", *probes, "true"]), label="look around"))
         user, clock, *found = reply.checked().text.splitlines()
         if not self._scheduler:
@@ -121,7 +122,7 @@ class ClusterSession:
     def _how_to_choose(self, found: list[str]) -> str:
         place = self.settings.host or "this machine"
         if found:
-            return f"{place} has {' and '.join(found)}; choose one with `scheduler:` in the settings"
+            return f"{place} has {', '.join(found[:-1])} and {found[-1]}; choose one with `scheduler:` in the settings"
         return (
             f"no scheduler was found on {place}; use `-c HOST` for a cluster over SSH, `-c {BUILT_IN_SCHEDULER}` to"
             " run jobs right here, or `setup: [module load ...]` in the settings if it is behind a module"
@@ -133,6 +134,7 @@ class ClusterSession:
         try:
             reply = await self.link.run(command, slow=slow)
             outcome = f"exit {reply.code}" if reply.code else "ok"
+            self.on_reply(command, reply)
             return reply
         except Error as error:
             outcome = str(error)

@@ -44,6 +44,10 @@ class PbsCommands(Scheduler):
 
     cancel_leaves_children_held = True
     routes_jobs = True
+    environment_in_replies = (
+        r"(?<=\|)(?:Variable_List|Submit_arguments(?==[^|]* -v|=-v))=(?:[^|\\\n]|\\.)*\|?"
+        r"|(?s:<(Variable_List|submit_args(?=>[^<]*-v))>.*?</\1>)"
+    )
     stderr_causes = {"PBS: job killed: walltime": Cause.TIME, "PBS: job killed: mem": Cause.MEMORY}
 
     @abstractmethod

@@ -41,10 +41,10 @@ class Pbs(PbsSubmission, PbsCommands):
         return spec.options(self.name, ProOptions)
 
     def accepts_indices(self, tasks: IndexSet) -> bool:
-        return _range(tasks) is not None
+        return tasks.as_range() is not None
 
     def array_indices(self, plan: Plan, attempt: Attempt) -> str | None:
-        return _range(attempt.slots()) if len(attempt.slots()) > 1 else None  # it refuses an array of one
+        return attempt.slots().as_range() if len(attempt.slots()) > 1 else None  # it refuses an array of one
 
     def report_path(self, plan: Plan, attempt: Attempt) -> str:
         slot = records.INDEX_PLACEHOLDER if self.array_indices(plan, attempt) else str(attempt.slots())
@@ -107,15 +107,6 @@ class Pbs(PbsSubmission, PbsCommands):
             raise Refused("only a job that was submitted with `select` can have its memory changed")
         chunks = (re.sub(r":mem=[^:]*", "", f":{chunk}") for chunk in record["Resource_List.select"].split("+"))
         return "select=" + "+".join(f"{chunk}:mem={size(memory)}"[1:] for chunk in chunks)
-
-
-def _range(tasks: IndexSet) -> str | None:
-    """The indices as the one range, perhaps with a step, that `-J` takes; None if they are no such range."""
-    if len(tasks.ranges) == 1:
-        return str(tasks)
-    step = tasks.ranges[1][0] - tasks.first
-    even = tasks == IndexSet.of(range(tasks.first, tasks.first + step * len(tasks), step))
-    return f"{tasks.first}-{tasks.last}:{step}" if even else None
 
 
 def _ids(reply: Reply) -> list[str]:

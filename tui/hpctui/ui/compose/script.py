@@ -13,7 +13,7 @@ from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
 from hpctui.model.errors import Problem
 from hpctui.model.run import RUNS
 from hpctui.model.text import plural, printable, printable_lines
-from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.schedulers.registry import working_adapters
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.compose.line_view import LineView, set_title
 
@@ -22,7 +22,6 @@ MAX_COLUMNS = 2000
 
 _FIRST_KEYS = {"new": "adds a job", "compose.open": "opens a file or an example", "compose.target": "picks the cluster"}
 _WORK = "hpctui_work() {"
-_PREFIXES = tuple(f"{adapter.dialect.prefix} " for adapter in SCHEDULERS.values() if adapter.dialect.prefix)
 _LEXERS = {"yaml": "yaml", "sub": "ini", "dag": "text", "json": "json"}
 _THEME = ANSISyntaxTheme(
     {
@@ -47,8 +46,9 @@ def highlighted(path: str, text: str) -> list[Text]:
     )
     lexer = _LEXERS.get(path.rpartition(".")[2], "bash")
     lines = list(Syntax(code, lexer, theme=_THEME).highlight(code).split("\n"))
+    prefixes = tuple(f"{adapter.dialect.prefix} " for adapter in working_adapters() if adapter.dialect.prefix)
     for at, line in enumerate(lines):
-        if line.plain.startswith(_PREFIXES):
+        if line.plain.startswith(prefixes):
             prefix, _, request = line.plain.partition(" ")
             lines[at] = Text.assemble((prefix, ACCENT), " ", request)
     if len(whole) > MAX_PREVIEW_LINES:

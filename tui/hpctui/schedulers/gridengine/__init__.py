@@ -1,0 +1,1 @@
+"""Grid Engine. It imports only the public kit, as a plug-in would."""

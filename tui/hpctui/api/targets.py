@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hpctui.api.client import Client
-from hpctui.model.errors import BadInput, Error, Inconclusive, Refused
+from hpctui.model.errors import BadInput, Error, Inconclusive, Refused, Unreachable
 from hpctui.model.selection import Selection
 from hpctui.model.spelling import nearest, spelling_advice
 from hpctui.store.index import StoreError
@@ -13,8 +13,11 @@ from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 
-async def resolve(client: Client, targets: Sequence[str]) -> list[Selection]:
-    """Return a selection for each target, after a poll of each cluster that is involved."""
+async def resolve(client: Client, targets: Sequence[str], *, needs_queue: bool = True) -> list[Selection]:
+    """Return a selection for each target, after a poll of each cluster that is involved.
+
+    Without `needs_queue`, a run's folder will do while its scheduler is down.
+    """
     places = [await _candidates(client, target) for target in targets]
     unanswered: dict[ClusterSession, Inconclusive] = {}
     for session in dict.fromkeys(session for candidates, _ in places for session in candidates):
@@ -24,7 +27,10 @@ async def resolve(client: Client, targets: Sequence[str]) -> list[Selection]:
                 await load_run(session, run)
             await poll(session, runs)
         except Inconclusive as error:
-            unanswered[session] = error
+            if needs_queue or isinstance(error, Unreachable) or not runs <= session.snapshot.runs.keys():
+                unanswered[session] = error
+            else:
+                await poll(session, runs, ask_queue=False)
     selections = []
     for target, (candidates, rest) in zip(targets, places, strict=True):
         found = {

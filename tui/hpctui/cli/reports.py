@@ -102,7 +102,7 @@ async def logs(
 
     Example: hpctui logs 'align-7f3k/simulate[3]' --stderr
     """
-    [selection] = await resolve(client, [target])
+    [selection] = await resolve(client, [target], needs_queue=False)
     async for piece in log_bytes(
         client, selection, stderr=stderr, tail=tail, follow=following, warn=say, attempt=attempt
     ):

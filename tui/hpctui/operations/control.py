@@ -16,7 +16,7 @@ from hpctui.model.units import Duration, Memory
 from hpctui.runfolder.alterations import note_alterations
 from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
-from hpctui.tracking.dispatch import remove_obsolete_jobs
+from hpctui.tracking.dispatch import remove_obsolete_jobs, resend_stranded, take_back_children
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -58,6 +58,7 @@ async def control(session: ClusterSession, action: ControlAction, jobs: Sequence
     if action == "cancel":
         for run in runs & session.snapshot.runs.keys():
             await remove_obsolete_jobs(session, session.snapshot.runs[run])
+            await resend_stranded(session, run)
     return outcomes + done
 
 
@@ -65,6 +66,8 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
     """Send the action to the scheduler, and poll until it has taken effect, is refused, or the checks run out."""
     if action == "cancel":
         await _note_cancelled(session, jobs)  # which is all that stops a packed task
+        for run in {job.run for job in jobs if job.run} if session.scheduler.cancel_leaves_children_held else ():
+            await take_back_children(session, (await poll(session, [run], ask_queue=False)).runs[run], jobs)
     else:
         _require_whole_allocations(session, jobs)
     asked = jobs

@@ -34,7 +34,7 @@ from hpctui.planning.syntax import syntax_warnings
 from hpctui.runfolder.uploads import ledger_path, read_record
 from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
-from hpctui.tracking.dispatch import destination, send_waiting, write_plan
+from hpctui.tracking.dispatch import destination, resend_stranded, send_waiting, write_plan
 from hpctui.tracking.poll import add_run, forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
@@ -228,6 +228,7 @@ async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
             await add_run(session, RunStatus(run))
         await poll(session, [run.id], ask_queue=False)
         await send_waiting(session, run.id)
+        await resend_stranded(session, run.id)
     except (RunFolderUnwritable, PlanConflict):
         raise
     except Error as error:

@@ -58,7 +58,7 @@ def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters
     ):  # a rerun cannot change these, and an earlier version may have accepted them
         yield from (problem for key, path in paths for problem in _path_problems(spec, key, path))
         yield from _script_array_problems(spec)
-        yield from scheduler.dependency_problems(plan, attempt)
+        yield from scheduler.placement_problems(plan, attempt)
     yield from directive_problems(plan, attempt, scheduler)
     yield from _rejected_flag_problems(plan, attempt, scheduler)
 

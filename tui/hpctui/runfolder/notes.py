@@ -16,7 +16,7 @@ revoke() {
     mkdir -p "$1/revoked"
     mv "$tasks/unstarted" "$note" || [[ -e $note ]] ||
         { { (($4 == 1)) || read -r line <"$1/unsent/$3"; } && echo unstarted >"$note"; } || return
-    grep -q '^hpctui: accepted ' "$1/claims/$2" || rmdir "$tasks"
+    [[ ! $even_accepted ]] && grep -q '^hpctui: accepted ' "$1/claims/$2" || rmdir "$tasks"
 } 2>/dev/null"""
 
 
@@ -41,19 +41,20 @@ def cancel_lines(run: PlannedRun, cancelled: Iterable[tuple[Attempt, IndexSet]])
         yield from (f"echo cancelled >{folder}/{attempt.token}.{low}-{high}" for low, high in tasks.ranges)
 
 
-def revoke(run: PlannedRun, tokens: Collection[str]) -> Exchange[None]:
+def revoke(run: PlannedRun, tokens: Collection[str], *, even_accepted: bool = False) -> Exchange[None]:
     """Withdraw attempts that have not started, by leaving a note and removing their empty task folders.
 
     The removal fails once a task has put a record there, so an attempt either starts or is revoked, never both.
     Children go first, so that none can start because its parent was revoked. An attempt that the scheduler has accepted
-    meanwhile stays.
+    stays, unless `even_accepted` is set.
     """
     lines = [
         f"revoke {plan.folder} {token} {attempt.claim} {plan.format}"
         for token, attempt in reversed(run.attempts.items())
         if token in tokens and (plan := run.plan(attempt))
     ]
-    yield script_via_stdin([f"cd {quote(run.workdir)} || exit", _REVOKE, *lines], f"revoke in {run.id}")
+    start = [f"cd {quote(run.workdir)} || exit", f"even_accepted={'yes' * even_accepted}"]
+    yield script_via_stdin([*start, _REVOKE, *lines], f"revoke in {run.id}")
 
 
 def restore_successes(run: PlannedRun, tasks: Iterable[JobStatus]) -> Exchange[None]:

@@ -49,6 +49,9 @@ submit() {
 # without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a process for each job and pass over a site's function.
 without() (export -n $1; "${@:2}")
 
+# with_folder FOLDER COMMAND...: makes the folder, and runs the command.
+with_folder() { mkdir -p -- "$1" && "${@:2}"; }
+
 # saving_environment FILE 'NAME...' COMMAND...: saves the environment for a job to load, without the named variables,
 # and runs the command. What a scheduler carries itself, other users may see in its queue.
 saving_environment() {

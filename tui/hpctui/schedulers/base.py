@@ -77,7 +77,10 @@ class Scheduler(JobWriter):
     Such a plan is not submitted while it has a live parent.
     """
     cancel_leaves_children_held: ClassVar[bool] = False
-    """Whether cancelling a job before it has run leaves the jobs that wait for it held for ever."""
+    """Whether it drops a job, or holds it for ever, if a parent is deleted unstarted or ends as the job goes in.
+
+    hpctui then sends that job anew. The adapter shows a dropped one as `blocked`, and a held one with `Cause.NEVER`.
+    """
     routes_jobs: ClassVar[bool] = False
     """Whether it moves jobs from the queue that they name to others, which may take no submissions."""
 
@@ -223,6 +226,10 @@ class Scheduler(JobWriter):
         number, _, slot = text.removesuffix("]").partition("[")
         valid = number.isdecimal() and (not slot or slot.isdecimal())
         return (number, int(slot) if slot else None) if valid else None
+
+    def other_ids(self, id: str) -> list[str]:
+        """Return the further ids that a user may mean by this one."""
+        return []
 
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         """The absolute path of one task's log, with the scheduler's patterns filled in; empty if not known."""

@@ -71,8 +71,8 @@ class JobWriter(ABC):
         """Yield the job's errors and warnings, other than those of `refused_keys` and `ignored_keys`."""
         yield from ()
 
-    def dependency_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
-        """Yield the errors that come from the job's place among the plan's other jobs."""
+    def placement_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
+        """Yield the errors that come from the job's place: among the plan's other jobs, or on its cluster."""
         yield from ()
 
     @abstractmethod

@@ -154,7 +154,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
         receipt, revoked = self.records.receipts.get(self.attempt.claim), self.records.revoked
         lost = (each for each in self.run.attempts.values() if each.token in revoked and each.job == self.attempt.job)
         again = self.attempt.token in revoked and (self._has_tickets or self._was_waiting)
-        if again and sum(each.claim in self.records.claims for each in lost) < MAX_REVOKED:
+        accepted = {claim for claim, each in self.records.receipts.items() if each.id}
+        if again and sum(each.claim in self.records.claims - accepted for each in lost) < MAX_REVOKED:
             yield [self._row(State.WAITING, self.attempt.indices, "its submission never arrived; it is sent again")]
         yield [self._not_submitted_row(receipt.reply if receipt else "")]
 

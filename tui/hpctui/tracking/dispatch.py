@@ -2,25 +2,29 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, QUEUED, JobStatus, State
+from hpctui.model.job import ENDED, LIVE, QUEUED, JobStatus, State
 from hpctui.model.request import Request
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
+from hpctui.model.spec import JobSpec
 from hpctui.planning.attempts import Destination
+from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
+from hpctui.runfolder.alterations import note_alterations, read_alterations
 from hpctui.runfolder.notes import restore_successes, revoke
 from hpctui.runfolder.records import Records
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE, PlanConflict, commit_plan, send_batch
 from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.dependencies import awaited_jobs, native_dependencies
 from hpctui.schedulers.writer import FEEDER_NAME
+from hpctui.state.stranded import attempts_behind, deleted_whole, has_exiting_parent, stranded_attempts
 from hpctui.state.tries import next_request
 from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
 from hpctui.tracking.poll import poll
@@ -30,6 +34,8 @@ SUBMIT_TIMEOUT = 45
 """Seconds after which a submission that has not shown up is revoked and sent again."""
 HEAD_START = 10
 """Seconds for which a new plan is left to the process that made it."""
+EXIT_TIMEOUT = 30
+"""Seconds for which a submission waits for a parent whose script has ended to leave the queue."""
 
 
 async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
@@ -43,6 +49,8 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     lost = {job.token for job in unconfirmed if now - (job.submitted or now) > SUBMIT_TIMEOUT}
     if lost:
         await session.drive(revoke(run, lost))
+    elif stranded := _stranded(session, status):
+        await take_back(session, status, stranded)
     elif any(job.retry_due for job in status.rows):
         await _plan_retries(session, status)
     elif any(_needs_new_plan(run, records, job.token) for job in status.rows if job.state is State.WAITING):
@@ -56,6 +64,42 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     return session.records[run.id].revoked != records.revoked or session.snapshot.runs[run.id].run != run
 
 
+def _stranded(session: ClusterSession, status: RunStatus) -> set[str]:
+    if not session.scheduler.cancel_leaves_children_held:
+        return set()
+    return stranded_attempts(status, session.records[status.run.id], session.now())
+
+
+async def take_back(session: ClusterSession, status: RunStatus, tokens: Collection[str]) -> None:
+    """Revoke attempts that the scheduler has accepted, so that they are sent anew. One that is held goes in held."""
+    rows = [job for job in status.rows if job.token in tokens and job.native_state and not job.cause]
+    for state in (State.HELD, State.PENDING):
+        hold = state is State.HELD
+        if other := [job for job in rows if job.state is state and bool(status.run.spec_of(job.token).hold) != hold]:
+            await session.drive(note_alterations(status.run, other, JobSpec(hold=hold)))
+    await session.drive(revoke(status.run, tokens, even_accepted=True))
+
+
+async def resend_stranded(session: ClusterSession, run_id: str) -> None:
+    """Send anew the jobs that have just lost their parents, on a scheduler that would never start them.
+
+    A parent that is leaving the queue is waited for, as only then does it show what becomes of its children.
+    """
+    jobs = session.snapshot.runs[run_id].run.workflow.jobs.values()
+    if not (session.scheduler.cancel_leaves_children_held and any(any(job.parents) for job in jobs)):
+        return
+    deadline = session.now() + EXIT_TIMEOUT
+    while True:
+        status, records = (await poll(session, [run_id])).runs[run_id], session.records[run_id]
+        if _stranded(session, status) or any(job.token in records.revoked for job in status.rows if job.state in LIVE):
+            if not await advance_run(session, status):
+                return
+        elif has_exiting_parent(status, records) and session.now() < deadline:
+            await asyncio.sleep(1)
+        else:
+            return
+
+
 def _needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
     """Whether a waiting attempt cannot be sent as it is: it has lost its task folder, or its plan has no tickets."""
     return token not in records.folders or run.plan(run.attempts[token]).format == 1
@@ -66,12 +110,23 @@ async def remove_obsolete_jobs(session: ClusterSession, status: RunStatus) -> No
     spared = _awaited_jobs(status) if status.obsolete_jobs and session.scheduler.cancel_leaves_children_held else set()
     # Cancelling an awaited job would leave its children held. It starts in its turn instead, and ends at its gate.
     obsolete_jobs = [
-        job for job in status.obsolete_jobs if job.name not in spared or job.state is State.HELD or job.cause
+        job
+        for job in status.obsolete_jobs
+        if job.name not in spared or job.state is State.HELD or job.cause or not job.token
     ]
+    await take_back_children(session, status, obsolete_jobs)
     if obsolete_jobs:
         await session.drive(session.scheduler.control("cancel", [session.with_slots(job) for job in obsolete_jobs]))
     if status.needlessly_held_carriers:  # cancelling a carrier would also cancel its running tasks
         await session.drive(session.scheduler.control("release", status.needlessly_held_carriers))
+
+
+async def take_back_children(session: ClusterSession, status: RunStatus, doomed: Sequence[JobStatus]) -> None:
+    """Take back the jobs that the scheduler would never start once it has deleted these."""
+    if doomed and session.scheduler.cancel_leaves_children_held:
+        records = session.records[status.run.id]
+        if children := attempts_behind(status, records, deleted_whole(status, records, doomed)):
+            await take_back(session, status, children)
 
 
 def _awaited_jobs(status: RunStatus) -> set[str]:
@@ -115,7 +170,10 @@ async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
     if fresh.run != status.run or not tokens <= session.records[status.run.id].revoked:
         return
     target = await destination(session, arrays=any(job.tasks for job in status.rows))
-    plan = next_plan(status.run, status.run.workflow, tasks, target, session.now())
+    run, notes = status.run, await session.drive(read_alterations(status.run))
+    rows = {name: [job for job in status.jobs[name] if job.state is State.WAITING] for name in tasks}
+    jobs = run.workflow.jobs | {name: last_request(run, own, notes, session.scheduler) for name, own in rows.items()}
+    plan = next_plan(run, replace(run.workflow, jobs=jobs), tasks, target, session.now())
     with suppress(PlanConflict):
         await write_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
 

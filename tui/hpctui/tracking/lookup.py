@@ -41,7 +41,13 @@ async def find_target(session: ClusterSession, text: str) -> Selection | None:
         return select_in_run(session, run, name)
     if not (address := _parse_address(session, text)):
         return None
-    job_id, slots = address
+    for job_id in (address[0], *session.scheduler.other_ids(address[0])):
+        if found := await _find_by_id(session, text, job_id, address[1]):
+            return found
+    return None
+
+
+async def _find_by_id(session: ClusterSession, text: str, job_id: str, slots: IndexSet | None) -> Selection | None:
     if not any(job.id in (job_id, text) for job in session.snapshot.all_jobs()) and (
         job := await _find(session, job_id)
     ):

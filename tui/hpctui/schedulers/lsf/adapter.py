@@ -188,6 +188,7 @@ class Lsf(Scheduler):
             old = yield from self._queries.requirements(signals.first_task(job))
             amount = f"mem={changes.memory:d}MB{'/host' if (job.cpus or 1) > 1 else ''}"
             new, found = re.subn(r"(rusage\[[^\]]*?)\bmem *=[^,:\]]*", rf"\g<1>{amount}", old)
+            new = re.sub(r"(?<=select\[mem>=)\w+(?=\])", f"{changes.memory:d}MB", new)
             if not found:
                 new = old.replace("rusage[", f"rusage[{amount},") if "rusage[" in old else f"{old} rusage[{amount}]"
             tile = re.search(r"ptile=([1-9][0-9]*)", old)

@@ -13,7 +13,8 @@ from hpctui.schedulers.lsf import formats, records
 
 # Times carry no zone, and without a bound on their tries the commands wait for ever for a daemon that is down.
 _ENVIRONMENT_SETUP = "export TZ=UTC0 LC_ALL=C LSB_NTRIES=2\n"
-_FORMS = (f"-o '{formats.FIELDS} gpu_num' -json", f"-o '{formats.FIELDS}' -json", "-UF", "-l")
+_FORMS = (f"-o '{formats.FIELDS} gpu_num' -json", f"-o '{formats.FIELDS}' -json", "-l")
+"""`-UF` is not among them: OpenLava's takes the % in a path for a format of printf."""
 _NOT_UNDERSTOOD = re.compile(r"(?i)usage:|(invalid|illegal) option|valid field|format string")
 _IDS_AT_ONCE = 500
 
@@ -103,7 +104,7 @@ class LsfQueries:
 
     def requirements(self, task: str) -> Exchange[str]:
         """Ask for the job's resource requirements, as given to -R."""
-        reply = yield command(f"bjobs {'-l' if self._form == '-l' else '-UF'} {quote(task)}")
+        reply = yield command(f"bjobs -l {quote(task)}")
         if not any(found := formats.from_long(reply.checked().text)):
             raise Inconclusive(f"bjobs gave no usable answer: {reply.error_message}")
         return found[0].get("RESREQ", "")

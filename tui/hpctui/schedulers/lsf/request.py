@@ -62,7 +62,7 @@ def topics(flag: Flag) -> set[str]:
     Each topic is stated only once, since versions of LSF differ on which of two statements wins.
     """
     if flag.name == "-R":
-        patterns = {"span": r"\bspan\[", "mem": r"\brusage\[[^\]]*\bmem\b"}
+        patterns = {"span": r"\bspan\[", "mem": r"\brusage\[[^\]]*\bmem\b|\bselect\[\s*mem\s*>=?[\s\w.]*]"}
         return {topic for topic, pattern in patterns.items() if re.search(pattern, flag.value)}
     return {{"-nnodes": "-n", "-oo": "-o", "-Ne": "-N"}.get(flag.name, flag.name)}
 
@@ -82,7 +82,7 @@ def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
         if not rivals & topics(flag):
             return flag.text
         rest = re.sub(r"(\brusage\[(?:[^\]]*[:,])?)\s*mem\s*=[^\]:,]*[:,]?", r"\1", flag.value)
-        rest = re.sub(r"\s*rusage\[\s*]", "", re.sub(r"[:,]\s*]", "]", rest)).strip()
+        rest = re.sub(r"\s*(rusage\[\s*]|select\[\s*mem\s*>=?[\s\w.]*])", "", re.sub(r"[:,]\s*]", "]", rest)).strip()
         return line("-R", rest) if flag.name == "-R" and rest else ""
 
     return spec.with_directives("lsf", filter(None, map(kept, given)))
@@ -97,7 +97,7 @@ def request(spec: JobSpec, site: Site) -> list[str]:
         taken |= {"-M", "mem"}
     wanted = {topic: value for topic, (_, value) in by_topic(spec, site).items() if topic not in taken}
     # OpenLava takes only one -R.
-    if sections := [wanted.pop(topic) for topic in ("span", "mem") if topic in wanted]:
+    if sections := [wanted.pop(topic) for topic in ("mem", "span") if topic in wanted]:
         wanted["-R"] = line("-R", " ".join(sections))
     return list(wanted.values())
 
@@ -144,7 +144,9 @@ def _resources(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
         wanted["span"] = (key, f"span[{span}]")
     if spec.memory:
         # A bare number is in the site's unit, and a site may reserve per slot. It may also apply -M to the whole job.
-        wanted["mem"] = ("memory", f"rusage[mem={spec.memory:d}MB{'/host' if slots > 1 else ''}]")
+        # Some farms refuse a reservation without the selection.
+        amount = f"{spec.memory:d}MB"
+        wanted["mem"] = ("memory", f"select[mem>={amount}] rusage[mem={amount}{'/host' if slots > 1 else ''}]")
         if nodes:
             wanted["-M"] = ("memory", f"-M {spec.memory * nodes}MB")
     if spec.gpus and spec.gpus.number:

@@ -10,7 +10,7 @@ from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.schedulers.lsf import request
-from hpctui.schedulers.native import Flag, FlagReader, filter_directives, read_hold, text_reader
+from hpctui.schedulers.native import Flag, FlagReader, filter_directives, in_folder, read_hold, text_reader
 from hpctui.schedulers.writer import ImportedScript
 
 JobKeys = dict[str, Any]
@@ -34,6 +34,10 @@ def read(script: str) -> ImportedScript | None:
         with suppress(KeyError, ValueError):
             keys |= _READERS[flag.name](flag.value)
             kept.remove(flag)
+    if "cwd" in keys:
+        files = ("-i", "-is", "-o", "-oo", "-e", "-eo")
+        moved = {f: request.line(f.name, in_folder(keys["cwd"], f.value)) for f in kept if f.name in files}
+        kept = [request.flags([moved[flag]])[0] if flag in moved else flag for flag in kept]
     events = tuple(dict.fromkeys(event for flag in given for event in _MAIL.get(flag.name, ())))
     if events or "email" in keys:
         keys["email_on"] = events
@@ -54,6 +58,9 @@ def header(script: ImportedScript, ours: Sequence[str]) -> list[str]:
     new = request.flags(line for line in ours if line not in implied)
     replaced = request.stated_topics([*new, *request.flags(line for line in implied if line not in ours)])
 
+    if script.spec.cwd:  # the job goes there by itself, and the paths of its files are now from the workdir
+        replaced |= {"-cwd", "-i", "-is", "-o", "-e", "-eo"}
+
     def is_kept(line: str) -> bool:
         return not request.stated_topics(request.flags([line])) & replaced
 
@@ -69,7 +76,7 @@ def _array_suffix(array: Array | None) -> str:
 def _resources(given: list[Flag]) -> tuple[JobKeys, list[Flag]]:
     """The job keys for slots, span and memory, and the flags that are left. The three only make sense together."""
     for names in (("-n", "-R", "-M"), ("-n", "-R"), ("-n",)):
-        allowed = rf"span\[\w+=[0-9]+\]|rusage\[mem={_AMOUNT}(/host)?\]" if "-M" in names else r"span\[\w+=[0-9]+\]"
+        allowed = rf"span\[\w+=[0-9]+\]|(select\[mem>=({_AMOUNT})\] (?=rusage\[mem=\2))?rusage\[mem={_AMOUNT}(/host)?\]" if "-M" in names else r"span\[\w+=[0-9]+\]"
         taken = [
             flag
             for flag in given
@@ -96,6 +103,7 @@ def _candidate_keys(taken: list[Flag]) -> Iterator[JobKeys]:
 
 def _normalized(flags: list[Flag]) -> set[str]:
     parts = {f"{flag.name} {part}" for flag in flags for part in re.split(r"(?<=\])\s+", flag.value)}
+    parts = {part for part in parts if not part.startswith("-R select[")}  # it is written with every reservation
     return {re.sub(r"[0-9]+(\.[0-9]+)? ?[MGT]B?", lambda found: str(Memory.parse(found[0])), part) for part in parts}
 
 
@@ -126,6 +134,7 @@ _READERS: dict[str, FlagReader] = {
     "-P": text_reader("account"),
     "-u": text_reader("email"),
     "-W": _time,
+    "-cwd": lambda value: {"cwd": _matched("[^%$~]+", value)[0]},
     "-H": read_hold,
     "-gpu": _gpus,
     "-nnodes": lambda value: {"nodes": int(_matched("[1-9][0-9]*", value)[0]), "whole_nodes": True},

@@ -22,6 +22,14 @@ NO_ANSWER = "([Cc]annot|Couldn't) connect|[Tt]imed out|End of [Ff]ile|Premature 
 _ACTIONS = {"cancel": "qdel", "hold": "qhold", "release": "qrls"}
 _UNKNOWN_JOB, _FINISHED_JOB = 153, 35
 _IDS_AT_ONCE = 500
+_ACTED_ON_AT_ONCE = 100
+# qdel, qhold and qrls connect for each id, from one of the host's 512 reserved ports, which then rests for a minute.
+# With none left, PBS answers nobody there.
+_AWAIT_PORTS = """for ((n = 0; n < 70; ++n)); do
+    (($(cat /proc/net/tcp 2>/dev/null | grep -cE '^ *[0-9]+: [0-9A-F]+:0[23]') < 250)) && break
+    sleep 1
+done
+"""
 
 
 def command(script: str) -> Command:
@@ -124,6 +132,9 @@ class PbsCommands(Scheduler):
             return records.parse_id(text)[:2]
         return None
 
+    def other_ids(self, id: str) -> list[str]:
+        return [] if id.endswith("[]") else [f"{id}[]"]
+
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
 
@@ -140,7 +151,7 @@ class PbsCommands(Scheduler):
                 elif action == "release" and job.cause is Cause.NEVER:
                     yield from self.release_stuck(job)
                 else:
-                    if not calls or len(calls[-1][0]) == _IDS_AT_ONCE:
+                    if not calls or len(calls[-1][0]) == _ACTED_ON_AT_ONCE:
                         calls.append(([], []))
                     calls[-1][0].append(job.id)
                     calls[-1][1].append(records.full_id(job))
@@ -148,7 +159,9 @@ class PbsCommands(Scheduler):
                 objections[job.id] = str(error)
         for ids, arguments in calls:
             if ids:
-                objections |= _objections(ids, (yield command(f"{_ACTIONS[action]} {words(arguments)}")))
+                call = command(f"{_ACTIONS[action]} {words(arguments)}")
+                call = replace(call, script=_AWAIT_PORTS + call.script, timeout=180) if len(jobs) > 10 else call
+                objections |= _objections(ids, (yield call))
         return [objections.get(job.id, "") for job in jobs]
 
     def _partial_arrays(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[dict[str, IndexSet]]:
@@ -193,7 +206,7 @@ def _stuck_children(jobs: Sequence[JobStatus]) -> list[JobStatus]:
 
 def _marked_stuck(job: JobStatus) -> JobStatus:
     parents = ", ".join(parent for _, parent in job.after)
-    reason = f"still held for {parents}, which left the queue without releasing it; release it, or cancel and rerun it"
+    reason = f"still held for {parents}, which left the queue without releasing it"
     return replace(job, state=State.HELD, cause=Cause.NEVER, reason=reason)
 
 

@@ -1,5 +1,7 @@
 """Writing and submitting job scripts, as PBS and Torque both do it."""
 
+import posixpath
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar
@@ -122,4 +124,8 @@ class PbsSubmission(Scheduler):
         own = quote(" ".join([*self.job_variables, *request.variables(self.native_options(plan.spec(attempt)))]))
         # `qsub -V` exports nothing in OpenPBS 23.06, and where it works, qstat may show the values to other users.
         keep = f"saving_environment {plan.script(attempt.token, 'env')} {own} without PBS_DPREFIX"
-        return f"{keep} {qsub} {plan.script(attempt.token)}"
+        # Without its folder, PBS delivers no output, and says nothing.
+        given = request.settings(self.native_options(plan.spec(attempt)).directives)
+        folders = {posixpath.dirname(request.value_of(given[flag])) for flag in given.keys() & {"-o", "-e"}}
+        making = "".join(f"with_folder {quote(each)} " for each in sorted(folders) if re.fullmatch(r"[^:^$~]+", each))
+        return f"{making}{keep} {qsub} {plan.script(attempt.token)}"

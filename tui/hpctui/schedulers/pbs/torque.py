@@ -61,7 +61,7 @@ class Torque(PbsSubmission, PbsCommands):
         """
         return "afteranyarray" if self.array_indices(plan, parent) else "afterok" if on_success else "afterany"
 
-    def dependency_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
+    def placement_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
         """Refuse to wait for the ends of several arrays: old versions stop at the first, and no record shows an end."""
         spec = plan.spec(attempt)
         parents = {name for _, name in spec.parents}

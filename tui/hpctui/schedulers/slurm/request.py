@@ -55,7 +55,6 @@ _IRREVERSIBLE_FLAGS = {"--hold": "hold", "--gres": "gpus", "--mail-type": "email
 """Flags that no later directive can undo, with their job keys."""
 _UNTRACKABLE = {
     "--array": USE_ARRAY,
-    "--clusters": "add that cluster to the settings, with `setup: [export SLURM_CLUSTERS=NAME]`",
     "--chdir": USE_WORKDIR,
     "--wait": USE_WAIT,
     "--test-only": "it would submit nothing",
@@ -247,6 +246,14 @@ def problems(spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("priority",), message, warning=True)
 
 
+def other_cluster_problems(plan: Plan, spec: JobSpec) -> Iterator[Problem]:
+    """Yield an error if --clusters may send the job to another cluster than the one that hpctui watches."""
+    named = flag_values(native_directives(spec)).get("--clusters")
+    if named and (named != (re.split("[ @]", plan.controller)[0] or named) or re.search(",|^all$", named)):
+        remedy = f"add a cluster to the settings with `setup: [export SLURM_CLUSTERS={named.partition(',')[0]}]`"
+        yield Problem(("slurm", "directives"), f"--clusters must name only the cluster that you submit to; {remedy}")
+
+
 def parse_seconds(typed: str) -> int:
     """Parse a Slurm time (M, M:S, H:M:S, D-H, D-H:M or D-H:M:S) into seconds."""
     days, dash, rest = typed.rpartition("-")
@@ -292,8 +299,9 @@ READERS: dict[str, FlagReader] = {
     "--ntasks-per-node": count_reader("tasks_per_node"),
     "--cpus-per-task": count_reader("cpus"),
     "--gres": _gres,
-    "--array": read_array,
+    "--array": lambda value: read_array(re.sub(r"^\[(.*)\]", r"\1", value)),
     "--chdir": _folder,
     "--hold": read_hold,
 }
+READERS |= {name[:end]: READERS[name] for name, least in (("--array", 4), ("--chdir", 4)) for end in range(least, 7)}
 READERS |= {short: READERS[long] for short, long in _LONG_FLAGS.items() if long in READERS}

@@ -69,6 +69,9 @@ class SlurmJobWriter(JobWriter):
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
         return request.problems(spec)
 
+    def placement_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
+        return request.other_cluster_problems(plan, plan.spec(attempt))
+
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         return request.directives(plan, attempt, spec, self.dialect)
 

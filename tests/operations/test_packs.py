@@ -7,7 +7,7 @@ import pytest
 from tests.support.cluster import hpctui
 from tests.support.stories import UNTIL_GO, counted, once, ran
 
-EVERYWHERE = pytest.mark.parametrize("scheduler", ["local", "slurm", "htcondor"])
+EVERYWHERE = pytest.mark.parametrize("scheduler", ["local", "slurm", "htcondor", "gridengine"])
 
 
 @EVERYWHERE

@@ -16,12 +16,14 @@ FLOW = """
 """
 CHILD = "      b: {after: a, run: 'echo ${#FROM_LOGIN}'}\n"
 QUEUES = "scontrol show job; sacct -aP -o all; condor_q -allusers -long; condor_history -limit 50 -long; ps axww"
+QUEUES += "; qstat -j '*'"
 
 
 @pytest.mark.parametrize(
     ("scheduler", "native", "child", "login"),
     [
         ("slurm", "", CHILD, 15),
+        ("gridengine", "", CHILD, 15),
         ("htcondor", "", "", 15),
         ("htcondor", "", CHILD, 15),
         ("htcondor", "directives: [getenv = TRUE]", CHILD, 15),

@@ -75,6 +75,7 @@ def queued(cluster, run):
     if cluster.scheduler == "local":
         return cluster.sh(Local.list_jobs).splitlines()
     listing = {"slurm": "squeue --me -hr -o '%i %o'", "htcondor": "condor_q -af ClusterId HpctuiScript"}
+    listing["gridengine"] = "qstat >/dev/null && { qstat -j '*' | grep ^script_file; true; }"
     return [line for line in cluster.sh(listing[cluster.scheduler]).splitlines() if f"/{run}/" in line]
 
 

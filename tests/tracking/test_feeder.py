@@ -24,8 +24,8 @@ def on(use_cluster, own_testbed):
 
 @pytest.mark.parametrize(
     ("scheduler", "settings", "defaults"),
-    [("local", {"max_jobs": 2}, {}), ("slurm", {}, CAPPED)],
-    ids=["local", "slurm"],
+    [("local", {"max_jobs": 2}, {}), ("slurm", {}, CAPPED), ("gridengine", {"max_jobs": 7}, {})],
+    ids=["local", "slurm", "gridengine"],
 )
 def test_a_dag_goes_in_by_itself_with_every_kind_of_dependency(on, scheduler, settings, defaults):
     cluster = on(scheduler, **settings)

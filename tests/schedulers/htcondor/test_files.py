@@ -1,5 +1,6 @@
 """What is written for HTCondor, and what is read from users' submit files."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -143,22 +144,33 @@ def test_an_imported_submit_file_makes_the_same_request(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text, said",
+    "text, line, said",
     [
-        ("executable = x\nqueue f from list.txt", "queue f from list.txt"),
-        ("executable = x\nqueue f matching *.dat", "matching"),
-        ("executable = x\nqueue\narguments = 2\nqueue", "its only `queue`"),
-        ("executable = x\nqueue 0", "queue 0"),
-        ("executable = x$(Process)\nqueue 2", "one fixed path"),
-        ("universe = docker\nqueue", "one fixed path"),
-        ("executable = x\ninitialdir = run$(Process)\nqueue 2", "`cwd`"),
-        ("executable = x\ninclude : more.sub\nqueue", "include"),
-        ("executable = x\nuniverse = parallel\nqueue", "parallel universe"),
+        ("executable = x\nqueue f from list.txt", 2, "queue f from list.txt"),
+        ("executable = x\nqueue f matching *.dat", 2, "matching"),
+        ("executable = x\nqueue\narguments = 2\nqueue", 4, "second `queue`"),
+        ("executable = x\nqueue 0", 2, "queue 0"),
+        ("executable = x$(Process)\nqueue 2", 1, "one fixed path"),
+        ("executable = $ENV(HOME)/x\nqueue", 1, "one fixed path"),
+        ("universe = docker\nqueue", 2, "one fixed path"),
+        ("executable = x\narguments = a \\\n b\ninitialdir = run$(Process)\nqueue 2", 4, "initialdir"),
+        ("executable = x\ninclude : more.sub\nqueue", 2, "include"),
+        ("executable = x\nuniverse = parallel\nqueue", 2, "parallel universe"),
+        ("executable = x\narguments = $(Process)\nqueue Process in 3,7", 3, "macro Process"),
+        ("executable = x\narguments = $(ItemIndex)\nqueue fruit in (fig, pear)", 2, "itemindex"),
+        ("executable = x\ntransfer_input_files = a\noutput = $(Cluster)\nqueue 3", 3, "cluster"),
+        ("executable = x\narguments = $$([ProcId])\nqueue 3", 2, "ProcId"),
+        ("JOB a a.sub", 1, "DAG"),
     ],
 )
-def test_a_submit_file_that_cannot_be_tracked_is_refused(tmp_path, text, said):
-    (tmp_path / "job.sub").write_text(text)
-    assert said in hpctui("render", tmp_path / "job.sub", "--scheduler", "htcondor", code=2).stderr
+def test_what_no_workflow_can_express_goes_in_as_it_is_and_is_not_imported(tmp_path, text, line, said):
+    (tmp_path / "job.sub").write_text(text := f"# why\n\n{text}\n")
+    assert text in hpctui("render", tmp_path / "job.sub", "--scheduler", "htcondor").stdout
+    assert "is for htcondor" in hpctui("render", tmp_path / "job.sub", "--scheduler", "slurm", code=2).stderr
+    assert re.search(rf"job.sub:{line + 2}: .*{said}", hpctui("import", tmp_path / "job.sub", code=2).stderr)
+    (tmp_path / "flow.yaml").write_text("jobs: {a: {script: job.sub}, b: {after: a, run: x}}")
+    refusal = hpctui("render", tmp_path / "flow.yaml", "--scheduler", "htcondor", code=2).stderr
+    assert "can only be submitted by itself" in refusal
 
 
 @pytest.mark.parametrize(

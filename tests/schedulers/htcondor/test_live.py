@@ -1,6 +1,7 @@
 """What only HTCondor has, on the real one."""
 
 import json
+import re
 import shlex
 import uuid
 
@@ -8,7 +9,7 @@ import pytest
 
 from hpctui.model.job import Cause, State
 from hpctui.model.shell import Reply
-from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Memory
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from tests.support.cluster import hpctui
@@ -320,14 +321,21 @@ def test_outside_jobs(condor):
     assert sum(job.id == number for job in ask(condor, HTCondor().recent(1))) == 3
 
 
-def test_an_outside_dag_shows_its_edges(condor):
-    condor.sh("""printf 'executable = /bin/true\\nhold = $(held:false)\\nqueue\\n' > node.sub
-        printf 'JOB a node.sub\\nJOB b node.sub\\nVARS b held="true"\\nPARENT a CHILD b\\n' > x.dag
+def test_an_outside_dag_has_its_whole_graph_and_a_retry_is_one_node(condor):
+    said = condor.sh(r"""
+        printf '%s\n' 'executable = /bin/test' 'arguments = $(n:1) = 1' 'hold = $(held:false)' queue >n.sub
+        printf '%s\n' 'JOB a n.sub' 'VARS a n="$(RETRY)"' 'RETRY a 1' 'JOB b n.sub' 'VARS b held="true"' >x.dag
+        printf '%s\n' 'INCLUDE more.dag' 'PARENT a CHILD b' >>x.dag; printf 'JOB c n.sub\nPARENT b CHILD c' >more.dag
         condor_submit_dag x.dag""")
+    dagman = re.search(r"cluster ([0-9]+)", said)[1]
     try:
-        child = eventually(lambda: next((job for job in listed(condor) if job.name == "b"), None))
-        parent = condor.sh(f"""condor_history -constraint 'Iwd == "{condor.workdir}"' -af ClusterId""").strip()
-        assert child.after == ((DependencyKind.OK, parent),)
+        child = eventually(lambda: next((job for job in listed(condor) if (job.name, job.dag) == ("b", dagman)), None))
+        ids = condor.sh(f"condor_history -constraint 'DAGManJobId == {dagman}' -af ClusterId").split()
+        drawn = hpctui("graph", child.id).stdout
+        assert len(ids) == 2
+        assert re.findall(r"─ ([abc] ?[0-9]*) ─", drawn) == [f"a {ids[0]}", f"b {child.id}", "c"]
+        assert re.findall("done|failed|held|waiting", drawn) == ["done", "held", "waiting"]
+        assert hpctui("graph", dagman).stdout.count("\n") == drawn.count("\n")
     finally:
         condor.sh(f"""condor_rm -constraint 'Iwd == "{condor.workdir}"'""")
 

@@ -112,7 +112,7 @@ def _workflow_of_jobs(run: PlannedRun, names: set[str], defaults: JobSpec) -> Wo
     base = layered(run.plans[-1].site.defaults, defaults)
     for name in filter(names.__contains__, workflow.jobs):
         job = workflow.jobs[name]
-        if job.script:
+        if job.script:  # which refuses one that went in as it is
             (own,) = script_as_workflow(
                 workflow.scripts[job.script], Path(job.script), program_words((), job.args)
             ).jobs.values()

@@ -8,7 +8,9 @@ from functools import cached_property
 from hpctui.drawing.dag import Dag, DagNode, dag_of, drawable_dag
 from hpctui.model.job import LIVE, JobStatus
 from hpctui.model.snapshot import RunStatus, Snapshot
+from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
+from hpctui.state.outside_dags import jobs_by_node
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +24,10 @@ class Pipeline:
     shape: Workflow | dict[str, DagNode]
     """What the graph is built from. It stays equal as long as only states change."""
     jobs: Mapping[str, Sequence[JobStatus]]
-    """The rows by node key. The key is the job's name in a run, and its id otherwise."""
+    """The rows by node key. The key is the job's name in a run or a DAG, and its id otherwise."""
     created: int
+    dagman: str = ""
+    """The id of the job that submits the others, if they are the nodes of an outside DAG."""
 
     @cached_property
     def dag(self) -> Dag:
@@ -37,7 +41,7 @@ class Pipeline:
 
     def key_of(self, job: JobStatus) -> str:
         """Return the key of the job's node."""
-        return job.name if self.run else job.id
+        return job.name if self.run or self.dagman else job.id
 
     def jobs_of(self, keys: Iterable[str]) -> list[JobStatus]:
         """Return the rows of the nodes with these keys."""
@@ -48,7 +52,7 @@ class Pipeline:
 
         An outside pipeline has no id, can grow and can merge with another, so one shared job is enough.
         """
-        same_place = (self.cluster, self.run) == (earlier.cluster, earlier.run)
+        same_place = (self.cluster, self.run, self.dagman) == (earlier.cluster, earlier.run, earlier.dagman)
         return same_place and (bool(self.run) or not self.jobs.keys().isdisjoint(earlier.jobs))
 
 
@@ -56,6 +60,7 @@ def pipelines(snapshot: Snapshot) -> list[Pipeline]:
     """Return the user's own pipelines: the runs, and then the groups of outside jobs."""
     outside = _OutsideGraph(snapshot)
     found = [_of_run(snapshot, view) for view in snapshot.runs.values()]
+    found += (_of_dag(snapshot, job) for job in snapshot.outside if job.nodes_of_dag and snapshot.owns(job))
     seen: set[str] = set()
     for job_id in snapshot.edges:
         if job_id not in seen and any(map(snapshot.owns, outside.jobs.get(job_id, ()))):
@@ -68,6 +73,9 @@ def pipeline_of(snapshot: Snapshot, run: str, job_id: str) -> Pipeline | None:
     """Return the pipeline of a run or, if `run` is empty, of an outside job. That may be the job alone."""
     if run:
         return _of_run(snapshot, snapshot.runs[run]) if run in snapshot.runs else None
+    ids = {job_id, *(job.dag for job in snapshot.outside if job.id == job_id)}
+    if dagmen := [job for job in snapshot.outside if job.nodes_of_dag and job.id in ids]:
+        return _of_dag(snapshot, max(dagmen, key=lambda job: job.id == job_id))
     outside = _OutsideGraph(snapshot, job_id)
     return outside.pipeline_around(job_id) if job_id in outside.jobs else None
 
@@ -75,6 +83,19 @@ def pipeline_of(snapshot: Snapshot, run: str, job_id: str) -> Pipeline | None:
 def _of_run(snapshot: Snapshot, view: RunStatus) -> Pipeline:
     run = view.run
     return Pipeline(snapshot.cluster, run.id, run.id, run.workflow, view.jobs, run.plans[-1].created)
+
+
+def _of_dag(snapshot: Snapshot, dagman: JobStatus) -> Pipeline:
+    jobs, parents = jobs_by_node(dagman, snapshot.outside), dict(dagman.nodes_of_dag)
+    nodes = {
+        name: DagNode(
+            f"{name} {rows[0].id}".rstrip(),
+            tuple((DependencyKind.OK, each) for each in parents.get(name, ())),
+            0 if rows[0].tasks else None,
+        )
+        for name, rows in jobs.items()
+    }
+    return Pipeline(snapshot.cluster, "", f"{dagman.name} {dagman.id}", nodes, jobs, dagman.submitted or 0, dagman.id)
 
 
 class _OutsideGraph:

@@ -14,7 +14,17 @@ Natives = Mapping[str, type[NativeOptions] | None]
 """Each scheduler's name, and the struct of its native keys; None if that cannot be had."""
 
 NOT_IN_FILES: dict[type, tuple[str, ...]] = {
-    JobSpec: ("native", "whole_array", "repeats", "script_on_cluster", "globs", "sheet", "varying", "tried"),
+    JobSpec: (
+        "native",
+        "whole_array",
+        "repeats",
+        "script_on_cluster",
+        "globs",
+        "sheet",
+        "varying",
+        "tried",
+        "verbatim",
+    ),
     Workflow: ("folder", "file", "scripts"),
 }
 SHORT_FORMS: dict[type, str] = {Launcher: "name", Pack: "tasks", Retry: "times", Checkpoint: "signal"}

@@ -23,11 +23,9 @@ from hpctui.model.errors import BadInput, BadTasks, Problem
 from hpctui.model.sheet import Sheet
 from hpctui.model.spec import NONE_WORDS, DependencyKind, JobSpec
 from hpctui.model.text import printable
-from hpctui.model.workflow import Workflow
+from hpctui.model.workflow import MAX_JOBS, Workflow
 
 __all__ = ["BadFile", "WorkflowFile", "dump_workflow", "read_workflow"]
-
-MAX_JOBS = 10_000
 
 
 class WorkflowFile(Struct, frozen=True):

@@ -119,6 +119,11 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     stderr: str = ""
     """As the scheduler gives them, patterns and all."""
 
+    dag: str = ""
+    """The id of the job that submitted it, as DAGMan does. Its name is then that of its node."""
+    nodes_of_dag: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For such a job itself: each of its nodes, with the node's parents."""
+
     # Adapters leave these alone.
     run: str = ""
     token: str = ""
@@ -140,7 +145,7 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     @property
     def key(self) -> tuple[str, str]:
         """Says which job this is: rows with one key are of the same job, in any snapshot and after a rerun."""
-        return self.run, self.name if self.run else self.id
+        return self.run, self.name if self.run else self.id or f"{self.dag}/{self.name}"
 
     @property
     def attempt_key(self) -> tuple[str, ...]:

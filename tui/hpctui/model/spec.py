@@ -56,6 +56,20 @@ class Glob(Struct, frozen=True):
     glob: SingleLine
 
 
+class Verbatim(Struct, frozen=True, omit_defaults=True):
+    """What is known of a job in a file that its scheduler gets as it is. No script of hpctui's runs around it."""
+
+    scheduler: str
+    node: str = ""
+    """Its name in the file, if that is a DAG."""
+    done_in: str = ""
+    """The scheduler's own file that says that it was done before."""
+    tasks: tuple[str, ...] = ()
+    """The item of the file's list that each task stands for."""
+    numbering: str = ""
+    """How the scheduler is to work out a task's index, if that is not its own."""
+
+
 class NativeOptions(Struct, frozen=True, omit_defaults=True):
     """The keys under a scheduler's name. An adapter with more keys extends this."""
 
@@ -83,6 +97,8 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     script: SingleLine | None = None
     script_on_cluster: str | None = None
     """The absolute path of the script on the cluster, where that is known. Not a key of a file."""
+    verbatim: Verbatim | None = None
+    """Set if `script` goes to the scheduler as it is. Not a key of a file."""
     repeats: str | None = None
     """Which outside job this one repeats. Not a key of a file."""
 

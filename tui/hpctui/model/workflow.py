@@ -11,6 +11,7 @@ from hpctui.model.request import NAME_KEYS
 from hpctui.model.spec import WORK_KEYS, JobSpec, SingleLine
 from hpctui.model.task_files import TaskFiles
 
+MAX_JOBS = 10_000
 _ADDITIVE = ("setup", "directives")
 _UNSET = structs.asdict(JobSpec())
 
@@ -46,6 +47,17 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
         if self.snapshot is not None:
             return self.snapshot
         return bool(self.upload and not self.workdir and not self.tracks_results)
+
+    @property
+    def verbatim_for(self) -> str:
+        """The scheduler that gets the workflow's file as it is, or ""."""
+        first = next(iter(self.jobs.values()), None)
+        return first.verbatim.scheduler if first and first.verbatim else ""
+
+    @property
+    def verbatim_file(self) -> str:
+        """The name of that file, which is its only script."""
+        return next(iter(self.scripts))
 
     @cached_property
     def tracks_results(self) -> bool:

@@ -118,6 +118,8 @@ async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -
     status = (await poll(session, [run_id])).runs[run_id]
     _require_own_and_ended(session, status.rows, force)
     await remove_obsolete_jobs(session, status)
+    if status.carriers:  # it is about to leave, but without its files it would be started again for ever
+        await session.drive(session.scheduler.control("cancel", status.carriers))
     plans = words(f"try{plan.number}" for plan in status.run.plans)
     lines = [
         f"[[ -e {quote(status.run.folder)} ]] || exit 0",

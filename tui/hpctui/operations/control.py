@@ -65,6 +65,7 @@ async def control(session: ClusterSession, action: ControlAction, jobs: Sequence
 async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: Sequence[JobStatus]) -> list[Outcome]:
     """Send the action to the scheduler, and poll until it has taken effect, is refused, or the checks run out."""
     if action == "cancel":
+        _require_removable(session, jobs)
         await _note_cancelled(session, jobs)  # which is all that stops a packed task
         for run in {job.run for job in jobs if job.run} if session.scheduler.cancel_leaves_children_held else ():
             await take_back_children(session, (await poll(session, [run], ask_queue=False)).runs[run], jobs)
@@ -90,6 +91,15 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
             break
     session.poll_requested.set()
     return [_outcome(action, job, objections.get(job.attempt_key, "")) for job in merge_alike(jobs)]
+
+
+def _require_removable(session: ClusterSession, jobs: Sequence[JobStatus]) -> None:
+    """Raise for a node that the user's own DAG has yet to submit, unless that DAG is cancelled too."""
+    ending = {carrier.run for carrier in _affected_carriers(session, "cancel", jobs)}
+    for job in jobs:
+        status = session.snapshot.runs.get(job.run)
+        if status and status.run.workflow.verbatim_for and status.carriers and not job.id and job.run not in ending:
+            raise Refused(f"{session.label(job)} is not submitted yet, so only all of {job.run} can be cancelled")
 
 
 def _in_whole_allocations(

@@ -1,6 +1,6 @@
 """Submitting again what failed, and what comes after it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -82,6 +82,9 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus], force: 
         explained = await with_causes(session, [job for job in ended if lacks_cause(job)])
         return Rerun(session, [*explained, *(job for job in ended if not lacks_cause(job))], outside=outside)
     status = session.snapshot.runs[jobs[0].run]
+    if status.run.workflow.verbatim_for and len(status.jobs) > 1:
+        # Its scheduler runs all of a DAG that it is not told is done, and must not be told so of anything else.
+        ended += (job for job in status.rows if job.state is not State.DONE and job not in ended)
     chosen = [job for job in ended if job.state is not State.BLOCKED]
     tasks = _with_descendants(status.run, ended)
     again = [job.only(found) for job in status.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
@@ -147,6 +150,8 @@ async def rerun(
     status = snapshot.runs[listed[0].run]
     await remove_obsolete_jobs(session, status)
     plan = await _next_plan(planned, status.run, request, lacking_only)
+    if plan.workflow.verbatim_for:
+        await _require_same_tasks(session, status.run, plan)
     problems = plan_problems(plan, session.scheduler)
     if any(attempt.pack_size for attempt in plan.attempts):
         problems += long_pack_problems(plan, await session.drive(session.scheduler.longest_times()))
@@ -187,6 +192,27 @@ async def _next_plan(planned: Rerun, run: PlannedRun, request: JobSpec, lacking_
     tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
     target = await destination(session, arrays=any(jobs[name].indices for name in rows))
     return next_plan(run, replace(edits.workflow, jobs=jobs), tasks, target, session.now(), edits.after)
+
+
+async def _require_same_tasks(session: ClusterSession, run: PlannedRun, plan: Plan) -> None:
+    """Raise unless a file that goes in as it is still has the run's jobs in their places. Lists may change."""
+    now = await session.drive(session.scheduler.verbatim_jobs_on_cluster(plan.workflow, run.workdir), slow=True)
+    again = {attempt.job: attempt.indices for attempt in plan.attempts}
+
+    def outline(jobs: Mapping[str, JobSpec]) -> object:
+        return {
+            name: (
+                set(job.parents),
+                job.verbatim.numbering,
+                [None if at in again.get(name, ()) else item for at, item in enumerate(job.verbatim.tasks)],
+            )
+            for name, job in jobs.items()
+            if job.verbatim
+        }
+
+    if outline(now) != outline(run.workflow.jobs):
+        file = plan.workflow.verbatim_file
+        raise Refused(f"{file} now makes other jobs than it did, so none can be repeated; submit it as a new run")
 
 
 def _report_problems(problems: Sequence[Problem], plan: Plan, request: JobSpec, warn: Callable[[str], object]) -> None:

@@ -85,6 +85,10 @@ async def propose(
         run_id = None if await _run_id_in_use(session, run_id) else run_id
     workdir, files = workdir_of(workflow, session), await asyncio.to_thread(choose_files, workflow)
     workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
+    if workflow.verbatim_for == session.scheduler.name:
+        there = await session.drive(find_workdir(workdir, create=True))
+        jobs = await session.drive(session.scheduler.verbatim_jobs_on_cluster(workflow, there), slow=True)
+        workflow = replace(workflow, jobs=jobs)
     plan = await asyncio.to_thread(first_plan, workflow, target, run_id, session.now())
     found = await asyncio.to_thread(plan_problems, plan, session.scheduler)
     found += [*overlap_problems(plan, files.files), *(creates_problems(plan, files.files) if files.files else ())]
@@ -124,7 +128,7 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
     So a mistyped queue stops the whole workflow before any of it is submitted.
     """
     distinct: dict[object, Attempt] = {}
-    for attempt in plan.attempts:
+    for attempt in () if plan.workflow.verbatim_for else plan.attempts:
         spec = plan.spec(attempt)
         request = (spec.queue, spec.account, spec.qos, spec.time, spec.memory, spec.nodes, spec.gpus, str(spec.native))
         distinct.setdefault(request, attempt)

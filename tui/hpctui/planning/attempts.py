@@ -50,6 +50,8 @@ def written_requests(spec: JobSpec, tasks: IndexSet | None) -> Requests:
 
 def job_attempts(whole: Attempt, spec: JobSpec, requests: Requests, to: Destination, site: Site) -> list[Attempt]:
     """Return the attempts that hold these tasks of a job. `whole` is the one attempt that would hold them all."""
+    if spec.verbatim:
+        return [replace(whole, tasks=tasks) for tasks in requests.values()]
     pack_size = spec.pack.tasks if spec.pack and spec.indices else 0
     parts = [
         replace(whole, tasks=part, request=_with_layout(request, spec, site), pack_size=pack_size, ceiling=ceiling)

@@ -21,6 +21,10 @@ from hpctui.schedulers.native import flags
 
 def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
     """Return the errors and warnings of all the plan's jobs. Any error must stop the submission."""
+    if meant := plan.workflow.verbatim_for:
+        return [Problem((), f"this file is for {meant}, and cannot run on {scheduler.name}")] * (
+            meant != scheduler.name
+        )
     attempts = {(attempt.job, attempt.request): attempt for attempt in plan.attempts}.values()
     parameters = {name for job in plan.workflow.jobs.values() for name in job.parameter_names}
     found = [

@@ -43,6 +43,8 @@ def renumbering_problems(plan: Plan, scheduler: Scheduler) -> Iterator[Problem]:
 def _script_problems(text: str, spec: JobSpec, scheduler: Scheduler) -> Iterator[Problem]:
     """Report a script's directives for another scheduler, and arguments that it cannot take."""
     own = scheduler.read(text)
+    for number, why in scheduler.unconvertible_lines(text):
+        yield Problem(("script",), f"line {number}: {why}; such a file can only be submitted by itself")
     if own and spec.args and not scheduler.dialect.prefix:
         yield Problem(("args",), "a submit file takes no arguments from outside; write them in its `arguments`")
     # A script may serve several schedulers, and one with no directives of its own is a place to try any script.

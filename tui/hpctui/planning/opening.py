@@ -3,8 +3,9 @@
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from graphlib import CycleError
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,9 +14,10 @@ from hpctui.files.disk import folder_of, read_text
 from hpctui.files.document import get_value
 from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.files.yaml.problems import BadFile, Source
-from hpctui.model.errors import BadInput
+from hpctui.model.errors import BadInput, Problem
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import words
+from hpctui.model.site import Site
 from hpctui.model.spec import WORK_KEYS, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
@@ -27,6 +29,7 @@ from hpctui.schedulers.writer import ImportedScript
 WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
 SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".pbs", ".lsf", ".job", ".sge", ".qsub")
 
+_NO_ARGUMENTS = "a submit file takes no arguments from outside; write them in its `arguments`"
 _BASH = re.compile(r"(?:\S*/env +|\S*/)?bash(?: +(-[eux]+))?")
 _CHANGES_PARSING = re.compile(r"\bshopt\b.*\b(extglob|expand_aliases)\b")
 """Shell options that change parsing. They come too late in `run`, which is parsed whole before its first line runs."""
@@ -42,20 +45,48 @@ def open_workflow(path: Path, arguments: Sequence[str] = ()) -> WorkflowFile:
         if arguments:
             raise BadInput(printable(f'{path} is a workflow and takes no arguments, but got "{arguments[0]}"'))
         return read_workflow(text, path, NATIVE_OPTIONS)
-    _, imported = _parse_script(text, path)
+    name, header = None, tuple[str, ...]()
+    if not (jobs := _verbatim_jobs(text, path)):
+        _, imported = _parse_script(text, path)
+        name, header = imported.name, imported.header
+        jobs = {_safe_name(name or path.name): JobSpec(script=path.name, args=tuple(arguments) or {})}
+    elif arguments:
+        raise BadInput(printable(f"{path}: {_NO_ARGUMENTS}"))
     workflow = Workflow(
-        name=_safe_name(imported.name or path.stem),
-        jobs={_safe_name(imported.name or path.name): JobSpec(script=path.name, args=tuple(arguments) or {})},
-        folder=folder_of(path),
-        file=path.name,
-        scripts={path.name: text},
+        name=_safe_name(name or path.stem), jobs=jobs, folder=folder_of(path), file=path.name, scripts={path.name: text}
     )
-    return WorkflowFile(workflow, Source(str(path)), is_script=True)
+    try:
+        workflow.order()
+    except CycleError as error:
+        raise BadInput(printable(f"{path}: these wait for each other: {', '.join(error.args[1][1:])}")) from None
+    return WorkflowFile(workflow, _ScriptSource(str(path), text=text, header=header), is_script=True)
+
+
+class _ScriptSource(Source, frozen=True):
+    """Explains a problem by the line of the directive that it names."""
+
+    text: str = ""
+    header: tuple[str, ...] = ()
+
+    def explain(self, problems: Iterable[Problem]) -> str:
+        return "\n".join(Source(self.name, {(): self._line_of(each)}).explain([each]) for each in problems)
+
+    def _line_of(self, problem: Problem) -> int:
+        flag = re.search(r"(?<![\w-])--?[A-Za-z][\w-]*", problem.message)
+        named = (line for line in self.header if flag and re.search(rf"\s{flag[0]}(?![A-Za-z_-])", line))
+        return self.text.count("\n", 0, max(0, self.text.find(next(named, "")))) + 1
+
+
+def _verbatim_jobs(text: str, path: Path) -> dict[str, JobSpec] | None:
+    """Return the jobs of a file that its scheduler must get as it is, or None for any other."""
+    return next(filter(None, (each().verbatim_jobs(text, path.name) for each in working_adapters())), None)
 
 
 def reopen_workflow(submitted: Workflow, cluster: ClusterSettings) -> Workflow:
     """Read the file of a submitted workflow again. A job script keeps its arguments, and its job's name."""
     name, job = next(iter(submitted.jobs.items()))
+    if submitted.verbatim_for:
+        return replace(submitted, scripts={submitted.file: read_text(Path(submitted.folder, submitted.file))})
     is_own_script = job.script == submitted.file and isinstance(job.args, tuple)
     source = open_workflow(Path(submitted.folder, submitted.file), tuple(job.args) if is_own_script else ())
     workflow = workflow_for_cluster(source, cluster)
@@ -91,7 +122,7 @@ def is_script(text: str, path: Path) -> bool:
     with suppress(BadFile):
         if any(get_value(text, [key]) for key in ("jobs", *WORK_KEYS)):
             return False
-    return any(adapter().read(text) for adapter in working_adapters())
+    return bool(_verbatim_jobs(text, path)) or any(adapter().read(text) for adapter in working_adapters())
 
 
 def import_script(path: Path, arguments: Sequence[str] = ()) -> Workflow:
@@ -102,24 +133,38 @@ def import_script(path: Path, arguments: Sequence[str] = ()) -> Workflow:
     text = read_text(path)
     if not is_script(text, path):
         raise BadInput(printable(f"{path}: this is no job script: it has no #! line, and no scheduler's directives"))
-    if _USES_OWN_FILE.search(text):
+    _require_trackable(text, path)
+    if _USES_OWN_FILE.search(text) and not _verbatim_jobs(text, path):
         workflow = open_workflow(path, arguments).workflow
         jobs = {name: replace(job, script=str(path)) for name, job in workflow.jobs.items()}
         return replace(workflow, jobs=jobs, folder=str(Path.cwd()), file="", scripts={str(path): text})
     return script_as_workflow(text, path, arguments)
 
 
+def _require_trackable(text: str, path: Path) -> None:
+    """Raise if the script has a directive for which its own scheduler's adapter would refuse the workflow."""
+    scheduler, imported = (None, None) if _verbatim_jobs(text, path) else _parse_script(text, path)
+    if scheduler and imported:
+        problems = scheduler.problems(scheduler.as_by_hand(imported.spec), Site())
+        if errors := [each for each in problems if not each.warning and each.path[-1:] == ("directives",)]:
+            raise BadInput(_ScriptSource(str(path), text=text, header=imported.header).explain(errors))
+
+
 def script_as_workflow(text: str, path: Path, arguments: Sequence[str] = ()) -> Workflow:
     """Return a workflow that makes the script's request and does its work, without needing the script's file."""
+    for adapter in working_adapters():
+        if faults := adapter().unconvertible_lines(text):
+            lines = [printable(f"{path}:{number}: {why}") for number, why in faults]
+            raise BadInput(
+                "\n".join([*lines, "no workflow does just the same; `hpctui submit` takes the file as it is"])
+            )
     scheduler, imported = _parse_script(text, path)
     spec = imported.spec
     if spec.run is not None:
         body = spec.run[: spec.run.find("\n", len(spec.run.rstrip())) + 1] or spec.run  # no blank lines at its end
         spec = replace(spec, run=_as_run_value(text, _leading_comments(text, imported.header) + body, arguments))
     if arguments and scheduler and not scheduler.dialect.prefix:
-        raise BadInput(
-            printable(f"{path}: a submit file takes no arguments from outside; write them in its `arguments`")
-        )
+        raise BadInput(printable(f"{path}: {_NO_ARGUMENTS}"))
     for each in [scheduler] if scheduler else [kind() for kind in working_adapters() if kind.name in text.lower()]:
         spec = each.as_by_hand(spec)
     spec = replace(spec, setup=(*_export_scheduler_index(scheduler, spec), *spec.setup))

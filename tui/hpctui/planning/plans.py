@@ -80,6 +80,9 @@ def resolved_workflow(workflow: Workflow, to: Destination) -> Workflow:
     Raises BadTasks if the cells of a table or the matches of a glob do not make valid tasks.
     """
     site = _site(to)
+    if workflow.verbatim_for:  # defaults would make other jobs of it, but they may say which command submits
+        native = layered(site.defaults, to.cluster.defaults).native
+        return replace(workflow, jobs={name: replace(job, native=native) for name, job in workflow.jobs.items()})
     jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
     workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
     if errors := task_problems(workflow):

@@ -30,9 +30,11 @@ def layout_lines(plan: Plan, folder: str) -> list[str]:
         *make_folders([*moved, *(f"{folder}/tasks/{attempt.token}" for attempt in plan.attempts)]),
         *[
             f'for each in {claims}; do echo unsent >"{folder}/unsent/$each" || exit; done',
-            f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done',
         ]
         * bool(plan.attempts),
+        # A job without hpctui's script would not take this proof away, nor heed a revocation.
+        *[f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done']
+        * bool(plan.attempts and not plan.workflow.verbatim_for),
         f"echo keep >{folder}/cancelled/.keep || exit",  # jobs with file transfer need this folder
     ]
 

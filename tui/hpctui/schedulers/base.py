@@ -11,7 +11,7 @@ from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import Cause, ControlAction, JobStatus
-from hpctui.model.run import Attempt, Plan, Stream
+from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange
 from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
@@ -153,6 +153,16 @@ class Scheduler(JobWriter):
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         """List the user's jobs that ended in the last `days` days."""
+        yield from ()
+        return []
+
+    def carried_jobs(
+        self, run: PlannedRun, ids: Mapping[str, str], live: Sequence[JobStatus]
+    ) -> Exchange[list[JobStatus]]:
+        """List a run's jobs whose state only the job that submits them knows.
+
+        `ids` has the id of each submission, by its claim, and `live` the run's rows in the queue.
+        """
         yield from ()
         return []
 

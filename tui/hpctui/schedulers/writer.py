@@ -14,6 +14,7 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import Exchange
 from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec, NativeOptions
+from hpctui.model.workflow import Workflow
 from hpctui.schedulers.script import ScriptDialect, job_script, support_files
 
 FEEDER_NAME = "hpctui-feeder"
@@ -105,6 +106,18 @@ class JobWriter(ABC):
     def read(self, text: str) -> ImportedScript | None:
         """Parse a user's job script, or return None if it has none of this scheduler's directives."""
         return None
+
+    def unconvertible_lines(self, text: str) -> list[tuple[int, str]]:
+        """Return the number of each line of a user's file that no workflow can express, with the reason."""
+        return []
+
+    def verbatim_jobs(self, text: str, file: str) -> dict[str, JobSpec] | None:
+        """Return the jobs of a user's file that the scheduler must get as it is, or None if it is no such file."""
+        return None
+
+    def verbatim_jobs_on_cluster(self, workflow: Workflow, workdir: str) -> Exchange[dict[str, JobSpec]]:
+        """Ask for those jobs as they are with the lists and other files that the user's file names."""
+        raise NotImplementedError
 
     def files(self, run: PlannedRun) -> dict[str, str]:
         """Return the text of every file that the run's last plan needs, by path."""

@@ -47,9 +47,8 @@ async def load_outside(session: ClusterSession, job_id: str) -> None:
             raise
         return
     since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
-    await _add_ended(
-        session, [job for job in newest_of_each_id(past) if job.id == job_id and (job.ended or since) >= since]
-    )
+    own = (job for job in newest_of_each_id(past) if job_id in (job.id, job.dag))
+    await _add_ended(session, [job for job in own if (job.ended or since) >= since])
 
 
 async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None:

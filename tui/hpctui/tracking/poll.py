@@ -105,6 +105,11 @@ class _Poll:
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
         records = await self.read_folders(runs, rows_by_run, workdirs, clock)
         await asyncio.to_thread(self.add_unmarked_rows, rows_by_run)
+        for run, own in records.items():
+            ids = {claim: receipt.id for claim, receipt in own.receipts.items() if receipt.id}
+            rows_by_run[run] += await session.drive(
+                session.scheduler.carried_jobs(self.statuses[run].run, ids, rows_by_run[run])
+            )
         queue, gone = await asyncio.to_thread(self.outside_rows, rows_by_run)
 
         def reconcile(history: Sequence[JobStatus]) -> dict[str, RunStatus]:
@@ -117,12 +122,15 @@ class _Poll:
         statuses = await asyncio.to_thread(reconcile, ())
         edges = {job.id: tuple(dict.fromkeys(last.edges.get(job.id, ()) + job.after)) for job in queue if job.after}
         unseen = _unseen_parents(edges, last, chain(session.queue, gone))
-        history = await self.read_history(statuses, gone, unseen, clock) if ask_queue else []
+        dags = _dags_that_moved(last, queue, gone)
+        history = await self.read_history(statuses, gone, unseen | dags, clock) if ask_queue else []
         statuses = await asyncio.to_thread(reconcile, history) if history else statuses
         for run, status in statuses.items():
             await self.save_if_changed(await with_new_causes(session, status, self.statuses[run]))
 
         outside = await asyncio.to_thread(reconcile_outside, queue, gone, history, clock) if ask_queue else last.outside
+        if dags:
+            outside = outside + vanished_tasks([job for job in history if job.dag in dags], outside)
         if parents := newest_of_each_id([job for job in history if job.id in unseen]):
             outside = outside + parents
             edges |= {job.id: job.after for job in parents if job.after}
@@ -265,6 +273,13 @@ class _Poll:
         if status != self.statuses[status.run.id]:
             self.statuses[status.run.id] = status
             await self.call_store(self.session.store.save, self.session.name, status)
+
+
+def _dags_that_moved(last: Snapshot, queue: Sequence[JobStatus], gone: Sequence[JobStatus]) -> set[str]:
+    """Return the ids of the outside DAGs in which nodes may have come and gone unseen."""
+    live = {(job.id, job.reason) for job in queue if job.nodes_of_dag}
+    moved = live.difference((job.id, job.reason) for job in last.outside if job.nodes_of_dag) if live else live
+    return {id for id, _ in moved} | {job.id for job in gone if job.nodes_of_dag and job.state not in ENDED}
 
 
 def _unseen_parents(

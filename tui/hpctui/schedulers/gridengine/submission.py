@@ -41,7 +41,7 @@ _SET_FOR_A_JOB = (
 _FEEDER = """cd "$SGE_O_WORKDIR" || exit
 own_id=$JOB_ID
 # It holds no slot while it waits. -hold_jid would wait for all the jobs, and not for any.
-wait_for_any() { qalter -a "$(date -d '30 seconds' +%Y%m%d%H%M.%S)" "$own_id" >/dev/null && exit 99; exit 1; }"""
+wait_for_any() { qalter -a "$(date -d '20 seconds' +%Y%m%d%H%M.%S)" "$own_id" >/dev/null && exit 99; exit 1; }"""
 
 
 class GridEngineSubmission(Scheduler):

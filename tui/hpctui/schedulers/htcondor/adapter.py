@@ -3,8 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -16,13 +15,27 @@ from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
 from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
 from hpctui.model.site import Site
-from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.spec import JobSpec, Verbatim
+from hpctui.model.text import printable
 from hpctui.model.usage import Sample
+from hpctui.model.workflow import Workflow
+from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.base import Listing, Replies, Scheduler
-from hpctui.schedulers.htcondor import ads, checks, constraints, dag, request, submit_file
+from hpctui.schedulers.htcondor import (
+    ads,
+    checks,
+    constraints,
+    conversion,
+    dag,
+    dag_file,
+    request,
+    submit_file,
+    verbatim,
+)
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from hpctui.schedulers.htcondor.environment import dagman_variables, environment_file, saves_environment
 from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
+from hpctui.schedulers.htcondor.known_dags import KnownDags
 from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
 from hpctui.schedulers.script import support_files
 from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, Parent
@@ -66,8 +79,9 @@ class HTCondor(Scheduler):
     }
 
     def __init__(self) -> None:
-        self._dag_nodes: dict[tuple[int, str], str] = {}
-        """The ids of outside DAGs' nodes, by DAGMan's id and the node's name; empty where none was found."""
+        self._dags = KnownDags()
+        self._of_several_clusters: dict[int, str] = {}
+        """The script of each cluster that is one of several from one submit file."""
         self._unmaterialized: dict[str, JobStatus] = {}
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
@@ -88,7 +102,7 @@ class HTCondor(Scheduler):
         return [*in_keys, *(((self.name, "directives"), path.strip()) for path in listed)]
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(options_of(spec).canonical_names.keys() & {"output", "error"})
+        return bool(spec.verbatim or options_of(spec).canonical_names.keys() & {"output", "error"})
 
     def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
         return checks.without_rivals(spec, keys)
@@ -96,7 +110,25 @@ class HTCondor(Scheduler):
     def read(self, text: str) -> ImportedScript | None:
         return submit_file.read(text)
 
+    def unconvertible_lines(self, text: str) -> list[tuple[int, str]]:
+        return conversion.faults(text)
+
+    def verbatim_jobs(self, text: str, file: str) -> dict[str, JobSpec] | None:
+        if dag_file.is_dag(text):
+            graph = dag_file.parse(text)
+            # Until the cluster is asked, each included file stands as a node.
+            graph.parents = graph.parents or {path: [] for path in sorted(graph.unread)}
+            return verbatim.dag_jobs(graph, file)
+        if conversion.faults(text) or conversion.becomes_a_dag(text):
+            return {printable(file): JobSpec(script=file, verbatim=Verbatim(NAME))}
+        return None
+
+    def verbatim_jobs_on_cluster(self, workflow: Workflow, workdir: str) -> Exchange[dict[str, JobSpec]]:
+        return verbatim.jobs_on_cluster(workflow, workdir)
+
     def files(self, run: PlannedRun) -> dict[str, str]:
+        if (plan := run.plans[-1]).workflow.verbatim_for:
+            return verbatim.files(plan) | {f"{plan.folder}/track.sh": tracking_functions(plan)}  # for a feeder
         plan = submit_file.inlined(run.plans[-1])
         inlined = PlannedRun(run.workdir, (*run.plans[:-1], plan))
         if text := dag.direct_submit_file(plan):
@@ -111,11 +143,15 @@ class HTCondor(Scheduler):
 
     def script(self, run: PlannedRun, attempt: Attempt) -> str:
         """Return the job's submit commands followed by its executable, for display only."""
+        if (workflow := run.plan(attempt).workflow).verbatim_for:
+            return workflow.scripts[workflow.verbatim_file]
         plan = submit_file.inlined(run.plan(attempt))
         inlined = PlannedRun(run.workdir, (*run.plans[: attempt.number - 1], plan))
         return "\n".join([*request.with_queue_statement(plan, attempt), _EXECUTABLE + executable(inlined, attempt)])
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
+        if plan.workflow.verbatim_for:
+            return words(verbatim.submit_command(plan, attempt))
         options = options_of(plan.spec(attempt))
         plan = submit_file.inlined(plan)
         saving = ["saving_environment", environment_file(plan), ""] * saves_environment(plan)
@@ -167,8 +203,7 @@ class HTCondor(Scheduler):
         found, unreadable = JobAd.parse(reply.checked().stdout)
         if not found and (unreadable or re.search(rb"Failed to|Error", reply.stderr)):
             raise Inconclusive(f"condor_q's reply cannot be read: {reply.error_message}")
-        parents = yield from self._parents([ad for ad in found if ad.DAGManJobId and not ad.HpctuiScript])
-        jobs = [replace(job, after=parents[job.id]) if job.id in parents else job for job in ads.jobs(found)]
+        jobs = yield from self._rows(found)
         self._unmaterialized = {job.id: job for job in ads.unmaterialized(found)}
         return Listing([*jobs, *self._unmaterialized.values()], unreadable)
 
@@ -177,24 +212,14 @@ class HTCondor(Scheduler):
         found, _ = JobAd.parse((yield Command(f"{query} {JobAd.format()}", label=query)).checked().stdout)
         return [*ads.jobs(found), *ads.unmaterialized(found)]
 
-    def _parents(self, nodes: Sequence[JobAd]) -> Exchange[dict[str, tuple[tuple[DependencyKind, str], ...]]]:
-        """The parents of these DAG nodes, by the node's job id.
+    def _rows(self, found: Sequence[JobAd]) -> Exchange[list[JobStatus]]:
+        self._of_several_clusters |= {ad.ClusterId: ad.HpctuiScript for ad in found if ad.HpctuiSeveralClusters}
+        return self._dags.rows(found)
 
-        A node gives only its parents' names, and they have left the queue by then. Those that we never saw are looked
-        up once in the history.
-        """
-        known = self._dag_nodes
-        wanted = {ad.ClusterId: [(ad.DAGManJobId or 0, name) for name in ads.parent_names(ad)] for ad in nodes}
-        past: list[JobAd] = []
-        if unseen := {key for keys in wanted.values() for key in keys if key not in known}:
-            known |= dict.fromkeys(unseen, "")
-            with suppress(Inconclusive):  # a queue without edges is better than none
-                dags = constraints.any_attribute_in(["DAGManJobId"], {number for number, _ in unseen})
-                past = yield from self._history_ads(f"-constraint {quote(dags)}")
-        known |= {(ad.DAGManJobId or 0, ad.DAGNodeName): str(ad.ClusterId) for ad in (*reversed(past), *nodes)}
-        return {
-            str(id): tuple((DependencyKind.OK, known[key]) for key in keys if known[key]) for id, keys in wanted.items()
-        }
+    def carried_jobs(
+        self, run: PlannedRun, ids: Mapping[str, str], live: Sequence[JobStatus]
+    ) -> Exchange[list[JobStatus]]:
+        return self._dags.nodes_of_run(run, ids, live, self._history_ads)
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """List the ended tasks of these jobs. The id of a DAGMan job also selects the nodes of its DAG."""
@@ -203,11 +228,16 @@ class HTCondor(Scheduler):
         for at in range(0, len(clusters), 2000):
             wanted = constraints.any_attribute_in(["ClusterId", "DAGManJobId"], set(clusters[at : at + 2000]))
             found += yield from self._history_ads(f"-constraint {quote(wanted)}")
-        return [job for job in ads.jobs(found) if job.state in ENDED]
+        yield from self._rows(found)
+        for script in {self._of_several_clusters[id] for id in self._of_several_clusters.keys() & clusters}:
+            wanted = f'HpctuiScript == "{script}" && !({constraints.any_attribute_in(["ClusterId"], set(clusters))})'
+            found += yield from self._history_ads(f"-constraint {quote(wanted)}")
+        return [job for job in (yield from self._rows(found)) if job.state in ENDED]
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         found = yield from self._history_ads(f"{_OWN_JOBS} -since 'EnteredCurrentStatus < time() - {days * 86400}'")
-        return [job for job in ads.jobs(found) if job.state in ENDED and not job.script.endswith(".dag")]
+        jobs = yield from self._rows(found)
+        return [job for job in jobs if job.state in ENDED and not job.script.endswith(".dag")]
 
     def _history_ads(self, selection: str) -> Exchange[list[JobAd]]:
         command = f"condor_history -scanlimit {_HISTORY_SCAN_LIMIT} {selection}"
@@ -279,7 +309,7 @@ class HTCondor(Scheduler):
         for job in jobs:
             groups[constraints.identity(job)].append(job)
         # The cluster's own ad stands for all processes that are yet to be made, and never for fewer.
-        factories = {constraints.identity(job) for job in jobs if job == self._unmaterialized.get(job.id)}
+        factories = {constraints.identity(job) for job in jobs if self._is_all_unmaterialized(job)}
         selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]
         objections: dict[str, str] = {}
         for at in range(0, len(selections), 100):
@@ -296,6 +326,12 @@ class HTCondor(Scheduler):
             if reply.code:
                 objections |= dict.fromkeys(some, complaint)
         return [objections.get(constraints.identity(job), "") for job in jobs]
+
+    def _is_all_unmaterialized(self, job: JobStatus) -> bool:
+        whole = self._unmaterialized.get(job.id)
+        return bool(
+            whole and (job.native_state, job.tasks, job.submitted) == (whole.native_state, whole.tasks, whole.submitted)
+        )
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         if changes.queue:

@@ -34,8 +34,12 @@ class Ad(Struct, gc=False):
     @classmethod
     def format(cls) -> str:
         """Return the arguments that make a command print these fields."""
-        fields = structs.fields(cls)
-        return "-af:t " + words(f"{'unparse' if field.type is str else 'int'}({field.name})" for field in fields)
+        return "-af:t " + words(map(cls.expression, structs.fields(cls)))
+
+    @classmethod
+    def expression(cls, field: structs.FieldInfo) -> str:
+        """Return the expression that gives a field its value."""
+        return f"{'unparse' if field.type is str else 'int'}({field.name})"
 
     @classmethod
     def parse(cls, output: bytes) -> tuple[list[Self], int]:
@@ -115,6 +119,23 @@ class JobAd(Ad):
     Err: str
     JobMaterializeNextProcId: int | None = None
     JobMaterializePaused: int | None = None
+    HpctuiSeveralClusters: int | None = None
+    DAG_NodesTotal: int | None = None
+    DAG_NodesDone: int | None = None
+    DAG_NodesFailed: int | None = None
+    DagArguments: str = ""
+
+    @classmethod
+    def expression(cls, field: structs.FieldInfo) -> str:
+        if field.name == "DagArguments":  # other jobs' arguments may be long, and may hold secrets
+            return r"""ifThenElse(regexp("condor_dagman$", Cmd), strcat("\"", Arguments, "\""), undefined)"""
+        return super().expression(field)
+
+    @property
+    def dag_files(self) -> list[str]:
+        """The DAG files of a DAGMan job. In its arguments, single quotes protect blanks."""
+        quoted = re.findall(r"(?i)(?:^| )-Dag ((?:[^ ']|'[^']*')+)", self.DagArguments)
+        return [path.replace("'", "") for path in quoted]
 
 
 class SlotAd(Ad):
@@ -137,7 +158,10 @@ def job(ad: JobAd) -> JobStatus:
     return JobStatus(
         # Where our jobs share a cluster, its number stands for the first. Each later task has an id of its own.
         raw_id if ad.ProcId > (slot or 0) else str(ad.ClusterId),
-        ad.DAGNodeName or ad.JobBatchName or posixpath.basename(ad.Cmd),
+        ad.DAGNodeName
+        or posixpath.basename("".join(ad.dag_files[:1] * (not ad.HpctuiScript)))
+        or ad.JobBatchName
+        or posixpath.basename(ad.Cmd),
         state,
         tasks=None if slot is None else IndexSet.of([slot]),
         raw_id=raw_id,
@@ -158,6 +182,7 @@ def job(ad: JobAd) -> JobStatus:
         time_limit=next(filter(None, (getattr(ad, name) for name in TIME_LIMITS)), None),
         cpu_used=(ad.RemoteUserCpu or 0) + (ad.RemoteSysCpu or 0) if ran and state in ENDED else None,
         memory_used=ad.MemoryUsage or None,
+        dag=str(ad.DAGManJobId or "") if not ad.HpctuiScript else "",
         workdir=ad.Iwd,
         script=ad.HpctuiScript or ad.JobSubmitFile,
         stdout=ad.Out,
@@ -169,6 +194,9 @@ def _translate_state(ad: JobAd) -> states.CondorState:
     match ad.JobStatus:
         case 1:
             return states.idle(ad.LastRejMatchReason, started_before=ad.JobCurrentStartDate is not None)
+        case 2 if ad.DAG_NodesTotal and not ad.HpctuiScript:
+            failed = f", {ad.DAG_NodesFailed} failed" * bool(ad.DAG_NodesFailed)
+            return State.RUNNING, None, f"{ad.DAG_NodesDone} of {ad.DAG_NodesTotal} nodes done{failed}"
         case 2:
             return State.RUNNING, None, ""
         case 3:
@@ -176,6 +204,8 @@ def _translate_state(ad: JobAd) -> states.CondorState:
             return states.removed(ad.RemoveReason, overdue=took >= (ad.HpctuiTimeLimit or sys.maxsize))
         case 4 if (code := _exit_code(ad)) is not None:
             return State.FAILED if code else State.DONE, None, ""
+        case 4 if ad.JobCurrentStartDate is None:
+            return State.SKIPPED, None, "its noop_job says that it is not needed"
         case 4:
             return State.UNKNOWN, None, "HTCondor reports its end, but no exit code"
         case 5:
@@ -198,7 +228,7 @@ def jobs(ads: Iterable[JobAd]) -> list[JobStatus]:
     rows, alike = [], defaultdict(list)
     for ad in ads:
         row = job(ad)
-        if row.tasks and ad.JobCurrentStartDate is None and row.state not in ENDED:
+        if row.tasks and ad.JobCurrentStartDate is None and row.state not in ENDED and not ad.HpctuiSeveralClusters:
             request = (row.cpus, row.gpus, row.memory, row.time_limit)
             alike[row.id, row.submitted, row.state, ad.HoldReason, row.name, request].append(row)
         else:
@@ -213,7 +243,7 @@ def jobs(ads: Iterable[JobAd]) -> list[JobStatus]:
 def unmaterialized(ads: Iterable[JobAd]) -> list[JobStatus]:
     """Return rows for the processes that a cluster with `max_materialize` or `max_idle` has yet to queue."""
     rows = []
-    for ad in {ad.ClusterId: ad for ad in ads if ad.JobMaterializeNextProcId and not ad.HpctuiScript}.values():
+    for ad in {ad.ClusterId: ad for ad in ads if ad.JobMaterializeNextProcId}.values():
         first, total = ad.JobMaterializeNextProcId or 0, ad.TotalSubmitProcs or 0
         if first < total and ad.JobMaterializePaused in _FACTORY_STATES:
             state, reason = _FACTORY_STATES[ad.JobMaterializePaused]
@@ -223,11 +253,6 @@ def unmaterialized(ads: Iterable[JobAd]) -> list[JobStatus]:
                 structs.replace(idle, state=state, tasks=tasks, raw_id="", native_state=UNMATERIALIZED, reason=reason)
             )
     return rows
-
-
-def parent_names(ad: JobAd) -> list[str]:
-    """Return the names of a DAG node's parents."""
-    return re.findall(r"[^,\s]+", ad.DAGParentNodeNames)
 
 
 def nodes(slots: Iterable[SlotAd]) -> list[ComputeNode]:

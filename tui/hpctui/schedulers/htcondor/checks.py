@@ -10,25 +10,25 @@ from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, opt
 from hpctui.schedulers.htcondor.request import account_command
 from hpctui.schedulers.native import USE_WORKDIR, replaced_warning, untrackable_problems
 
-_UNTRACKABLE = {
+UNTRACKABLE = {
     "executable": "it must be one fixed path in a submit file; in a workflow, use `command` or `run`",
     "max_materialize": "write the limit in `array`, like 1-100%10",
     "noop_job": "it would run nothing",
 }
-_UNTRACKABLE |= dict.fromkeys(("max_idle", "materialize_max_idle"), "write a limit in `array`, like 1-100%10")
-_UNTRACKABLE |= dict.fromkeys(("initialdir", "initial_dir", "iwd", "job_iwd"), USE_WORKDIR)
+UNTRACKABLE |= dict.fromkeys(("max_idle", "materialize_max_idle"), "write a limit in `array`, like 1-100%10")
+UNTRACKABLE |= dict.fromkeys(("initialdir", "initial_dir", "iwd", "job_iwd"), USE_WORKDIR)
 _CONFLICTING_COMMANDS = {
     "cpus": "request_cpus", "tasks": "request_cpus", "memory": "request_memory", "gpus": "request_gpus",
     "priority": "priority", "email": "notify_user", "email_on": "notification", "hold": "hold", "logs": "output",
 }  # fmt: skip
 _OWN_RETRIES = {"max_retries", "retry_until", "on_exit_remove", "checkpoint_exit_code"}
-_UNIVERSES = ("vanilla", "container", "docker", "local")
+UNIVERSES = ("vanilla", "container", "docker", "local")
 
 
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     """Yield the job's errors and warnings on HTCondor."""
     options = options_of(spec)
-    yield from untrackable_problems(NAME, spec, options.commands, _UNTRACKABLE)
+    yield from untrackable_problems(NAME, spec, options.commands, UNTRACKABLE)
     yield from (Problem((NAME, "directives"), message) for message in _directive_errors(options))
     if (spec.nodes or 1) > 1:
         yield Problem(("nodes",), "an HTCondor job runs on one machine; leave nodes out, and all tasks run there")
@@ -100,5 +100,5 @@ def _directive_errors(options: CondorOptions) -> Iterator[str]:
             yield f'"{line}" cannot be tracked: only `name = value` commands can; write out what it stands for'
         elif line.endswith("\\"):
             yield f'"{line}" would run on into the next command; write it on one line'
-        elif name == "universe" and value.lower() not in _UNIVERSES:
-            yield f"the {value} universe cannot be tracked; hpctui runs jobs in these: {', '.join(_UNIVERSES)}"
+        elif name == "universe" and value.lower() not in UNIVERSES:
+            yield f"the {value} universe cannot be tracked; hpctui runs jobs in these: {', '.join(UNIVERSES)}"

@@ -17,7 +17,7 @@ def identity(job: JobStatus) -> str:
 
     It is never the id alone, because another access point has other jobs under the same numbers.
     """
-    if job.token:
+    if job.token and not job.dag:
         script = f"/{job.run}/try[0-9]+/scripts/{job.token.replace('.', '[.]')}[.][a-z]+$"
         return f'regexp("{script}", HpctuiScript ?: "")'
     return f"ClusterId == {job.id.partition('.')[0]} && QDate == {job.submitted or 'QDate'}"

@@ -17,7 +17,7 @@ from hpctui.schedulers.htcondor.options import NAME, CondorOptions, command, opt
 from hpctui.schedulers.native import FlagReader, count_reader, text_reader
 from hpctui.schedulers.writer import ImportedScript
 
-_QUEUE = re.compile(r"queue\b(?!\s*=)\s*(.*)", re.IGNORECASE)
+QUEUE = re.compile(r"queue\b(?!\s*=)\s*(.*)", re.IGNORECASE)
 _ITEMS = re.compile(r"(?:1\s+)?(?:([A-Za-z_]\w*)\s+)?in\s*(?:\(([^()$]*)\)|([^()$\[]+))", re.IGNORECASE)
 _STATEMENT = re.compile(r"(include|use|error|warning)\b.*:|(if|elif|else|endif)\b(?!.*\bthen\b)", re.IGNORECASE)
 _MACRO = re.compile(r"\$\(([\w.]+)\)")
@@ -46,8 +46,8 @@ def read(source: str, *, transfers: bool = False) -> ImportedScript | None:
     What hpctui cannot track stays among the directives, where it is refused with the reason. `transfers` says that
     files are transferred although the submit file does not ask for it.
     """
-    lines = _lines(source)
-    at = next((at for at, line in enumerate(lines) if _QUEUE.fullmatch(line)), 0)
+    lines = list(statements(source).values())
+    at = next((at for at, line in enumerate(lines) if QUEUE.fullmatch(line)), 0)
     if not at or not all(command(line) or _STATEMENT.match(line) for line in lines[:at]):
         return None
     size, rest = _tasks(lines[at:])
@@ -99,24 +99,30 @@ def inlined(plan: Plan) -> Plan:
     return replace(plan, workflow=replace(plan.workflow, jobs=jobs))
 
 
-def _lines(source: str) -> list[str]:
-    """The file's lines, without comments and with continued lines joined."""
-    lines = (line.strip() for line in source.expandtabs(1).split("\n"))
-    joined = "\n".join(line for line in lines if not line.startswith("#")).replace("\\\n", "")
-    return [line.strip() for line in joined.split("\n") if line.strip()]
+def statements(source: str) -> dict[int, str]:
+    """Return the file's lines by their numbers, without comments and with continued lines joined."""
+    found: dict[int, str] = {}
+    first, so_far = 0, ""
+    for number, line in enumerate(map(str.strip, f"{source.expandtabs(1)}\n".split("\n")), 1):
+        if not line.startswith("#"):
+            first, so_far = first or number, so_far + line.removesuffix("\\")
+            if not line.endswith("\\"):
+                found |= {first: so_far.strip()} if so_far.strip() else {}
+                first, so_far = 0, ""
+    return found
 
 
-def _tasks(statements: list[str]) -> tuple[int, list[str]]:
+def _tasks(last: list[str]) -> tuple[int, list[str]]:
     """The number of tasks that the lines from the first `queue` on ask for, and the commands that replace them."""
-    what = " ".join(statements)[len("queue") :].strip()
+    what = " ".join(last)[len("queue") :].strip()
     if re.fullmatch(r"([1-9][0-9]{0,5})?", what):
         return int(what or 1), []
-    if (listed := _ITEMS.fullmatch(what)) and (listed[2] or len(statements) == 1):
+    if (listed := _ITEMS.fullmatch(what)) and (listed[2] or len(last) == 1):
         items = (listed[2] or listed[3]).replace(",", " ").split()
         if items:
             name = listed[1] or "Item"
             return len(items), [f"{name}_list = {', '.join(items)}", f"{name} = $CHOICE(Process, {name}_list)"]
-    return 1, [line for line in statements if _QUEUE.fullmatch(line)]
+    return 1, [line for line in last if QUEUE.fullmatch(line)]
 
 
 def _expanded(value: str, macros: Mapping[str, str]) -> str:

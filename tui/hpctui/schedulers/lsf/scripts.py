@@ -76,7 +76,11 @@ def _array_suffix(array: Array | None) -> str:
 def _resources(given: list[Flag]) -> tuple[JobKeys, list[Flag]]:
     """The job keys for slots, span and memory, and the flags that are left. The three only make sense together."""
     for names in (("-n", "-R", "-M"), ("-n", "-R"), ("-n",)):
-        allowed = rf"span\[\w+=[0-9]+\]|(select\[mem>=({_AMOUNT})\] (?=rusage\[mem=\2))?rusage\[mem={_AMOUNT}(/host)?\]" if "-M" in names else r"span\[\w+=[0-9]+\]"
+        allowed = (
+            rf"span\[\w+=[0-9]+\]|(select\[mem>=({_AMOUNT})\] (?=rusage\[mem=\2))?rusage\[mem={_AMOUNT}(/host)?\]"
+            if "-M" in names
+            else r"span\[\w+=[0-9]+\]"
+        )
         taken = [
             flag
             for flag in given

@@ -73,5 +73,7 @@ def newest_first(snapshots: Mapping[str, Snapshot], current: Pipeline | None) ->
     """
     found = [pipeline for snapshot in snapshots.values() for pipeline in pipelines(snapshot)]
     if current and current.cluster in snapshots and not any(each.continues(current) for each in found):
-        found += filter(None, [pipeline_of(snapshots[current.cluster], current.run, next(iter(current.jobs), ""))])
+        found += filter(
+            None, [pipeline_of(snapshots[current.cluster], current.run, current.dagman or next(iter(current.jobs), ""))]
+        )
     return sorted(found, key=lambda pipeline: (-pipeline.created, pipeline.cluster, pipeline.title))

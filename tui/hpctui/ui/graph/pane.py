@@ -97,7 +97,7 @@ class GraphPane(Pane, can_focus=True):
         """
         chosen = None
         if selection and selection.jobs and (snapshot := self.snapshots.get(selection.cluster)):
-            chosen = pipeline_of(snapshot, selection.run, selection.jobs[0].id)
+            chosen = pipeline_of(snapshot, selection.run, selection.jobs[0].id or selection.jobs[0].dag)
         self._open(chosen or self._newest)
         if (
             selection

@@ -74,7 +74,7 @@ def _name(cell: Cell) -> list[Span]:
 
 def _id(cell: Cell) -> list[Span]:
     row = cell.row
-    if not row.counts:
+    if not row.counts or row.job.nodes_of_dag:
         return [(cell.monitor.address(row.job), FAINT)]
     first, last = row.job, row.jobs[-1]
     if not first.id or (row.is_run and (last.name != first.name or first.tasks is None)):

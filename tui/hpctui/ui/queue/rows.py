@@ -13,6 +13,7 @@ from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
 from hpctui.model.metrics import Series
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.usage import Sample
+from hpctui.state.outside_dags import jobs_by_node
 from hpctui.state.usage import usage_warnings
 from hpctui.ui.queue.query import matching
 
@@ -59,8 +60,8 @@ class QueueRow(Struct, gc=False):
 
     @property
     def state(self) -> State:
-        """The job's state, or the first of the counted states in a row of several."""
-        return next(iter(self.counts)) if self.counts else self.job.state
+        """The job's state, or the first of the counted states in a row of several. A DAG has its DAGMan's."""
+        return next(iter(self.counts)) if self.counts and not self.job.nodes_of_dag else self.job.state
 
     @property
     def name(self) -> str:
@@ -192,19 +193,35 @@ def _job_row(
 
 
 def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: QueueView) -> list[QueueRow]:
+    rows: list[QueueRow] = []
+    if dagmen := {job.id: job for job in jobs if job.nodes_of_dag}:
+        rows += filter(None, (_dag_row(cluster, dagman, jobs, view) for dagman in dagmen.values()))
+        jobs = [job for job in jobs if job.id not in dagmen and job.dag not in dagmen]
     arrays: dict[str, list[JobStatus]] = {}
     for job in jobs:
         if job.tasks is not None:
             arrays.setdefault(job.id, []).append(job)
-    rows = [QueueRow(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]
+    rows += [QueueRow(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]
     for tasks in arrays.values():
         if found := matching(view.query, cluster, tasks):
             rows.append(_job_row(cluster, sorted(found, key=lambda job: job.indices.first), tasks, view))
     return rows
 
 
+def _dag_row(cluster: str, dagman: JobStatus, jobs: Sequence[JobStatus], view: QueueView) -> QueueRow | None:
+    """Return the row of an outside DAG. Its jobs are its DAGMan and its nodes, and it counts the nodes."""
+    nodes = [job for own in jobs_by_node(dagman, jobs).values() for job in own]
+    if not (found := nodes if matching(view.query, cluster, [dagman]) else matching(view.query, cluster, nodes)):
+        return None
+    group = [*[dagman] * (len(found) == len(nodes)), *found]
+    row = QueueRow(cluster, dagman, group, tally(found), whole=_whole(nodes, view))
+    row.open = view.opened.get(row.key, False) or len(found) < len(nodes)
+    return row
+
+
 def _inside(parent: QueueRow, run: RunStatus | None, view: QueueView) -> Iterator[QueueRow]:
-    if not (parent.is_run and run and len(run.jobs) > 1):
+    is_dag = bool(parent.job.nodes_of_dag) and not parent.depth
+    if not is_dag and not (parent.is_run and run and len(run.jobs) > 1):
         tasks = (task for job in parent.jobs for task in (job.each_task() if job.size <= MAX_TASK_ROWS else [job]))
         labels = run.run.labels[parent.job.name].by_index if run else {}
         for task in sorted(tasks, key=lambda task: task.indices.first):
@@ -213,9 +230,9 @@ def _inside(parent: QueueRow, run: RunStatus | None, view: QueueView) -> Iterato
             yield QueueRow(parent.cluster, task, counts=counts, depth=parent.depth + 1, is_task=True, label=label)
         return
     by_name: dict[str, list[JobStatus]] = {}
-    for job in parent.jobs:
+    for job in (job for job in parent.jobs if not (is_dag and job is parent.job)):
         by_name.setdefault(job.name, []).append(job)
     for name, jobs in by_name.items():
-        yield (row := _job_row(parent.cluster, jobs, run.jobs[name], view, 1))
+        yield (row := _job_row(parent.cluster, jobs, run.jobs[name] if run else jobs, view, 1))
         if row.open:
             yield from _inside(row, run, view)

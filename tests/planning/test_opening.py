@@ -203,3 +203,18 @@ def test_a_here_document_is_kept_byte_for_byte_in_a_script_and_its_import(local,
         with contextlib.chdir(local.folder):
             hpctui("submit", name, "--wait")
     assert (local.folder / "out").read_bytes() == 2 * data.encode()
+
+
+@pytest.mark.parametrize("line", ["--arr=1-3", "--ar 1-3", "-a1-3", "--array=[1-3]"])
+def test_every_spelling_that_sbatch_takes_makes_the_array(slurm, line):
+    text = f"#!/bin/bash\n#SBATCH {line} -M testbed -o /dev/null\ntrue\n"
+    slurm.sh(f"sbatch --test-only <<'END'\n{text}END")
+    run = hpctui("submit", slurm.write(text, "job.sh"), "--wait").stdout.strip()
+    assert list(slurm.states(run)) == ["job.sh[1]", "job.sh[2]", "job.sh[3]"]
+
+
+def test_a_refused_directive_is_named_by_its_line(slurm):
+    path = slurm.write("#!/bin/bash\n#SBATCH -t 5\n#SBATCH --clusters=other\ntrue\n", "job.sh")
+    assert "job.sh:3: " in (said := hpctui("submit", path, code=2).stderr) and "SLURM_CLUSTERS=other" in said
+    path = slurm.write("#!/bin/bash\n#SBATCH -t 5\n\n#SBATCH --wait\ntrue\n", "job.sh")
+    assert all("job.sh:4: " in hpctui(command, path, code=2).stderr for command in ("import", "submit"))

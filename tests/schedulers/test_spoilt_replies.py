@@ -89,8 +89,8 @@ INVENTED_TORQUE = replies.xml({"111.head": replies.torque_job("R"), "222.head": 
 LISTINGS = {
     "condor_q": ("htcondor", queue, {}, "condor_q", CONDOR),
     "condor_history": ("htcondor", history, {}, "condor_history", CONDOR),
-    "bjobs -UF": ("lsf", queue, OPENLAVA, "bjobs -UF", lava("bjobs-UF", "bjobs-l-done", "bjobs-l-held")),
-    "bjobs -l": ("lsf", queue, OPENLAVA, "bjobs -UF", lava("bjobs-l-running", "bjobs-l-done", "bjobs-l-exit3")),
+    "bjobs unfolded": ("lsf", queue, OPENLAVA, "bjobs -l", lava("bjobs-UF", "bjobs-l-done", "bjobs-l-held")),
+    "bjobs -l": ("lsf", queue, OPENLAVA, "bjobs -l", lava("bjobs-l-running", "bjobs-l-done", "bjobs-l-exit3")),
     "bhist": ("lsf", history, LOGIN, "bhist", lava("final-exit3-bhist", "final-bkill-running-bhist")),
     "bjobs -json, invented": ("lsf", queue, LOGIN, "-json", INVENTED_LSF),
     "qstat -F dsv": ("pbs", queue, {"qselect": replies.exact("qselect-u")}, "qstat", replies.exact("live-qstat-dsv")),
@@ -211,7 +211,7 @@ def test_two_jobs_that_ran_together_are_no_success():
     lost_head = running + done.replace("Job", "", 1) + held
     lost_break = replies.as_dsv("state-R", "final-exit0", "state-H-depend").text.replace("\n", "", 1)
     for name, answers in (
-        ("lsf", OPENLAVA | {"bjobs -UF": reply(lost_head)}),
+        ("lsf", OPENLAVA | {"bjobs -l": reply(lost_head)}),
         ("pbs", {"qselect": replies.exact("qselect-u"), "qstat": reply(lost_break)}),
     ):
         listing = outcome(queue(SCHEDULERS[name]()), answers)

@@ -22,7 +22,16 @@ from hpctui.planning.plans import first_plan
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
 from hpctui.schedulers.slurm.adapter import Slurm
 
-DIRECTIVES = ["#SBATCH --hold", "#BSUB -H", "#PBS -h", "#LOCAL hold true", "hold = true", "queue 9", "JOB b b.sub"]
+DIRECTIVES = [
+    "#SBATCH --hold",
+    "#BSUB -H",
+    "#PBS -h",
+    "#LOCAL hold true",
+    "#$ -h",
+    "hold = true",
+    "queue 9",
+    "JOB b b.sub",
+]
 PIECES = [*"\n\r\t\0\x85\u2028\"'\\#%$`;, é", "$(x)", "$$(x)", "$ENV(x)", "%j", "-H", '" -H "', "' -h '", ",ncpus=9"]
 PIECES += [":ncpus=9", "+9:ncpus=9"]
 
@@ -96,7 +105,19 @@ def local(files):
     return [line.split()[0] for script in files.values() for line in on_top(script, "#LOCAL")]
 
 
-READERS = {"slurm": slurm, "htcondor": htcondor, "lsf": lsf, "pbs": pbs, "torque": pbs, "local": local}
+def gridengine(files):
+    lines = (line for script in files.values() for line in re.findall(r"(?m)^#\$(.*)", script))
+    return [word for line in lines for word in shlex.split(line) if re.fullmatch("-[A-Za-z_]+", word)]
+
+
+READERS = {"gridengine": gridengine} | {
+    "slurm": slurm,
+    "htcondor": htcondor,
+    "lsf": lsf,
+    "pbs": pbs,
+    "torque": pbs,
+    "local": local,
+}
 
 
 def directives(scheduler, site, job, name="a", title="flow"):

@@ -20,9 +20,8 @@ def start():
 
     def start(work, scheduler="local"):
         stop = SCHEDULERS[scheduler].dialect.stop_signals
-        script = (
-            f"{supervising_functions()}\nhpctui_end() {{ echo $1; }}\nwork() {{ {work}; }}\nhpctui_run '{stop}' work"
-        )
+        stand_ins = "hpctui_end() { echo $1; }; hpctui_exit() { exit $1; }"
+        script = f"{supervising_functions()}\n{stand_ins}\nwork() {{ {work}; }}\nhpctui_run '{stop}' work"
         command = ["env", "--default-signal", "bash", "-c", script]
         shells.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True))
         assert shells[-1].stdout.readline() == "ready\n"

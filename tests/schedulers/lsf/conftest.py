@@ -25,9 +25,9 @@ class Replayed(Cluster):
         return self
 
     def as_openlava(self, *replies):
-        """The recordings' user becomes the one who runs the test."""
+        """The recordings' user becomes the one who runs the test. Those of -UF are as -l, but not folded."""
         self.answer("bjobs -o", recorded("openlava/bjobs-o"))
-        self.answer("bjobs -UF", self.own(*replies))
+        self.answer("bjobs -l", self.own(*replies))
 
     def own(self, *replies):
         return reply("".join(each.text for each in replies).replace("pbsuser", getpass.getuser()))

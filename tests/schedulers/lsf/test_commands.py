@@ -204,7 +204,7 @@ def test_an_outside_job_is_peeked_at_and_cancelled_but_not_held(lsf):
     hpctui("hold", "104", code=1)
     assert lsf.calls("bstop") == []
 
-    lsf.answer("bjobs -UF", running, running, killed)
+    lsf.answer("bjobs -l", running, running, killed)
     lsf.answer("bkill 104", lava("bkill-running"))
     lsf.answer("bhist -l 104", lsf.own(lava("final-bkill-running-bhist")))
     assert "cancelled" in hpctui("cancel", "104").output

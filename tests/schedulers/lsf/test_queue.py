@@ -38,7 +38,7 @@ def test_the_form_is_chosen_once():
     lsf, sent = Lsf(), []
     drive(lsf.queue(), LOGIN, lava("bjobs-o"), lava("bjobs-json"), lava("bjobs-UF"), sent=sent)
     drive(lsf.queue(everyone=True), lava("bjobs-UF"), sent=sent)
-    assert [each.label for each in sent[1:]] == ["bjobs -json -a", "bjobs -json -a", "bjobs -UF -a", "bjobs -UF -u all"]
+    assert [each.label for each in sent[1:]] == ["bjobs -json -a", "bjobs -json -a", "bjobs -l -a", "bjobs -l -u all"]
     assert all("TZ=UTC0" in each.script for each in sent[1:])
 
 
@@ -295,3 +295,10 @@ def test_the_kept_script_is_taken_out_of_the_job_file():
     assert drive(Lsf().stored_script(job), reply(invented_file)) == script
     with pytest.raises(Refused, match="does not give"):
         drive(Lsf().stored_script(job), lava("bjobs-o"))
+
+
+def test_openlava_is_asked_in_the_form_that_leaves_the_patterns_of_a_path_whole():
+    lsf, sent = Lsf(), []
+    listing = drive(lsf.queue(), LOGIN, lava("bjobs-o"), lava("bjobs-json"), lava("percent-i-l"), sent=sent)
+    assert sent[-1].label == "bjobs -l -a"
+    assert sorted(lsf.log_path(job, "out")[-13:] for job in listing.jobs) == ["nat.154.1.out", "nat.154.2.out"]

@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from hpctui.files.sites import load_site
+from hpctui.files.workflow import dump_workflow
 from hpctui.model.run import PlannedRun
 from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.opening import open_workflow
+from hpctui.planning.opening import open_workflow, script_as_workflow
 from hpctui.planning.plans import first_plan
 from hpctui.planning.render import render_files
 from hpctui.schedulers.lsf.adapter import Lsf
@@ -76,10 +77,10 @@ def test_golden_files(name, site):
     [
         ("time: 61s", ["-W 0:02"]),
         ("time: 2d", ["-W 48:00"]),
-        ("memory: 4G", ["-M 4096MB", '-R "rusage[mem=4096MB]"']),
+        ("memory: 4G", ["-M 4096MB", '-R "select[mem>=4096MB] rusage[mem=4096MB]"']),
         ("cpus: 8", ["-n 8", '-R "span[hosts=1]"']),
         ("tasks: 8", ["-n 8"]),
-        ("tasks: 8, memory: 1G", ["-n 8", '-R "rusage[mem=1024MB/host]"']),
+        ("tasks: 8, memory: 1G", ["-n 8", '-R "select[mem>=1024MB] rusage[mem=1024MB/host]"']),
         ("tasks: 8, cpus: 2", ["-n 16", '-R "span[block=2]"']),
         ("nodes: 3", ["-n 3", '-R "span[ptile=1]"']),
         ("nodes: 3, tasks: 8, cpus: 2", ["-n 18", '-R "span[ptile=6]"']),
@@ -193,5 +194,14 @@ def test_keys_replace_the_lines_of_an_own_script(planned):
     script = '#BSUB -J "fit[1-9]"\n#BSUB -n 4 -W 90\n#BSUB -R "span[hosts=1]"\n#BSUB -q hpc\nwork\n'
     assert header_of(planned("{script: own.lsf, time: 3h, memory: 1G, array: '4'}", script=script)) == [
         "-n 4", "-q hpc", '-J "fit[4]"', "-o hpctui-runs/flow-7f3k/logs/flow.%I.report", "-W 3:00", "-M 1024MB",
-        '-R "span[hosts=1] rusage[mem=1024MB/host]"',
+        '-R "select[mem>=1024MB] rusage[mem=1024MB/host] span[hosts=1]"',
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_scripts_own_folder_holds_for_its_work_and_its_files(planned, imported):
+    script = "#BSUB -cwd out -o said.%J -e /tmp/errors\nwork\n"
+    own = dump_workflow(script_as_workflow(script, Path("own.lsf"))) if imported else "{script: own.lsf}"
+    plan = planned(own, script=script)
+    assert [line for line in header_of(plan) if not line.startswith("-J")] == ["-o out/said.%J", "-e /tmp/errors"]
+    assert [job.cwd for job in plan.workflow.jobs.values()] == ["out"]

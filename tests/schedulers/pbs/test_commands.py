@@ -1,8 +1,10 @@
 """The commands and the dashboard on stand-ins for the scheduler's commands, with the jobs' scripts run under bash."""
 
+import getpass
 import json
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -160,17 +162,50 @@ def test_a_blocked_job_is_removed_only_if_that_strands_nothing(pbs):
     assert {tuple(call.argv) for call in pbs.calls("qdel")} == {("qdel", "50.pbs01")}
 
 
-def test_a_job_held_behind_a_deleted_parent_ends_the_wait_and_can_be_run_again(pbs):
-    pbs.accepts(a="50", b="64", b_try2="65")
-    run = pbs.submit("jobs: {a: {run: x}, b: {after_any: [a], run: 'true'}}")
-    deleted = pbs.recorded_as("a", "final-qdel-queued")
-    pbs.lists(deleted | pbs.recorded_as("b", "dep-afterany-parent-deleted"))
-    hpctui("wait", run, "--timeout", "60", code=1)
-    assert "cancel and rerun it" in pbs.jobs(run)["b"]["reason"]
-    hpctui("cancel", f"{run}/b")
-    pbs.lists(deleted | pbs.recorded_as("b", "final-qdel-held"))
-    hpctui("rerun", f"{run}/b")
-    assert (pbs.depend("b.try2"), pbs.execute("b.try2")) == ("", 0)
+def test_a_job_held_behind_a_deleted_parent_is_sent_anew_and_its_first_copy_does_no_work(pbs):
+    pbs.accepts(a="50", b="64", c="66", b_try2="65", c_try2="67")
+    run = pbs.submit("jobs: {a: {run: x}, b: {after_any: a, run: echo >>b}, c: {after: b, run: 'true'}}")
+    waiting = pbs.recorded_as("c", "state-H-depend", depend="afterok:64.pbs01@pbs01")
+    pbs.lists(pbs.recorded_as("a", "final-qdel-queued") | pbs.recorded_as("b", "dep-afterany-parent-deleted") | waiting)
+    hpctui("wait", run, "--timeout", "5", code=3)
+    assert (pbs.depend("b.try2"), pbs.depend("c.try2")) == ("", "afterok:65")
+    assert [pbs.execute(token) for token in ("b", "b.try2", "c", "c.try2")] == [1, 0, 1, 0]
+    assert (pbs.sh("wc -l <b"), pbs.states(run)) == ("1\n", {"a": "cancelled", "b": "done", "c": "done"})
+    assert {"64.pbs01", "66.pbs01"} <= {word for call in pbs.calls("qdel") for word in call.argv}
+
+
+@pytest.mark.parametrize("case", ["history-off-child-of-finished-qstat", "child-of-exiting-parent-in-a-run"])
+def test_a_child_that_is_lost_as_its_parent_ends_is_sent_anew_before_submit_returns(pbs, case):
+    """The parent runs just before the child's qsub. PBS then drops the child, or holds it for ever."""
+    child = "1061" if "exiting" in case else "941"
+    pbs.accepts(a="1024", b=child, b_try2="2000")
+    start = "PBS_O_WORKDIR=$PWD PBS_JOBID=1024 bash hpctui-runs/*/try1/scripts/a.sh"
+    pbs.configure(setup=[f'qsub() {{ [[ $* == */b.sh ]] && {start} && touch ~/sent; command qsub "$@"; }}'])
+    pbs.answer("qselect", reply(), reply(f"{child}.pbs7\n"))
+    said = exact(case)
+    now = time.asctime(time.gmtime())
+    text = re.sub(r"ctime=[^|]*", f"ctime={now}", said.text).replace("erin@", f"{getpass.getuser()}@")
+    text = re.sub(r"Job_Name=j[0-9]+", "Job_Name=b", re.sub(r"\|(Submit_arguments|Variable_List)=[^|]*", "", text))
+    pbs.answer("qstat -E", reply(text, said.stderr.decode(), said.code))
+    run = pbs.submit("jobs: {a: {run: 'true'}, b: {after: a, run: 'true'}}")
+    assert (pbs.depend("b.try2"), pbs.execute("b"), pbs.execute("b.try2")) == ("", 1, 0)
+    assert pbs.states(run) == {"a": "done", "b": "done"}
+
+
+def test_cancelling_a_waiting_job_sends_anew_what_pbs_would_drop_with_it_and_keeps_its_hold(either):
+    either.accepts(a="47", b="48", c="49", c_try2="50")
+    run = either.submit("jobs: {a: {run: x}, b: {after: a, run: x}, c: {after_any: b, hold: true, run: x}}")
+    hpctui("cancel", f"{run}/b", code=None)
+    assert either.execute("c") == 1
+    assert "#PBS -h" in Path(either.workdir, either.qsub("c.try2")[-1]).read_text()
+
+
+def test_logs_need_no_server_and_a_scripts_log_gets_its_folder(pbs):
+    pbs.accepts(a="310", b="311")
+    run = pbs.submit("jobs: {a: {run: echo hi}, b: {run: x, pbs: {directives: [-o out/b.txt]}}}")
+    pbs.execute("a")
+    pbs.answer("q(stat|select)", exact("down-qstat"))
+    assert (hpctui("logs", f"{run}/a").stdout, pbs.sh("ls -d out")) == ("hi\n", "out\n")
 
 
 def test_such_a_job_is_released_by_stating_its_dependency_again(pbs):
@@ -233,6 +268,8 @@ def test_outside_jobs(pbs):
     assert summary.items() >= {"running": 4, "suspended": 1, "held": 1, "pending": 6}.items()
     assert "time limit" in hpctui("status", "43.pbs01").stdout
     assert pbs.states("38[2]") == {"mixed[2]": "failed"}
+    assert pbs.states("38") == pbs.states("38[]")
+    assert list(pbs.states("38[1-2]")) == ["mixed[1]", "mixed[2]"]
     pbs.answer("qstat", as_dsv("down-qstat"))
     assert "cannot connect" in hpctui("status", code=3).stderr
 

@@ -22,11 +22,8 @@ def stranded_attempts(status: RunStatus, records: Records, now: float) -> set[st
     for job in status.rows:
         if not (job.token in records.unstarted and job.id and _is_lost(job, now)):
             continue
-        parents = {parent.job for _, parent in native_dependencies(run, run.attempts[job.token])}
         unrunnable = unrunnable_tasks(run.workflow.jobs[job.name], run.pairings[job.name], status.jobs)
-        if any(all(row.state in ENDED for row in status.jobs[parent]) for parent in parents) and (
-            not unrunnable or job.indices - unrunnable.tasks
-        ):
+        if _lost_a_parent(status, job) and (not unrunnable or job.indices - unrunnable.tasks):
             found.add(job.token)
     return found | attempts_behind(status, records, found) if found else found
 
@@ -35,6 +32,18 @@ def _is_lost(job: JobStatus, now: float) -> bool:
     if job.last_seen:
         return not job.native_state and now - (job.submitted or 0) < DROPPED_AT_ONCE
     return job.state is State.BLOCKED or (job.state is State.HELD and job.cause is Cause.NEVER)
+
+
+def _lost_a_parent(status: RunStatus, job: JobStatus) -> bool:
+    """Whether a parent has ended for which the job was told to wait. One that had ended before its plan was not."""
+    attempt = status.run.attempts[job.token]
+    created = status.run.plan(attempt).created
+    for _, parent in native_dependencies(status.run, attempt):
+        rows = [row for row in status.jobs[parent.job] if row.token == parent.token]
+        was_live = parent.number == attempt.number or job.native_state or any((r.ended or 0) > created for r in rows)
+        if was_live and all(row.state in ENDED for row in rows):
+            return True
+    return False
 
 
 def deleted_whole(status: RunStatus, records: Records, jobs: Iterable[JobStatus]) -> set[str]:

@@ -120,7 +120,12 @@ class HTCondor(Scheduler):
             graph.parents = graph.parents or {path: [] for path in sorted(graph.unread)}
             return verbatim.dag_jobs(graph, file)
         if conversion.faults(text) or conversion.becomes_a_dag(text):
-            return {printable(file): JobSpec(script=file, verbatim=Verbatim(NAME))}
+            name = (found.name if (found := self.read(text)) else None) or file
+            return {
+                printable(name if "$" not in name else file).replace("/", "_"): JobSpec(
+                    script=file, verbatim=Verbatim(NAME)
+                )
+            }
         return None
 
     def verbatim_jobs_on_cluster(self, workflow: Workflow, workdir: str) -> Exchange[dict[str, JobSpec]]:

@@ -120,6 +120,7 @@ class JobAd(Ad):
     JobMaterializeNextProcId: int | None = None
     JobMaterializePaused: int | None = None
     HpctuiSeveralClusters: int | None = None
+    IsNoopJob: int | None = None
     DAG_NodesTotal: int | None = None
     DAG_NodesDone: int | None = None
     DAG_NodesFailed: int | None = None
@@ -204,7 +205,7 @@ def _translate_state(ad: JobAd) -> states.CondorState:
             return states.removed(ad.RemoveReason, overdue=took >= (ad.HpctuiTimeLimit or sys.maxsize))
         case 4 if (code := _exit_code(ad)) is not None:
             return State.FAILED if code else State.DONE, None, ""
-        case 4 if ad.JobCurrentStartDate is None:
+        case 4 if ad.IsNoopJob and ad.JobCurrentStartDate is None:
             return State.SKIPPED, None, "its noop_job says that it is not needed"
         case 4:
             return State.UNKNOWN, None, "HTCondor reports its end, but no exit code"

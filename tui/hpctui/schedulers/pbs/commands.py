@@ -206,7 +206,7 @@ def _stuck_children(jobs: Sequence[JobStatus]) -> list[JobStatus]:
 
 def _marked_stuck(job: JobStatus) -> JobStatus:
     parents = ", ".join(parent for _, parent in job.after)
-    reason = f"still held for {parents}, which left the queue without releasing it"
+    reason = f"still held for {parents}, which left the queue without releasing it; release it, or cancel and rerun it"
     return replace(job, state=State.HELD, cause=Cause.NEVER, reason=reason)
 
 

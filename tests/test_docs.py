@@ -51,6 +51,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_command_flag_key_and_column_is_in_the_manual():
     commands, keys, settings = ((ROOT / f"docs/{name}.md").read_text() for name in ("commands", "keys", "settings"))
+    assert main.get_command(None, "") is None and sorted(main.commands) == main.list_commands(None)
     for name, command in main.commands.items():
         assert f"`{name}" in commands
         assert all(

@@ -1,5 +1,6 @@
 """A testbed node with hpctui and its peers installed on it, and held jobs in its queue."""
 
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -23,6 +24,7 @@ _TUNE = """
 sed -i /^SchedulerParameters=/d /etc/slurm/slurm.conf
 scontrol reconfigure
 condor_off -master
+/etc/init.d/gridengine-exec stop; /etc/init.d/gridengine-master stop
 for n in {0..9}; do mkdir -p /var/spool/slurmctld/hash.$n && mount -t tmpfs tmpfs $_; done
 echo 'clusters: {here: {scheduler: slurm}}' >/opt/bench/config.yaml
 """
@@ -46,6 +48,11 @@ class Bench:
             self._copy(self.folder / "site", ".")
             self.node.root(_TUNE)
         self._copy(ROOT / "tui", "hpctui")
+        about = importlib.metadata.distribution("hpctui")
+        (self.folder / "hpctui-0.dist-info").mkdir(exist_ok=True)
+        for name in ("METADATA", "entry_points.txt"):
+            (self.folder / "hpctui-0.dist-info" / name).write_text(about.read_text(name) or "Name: hpctui")
+        self._copy(self.folder, "hpctui-0.dist-info")
         self._copy(Path(__file__).parent, "hold_jobs.py")
         self.node.root("python3 -m compileall -q /opt/bench")
 
@@ -62,7 +69,7 @@ class Bench:
             # Accounting takes a while to catch up, and would compete for the cores.
             self.sh("until sdiag | grep -q 'DBD Agent queue size: *0$'; do sleep 1; done")
 
-    def _as(self, user, script):
+    def as_user(self, user, script):
         settings = (
             f"HOME=/home/{user} USER={user} LANG=C.UTF-8 PYTHONPATH=/opt/bench HPCTUI_CONFIG=/opt/bench/config.yaml"
         )
@@ -70,7 +77,7 @@ class Bench:
         return [str(SCRIPT), "root", self.node.host, *become.split(), "bash", "-c", script]
 
     def sh(self, script, user="alice", stdin=""):
-        command = self._as(user, f"set -e\n{script}")
+        command = self.as_user(user, f"set -e\n{script}")
         return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def seconds(self, script, user="alice"):
@@ -79,7 +86,7 @@ class Bench:
         return float(ended) - float(began)
 
     def launch(self, program, user="alice"):
-        return Terminal(self._as(user, gated(PROGRAMS[program])))
+        return Terminal(self.as_user(user, gated(PROGRAMS[program])))
 
     def requests(self, kind=r"\w+"):
         """How many the controller has had, apart from those that ask this."""

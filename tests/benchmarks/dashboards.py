@@ -28,6 +28,13 @@ def launch(bench, program, user="alice"):
     return {"seconds": median(times), "memory": memory}
 
 
+def first_minute(bench, program):
+    before = bench.requests()
+    with bench.launch(program) as terminal:
+        terminal.watch(terminal.launched + 60 - now())
+        return {"requests": bench.requests() - before}
+
+
 def use(bench, program, idle=False):
     """Moves the cursor, and then leaves the program alone."""
     with bench.launch(program) as terminal:

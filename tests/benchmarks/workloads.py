@@ -9,6 +9,7 @@ import yaml
 
 from tests.benchmarks import dashboards
 from tests.benchmarks.terminal import DOWN, ENTER, UP, Terminal, gated, now
+from tests.benchmarks.transfers import timed_command
 
 LOGS = {
     "small": "seq 1000",
@@ -97,6 +98,33 @@ def graph(bench):
         script = f"import timeit; print(min(timeit.repeat({command!r}, {setup!r}, number=1, repeat=7)))"
         figures[name] = float(bench.sh("python3 -", "bob", script).splitlines()[-1])
     return figures
+
+
+def random_graph(bench):
+    """The whole command, on a DAG in which each job waits for up to two of all the jobs before it."""
+    figures, dice = {}, random.Random(1)
+    for name, size in (("small", 500), ("large", 5000)):
+        after = ([f"j{dice.randrange(at)}" for _ in range(dice.randint(1, 2))] if at else [] for at in range(size))
+        jobs = {f"j{at}": {"run": "true", "after": sorted(set(own))} for at, own in enumerate(after)}
+        (bench.folder / "random.yaml").write_text(yaml.safe_dump({"jobs": jobs}))
+        command = f"{bench.laptop()[1]} graph random.yaml"
+        figures[name], figures[f"{name} memory"], _ = min(timed_command(command, bench.folder) for _ in range(3))
+    return figures
+
+
+def compose(bench):
+    """Moves through the jobs and their fields, and types. Each key is timed until the screen changes."""
+    bench.sh("cat >dag.yaml", "bob", workflow(2000))
+    with Terminal(bench.as_user("bob", gated("python3 -m hpctui compose dag.yaml"))) as terminal:
+        terminal.sees("#SBATCH")
+        terminal.watch(3)
+        times = []
+        for key in [DOWN] * 10 + ["\t"] * 2 + list("echo hello world"):
+            before, sent = terminal.bytes, terminal.press(key)
+            times.append(terminal.wait(lambda before=before: terminal.bytes > before) - sent)
+            terminal.watch(random.uniform(0.03, 0.6))
+    bench.sh("rm -rf dag.yaml .local/state/hpctui", "bob")
+    return {"max": 1000 * max(times), "median": 1000 * median(times)}
 
 
 def imports(bench):

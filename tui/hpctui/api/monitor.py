@@ -15,7 +15,6 @@ from hpctui.model.snapshot import Snapshot
 from hpctui.model.usage import Sample
 from hpctui.operations.account import account
 from hpctui.operations.logs import read_log, script_of
-from hpctui.operations.rerun_outside import can_rerun_outside
 from hpctui.operations.sizing import PastUsage, past_usage
 from hpctui.operations.status import own_jobs
 from hpctui.operations.usage import continued, task_samples
@@ -182,6 +181,8 @@ class ClusterMonitor:
 
     async def can_rerun_outside(self, job: JobStatus) -> bool:
         """Whether a failed job that belongs to no run can be submitted again."""
+        from hpctui.operations.rerun_outside import can_rerun_outside  # it brings all of submitting along
+
         return await can_rerun_outside(self._session, job)
 
     async def with_cause(self, job: JobStatus) -> JobStatus:

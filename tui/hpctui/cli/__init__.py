@@ -3,6 +3,6 @@
 import atexit
 import gc
 
-# Before anything is imported: the collector's usual pace slows the start, and with many jobs it makes keys lag.
-gc.set_threshold(50_000, 20, 100)
+# Before anything is imported: the collector's usual pace slows the start.
+gc.set_threshold(200_000, 20, 100)
 atexit.register(gc.freeze)  # or Python scans every object once more at exit

@@ -15,8 +15,6 @@ import click
 from msgspec.structs import replace
 
 from hpctui.api.client import Client
-from hpctui.api.cluster import AsyncCluster
-from hpctui.api.controlling import control_selections
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
@@ -26,6 +24,9 @@ from hpctui.model.errors import BadInput, Error
 from hpctui.model.selection import Selection
 from hpctui.model.settings import ClusterSettings
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
+
+FIRST_POLL_PATIENCE = 0.4
+"""Seconds for which Textual is kept from loading, which would slow the first poll down."""
 
 
 def open_dashboard(options: CommonOptions, **arguments: Any) -> int:
@@ -48,6 +49,7 @@ def _require_terminal() -> None:
 def _tune_python() -> None:
     """Set the interpreter up for quick keys and low memory use."""
     sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
+    gc.set_threshold(50_000, 20, 100)  # short collections, and few
     with suppress(ImportError, AttributeError):  # only glibc has it
         import ctypes
 
@@ -56,7 +58,7 @@ def _tune_python() -> None:
 
 
 async def _run_dashboard(client: Client, **arguments: Any) -> None:
-    """Load and run the dashboard, and poll this machine's scheduler while Textual loads.
+    """Load and run the dashboard. The jobs of this machine's scheduler are shown before Textual has loaded.
 
     Other clusters are polled later, as a login may need a dialog.
     """
@@ -65,14 +67,24 @@ async def _run_dashboard(client: Client, **arguments: Any) -> None:
         with suppress(Error):
             await monitor.poll()
 
+    gc.disable()  # imported objects live for ever, so the collector need not scan them
     _tune_python()
     local_monitors = [client.monitor(name) for name in client.cluster_names() if not client.cluster_settings(name).host]
     first_polls = [asyncio.create_task(first_poll(monitor)) for monitor in local_monitors]
-    gc.disable()  # imported objects live for ever, so the collector need not scan them
-    module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
-    gc.freeze()
-    gc.enable()
-    app = module.Dashboard(client, **arguments)
+    first_screen = await asyncio.to_thread(importlib.import_module, "hpctui.ui.first_screen")
+    shown = False
+    try:
+        with first_screen.keys_kept():
+            if first_polls and arguments.get("pane", "queue") == "queue":
+                await asyncio.wait(first_polls, timeout=FIRST_POLL_PATIENCE)
+                shown = first_screen.show_first_screen(client, local_monitors)
+            module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
+            gc.freeze()
+            gc.enable()
+            app = module.Dashboard(client, after_first_screen=shown, **arguments)
+    except BaseException:
+        print(first_screen.USUAL_SCREEN * shown, end="", file=sys.stderr, flush=True)
+        raise
     running = asyncio.create_task(app.run_async())
     try:
         await asyncio.shield(running)
@@ -104,6 +116,9 @@ def demo(options: CommonOptions) -> None:
 
     Example: hpctui demo
     """
+    from hpctui.api.cluster import AsyncCluster  # the dashboard itself should not wait for these
+    from hpctui.api.controlling import control_selections
+
     _require_terminal()
     scratch = Path(tempfile.mkdtemp(prefix="hpctui-demo-"))
     file = scratch / "diamond.yaml"

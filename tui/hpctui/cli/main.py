@@ -1,24 +1,46 @@
 """The `hpctui` command."""
 
+import importlib
 import os
 import sys
+from pathlib import Path
 
 import click
 
 from hpctui import __version__
-from hpctui.cli import actions, dashboard, doctor, inside, reports, workflows
 from hpctui.cli.crash import log_crash
 from hpctui.cli.options import CommonOptions, cluster_options
 from hpctui.cli.output import say
 from hpctui.model.errors import Error
 
+_MODULES = {
+    "dashboard": "compose demo",
+    "workflows": "render submit import schema",
+    "reports": "status wait logs graph report",
+    "actions": "cancel hold release rerun clean fetch",
+    "inside": "usage shell forward account",
+    "doctor": "doctor",
+}
+"""The commands of each module."""
+
 
 class _Commands(click.Group):
-    """The group of all commands, which handles their errors."""
+    """The group of all commands, which imports only the one that is asked for, and handles its errors."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(" ".join(_MODULES.values()).split())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a name that is none of them, all are added, so that click can suggest one.
+        for module in [module for module, names in _MODULES.items() if cmd_name in names.split()] or _MODULES:
+            for command in importlib.import_module(f"hpctui.cli.{module}").COMMANDS:
+                self.add_command(command)
+        return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> None:
         """Run a command, and turn its result or error into an exit code, never into a traceback."""
         try:
+            sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - it was closed, as by `>&-`
             code = super().invoke(ctx)
             sys.stdout.flush()
         except (click.ClickException, click.exceptions.Exit):
@@ -54,12 +76,9 @@ def main(options: CommonOptions, read_only: bool) -> int:
     Example: hpctui -c my-cluster
     """
     if click.get_current_context().invoked_subcommand is None:
-        return dashboard.open_dashboard(options, read_only=read_only)
+        from hpctui.cli.dashboard import open_dashboard
+
+        return open_dashboard(options, read_only=read_only)
     if read_only:
         raise click.UsageError("--read-only goes with the dashboard, not with a command")
     return 0
-
-
-for module in (dashboard, workflows, reports, actions, inside, doctor):
-    for command in module.COMMANDS:
-        main.add_command(command)

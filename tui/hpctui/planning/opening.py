@@ -79,6 +79,8 @@ class _ScriptSource(Source, frozen=True):
 
 def _verbatim_jobs(text: str, path: Path) -> dict[str, JobSpec] | None:
     """Return the jobs of a file that its scheduler must get as it is, or None for any other."""
+    if "\0" in text:
+        return None
     return next(filter(None, (each().verbatim_jobs(text, path.name) for each in working_adapters())), None)
 
 

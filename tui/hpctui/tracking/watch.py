@@ -17,6 +17,8 @@ from hpctui.tracking.session import ClusterSession
 
 MIN_POLL_DELAY = 0.5
 """Seconds to the next poll after an action, or a start or end in one of our runs. It doubles up to `poll`."""
+FRESH = 3
+"""Seconds for which a poll that came before the watch stands for its first."""
 HINT_INTERVAL = 1.0
 """Seconds between checks of the runs' folders for changes (hints). These cost the scheduler nothing."""
 MAX_QUICK_POLLS = 30
@@ -41,7 +43,10 @@ async def watch(
         began = time.monotonic()
         polls.append(began)
         try:
-            await poll(session, runs)
+            if len(polls) > 1 or runs or session.now() - (session.snapshot.taken or 0) > FRESH:
+                await poll(session, runs)
+            if len(polls) == 1 and not runs and all(each.finished for each in session.snapshot.runs.values()):
+                delay = session.settings.poll  # nothing is about to happen
             if advancing and not halt() and await _advance_runs(session, runs):
                 delay = MIN_POLL_DELAY
         except Inconclusive as error:

@@ -10,6 +10,7 @@ from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.containers import Container
+from textual.drivers.linux_driver import LinuxDriver
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import WorkerFailed
@@ -26,6 +27,7 @@ from hpctui.ui.clusters import ClusterWatchers
 from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
 from hpctui.ui.dialogs.pages import commands_page, help_page
+from hpctui.ui.first_screen import OTHER_SCREEN
 from hpctui.ui.host import Host
 from hpctui.ui.logs.inspector import Inspector
 from hpctui.ui.pane import Highlighted, Pane, Submitted
@@ -41,6 +43,18 @@ def pane_class(name: str) -> type[Pane]:
     return cast(type[Pane], getattr(importlib.import_module(f"hpctui.ui.{name}.pane"), f"{name.title()}Pane"))
 
 
+class _TakingOver(LinuxDriver):
+    """A driver for a terminal that is on its other screen already. Entering that again would blank it for a moment."""
+
+    _entered = False
+
+    def write(self, data: str) -> None:
+        if data == OTHER_SCREEN and not self._entered:
+            self._entered = True
+        else:
+            super().write(data)
+
+
 class Dashboard(App[None]):
     """The Textual app: the bars, one pane at a time, and the log of the job under the cursor."""
 
@@ -50,9 +64,15 @@ class Dashboard(App[None]):
     AUTO_FOCUS = None
 
     def __init__(
-        self, client: Client, *, pane: str = "queue", file: Path | None = None, read_only: bool = False
+        self,
+        client: Client,
+        *,
+        pane: str = "queue",
+        file: Path | None = None,
+        read_only: bool = False,
+        after_first_screen: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(_TakingOver if after_first_screen else None)
         self.client, self.read_only = client, read_only
         client.prompter = DialogPrompter(self)
         self.clusters = ClusterWatchers(self, self.show_snapshots)

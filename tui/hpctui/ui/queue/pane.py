@@ -12,7 +12,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from hpctui.drawing.spans import FAINT, STATE_STYLES, STRONG, WARNING, fitted
+from hpctui.drawing.spans import WARNING
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
@@ -25,6 +25,7 @@ from hpctui.ui.queue import columns
 from hpctui.ui.queue.metrics import column_named, has_metric, is_metric, metric_columns
 from hpctui.ui.queue.rows import QueueRow, QueueView, RowKey, RowTree, build
 from hpctui.ui.queue.table import JobTable
+from hpctui.ui.queue.text import column_widths, header_spans, title_spans
 from hpctui.ui.style import stylesheet
 
 HISTORY_STEPS_IN_DAYS = (1, 7, 30, 90)
@@ -154,45 +155,18 @@ run:align id:12 node:n4.
         return table, table.rows(order, self.descending, valued)
 
     def _draw(self) -> None:
-        usual = {"cluster": len(self.snapshots) > 1 and not self.view.cluster, "user": self.everyone}
-        usual["queue"] = any(row.job.queue for row in self.table.rows[: columns.MEASURED_ROWS])
-        usual |= columns.usage_columns(self.table.rows[: columns.MEASURED_ROWS])
-        names = self.client.settings.columns or [name for name in columns.DEFAULT_COLUMNS if usual.get(name, True)]
-        metrics = [
-            each
-            for each in self._metrics
-            if any(has_metric(row, each) for row in self.table.rows[: columns.MEASURED_ROWS])
-        ]
-        at = names.index("where") if "where" in names else len(names)
-        shown = [*names[:at], *sorted(metrics, key=lambda each: each != self.sorted_by), *names[at:]]
-        self.table.widths = columns.layout(
-            {name: column_named(name) for name in shown}, self.table.rows, max(20, self.size.width - 3)
-        )
-        arrow = " ↓" if self.descending else " ↑"
-        titles = (
-            fitted(
-                [
-                    (
-                        "  " * (name == "name") + column_named(name).title + arrow * (name == self.sorted_by),
-                        FAINT,
-                    )
-                ],
-                width + columns.GAP,
-            )
-            for name, width in self.table.widths.items()
-        )
-        self.header.say(Text.assemble("  ", *(span for title in titles for span in title), no_wrap=True))
+        self.table.widths = column_widths(
+            self.table.rows, self.size.width, self.client.settings.columns, users=self.everyone,
+            clusters=len(self.snapshots) > 1 and not self.view.cluster,
+            metrics=sorted(self._metrics, key=lambda each: each != self.sorted_by),
+        )  # fmt: skip
+        header = header_spans(self.table.widths, self.sorted_by, descending=self.descending)
+        self.header.say(Text.assemble(*header, no_wrap=True))
         self.table.hint = self._hint()
         self.table.repaint()
-        if (frame := (self._title(), self._subtitle())) != self._frame:
+        if (frame := (Text.assemble(*title_spans(self.built.counts)), self._subtitle())) != self._frame:
             self._frame = frame
             self.border_title, self.border_subtitle = frame
-
-    def _title(self) -> Text:
-        counts = [
-            Text(f"{state.glyph} {count:,} {state}", STATE_STYLES[state]) for state, count in self.built.counts.items()
-        ]
-        return Text("  ").join([Text("Jobs", STRONG), *counts])
 
     def _subtitle(self) -> Text:
         notes = [

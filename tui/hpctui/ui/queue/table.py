@@ -1,16 +1,14 @@
 """The table of jobs."""
 
-import time
 from collections.abc import Sequence
 from itertools import takewhile
 
 from hpctui.api.client import Client
-from hpctui.drawing.spans import FAINT, PLAIN, WARNING, Span, fitted
-from hpctui.model.job import LIVE, QUEUED
+from hpctui.drawing.spans import Span
+from hpctui.model.job import QUEUED
 from hpctui.ui.lines import LineList
-from hpctui.ui.queue.columns import GAP, Cell
-from hpctui.ui.queue.metrics import column_named
 from hpctui.ui.queue.rows import QueueRow, RowKey
+from hpctui.ui.queue.text import row_spans
 
 
 class JobTable(LineList):
@@ -41,17 +39,8 @@ class JobTable(LineList):
 
     def spans(self, index: int) -> list[Span]:
         row = self.rows[index]
-        monitor = self.client.monitor(row.cluster)
-        snapshot = monitor.snapshot
-        stale = bool(snapshot.error) or snapshot.taken is None
-        now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
-        spans = [("●", WARNING) if self.marks and row.key in self.marks else (" ", PLAIN)]
-        for name, width in self.widths.items():
-            cell = column_named(name).spans(Cell(row, monitor, now, width))
-            if name == "where" and stale and row.state in LIVE:
-                cell = [("as last seen", PLAIN)]
-            spans += [*fitted(cell, width), (" " * GAP, PLAIN)]
-        return [(text, FAINT) for text, _ in spans[:-1]] if stale else spans[:-1]
+        marked = bool(self.marks) and row.key in self.marks
+        return row_spans(row, self.client.monitor(row.cluster), self.widths, marked=marked)
 
     def tick(self) -> None:
         """Repaint if a visible job has a running time or an expected start. Nothing else changes by itself."""

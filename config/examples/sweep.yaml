@@ -4,6 +4,7 @@
 name: sweep
 snapshot: true  # each run works in a folder of its own
 upload: []      # [.] sends this file's folder along
+download: [best.txt]
 defaults: {time: 5m}
 jobs:
   descend:

@@ -41,9 +41,9 @@ def test_nothing_is_folded_or_cut(tmp_path):
 def test_a_run_is_drawn_with_its_states(local):
     run = local.finish(FLOW, code=1)
     text = hpctui("graph", run).stdout
-    assert re.search(r"✗ failed █+▓+ 4/4", text) and "✗ 1 failed" in text and "⊗ blocked" in text
+    assert re.search(r"✗ failed ■+×+ 3/4", text) and "✗ 1 failed" in text and "⊗ blocked" in text
     dot = hpctui("graph", f"{run}/report", "--format", "dot").stdout
-    assert '"simulate" [label="simulate\\nfailed 4/4", color=red];' in dot
+    assert '"simulate" [label="simulate\\nfailed 3/4", color=red];' in dot
     assert '"simulate" -> "alert" [label=after_failed, style=dotted];' in dot
 
 

@@ -126,12 +126,18 @@ def test_delimiters_and_line_breaks_in_fields(slurm, sbatch):
 
 def test_who_cancelled_comes_from_the_accounting(slurm, sbatch):
     job = sbatch("-H", "-J", "sort|uniq\nx")
-    uid = slurm.sh(f"scancel {job}; id -u").strip()
+    slurm.sh(f"scancel {job}")
     slurm.configure(setup=["squeue() { :; }"])
     # 22.05 may record the end a few seconds before the name.
     eventually(lambda: "CANCELLED" in slurm.sh(f"sacct -nX -j {job} -o jobname,state | grep -v allocation; true"))
     [past] = status(job)
-    assert (past["name"], past["state"], past["reason"]) == ("sort|uniq\nx", "cancelled", f"by user {uid}")
+    assert (past["name"], past["state"], past["reason"]) == ("sort|uniq\nx", "cancelled", "by you")
+
+
+def test_a_job_of_snakemake_goes_by_its_rule(slurm, sbatch):
+    job = sbatch("-H", "-J", name := "0b1f6f0e-3c1a-4d5e-9f60-2a7b8c9d0e1f", "--comment", "rule_align_wildcards_S07")
+    assert any(line.split()[:3] == [job, "align", "S07"] for line in hpctui("status").stdout.splitlines())
+    assert status(job)[0]["name"] == name
 
 
 def test_array_ranges_are_counted_and_cancelled(slurm, sbatch):

@@ -33,7 +33,7 @@ async def staged(monkeypatch, size=(120, 36), clusters=("alpha",), settings="", 
         return True
 
     monkeypatch.setattr("hpctui.api.monitor.watch", never)
-    monkeypatch.setattr("hpctui.api.monitor.can_rerun_outside", always)
+    monkeypatch.setattr("hpctui.operations.rerun_outside.can_rerun_outside", always)
     monkeypatch.setattr(time, "time", lambda: NOW)
     monkeypatch.setattr(time, "localtime", lambda at=NOW: time.gmtime(at))
     config_path(None).parent.mkdir(parents=True, exist_ok=True)

@@ -132,6 +132,6 @@ async def test_without_colour_the_text_the_cursors_and_the_states_still_show(mon
         await screen.matches("queue")
         styles = [each.style for each in screen.segments if each.style]
         assert {colour.name for style in styles for colour in (style.color, style.bgcolor) if colour} == {"default"}
-        for keys, cursor in ((["/ab", "left"], "b"), (["escape", "sj"], "state"), (["escape", "ctrl+p"], "Account")):
+        for keys, cursor in ((["/ab", "left"], "b"), (["escape", "sjj"], "state"), (["escape", "ctrl+p"], "Account")):
             screen.burst(*keys)
             await screen.until(lambda cursor=cursor: screen.stands_out(cursor), timeout=20)

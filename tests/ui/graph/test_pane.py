@@ -50,7 +50,7 @@ async def test_following_a_run_from_its_failure_to_a_cancel(local):
     async with dashboard(size=(80, 24)) as screen:
         await screen.select("baseline")
         await screen.press("2")
-        await screen.sees("┏━ baseline", "still at it", "✗ 1 failed", "4/4", "╭╌ report ╌", "⊗ blocked")
+        await screen.sees("┏━ baseline", "still at it", "✗ 1 failed", "3/4", "╭╌ report ╌", "⊗ blocked")
         await screen.press("up")
         await screen.sees("┏━ simulate", "task 3 gave up", "exit code 1")
         await screen.press("left")
@@ -127,7 +127,7 @@ async def test_it_opens_on_the_newest_live_run_and_steps_through_the_others(inve
 async def test_a_fan_unfolds_and_search_looks_inside(invented):
     async with dashboard(pane="graph") as screen:
         await invented(screen, run_view("wide", shapes.fan(102), first=State.DONE, n77=State.FAILED))
-        await screen.sees("┏━ ▸ n* ×100", "1/100", "✗ 1 failed")
+        await screen.sees("┏━ ▸ n* ×100", " 0/100", "✗ 1 failed")
         assert len(screen.app.pane.selections()[0].jobs) == 100
         assert screen.app.selection.title == "n77"
         await screen.press("4", "2")

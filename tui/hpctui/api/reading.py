@@ -30,7 +30,7 @@ def log_bytes(
     stream: Stream = "err" if stderr else "out"
     jobs = selection.jobs if attempt is None else _numbered_tries(client, selection, attempt)
     if follow and (attempt is None or any(job.state in LIVE for job in jobs)):
-        return follow_log(session, selection, stream, tail)
+        return follow_log(session, selection, stream, tail, warn)
     return stream_logs(session, jobs, stream, tail, warn)
 
 

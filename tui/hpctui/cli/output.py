@@ -11,7 +11,7 @@ from hpctui.api.monitor import ClusterMonitor
 from hpctui.model.job import JobStatus, State
 from hpctui.model.text import aligned, printable_lines
 from hpctui.model.units import Duration
-from hpctui.state.diagnosis import reason_for
+from hpctui.state.diagnosis import reason_for, start_estimate
 from hpctui.state.grouping import merge_alike
 
 
@@ -35,17 +35,19 @@ def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]], *, e
         replaced = {run: status.earlier for run, status in monitor.snapshot.runs.items()} if earlier else {}
         old = {(job.attempt_key, job.indices.first) for rows in replaced.values() for job in rows}
         jobs = [each for job in jobs for each in (*replaced.pop(job.run, ()), job)]
-        ids = defaultdict(set)
+        alike = defaultdict(list)
         for job in jobs:
-            ids[job.attempt_key, job.state].add(job.id)
+            alike[job.attempt_key, job.state, reason_for(job)].append(job)
         for job in merge_alike(jobs):
+            members, now = alike[job.attempt_key, job.state, reason_for(job)], monitor.now()
             # Where a scheduler makes a job of each task, no one id stands for the row.
-            several = job.run and job.size > 1 and len(ids[job.attempt_key, job.state]) > 1
+            several = job.run and job.size > 1 and len({each.id for each in members}) > 1
             address = "several" if several else monitor.address(job)
             name = monitor.label(job) if job.run else monitor.task_name(job)
             name += " (replaced)" * ((job.attempt_key, job.indices.first) in old)
-            elapsed = job.elapsed(monitor.now()) if job.size == 1 else None
-            time = "" if elapsed is None else str(Duration(elapsed))
+            elapsed = max((time for each in members if (time := each.elapsed(now)) is not None), default=None)
+            took = "-" if elapsed is None else "≤ " * (job.size > 1) + str(Duration(elapsed))
             where = job.hosts if job.state is State.RUNNING and job.size == 1 else ""
-            rows.append((monitor.name, address or "-", name, job.state, time or "-", reason_for(job) or where))
+            why = "; ".join(filter(None, (start_estimate(job, now), reason_for(job))))
+            rows.append((monitor.name, address or "-", name, job.state, took, why or where))
     click.echo("\n".join(aligned([row[len(found) == 1 :] for row in rows])))

@@ -1,5 +1,6 @@
 """Commands that take a file."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -34,6 +35,7 @@ def _say_facts(facts: list[tuple[str, str]]) -> None:
 @click.option("--site", metavar="NAME|FILE", help="A site profile; needs no connection.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Save the files, with their submit.sh.")
 @click.option("--replace", is_flag=True, help="With --out, replace files that are in the way, and keep them beside.")
+@click.option("--all", "everything", is_flag=True, help="On a terminal too, print hpctui's own tracking files.")
 @with_client
 async def render(
     client: Client,
@@ -43,8 +45,9 @@ async def render(
     site: str | None,
     out: Path | None,
     replace: bool,
+    everything: bool,
 ) -> None:
-    """Print every file that would be submitted.
+    """Print every file that would be submitted. A terminal gets only the jobs' own scripts.
 
     Example: hpctui render align.yaml --scheduler slurm
     """
@@ -55,8 +58,12 @@ async def render(
     if out:
         await workflows.save_or_ask(rendering, out, on_conflict(replace=replace))
         say(f"saved in {out}; on the cluster, {out / 'submit.sh'} submits {rendering.plan.run}")
-    else:
-        click.echo("\n".join(f"==> {path} <==\n{text}" for path, text in rendering.files.items()), nl=False, color=True)
+        return
+    left_out = [] if everything or not sys.stdout.isatty() else [each for each in rendering.files if "/" not in each]
+    shown = (f"==> {path} <==\n{text}" for path, text in rendering.files.items() if path not in left_out)
+    click.echo("\n".join(shown), nl=False, color=True)
+    if left_out:
+        say(f"\n--all also prints hpctui's own {', '.join(left_out)}")
 
 
 @click.command()

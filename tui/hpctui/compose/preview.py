@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hpctui.compose.clusters import KnownClusters
 from hpctui.compose.editing import jobs_of, values_of
 from hpctui.files.document import get_value, lookup, set_value
+from hpctui.files.rules import NOTHING_TO_RUN
 from hpctui.files.sites import load_site
 from hpctui.files.workflow import read_workflow
 from hpctui.files.yaml.problems import BadFile
@@ -54,6 +55,11 @@ class Preview(Struct, frozen=True):
     """The workflow without the values that are faulty, so that the rest can still be shown."""
     plan: Plan | None = None
     files: dict[str, str] = {}
+
+    @property
+    def faults(self) -> list[Problem]:
+        """The problems to mark while editing. That a job has nothing to run yet is none, as each new one starts so."""
+        return [each for each in self.problems if each.message != NOTHING_TO_RUN]
 
     def files_of(self, job: str) -> dict[str, str]:
         """Return the files of a job's first part, with the request before the script that it starts."""

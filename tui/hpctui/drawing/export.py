@@ -8,7 +8,7 @@ from hpctui.drawing.diagram import Drawing, legend
 from hpctui.drawing.layout import lay_out
 from hpctui.drawing.node_text import NodeText, box_width, node_text_of, planned_node_text
 from hpctui.drawing.pipelines import Pipeline
-from hpctui.drawing.spans import ended_count
+from hpctui.drawing.spans import done_of_all
 from hpctui.model.job import BAD, State
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import printable
@@ -53,7 +53,7 @@ def _dot(name: str, dag: Dag, node_texts: Mapping[str, NodeText]) -> str:
         node_text = node_texts[key]
         said = [node.name, node_text.state or (node_text.note if node.tasks else "")]
         if node_text.state and node.tasks is not None:
-            said[1] += f" {ended_count(node_text.counts)}/{sum(node_text.counts.values())}"
+            said[1] += f" {done_of_all(node_text.counts)}"
         colour = f", color={_DOT_COLOURS[node_text.state]}" if node_text.state in _DOT_COLOURS else ""
         lines.append(f"  {ids[key]} [label={_quoted(*filter(None, said))}{colour}];")
     for key, node in dag.items():

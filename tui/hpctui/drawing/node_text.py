@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len
 
 from hpctui.drawing.dag import DagNode
-from hpctui.drawing.spans import ERROR, FAINT, PLAIN, Span, ended_count, state_span, tasks_bar
+from hpctui.drawing.spans import ERROR, FAINT, PLAIN, Span, done_of_all, state_span, tasks_bar
 from hpctui.model.job import LIVE, Cause, JobStatus, State, tally
 from hpctui.model.text import plural, printable
 from hpctui.model.units import Duration
@@ -40,7 +40,7 @@ class NodeText:
         word, style = state_span(self.state)
         if node.tasks is None:
             return [(word, style)]
-        count = f" {ended_count(self.counts)}/{sum(self.counts.values())}"
+        count = f" {done_of_all(self.counts)}"
         room = max(0, width - len(word) - len(count) - 1)
         return [(f"{word} ", style), *(tasks_bar(self.counts, room) if room > 1 else ()), (count, PLAIN)]
 

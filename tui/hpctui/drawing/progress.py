@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from hpctui.drawing.spans import ACCENT, FAINT
+from hpctui.drawing.spans import ACCENT, bar
 from hpctui.model.text import byte_size, printable
 from hpctui.model.transfer import TransferProgress
 
@@ -19,7 +19,6 @@ def progress_line(progress: TransferProgress, width: int) -> Text:
     rate = f"{byte_size(progress.bytes / (progress.seconds or 1))}/s"
     figures = f"  {files}  {byte_size(progress.bytes)} of {byte_size(progress.total_bytes)}  {rate}"
     cells = max(0, min(_BAR_WIDTH, width - len(progress.title) - 52))
-    done = round(share * cells)
-    line = Text.assemble(f"{printable(progress.title)} ", ("━" * done, ACCENT), ("─" * (cells - done), FAINT), figures)
+    line = Text.assemble(f"{printable(progress.title)} ", *bar(share, cells, ACCENT), figures)
     line.truncate(width, overflow="ellipsis")
     return line

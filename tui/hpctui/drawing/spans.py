@@ -3,12 +3,12 @@
 Colours are the terminal's sixteen, and a colour only repeats what a glyph already says.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 
-from hpctui.model.job import BAD, ENDED, State
+from hpctui.model.job import BAD, ENDED, GOOD, State
 from hpctui.model.text import printable
 
 PLAIN = Style()
@@ -43,26 +43,38 @@ def state_span(state: State) -> Span:
 
 
 def bar(fraction: float, width: int, style: Style) -> list[Span]:
-    """Return a progress bar. It is empty only at 0 and full only at 1."""
+    """Return a progress bar. It is empty only at 0 and full only at 1, and low, so that two rows stay apart."""
     filled = _cells(fraction, width)
-    return [("█" * filled, style), ("░" * (width - filled), FAINT)]
+    return [("■" * filled, style), ("·" * (width - filled), FAINT)]
 
 
 def tasks_bar(counts: Mapping[State, int], width: int) -> list[Span]:
-    """Return a bar of the tasks that have ended. Bad endings have their own shade, and at least one cell."""
+    """Return a bar of the tasks that have ended: well, by a cancel or a parent, and by a failure of their own."""
     total = sum(counts.values()) or 1
-    ended = _cells(ended_count(counts) / total, width)
-    bad = _cells(sum(counts.get(state, 0) for state in BAD) / total, width)
-    return [("█" * (ended - bad), SUCCESS), ("▓" * bad, ERROR), ("░" * (width - ended), FAINT)]
+    ended, bad, failed = (_cells(count_in(counts, each) / total, width) for each in (ENDED, BAD, [State.FAILED]))
+    marks = (
+        ("■", ended - bad, SUCCESS),
+        ("□", bad - failed, WARNING),
+        ("×", failed, ERROR),
+        ("·", width - ended, FAINT),
+    )
+    return [(mark * cells, style) for mark, cells, style in marks]
 
 
-def ended_count(counts: Mapping[State, int]) -> int:
-    """Return how many of the counted tasks have ended."""
-    return sum(counts.get(state, 0) for state in ENDED)
+def count_in(counts: Mapping[State, int], states: Iterable[State]) -> int:
+    """Return how many of the counted tasks are in these states."""
+    return sum(counts.get(state, 0) for state in states)
+
+
+def done_of_all(counts: Mapping[State, int]) -> str:
+    """Return how many of the counted tasks ended well, like `22/24`."""
+    return f"{count_in(counts, GOOD)}/{sum(counts.values())}"
 
 
 def _cells(fraction: float, width: int) -> int:
-    return 0 if fraction <= 0 else width if fraction >= 1 else min(width - 1, max(1, round(fraction * width)))
+    return (
+        0 if fraction <= 0 or not width else width if fraction >= 1 else min(width - 1, max(1, round(fraction * width)))
+    )
 
 
 def fitted(spans: list[Span], width: int) -> list[Span]:

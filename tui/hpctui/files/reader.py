@@ -205,6 +205,8 @@ class Reader:
             return "unknown key"
         if "jobs" in keys and canonical(key, self.keys(JobSpec)):
             return "is a key of a job; put it in defaults, or in a job"
+        if "run" in keys and path != self.single_job and canonical(key, self.keys(Workflow)):
+            return "is a key of the whole workflow; put it at the top of the file"
         if "run" in keys and identity(key) in NATIVE_WORDS.split():
             return "unknown key; a scheduler's own options are written like slurm: {directives: [--exclusive]}"
         keys = {**keys, **self.keys(Workflow)} if path == self.single_job else keys

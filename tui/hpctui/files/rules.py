@@ -19,6 +19,7 @@ from hpctui.model.workflow import Workflow, layered
 
 _ARRAY_KEYS = ("array", "replicates", "sweep", "each")
 _MAX_CYCLES_REPORTED = 10
+NOTHING_TO_RUN = f"has nothing to run; give it one of {', '.join(WORK_KEYS)}"
 
 
 def check_workflow(reader: Reader, workflow: Workflow) -> None:
@@ -100,7 +101,7 @@ def _check_job(reader: Reader, name: str, job: JobSpec, defaults: JobSpec) -> Jo
     )
     work = _given(reader, job, path, WORK_KEYS) or _given(reader, defaults, ("defaults",), WORK_KEYS)
     if not work and reader.unread.isdisjoint([path, *((*path, key) for key in WORK_KEYS)]):
-        reader.report(path, f"has nothing to run; give it one of {', '.join(WORK_KEYS)}")
+        reader.report(path, NOTHING_TO_RUN)
     elif work and job.args and {"command", "script"}.isdisjoint(work):
         reader.report((*path, "args"), f"goes with command or script only; write the arguments in {work[0]}")
 

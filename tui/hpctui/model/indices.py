@@ -41,6 +41,8 @@ class IndexSet(Scalar):
         """Parse indices and ranges with optional steps, like `0-9,20-40:5`."""
         ranges: list[tuple[int, int]] = []
         for part in filter(None, map(str.strip, text.split(","))):
+            if re.search(r"[0-9]{11}", part):
+                raise ValueError(f'"{part[:40]}" is too large; an array can have at most {MAX_TASKS:,} tasks')
             if not (match := _PART.fullmatch(part)):
                 raise ValueError(f'"{part}" is not an index or a range; write it like 1-100 or 0-9,20-40:5')
             low, high, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)

@@ -123,6 +123,8 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     """The id of the job that submitted it, as DAGMan does. Its name is then that of its node."""
     nodes_of_dag: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """For such a job itself: each of its nodes, with the node's parents."""
+    title: str = ""
+    """What to show in place of a name that says nothing."""
 
     # Adapters leave these alone.
     run: str = ""
@@ -141,6 +143,8 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     """Set on a row that stands for one try alone: its logs are only the bytes between the starts and these."""
     retry_due: bool = False
     """Whether it waits for hpctui to submit it anew, as it, or a task before it, is to get another try."""
+    exception: str = ""
+    """The name of the exception with which a failed task's stderr ends."""
 
     @property
     def key(self) -> tuple[str, str]:

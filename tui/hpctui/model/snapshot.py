@@ -107,7 +107,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         """Return a job's name with its tasks, by their labels if they are few: `align[S07]`."""
         if status := self.runs.get(job.run):
             return status.run.task_name(job.name, job.tasks)
-        return job.name + ("" if job.tasks is None else f"[{job.tasks}]")
+        return (job.title or job.name) + ("" if job.tasks is None else f"[{job.tasks}]")
 
     def owns(self, job: JobStatus) -> bool:
         """Whether the job is the user's own."""

@@ -1,5 +1,6 @@
 """Suggestions for a misspelt name."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 MAX_LISTED = 40
@@ -10,7 +11,15 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches  # imported late: only a misspelt name needs it
 
     folded = {each.lower(): each for each in known}
-    return next((folded[match] for match in get_close_matches(word.lower()[:100], folded, n=1)), None)
+    word = word.lower()[:100]
+    likely = (each for each in get_close_matches(word, folded) if _is_slip(word, each))
+    return next((folded[match] for match in likely), None)
+
+
+def _is_slip(word: str, meant: str) -> bool:
+    """Whether the word is a part of the one meant, or has it as a part, or differs by few letters for its length."""
+    wrong = max((Counter(word) - Counter(meant)).total(), (Counter(meant) - Counter(word)).total())
+    return word in meant or meant in word or wrong <= max(1, len(word) // 4)
 
 
 def spelling_advice(word: str, choices: Iterable[str]) -> str:

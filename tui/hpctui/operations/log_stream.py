@@ -8,13 +8,15 @@ from hpctui.model.job import LIVE, JobStatus
 from hpctui.model.results import LogPiece
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
-from hpctui.model.text import plural, printable
+from hpctui.model.text import byte_size, plural, printable
 from hpctui.operations.logs import read_log
 from hpctui.state.grouping import split_into_tasks
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.watch import watch
 
 READ_BYTES = 1 << 20
+LONG_LINE = 1 << 16
+"""The bytes that a tail may take for each of its lines."""
 
 
 async def stream_logs(
@@ -26,7 +28,7 @@ async def stream_logs(
     lacking: list[JobStatus] = []
     for at, task in enumerate(tasks):
         found = False
-        async for piece in _pieces(session, task, stream, await _tail_start(session, task, stream, tail)):
+        async for piece in _pieces(session, task, stream, await _tail_start(session, task, stream, tail, warn)):
             if several and not found:
                 yield ("\n" * (at > len(lacking)) + printable(f"==> {session.label(task)} <==") + "\n").encode()
             found = True
@@ -41,7 +43,7 @@ async def stream_logs(
 
 
 async def follow_log(
-    session: ClusterSession, selection: Selection, stream: Stream, tail: int | None
+    session: ClusterSession, selection: Selection, stream: Stream, tail: int | None, warn: Callable[[str], object]
 ) -> AsyncIterator[bytes]:
     """Yield one task's log as it grows, until the task has ended."""
     if sum(job.size for job in selection.jobs) > 1:
@@ -55,7 +57,7 @@ async def follow_log(
     try:
         while not polling.done():
             job = selection.latest(session.snapshot).jobs[0]
-            start = await _tail_start(session, job, stream, tail) if at is None else at
+            start = await _tail_start(session, job, stream, tail, warn) if at is None else at
             async for piece in _pieces(session, job, stream, start):
                 at = 0 if piece.size < piece.start else piece.end
                 yield piece.data
@@ -78,17 +80,23 @@ async def _pieces(session: ClusterSession, job: JobStatus, stream: Stream, at: i
             return
 
 
-async def _tail_start(session: ClusterSession, job: JobStatus, stream: Stream, lines: int | None) -> int:
-    """Return the offset at which the last `lines` lines begin; 0 for None."""
+async def _tail_start(
+    session: ClusterSession, job: JobStatus, stream: Stream, lines: int | None, warn: Callable[[str], object]
+) -> int:
+    """Return the offset at which the last `lines` lines begin; 0 for None. Very long lines are cut at the front."""
     if lines is None:
         return 0
     piece = await read_log(session, job, stream, None, READ_BYTES // 16)
     if not piece or not lines:
         return piece.size if piece else 0
-    data = piece.data.removesuffix(b"\n")
+    data, most = piece.data.removesuffix(b"\n"), max(READ_BYTES, lines * LONG_LINE)
+    earliest = max(0, piece.size - most)
     while len(parts := data.rsplit(b"\n", lines)) <= lines:
         lines -= len(parts) - 1
-        start = max(0, piece.start - READ_BYTES)
+        if earliest and piece.start <= earliest:
+            warn(f"the last lines of {session.label(job)} are very long, so only their last {byte_size(most)} follow")
+            return earliest
+        start = max(earliest, piece.start - READ_BYTES)
         if not piece.start or not (piece := await read_log(session, job, stream, start, piece.start - start)):
             return 0
         data = piece.data

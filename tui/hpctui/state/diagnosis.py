@@ -1,6 +1,7 @@
 """Explains why a job failed, and suggests a better request for it."""
 
 import math
+import re
 import signal
 
 from hpctui.model.job import Cause, JobStatus, State
@@ -23,8 +24,21 @@ def _cause_or_reason(job: JobStatus) -> str:
         return f"{job.cause}: {job.reason}" if job.cause is Cause.REFUSED else job.cause
     if job.exit_code and job.exit_code - 128 in set(signal.Signals):
         return f"killed by {signal.Signals(job.exit_code - 128).name} (exit code {job.exit_code})"
+    if job.exit_code and job.exception:
+        return f"{job.exception} (exit code {job.exit_code})"
     known = {126: " (not executable)", 127: " (command not found)"}
     return f"exit code {job.exit_code}{known.get(job.exit_code, '')}" if job.exit_code else job.reason
+
+
+def start_estimate(job: JobStatus, now: float) -> str:
+    """Return when the scheduler expects a pending job to start, or "" if it does not say or that is about now."""
+    return f"starts in ~{Duration(job.expected - now).parts[0]}" if job.expected and job.expected > now + 30 else ""
+
+
+def last_exception(stderr: str) -> str:
+    """Return the name of the exception in the last lines of a log, or "". A launcher may add lines of its own."""
+    end = "\n".join(stderr.rstrip().splitlines()[-4:])
+    return ["", *re.findall(r"(?m)^(?:\[rank\d+]: )?(?:\w+\.)*(\w{1,50}(?:Error|Exception))(?::|$)", end)][-1]
 
 
 def lacks_cause(job: JobStatus) -> bool:

@@ -187,6 +187,10 @@ def _is_same_job(record: JobStatus, seen: JobStatus) -> bool:
     return alike and record.submitted >= seen.submitted - CLOCK_SLACK
 
 
+_ONLY_IN_QUEUE = ("script", "stdout", "stderr", "title")
+"""What a scheduler's history may lack."""
+
+
 def reconcile_outside(
     queue: Sequence[JobStatus], gone: Sequence[JobStatus], history: Sequence[JobStatus], clock: Clock
 ) -> list[JobStatus]:
@@ -203,8 +207,8 @@ def reconcile_outside(
         left = job.indices
         for record in sorted(past[job.id], key=lambda record: (record.size, record.submitted != job.submitted)):
             if _is_same_job(record, job) and (tasks := record.indices & left):
-                paths = {key: getattr(record, key) or getattr(job, key) for key in ("script", "stdout", "stderr")}
-                rows.append(allow_for_requeue(replace(record.only(tasks), **paths), clock.now))
+                kept = {key: getattr(record, key) or getattr(job, key) for key in _ONLY_IN_QUEUE}
+                rows.append(allow_for_requeue(replace(record.only(tasks), **kept), clock.now))
                 left -= tasks
         if left:
             rows.append(mark_missing(job.only(left), clock))

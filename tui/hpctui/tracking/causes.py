@@ -1,6 +1,6 @@
 """Reading the causes of failures from the ends of logs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from hpctui.model.job import JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import script_via_stdin, words
 from hpctui.model.snapshot import RunStatus
-from hpctui.state.diagnosis import lacks_cause
+from hpctui.state.diagnosis import lacks_cause, last_exception
 from hpctui.tracking.session import ClusterSession
 
 LOGS_PER_COMMAND = 500
@@ -23,13 +23,11 @@ _PRINT_END = r"""end() {
 async def with_causes(
     session: ClusterSession, jobs: Sequence[JobStatus], run: PlannedRun | None = None
 ) -> list[JobStatus]:
-    """Return the jobs with the causes that the ends of their stderr logs show.
+    """Return the jobs with the causes and exceptions that the ends of their stderr logs show.
 
     Some causes show only there, such as running out of memory on a node without cgroups.
     """
     stderr_causes = session.scheduler.stderr_causes
-    if not jobs or not stderr_causes:
-        return list(jobs)
     tails: list[str] = []
     for at in range(0, len(jobs), LOGS_PER_COMMAND):
         some = jobs[at : at + LOGS_PER_COMMAND]
@@ -41,7 +39,12 @@ async def with_causes(
         tails += reply.checked().text.split("\0")[: len(some)]
     causes = (next((cause for text, cause in stderr_causes.items() if text in tail), None) for tail in tails)
     return [
-        replace(job, cause=cause, memory_used=session.scheduler.memory_reached(tail) or job.memory_used)
+        replace(
+            job,
+            cause=cause,
+            exception=last_exception(tail),
+            memory_used=session.scheduler.memory_reached(tail) or job.memory_used,
+        )
         for job, cause, tail in zip(jobs, causes, tails, strict=False)
     ]
 
@@ -54,10 +57,22 @@ def _report(session: ClusterSession, job: JobStatus, run: PlannedRun | None) -> 
     return path and run.path(path)
 
 
+def _shares_a_failure(job: JobStatus) -> bool:
+    """Whether the row stands for several tasks that ran and failed, each of which has a log of its own."""
+    return job.size > 1 and lacks_cause(next(job.each_task()))
+
+
+def _apart(job: JobStatus) -> Iterable[JobStatus]:
+    return job.each_task() if _shares_a_failure(job) else [job]
+
+
 async def with_new_causes(session: ClusterSession, status: RunStatus, before: RunStatus) -> RunStatus:
     """Return the run's status with the causes of the tasks that have failed since `before`."""
     failed = (job for job in (*before.earlier, *before.rows) if job.state is State.FAILED)
     seen = {(job.token, job.tasks, job.native_state) for job in failed}
+    if any(map(_shares_a_failure, status.rows)):
+        apart = {name: tuple(task for job in jobs for task in _apart(job)) for name, jobs in status.jobs.items()}
+        status = replace(status, jobs=apart)
     lacking = filter(lacks_cause, (*status.earlier, *status.rows))
     if not (new := [job for job in lacking if (job.token, job.tasks, job.native_state) not in seen]):
         return status

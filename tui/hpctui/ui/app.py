@@ -129,10 +129,8 @@ class Dashboard(App[None]):
                 for name in dict.fromkeys([*(h for h in hints if h != "help"), "help"])
                 if name in bindings
             )
-            keys = [
-                (self.get_key_display(each), each.description, not self.why_disabled(each.id or "")) for each in offered
-            ]
-            self.keys.show(keys or [("esc", "back", True)])
+            keys = [(each, not self.why_disabled(each.id or "")) for each in offered]
+            self.keys.show(keys or [(Binding("escape", "", "back"), True)])
 
     def bindings_by_id(self) -> dict[str, Binding]:
         """Return the main screen's active bindings that have an id and a description."""

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal
+from textual.events import Click
 from textual.widgets import Static
 
 from hpctui.drawing.progress import progress_line
@@ -112,14 +114,22 @@ class TransferBar(StatusLine):
 
 
 class KeyBar(StatusLine):
-    """The bottom line, which lists the most useful keys."""
+    """The bottom line, which lists the most useful keys. A click on one presses it."""
 
-    def show(self, hints: Iterable[tuple[str, str, bool]]) -> None:
-        """Show as many hints as fit, and always the last. Each is a key, what it does, and whether it can be used."""
+    def show(self, hints: Iterable[tuple[Binding, bool]]) -> None:
+        """Show as many hints as fit, and always the last. Each is a binding, and whether it can be used."""
         *optional, last = (
-            Text.assemble((key, ACCENT + STRONG if usable else FAINT), (f" {does}", "" if usable else FAINT))
-            for key, does, usable in hints
+            Text.assemble(
+                (self.app.get_key_display(each), ACCENT + STRONG if usable else FAINT),
+                (f" {each.description}", "" if usable else FAINT),
+                meta={"key": each.key.split(",")[0]},
+            )
+            for each, usable in hints
         )
         while optional and sum(part.cell_len + 3 for part in optional) + last.cell_len > self.app.size.width - 2:
             optional.pop()
         self.say(Text("   ").join([*optional, last]))
+
+    def on_click(self, event: Click) -> None:
+        if key := event.style.meta.get("key"):
+            self.app.simulate_key(key)

@@ -115,6 +115,9 @@ class LineList(ScrollView, can_focus=True):
         """Move the cursor down by so many screenfuls."""
         self.action_move(pages * max(1, self.size.height - 1))
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._keep_in_view)
+
     def on_click(self, event: events.Click) -> None:
         if (index := self.scroll_offset.y + event.y) < self.length:
             self.action_move(index - self.cursor)

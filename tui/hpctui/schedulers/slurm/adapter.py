@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from hpctui.model.account import Charge, Standing
 from hpctui.model.capacity import CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
@@ -18,7 +20,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
-from hpctui.schedulers.slurm import ceilings, inside, outside_job, records, request, standing
+from hpctui.schedulers.slurm import ceilings, inside, naming, outside_job, records, request, standing
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.states import MIXED_REASON
@@ -54,6 +56,7 @@ class Slurm(SlurmJobWriter, Scheduler):
     def __init__(self) -> None:
         self._separator = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
         self._seen: dict[int, JobStatus] = {}
+        self._titles: dict[str, str] = {}
         self._later_fields = list(records.LATER_HISTORY_FIELDS)
         self._known_config = ""
         self._log_paths = LogPaths()
@@ -115,8 +118,22 @@ class Slurm(SlurmJobWriter, Scheduler):
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
             if garbled or re.search(self.replies.doubtful, reply.error_message):
                 raise Inconclusive(f"squeue's reply cannot be read: {reply.error_message}")
+        yield from self._add_titles()
         jobs = yield from self._split_mixed_arrays(list(self._seen.values()))
         return Listing((yield from self._log_paths.learn((yield from self._with_siblings(jobs)))), unreadable)
+
+    def _add_titles(self) -> Exchange[None]:
+        """Give each listed job whose name is a UUID the title from its comment, which is asked for once."""
+        unnamed = {key: job for key, job in self._seen.items() if naming.is_named_by_uuid(job)}
+        self._titles = {job.id: self._titles[job.id] for job in unnamed.values() if job.id in self._titles}
+        if new := sorted({job.id for job in unnamed.values()} - self._titles.keys())[:1000]:
+            fields = self._format(["ArrayJobID", "Comment"])
+            reply = yield slurm_command(f"squeue --all -h -t all -j {','.join(new)} -O {fields}")
+            comments = {row[0]: row[-1] for row in map(self._fields, self._records(reply.stdout, 2))}
+            self._titles |= {id: naming.title_from(comments.get(id, "")) for id in new}
+        for key, job in unnamed.items():
+            if job.title != (title := self._titles.get(job.id, "")):
+                self._seen[key] = replace(job, title=title)
 
     def find(self, id: str) -> Exchange[list[JobStatus]]:
         """List what any id names: also the id of an array's task, or `220+1` for a heterogeneous job's component."""
@@ -194,7 +211,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         values = reply.checked().text.split(self._separator)
         starts = range(0, len(values) - len(fields), len(fields))
         jobs = records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
-        return (yield from self._log_paths.learn(jobs))
+        return (yield from self._log_paths.learn((yield from naming.with_user_names(jobs))))
 
     def inspect(self, job: JobStatus) -> Exchange[JobStatus]:
         if job.state not in ENDED or job.started is None or job.size > 1:

@@ -20,7 +20,7 @@ from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.request import parse_seconds
-from hpctui.schedulers.slurm.states import translate_state
+from hpctui.schedulers.slurm.states import node_state, translate_state
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 
 QUEUE_FIELDS = (
@@ -146,7 +146,7 @@ def nodes(records: Iterable[list[str]]) -> list[ComputeNode]:
         found[name] = ComputeNode(
             name=name,
             queues=(*(found[name].queues if name in found else ()), partition.removesuffix("*")),
-            state=state,
+            state=node_state(state),
             cpus=cpus,
             free_cpus=idle * usable,
             memory=int(memory),

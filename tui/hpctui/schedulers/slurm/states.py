@@ -59,6 +59,19 @@ _REASONS: list[tuple[str, State, Cause | None, str]] = [
 _FINAL_IN_EVERY_QUEUE = ("DependencyNeverSatisfied", "InvalidAccount", "InvalidQOS")
 """Any other reason, for a job that may run in several queues, is that of the last one that Slurm tried."""
 
+_NODE_SIGNS = {
+    "*": "not responding",
+    "~": "powered off",
+    "#": "powering up",
+    "!": "to power down",
+    "%": "powering down",
+    "$": "in maintenance",
+    "@": "to reboot",
+    "^": "rebooting",
+    "-": "planned for a job",
+    "+": "with jobs ending",
+}
+
 
 @lru_cache(1024)
 def translate_state(native: str, reason: str, queue: str = "") -> tuple[State, Cause | None, str]:
@@ -88,3 +101,9 @@ def _translate_reason(reason: str, queue: str) -> tuple[State, Cause | None, str
                 return state, None, f"does not fit one of its queues ({reason}); waits for the others"
             return state, cause, words.format(reason)
     return State.PENDING, None, reason
+
+
+def node_state(native: str) -> str:
+    """Return sinfo's state of a node in words. A sign at its end says more about it."""
+    word = native.rstrip("".join(_NODE_SIGNS))
+    return ", ".join([word, *(_NODE_SIGNS[sign] for sign in native[len(word) :])])

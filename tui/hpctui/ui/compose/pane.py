@@ -303,7 +303,7 @@ class ComposePane(Pane):
             return with_problems(workflow_rows(given, session.stem, session.facts.choices), own)
         whole = session.preview.plan.workflow.jobs.get(job) if session.preview.plan else None
         rows = job_rows(job, given, plain(whole), session.parents[job], session.facts.choices)
-        own = [replace(each, path=each.path[2:]) for each in session.preview.problems if each.path[:2] == ("jobs", job)]
+        own = [replace(each, path=each.path[2:]) for each in session.preview.faults if each.path[:2] == ("jobs", job)]
         return with_problems(rows, own)
 
     def _draw(self) -> None:
@@ -312,7 +312,7 @@ class ComposePane(Pane):
             return
         file = draft.file.name if draft.file else "new workflow"
         set_title(self._list, f"Jobs · {file}{' · unsaved' * draft.unsaved}")
-        self._list.list_jobs(list(session.jobs), self.job, session.preview.workflow, session.preview.problems)
+        self._list.list_jobs(list(session.jobs), self.job, session.preview.workflow, session.preview.faults)
         self.query_one("#outline").styles.height = max(5, min(len(session.jobs) + 3, self.size.height // 3))
         self._graph.draw(session.parents, self.job)
         set_title(self.form, self.job or "Workflow, and defaults for its jobs")

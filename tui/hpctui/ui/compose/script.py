@@ -92,7 +92,7 @@ class ScriptPreview(LineView):
         """Show the job's files or the workflow's text; or else hints or problems, if there is nothing to preview."""
         seen, draft = session.preview, session.draft
         set_title(self, draft.path.name if job is None and seen.workflow else session.target_title)
-        if (tally := _tally(seen.problems if session.jobs else [])) != self._tally:
+        if (tally := _tally(seen.faults if session.jobs else [])) != self._tally:
             self.border_subtitle = self._tally = tally
         if not session.jobs and all(problem.path for problem in seen.problems):
             self._say(*(self._hint(*each) for each in _FIRST_KEYS.items()))

@@ -10,10 +10,12 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from hpctui.drawing.diagram import Drawing
-from hpctui.drawing.spans import Span
+from hpctui.drawing.spans import ACCENT, Span
 
 CURSOR_MARGIN = Offset(24, 3)
 """The cells that are kept in view around the cursor, as far as there is room."""
+
+_MORE_LEFT, _MORE_RIGHT = "◂ more ", " more ▸"
 
 
 class Canvas(ScrollView, can_focus=False):
@@ -59,7 +61,12 @@ class Canvas(ScrollView, can_focus=False):
         segments = [Segment(text, base + style) for text, style in (lines[y] if y < len(lines) else ())]
         indent = max(0, origin - view.x)
         start = view.x - origin + indent
-        return Strip([Segment(" " * indent, base), *segments]).crop_extend(start, start + view.width, base)
+        strip = Strip([Segment(" " * indent, base), *segments]).crop_extend(start, start + view.width, base)
+        if y != view.height - 1:
+            return strip
+        left, right = _MORE_LEFT * (view.x > 0), _MORE_RIGHT * (view.right < self.virtual_size.width)
+        middle = strip.crop(len(left), view.width - len(right))
+        return Strip([Segment(left, base + ACCENT), *middle, Segment(right, base + ACCENT)])
 
     @property
     def _view(self) -> Region:

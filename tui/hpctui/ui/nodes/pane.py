@@ -48,14 +48,14 @@ class NodeList(LineList):
     def spans(self, index: int) -> list[Span]:
         row, (name, resource, note) = self.rows[index], self.widths()
         fold = "  " * row.depth + ("" if not row.depth else "  " if not row.key else "▾ " if row.open else "▸ ")
-        spans = fitted([(f" {fold}", FAINT), (row.name, PLAIN if row.depth else STRONG)], name)
+        spans = [*fitted([(f" {fold}", FAINT), (row.name, PLAIN if row.depth else STRONG)], name - 1), (" ", PLAIN)]
         if not row.nodes:
             return [*spans, (row.note, FAINT)]
         for field in ("cpus", "memory", "gpus"):
             free, total = (sum(getattr(node, key) for node in row.nodes) for key in (f"free_{field}", field))
-            shown = f" {_memory(free)}/{_memory(total)}" if field == "memory" else f" {free}/{total}"
-            meter = [*bar(free / total, max(3, resource - 13), SUCCESS), (shown, PLAIN)] if total else []
-            spans += fitted(meter, resource)
+            part, whole = map(_memory if field == "memory" else str, (free, total))
+            meter = bar(1 if part == whole else free / total, max(3, resource - 13), SUCCESS)
+            spans += fitted([*meter, (f" {part}/{whole}", PLAIN)] if total else [], resource)
         return spans + fitted([(row.note, FAINT)], note)
 
 

@@ -19,14 +19,15 @@ from hpctui.drawing.spans import (
     WARNING,
     Span,
     bar,
-    ended_count,
+    count_in,
+    done_of_all,
     state_span,
     tasks_bar,
 )
 from hpctui.model.job import ENDED, Cause, JobStatus, State
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory, brief_bytes
-from hpctui.state.diagnosis import reason_for
+from hpctui.state.diagnosis import reason_for, start_estimate
 from hpctui.state.usage import covered_cpus
 from hpctui.ui.queue.rows import QueueRow
 
@@ -79,8 +80,8 @@ def _id(cell: Cell) -> list[Span]:
     first, last = row.job, row.jobs[-1]
     if not first.id or (row.is_run and (last.name != first.name or first.tasks is None)):
         return []
-    several = any(job.id != first.id for job in row.jobs)  # it was split or rerun, or each task is a job of its own
-    return [(f"{first.id}…" if several else first.id.removesuffix("[]") + "[]", FAINT)]
+    others = len({job.id for job in row.jobs} - {first.id, ""})  # it was split or rerun, or each task is a job
+    return [(f"{first.id} +{others}" if others else first.id.removesuffix("[]") + "[]", FAINT)]
 
 
 def _progress(cell: Cell) -> list[Span]:
@@ -89,8 +90,8 @@ def _progress(cell: Cell) -> list[Span]:
     if row.counts:
         if (shown := sum(row.counts.values())) < row.whole:  # a bar would look like the progress of all tasks
             return [(f"{shown} of {row.whole} match", FAINT)]
-        ended = f" {ended_count(row.counts)}/{shown}"
-        return [*tasks_bar(row.counts, max(0, min(width, cell.width - len(ended)))), (ended, PLAIN)]
+        done = f" {done_of_all(row.counts)}"
+        return [*tasks_bar(row.counts, max(0, min(width, cell.width - len(done)))), (done, PLAIN)]
     if (elapsed := job.elapsed(cell.now)) is None:
         return []
     if job.state in ENDED or not job.time_limit:
@@ -106,7 +107,7 @@ def _progress(cell: Cell) -> list[Span]:
 
 def _fraction(row: QueueRow) -> float:
     if row.counts:
-        return ended_count(row.counts) / sum(row.counts.values())
+        return count_in(row.counts, ENDED) / sum(row.counts.values())
     return 1 if row.job.state in ENDED else (row.job.elapsed(time.time()) or 0) / (row.job.time_limit or 1e9)
 
 
@@ -124,17 +125,23 @@ def _where(cell: Cell) -> list[Span]:
     failures = Counter[str]()
     for each in row.jobs:
         if each.state is State.FAILED:
-            failures[each.cause or re.sub("^exit code", "exited with", reason_for(each)) or each.state] += each.size
+            failures[
+                each.cause or each.exception or re.sub("^exit code", "exited with", reason_for(each)) or each.state
+            ] += each.size
     if failures:
         return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), ERROR)]
-    return [(", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE), FAINT)]
+    left = ", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE)
+    queued = (each for each in row.jobs if each.state in (State.PENDING, State.HELD) and each.reason)
+    is_array = not (row.is_run and row.jobs[-1].name != job.name)
+    reason = next((f": {each.reason}" for each in queued), "") if is_array else ""
+    return [(left + reason, FAINT)]
 
 
 def _reason_or_hosts(job: JobStatus, now: float) -> list[Span]:
     if job.cause is Cause.NEVER:
         return [(f"! never starts: {job.reason}", ERROR)]
-    if job.expected and job.expected > now + 30:
-        return [(f"starts in ~{Duration(job.expected - now).parts[0]}; ", PLAIN), (reason_for(job), FAINT)]
+    if estimate := start_estimate(job, now):
+        return [(f"{estimate}; ", PLAIN), (reason_for(job), FAINT)]
     if text := reason_for(job):
         return [(text, ERROR if job.state is State.FAILED or job.cause else FAINT)]
     gpus = f", {plural(job.gpus, 'GPU')}" if job.gpus else ""
@@ -190,9 +197,9 @@ def _id_order(row: QueueRow) -> tuple[int, str]:
 
 _STATE_ORDER = {state: at for at, state in enumerate(State)}
 COLUMNS = {
-    "name": Column("NAME", 16, _name, lambda row: row.name.lower(), keep=9),
+    "name": Column("NAME", 14, _name, lambda row: row.name.lower(), keep=9),
     "id": Column("ID", 10, _id, _id_order, keep=4),
-    "cluster": Column("CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, PLAIN)], lambda r: r.cluster, 3),
+    "cluster": Column("CLUSTER", 10, lambda c: [("" if c.row.depth else c.row.cluster, PLAIN)], lambda r: r.cluster, 6),
     "user": _text("USER", 8, "user", keep=6),
     "queue": _text("QUEUE", 8, "queue", keep=2),
     "state": Column("STATE", 11, lambda c: [state_span(c.row.state)], lambda r: _STATE_ORDER[r.state], keep=8),
@@ -230,7 +237,8 @@ MEASURED_ROWS = 1000
 
 def _id_width(row: QueueRow) -> int:
     job = row.job
-    return len(job.id) + 2 * (job.tasks is not None) + (len(str(job.indices.first)) if row.is_task else 0)
+    more = len(str(job.indices.first)) if row.is_task else len(str(len(row.jobs))) * (row.jobs[-1].id != job.id)
+    return len(job.id) + 2 * (job.tasks is not None) + more
 
 
 def layout(columns: Mapping[str, Column], rows: Sequence[QueueRow], width: int) -> dict[str, int]:
@@ -246,6 +254,8 @@ def layout(columns: Mapping[str, Column], rows: Sequence[QueueRow], width: int) 
     )
     widths = {each: column.width for each, column in columns.items()}
     widths |= {"id": max(6, min(ids, 20))} if "id" in columns else {}
+    if "cluster" in columns:
+        widths["cluster"] = max(len("CLUSTER"), min(12, max((cell_len(row.cluster) for row in sample), default=0)))
     while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
         del widths[min(reversed(widths), key=lambda each: columns[each].keep)]
     for each, wanted in (

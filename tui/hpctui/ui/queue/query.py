@@ -18,7 +18,7 @@ _FIELDS: dict[str, Callable[[JobStatus], str]] = {
 
 
 def _words(job: JobStatus) -> str:
-    return f"{job.name} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
+    return f"{job.name} {job.title} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
 
 
 def matching(

@@ -66,7 +66,8 @@ class QueueRow(Struct, gc=False):
     @property
     def name(self) -> str:
         """The run's id, the task's label or index, or the job's name."""
-        return self.job.run if self.is_run else self.label or f"[{self.job.tasks}]" if self.is_task else self.job.name
+        job = self.job
+        return job.run if self.is_run else self.label or f"[{job.tasks}]" if self.is_task else job.title or job.name
 
     @property
     def key(self) -> RowKey:

@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+FIRST_SAMPLE_DUE = 20
+"""Seconds after which a task of a run that has no sample is taken to keep none."""
+
 
 class Sample(Struct, frozen=True, gc=False):
     """A task's use at one moment. Memory is in bytes, 100% is one core, and a figure that is not known is None."""

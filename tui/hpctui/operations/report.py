@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hpctui.model.errors import BadInput, Inconclusive
-from hpctui.model.job import ENDED, JobStatus
+from hpctui.model.errors import BadInput
+from hpctui.model.job import JobStatus
 from hpctui.model.metrics import TaskMetrics
 from hpctui.model.run import PlannedRun
 from hpctui.model.spelling import spelling_advice
-from hpctui.runfolder.usage import read_samples
+from hpctui.operations.usage import peak_memory
 from hpctui.state.grouping import split_into_tasks
 from hpctui.tracking.metrics import read_metrics
 from hpctui.tracking.session import ClusterSession
@@ -24,15 +24,8 @@ async def task_report(session: ClusterSession, run_id: str, jobs: Sequence[JobSt
     """Return a row for each of these tasks of a run."""
     status = session.snapshot.runs[run_id]
     run, tasks, metrics = status.run, list(split_into_tasks(jobs)), await read_metrics(session, status)
-    alone = [job for job in tasks if job.state in ENDED and job.started and not run.attempts[job.token].pack_size]
-    peaks: dict[str, int] = {}
-    with suppress(Inconclusive):  # as without accounting
-        peaks = await session.drive(session.scheduler.peak_memory(sorted({job.id for job in alone})), slow=True)
-    memory = {id(job): peaks.get(session.address(job), job.memory_used) for job in alone}
     started = [job for job in tasks if job.started]
-    samples = await session.drive(read_samples([(run, job) for job in started], whole=False), slow=True)
-    for job, own in zip(started, samples, strict=True):
-        memory[id(job)] = max(memory.get(id(job)) or 0, (own[-1].peak_memory or 0) >> 20 if own else 0) or None
+    memory = dict(zip(map(id, started), await peak_memory(session, [(run, job) for job in started]), strict=True))
     specs = [run.workflow.jobs[name] for name in dict.fromkeys(job.name for job in tasks)]
     measured = dict.fromkeys(name for spec in specs for name in spec.metrics)
     parameters = dict.fromkeys(name for spec in specs for name in spec.parameter_names)

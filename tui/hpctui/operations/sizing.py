@@ -6,13 +6,13 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.model.errors import Inconclusive
 from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
-from hpctui.model.text import plural, slug
+from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory, brief_bytes
-from hpctui.runfolder.usage import read_samples
+from hpctui.operations.usage import peak_memory
+from hpctui.planning.plans import run_id_prefix
 from hpctui.state.diagnosis import better_request
 from hpctui.state.grouping import split_into_tasks
 from hpctui.store.index import StoreError
@@ -60,24 +60,21 @@ async def past_usage(session: ClusterSession, workflow: str) -> dict[str, PastUs
     read = [
         pair for own in tasks.values() for pair in sorted(own, key=lambda pair: -_seconds(pair[1]))[:MAX_TASKS_READ]
     ]
-    samples = await session.drive(read_samples([(status.run, task) for status, task in read], whole=False), slow=True)
-    peaks = {id(task): own[-1].peak_memory for (_, task), own in zip(read, samples, strict=True) if own}
-    alone = {id(task): task for status, task in read if not status.run.attempts[task.token].pack_size}
-    reported: dict[str, int] = {}
-    with suppress(Inconclusive):  # as without accounting
-        reported = await session.drive(session.scheduler.peak_memory(sorted({t.id for t in alone.values()})), slow=True)
+    found = await peak_memory(session, [(status.run, task) for status, task in read])
+    peaks = {id(task): peak for (_, task), peak in zip(read, found, strict=True)}
 
-    def with_peak(status: RunStatus, task: JobStatus) -> JobStatus:
-        told = reported.get(session.scheduler.address(session.with_slots(task, status.run)), 0) * (id(task) in alone)
-        return replace(task, memory_used=max((peaks.get(id(task)) or 0) >> 20, told, task.memory_used or 0) or None)
+    def with_peak(task: JobStatus) -> JobStatus:
+        return replace(task, memory_used=peaks.get(id(task), task.memory_used))
 
     specs = {name: own[-1][0].run.workflow.jobs[name] for name, own in tasks.items() if own}
-    return {name: _summary(name, spec, [with_peak(*pair) for pair in tasks[name]]) for name, spec in specs.items()}
+    return {name: _summary(name, spec, [with_peak(task) for _, task in tasks[name]]) for name, spec in specs.items()}
 
 
 def _last_runs(session: ClusterSession, workflow: str) -> list[RunStatus]:
     with suppress(StoreError):
-        ids = [run for run in session.store.run_ids(session.name, 0) if run[:-5] == slug(workflow)[:40]]
+        ids = [
+            run for run in session.store.run_ids(session.name, 0) if run.rpartition("-")[0] == run_id_prefix(workflow)
+        ]
         loaded = (session.snapshot.runs.get(run) or session.store.load(session.name, run) for run in ids[-MAX_RUNS:])
         return [status for status in loaded if status]
     return []

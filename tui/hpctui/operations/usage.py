@@ -6,15 +6,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from hpctui.model.errors import Inconclusive, Unreachable
-from hpctui.model.job import JobStatus, State
-from hpctui.model.usage import Sample
+from hpctui.model.job import ENDED, JobStatus, State
+from hpctui.model.run import PlannedRun
+from hpctui.model.usage import FIRST_SAMPLE_DUE, Sample
 from hpctui.runfolder.usage import read_samples
 from hpctui.tracking.session import ClusterSession
 
 MAX_ASKED = 50
 """Of how many tasks at once the scheduler is asked."""
-_FIRST_SAMPLE = 20
-"""Seconds after which a task of a run that has no sample is taken to keep none."""
 
 
 async def task_samples(session: ClusterSession, tasks: Sequence[JobStatus], *, whole: bool) -> list[list[Sample]]:
@@ -29,8 +28,24 @@ async def task_samples(session: ClusterSession, tasks: Sequence[JobStatus], *, w
     return [found.get(id(task), []) for task in tasks]
 
 
+async def peak_memory(session: ClusterSession, tasks: Sequence[tuple[PlannedRun, JobStatus]]) -> list[int | None]:
+    """Return the most MiB that each of these started tasks has used, by its samples or by the scheduler."""
+    alone = {id(task): task for run, task in tasks if task.state in ENDED and not run.attempts[task.token].pack_size}
+    scheduler, reported = session.scheduler, {}
+    with suppress(Inconclusive):  # as without accounting
+        reported = await session.drive(scheduler.peak_memory(sorted({task.id for task in alone.values()})), slow=True)
+    peaks = []
+    for (run, task), samples in zip(
+        tasks, await session.drive(read_samples(tasks, whole=False), slow=True), strict=True
+    ):
+        told = reported.get(scheduler.address(session.with_slots(task, run)), 0) if id(task) in alone else 0
+        sampled = (samples[-1].peak_memory or 0) >> 20 if samples else 0
+        peaks.append(max(told, sampled, task.memory_used or 0) or None)
+    return peaks
+
+
 def _scheduler_may_know(session: ClusterSession, task: JobStatus) -> bool:
-    run, is_young = session.run_of(task), session.now() - (task.started or 0) < _FIRST_SAMPLE
+    run, is_young = session.run_of(task), session.now() - (task.started or 0) < FIRST_SAMPLE_DUE
     if not (task.started and task.id and session.known_scheduler) or task.log_ends:
         return False
     return not run or not (run.attempts[task.token].pack_size or (task.state is State.RUNNING and is_young))

@@ -21,9 +21,14 @@ from hpctui.planning.task_checks import task_problems
 from hpctui.schedulers.base import Scheduler
 
 
+def run_id_prefix(name: str) -> str:
+    """Return what the ids of a workflow's runs have before their last dash."""
+    return slug(name)[:40]
+
+
 def new_run_id(name: str) -> str:
     """Return a run id made of the workflow's name and four random characters."""
-    return f"{slug(name)[:40]}-{''.join(secrets.choice('23456789abcdefghjkmnpqrstuvwxyz') for _ in range(4))}"
+    return f"{run_id_prefix(name)}-{''.join(secrets.choice('23456789abcdefghjkmnpqrstuvwxyz') for _ in range(4))}"
 
 
 def first_plan(workflow: Workflow, to: Destination, run_id: str, now: float) -> Plan:

@@ -38,12 +38,12 @@ def show_first_screen(client: Client, monitors: Sequence[ClusterMonitor]) -> boo
     if not rows or width < 40 or not COLUMNS.keys() >= set(client.settings.columns):
         return False
     widths = column_widths(rows, width - 2, client.settings.columns, clusters=len(client.cluster_names()) > 1)
-    inside = [header_spans(widths)]
+    inside = [header_spans(widths)[:-1]]
     for at, row in enumerate(rows[: max(1, (height - 2) * 3 // 5 - 3)]):
         inside.append([(" " if at else "▌", ACCENT), *row_spans(row, client.monitor(row.cluster), widths)])
     lines: list[list[Span]] = [
         [(" hpctui", ACCENT + STRONG)],
-        fitted([("╭─ ", FAINT), *title_spans(tree.counts), (" " + "─" * width, FAINT)], width + 1),
+        fitted([("╭─ ", FAINT), *title_spans(tree.counts, width - 2), (" " + "─" * width, FAINT)], width + 1),
         *([("│", FAINT), *fitted(spans, width - 2), ("│", FAINT)] for spans in inside),
     ]
     lines[1][-1] = (lines[1][-1][0][:-2] + "╮", FAINT)

@@ -25,6 +25,12 @@ _COLOURS = [
 ]  # fmt: skip
 PALETTE = TerminalTheme((22, 24, 31), (208, 214, 238), _COLOURS, _COLOURS)
 """What the sixteen named colours are on a dark theme."""
+_DEEP_COLOURS = [
+    (30, 30, 30), (180, 35, 45), (35, 115, 35), (145, 90, 0),
+    (30, 80, 185), (130, 55, 165), (0, 110, 140), (110, 110, 110),
+]  # fmt: skip
+LIGHT_PALETTE = TerminalTheme((247, 247, 247), (30, 30, 30), _DEEP_COLOURS, _DEEP_COLOURS)
+"""The same on a light theme, where Textual's yellow is too pale to read."""
 
 
 def stylesheet(module_file: str) -> str:

@@ -13,7 +13,7 @@ _KEYS = {
     "rename": ("r", "rename", "rename"),
     "duplicate": ("d", "duplicate", "duplicate"),
     "delete": ("x", "delete", "delete"),
-    "fit": ("f", "fit", "take the request that fits its earlier runs"),
+    "fit": ("f", "fit", "fit the request to earlier runs"),
     "undo": ("u,ctrl+z", "undo", "undo"),
     "redo": ("U,ctrl+y", "redo", "redo"),
     "target": ("t,ctrl+t", "flow('choose_target')", "cluster"),

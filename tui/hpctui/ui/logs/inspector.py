@@ -21,7 +21,7 @@ from hpctui.model.job import LATE_LOG_GRACE, LIVE, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.model.text import printable, printable_lines
-from hpctui.model.usage import Sample
+from hpctui.model.usage import FIRST_SAMPLE_DUE, Sample
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.fields import TextField
@@ -341,7 +341,7 @@ def _task(monitor: ClusterMonitor, job: JobStatus) -> tuple[object, ...]:
 
 def _usage_interval(monitor: ClusterMonitor, job: JobStatus, samples: Sequence[Sample]) -> float:
     """The seconds between two readings. The scheduler is asked no more often than for the queue."""
-    is_young = job.run and monitor.now() - (job.started or 0) < 20
+    is_young = job.run and monitor.now() - (job.started or 0) < FIRST_SAMPLE_DUE
     return 3 if is_young or (samples and samples[-1].host) else monitor.poll_interval
 
 

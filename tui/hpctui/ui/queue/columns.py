@@ -254,6 +254,8 @@ def layout(columns: Mapping[str, Column], rows: Sequence[QueueRow], width: int) 
     )
     widths = {each: column.width for each, column in columns.items()}
     widths |= {"id": max(6, min(ids, 20))} if "id" in columns else {}
+    if "where" in columns and width >= 100:
+        widths["where"] = 28  # a reason is worth more than the columns that this pushes out
     if "cluster" in columns:
         widths["cluster"] = max(len("CLUSTER"), min(12, max((cell_len(row.cluster) for row in sample), default=0)))
     while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:

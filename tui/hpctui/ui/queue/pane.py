@@ -164,7 +164,9 @@ run:align id:12 node:n4.
         self.header.say(Text.assemble(*header, no_wrap=True))
         self.table.hint = self._hint()
         self.table.repaint()
-        if (frame := (Text.assemble(*title_spans(self.built.counts)), self._subtitle())) != self._frame:
+        if (
+            frame := (Text.assemble(*title_spans(self.built.counts, self.size.width)), self._subtitle())
+        ) != self._frame:
             self._frame = frame
             self.border_title, self.border_subtitle = frame
 

@@ -30,9 +30,13 @@ def column_widths(
     return columns.layout({name: column_named(name) for name in shown}, rows, max(20, width - 3))
 
 
-def title_spans(counts: Mapping[State, int]) -> list[Span]:
-    """Return the table's title, with the number of tasks in each state."""
-    return [("Jobs", STRONG), *((f"  {state.glyph} {n:,} {state}", STATE_STYLES[state]) for state, n in counts.items())]
+def title_spans(counts: Mapping[State, int], width: int) -> list[Span]:
+    """Return the table's title, with the number of tasks in each state. The last words give way if room is short."""
+    texts = {state: f"  {state.glyph} {count:,} {state}" for state, count in counts.items()}
+    for state in reversed(texts):
+        if sum(map(len, texts.values())) > width - len("─ Jobs ─"):
+            texts[state] = texts[state].removesuffix(f" {state}")
+    return [("Jobs", STRONG), *((text, STATE_STYLES[state]) for state, text in texts.items())]
 
 
 def header_spans(widths: Mapping[str, int], sorted_by: str = "", *, descending: bool = False) -> list[Span]:

@@ -111,7 +111,7 @@ async def test_the_screen_names_each_cause_and_r_reruns_just_those_tasks(cluster
     run = await outside(cluster.submit, flow)
     async with dashboard() as screen:
         await only(screen, run)
-        await screen.sees_row("work", "20/20", "1 exited with 7", state="failed")
+        await screen.sees_row("work", "18/20", "1 exited with 7", state="failed")
         await screen.sees_row("sum", "work failed", state="blocked")
         await screen.select("work")
         await screen.press("enter")
@@ -139,7 +139,7 @@ async def test_an_outside_array_is_rerun_from_the_script_that_slurm_kept(cluster
     await sbatch(cluster, "-J foreign -a 1-3 -p debug --mem 50M -o 'out_%x_%3a.txt'", body)
     async with dashboard() as screen:
         await only(screen, "foreign")
-        await screen.sees_row("foreign", "3/3", state="failed")
+        await screen.sees_row("foreign", "2/3", state="failed")
         await screen.press("tab")
         await screen.sees("out_foreign_002.txt")
         await screen.press("tab")

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import re
 import shutil
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Self, cast
 
 from hpctui.model.errors import Refused
 from hpctui.model.shell import Command, quote, words
@@ -24,6 +25,9 @@ _PACK = """cd {folder} || exit
 eval "names=($(head -c {size}))"
 printf '%s\\0' "${{names[@]}}" | TAR_OPTIONS=--blocking-factor=128 tar -chf - --null --no-recursion -T -
 printf '%s\\0' "${{names[@]}}" | stamps"""
+_BLOCK = 512
+_PLAIN_FILE = re.compile(rb"(?P<name>.{100}).{24}(?P<size>[0-7]{11})[\0 ].{20}0.{100}ustar.{83}\0.{166}", re.DOTALL)
+"""The ustar header of a regular file whose name has no prefix."""
 
 
 async def receive_files(session: ClusterSession, folder: str, files: Mapping[str, Stamp], part: Path) -> dict[str, str]:
@@ -83,6 +87,10 @@ class _Stream:
             return bytes(piece)
         return b"".join(self.pieces(size))
 
+    def peek(self, size: int) -> bytes:
+        """Return up to `size` of the next bytes that have arrived, and leave them to be read."""
+        return bytes(self._chunk[:size])
+
     def seek(self, position: int) -> None:
         """Skip to a later position."""
         for _ in self.pieces(position - self._position):
@@ -93,6 +101,21 @@ class _Stream:
         return self._position
 
 
+class _Member(tarfile.TarInfo):
+    """An entry of the stream. Of a plain file, only the name and the size are read, as parsing the rest is slow."""
+
+    @classmethod
+    def fromtarfile(cls, tarfile: tarfile.TarFile) -> Self:
+        stream = cast(_Stream, tarfile.fileobj)
+        if not (plain := _PLAIN_FILE.fullmatch(stream.peek(_BLOCK))):
+            return super().fromtarfile(tarfile)
+        stream.read(_BLOCK)
+        member = cls(os.fsdecode(plain["name"].partition(b"\0")[0]))
+        member.size, member.offset_data = int(plain["size"], 8), stream.tell()
+        tarfile.offset = member.offset_data + member.size + -member.size % _BLOCK
+        return member
+
+
 def _unpack(
     stream: _Stream, files: Mapping[str, Stamp], part: Path, meter: Meter
 ) -> tuple[set[str], dict[str, Stamp] | None]:
@@ -101,7 +124,7 @@ def _unpack(
     for folder in {name.rpartition("/")[0] for name in files}:
         (part / folder).mkdir(parents=True, exist_ok=True)
     try:
-        with tarfile.TarFile(fileobj=cast(IO[bytes], stream)) as archive:
+        with tarfile.TarFile(fileobj=cast(IO[bytes], stream), tarinfo=_Member) as archive:
             while member := archive.next():
                 name, twin = member.name.removeprefix("./"), member.linkname.removeprefix("./")
                 stamp = files.get(name)

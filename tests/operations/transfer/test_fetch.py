@@ -168,3 +168,12 @@ def test_a_rendering_replaces_only_an_earlier_one(project):
     hpctui(*render)
     project.write({"out/submit.sh": "tuned"})
     assert "changed since it was rendered" in hpctui(*render, code=1).stderr
+
+
+@pytest.mark.parametrize("form", ["gnu", "ustar", "posix"])
+def test_long_names_come_whole_in_each_format_of_tar(local, form):
+    local.configure(setup=[f'tar() {{ command tar --format={form} "$@"; }}'])
+    names = ["out/a", f"out/{'b' * 94}", f"out/{'c' * 90}/{'d' * 90}", "out/e"]
+    script = f"mkdir -p out/{'c' * 90}; for n in {' '.join(names)}; do echo $n > $n; done"
+    hpctui("fetch", local.finish(f"{{run: '{script}', download: [out]}}"))
+    assert [(local.folder / name).read_text().strip() for name in names] == names

@@ -25,7 +25,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.settings import ClusterSettings
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
 
-FIRST_POLL_PATIENCE = 0.4
+FIRST_POLL_PATIENCE = 1.0
 """Seconds for which Textual is kept from loading, which would slow the first poll down."""
 
 

@@ -20,6 +20,7 @@ from hpctui.model.request import Request, request_values
 from hpctui.model.retry import TIME_MARGIN, Retry
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
+from hpctui.model.text import slug
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.uploads import Uploaded
 from hpctui.model.workflow import Workflow
@@ -346,3 +347,8 @@ class PlannedRun(Struct, frozen=True, dict=True):
         before, plan = PlannedRun(self.workdir, self.plans[:-1]), self.plans[-1]
         pieces = ((old, tasks & new.indices) for new in plan.attempts for old, tasks in before.latest.get(new.job, ()))
         return [*before.replaced, *((old, tasks, plan.number) for old, tasks in pieces if tasks)]
+
+
+def run_id_prefix(name: str) -> str:
+    """Return what the ids of a workflow's runs have before their last dash."""
+    return slug(name)[:40]

@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.run import run_id_prefix
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.operations.usage import peak_memory
-from hpctui.planning.plans import run_id_prefix
 from hpctui.state.diagnosis import better_request
 from hpctui.state.grouping import split_into_tasks
 from hpctui.store.index import StoreError

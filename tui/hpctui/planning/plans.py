@@ -11,7 +11,7 @@ from hpctui.launchers.layout import with_task_layout
 from hpctui.model.errors import BadTasks
 from hpctui.model.indices import IndexSet
 from hpctui.model.request import Request
-from hpctui.model.run import PLAN_FORMAT, Attempt, Plan, PlannedRun
+from hpctui.model.run import PLAN_FORMAT, Attempt, Plan, PlannedRun, run_id_prefix
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
@@ -19,11 +19,6 @@ from hpctui.model.workflow import Workflow, layered
 from hpctui.planning.attempts import Destination, Requests, job_attempts, written_requests
 from hpctui.planning.task_checks import task_problems
 from hpctui.schedulers.base import Scheduler
-
-
-def run_id_prefix(name: str) -> str:
-    """Return what the ids of a workflow's runs have before their last dash."""
-    return slug(name)[:40]
 
 
 def new_run_id(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Measures hpctui and its peers on a testbed node of its own, and prints the table of docs/performance.md."""
+"""Measures hpctui and its peers on a testbed node of its own, and prints the figures of docs/performance.md."""
 
 import argparse
 import os

@@ -155,8 +155,9 @@ run:align id:12 node:n4.
         return table, table.rows(order, self.descending, valued)
 
     def _draw(self) -> None:
+        width = self.size.width or self.app.size.width - 2  # it has no size yet for its first frame
         self.table.widths = column_widths(
-            self.table.rows, self.size.width, self.client.settings.columns, users=self.everyone,
+            self.table.rows, width, self.client.settings.columns, users=self.everyone,
             clusters=len(self.snapshots) > 1 and not self.view.cluster,
             metrics=sorted(self._metrics, key=lambda each: each != self.sorted_by),
         )  # fmt: skip
@@ -164,9 +165,7 @@ run:align id:12 node:n4.
         self.header.say(Text.assemble(*header, no_wrap=True))
         self.table.hint = self._hint()
         self.table.repaint()
-        if (
-            frame := (Text.assemble(*title_spans(self.built.counts, self.size.width)), self._subtitle())
-        ) != self._frame:
+        if (frame := (Text.assemble(*title_spans(self.built.counts, width)), self._subtitle())) != self._frame:
             self._frame = frame
             self.border_title, self.border_subtitle = frame
 

@@ -66,6 +66,8 @@ def test_a_jobs_attributes_are_the_json_keys(local):
     with hpctui.connect("test") as cluster:
         run = cluster.submit(FLOW)
         run.wait()
+        # A job is known to be blocked while it may still be on its way out of the scheduler.
+        eventually(lambda: not {job.native_state for job in run.jobs()} & {"pending", "running"}, explain=run.jobs)
         jobs = run.jobs()
         assert len(cluster.jobs(history=True)) == 4
         assert cluster.jobs() == []

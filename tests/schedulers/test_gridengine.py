@@ -95,6 +95,11 @@ def test_limits_are_named_as_causes_and_a_job_grows_by_itself(grid):
     assert [jobs[name]["reason"] for name in ("grows", "longer")] == ["try 2 of 2, 500M", "try 2 of 2, 27s"]
 
 
+def states_said(job):
+    """Empty while an ended job is neither in the queue nor in the accounting file, which is written with a delay."""
+    return hpctui("status", job, "--summary", code=None).stdout
+
+
 def test_outside_jobs_show_holds_dependencies_errors_and_outcomes(grid):
     grid.sh("echo 'exit $1' >job.sh")
     held = by_hand(grid, "-cwd -h -t 1-3 -N 'a<&>' job.sh 3")
@@ -106,6 +111,10 @@ def test_outside_jobs_show_holds_dependencies_errors_and_outcomes(grid):
     grid.sh("mkdir later")
     hpctui("cancel", f"{held}.2")
     hpctui("release", f"{held}.1", f"{held}.3", broken)
+    said = []
+    eventually(lambda: said.append(states_said(broken)) or "done" in said[-1])
+    assert "failed" not in "".join(said), "the record of its error is no end"
+    eventually(lambda: "done" in states_said(child))
     hpctui("wait", child, broken)
     assert {name: job["exit_code"] for name, job in grid.jobs(held).items()} == {"a<&>[1]": 3, "a<&>[3]": 3}
 

@@ -119,16 +119,20 @@ async def test_a_proxy_that_sends_the_user_to_a_web_page_is_shown_and_not_run_ag
 
 async def test_with_nobody_to_ask_a_push_is_logged_and_can_be_approved(serve, link_to, transport, caplog):
     server = serve(push=PUSH + "\x1b[2J")
+    greeting = asyncio.create_task(link_to(server.cluster(transport=transport)).run(HELLO))
+    await until(lambda: caplog.messages)
     server.approve()
-    assert await link_to(server.cluster(transport=transport)).run(HELLO) == SAID
+    assert await greeting == SAID
     assert [PUSH in message and "\x1b" not in message for message in caplog.messages] == [True]
 
 
 async def test_log_level_hides_a_banner_but_no_challenge(serve, link_to, transport):
     server = serve(push=PUSH, banner="Welcome\n")
     server.configure("LogLevel QUIET")
+    greeting = asyncio.create_task(link_to(server.cluster(transport=transport), user := Answers()).run(HELLO))
+    await until(lambda: user.notices)
     server.approve()
-    await link_to(server.cluster(transport=transport), user := Answers()).run(HELLO)
+    assert await greeting == SAID
     assert user.notices == [PUSH]
 
 

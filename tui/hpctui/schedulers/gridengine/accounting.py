@@ -9,7 +9,8 @@ from hpctui.schedulers.gridengine.amounts import mebibytes, seconds
 from hpctui.schedulers.gridengine.listing import requested_memory
 from hpctui.schedulers.kit import Cause, Inconclusive, IndexSet, JobStatus, Reply, State
 
-_RESCHEDULED = (24, 25)
+_RESCHEDULED = (24, 25, 26, 27, 28)
+"""After the last three, a lack of its log, shell or folder, the job is back in the queue in an error state."""
 _NODE_FAILURES = (18, 19, 21)
 _LIMIT, _SIGNALLED = 37, 100
 _TIME_FORMATS = ("%a %b %d %H:%M:%S %Y", "%m/%d/%Y %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S.%f")

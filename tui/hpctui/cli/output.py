@@ -1,7 +1,6 @@
 """What the commands print: data on stdout, and messages on stderr."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 
 import click
@@ -12,7 +11,7 @@ from hpctui.model.job import JobStatus, State
 from hpctui.model.text import aligned, printable_lines
 from hpctui.model.units import Duration
 from hpctui.state.diagnosis import reason_for, start_estimate
-from hpctui.state.grouping import merge_alike
+from hpctui.state.grouping import alike_groups, merged
 
 
 def say(message: str) -> None:
@@ -35,11 +34,9 @@ def print_jobs(found: Sequence[tuple[ClusterMonitor, Sequence[JobStatus]]], *, e
         replaced = {run: status.earlier for run, status in monitor.snapshot.runs.items()} if earlier else {}
         old = {(job.attempt_key, job.indices.first) for rows in replaced.values() for job in rows}
         jobs = [each for job in jobs for each in (*replaced.pop(job.run, ()), job)]
-        alike = defaultdict(list)
-        for job in jobs:
-            alike[job.attempt_key, job.state, reason_for(job)].append(job)
-        for job in merge_alike(jobs):
-            members, now = alike[job.attempt_key, job.state, reason_for(job)], monitor.now()
+        now = monitor.now()
+        for members in alike_groups(jobs):
+            job = merged(members)
             # Where a scheduler makes a job of each task, no one id stands for the row.
             several = job.run and job.size > 1 and len({each.id for each in members}) > 1
             address = "several" if several else monitor.address(job)

@@ -71,10 +71,9 @@ async def past_usage(session: ClusterSession, workflow: str) -> dict[str, PastUs
 
 
 def _last_runs(session: ClusterSession, workflow: str) -> list[RunStatus]:
+    prefix = run_id_prefix(workflow)
     with suppress(StoreError):
-        ids = [
-            run for run in session.store.run_ids(session.name, 0) if run.rpartition("-")[0] == run_id_prefix(workflow)
-        ]
+        ids = [run for run in session.store.run_ids(session.name, 0) if run.rpartition("-")[0] == prefix]
         loaded = (session.snapshot.runs.get(run) or session.store.load(session.name, run) for run in ids[-MAX_RUNS:])
         return [status for status in loaded if status]
     return []

@@ -34,10 +34,8 @@ async def peak_memory(session: ClusterSession, tasks: Sequence[tuple[PlannedRun,
     scheduler, reported = session.scheduler, {}
     with suppress(Inconclusive):  # as without accounting
         reported = await session.drive(scheduler.peak_memory(sorted({task.id for task in alone.values()})), slow=True)
-    peaks = []
-    for (run, task), samples in zip(
-        tasks, await session.drive(read_samples(tasks, whole=False), slow=True), strict=True
-    ):
+    peaks, read = [], await session.drive(read_samples(tasks, whole=False), slow=True)
+    for (run, task), samples in zip(tasks, read, strict=True):
         told = reported.get(scheduler.address(session.with_slots(task, run)), 0) if id(task) in alone else 0
         sampled = (samples[-1].peak_memory or 0) >> 20 if samples else 0
         peaks.append(max(told, sampled, task.memory_used or 0) or None)

@@ -1,19 +1,29 @@
 """Joining and splitting the rows of arrays, for lists and messages."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus
 from hpctui.state.diagnosis import reason_for
 
 
-def merge_alike(jobs: Iterable[JobStatus]) -> list[JobStatus]:
-    """Return one row for all tasks of an array that are in the same state, for the same reason."""
+def alike_groups(jobs: Iterable[JobStatus]) -> list[list[JobStatus]]:
+    """Group the rows of an array's tasks that are in the same state, for the same reason."""
     groups = defaultdict(list)
     for job in jobs:
         groups[job.attempt_key, job.state, reason_for(job)].append(job)
-    return [first.only(IndexSet.union(job.indices for job in (first, *rest))) for first, *rest in groups.values()]
+    return list(groups.values())
+
+
+def merged(group: Sequence[JobStatus]) -> JobStatus:
+    """Return the group's first row, with the tasks of all its rows."""
+    return group[0].only(IndexSet.union(job.indices for job in group))
+
+
+def merge_alike(jobs: Iterable[JobStatus]) -> list[JobStatus]:
+    """Return one row for each of the `alike_groups`."""
+    return list(map(merged, alike_groups(jobs)))
 
 
 def split_into_tasks(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:

@@ -46,11 +46,13 @@ def adapter():
 
 
 def squeue(adapter, *rows):
-    return "".join(adapter._separator.join((QUEUED | row).values()) + adapter._separator + "$\n" for row in rows)
+    return "".join(
+        adapter._separator.text.join((QUEUED | row).values()) + adapter._separator.text + "$\n" for row in rows
+    )
 
 
 def sacct(adapter, *rows, fields=PAST):
-    return "".join("".join((PAST | row)[name] + adapter._separator for name in fields) + "\n" for row in rows)
+    return "".join("".join((PAST | row)[name] + adapter._separator.text for name in fields) + "\n" for row in rows)
 
 
 def listing(adapter, *rows):
@@ -96,7 +98,7 @@ def test_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(ada
 
 
 def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
-    adapter._separator = RECORDED_MARK
+    adapter._separator.text = RECORDED_MARK
     jobs = drive(adapter.queue(), recorded("slurm/squeue-22.05")).jobs
     assert {(job.name, job.exit_code, adapter.log_path(job, "err")) for job in jobs} == {
         ("three", 3, "/home/bob/r/slurm-134.out"),
@@ -119,7 +121,7 @@ def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_do
 
 
 def test_22_05_has_a_history_without_logs(adapter):
-    adapter._separator = RECORDED_MARK
+    adapter._separator.text = RECORDED_MARK
     refusal = recorded("slurm/sacct-22.05-no-log-fields")  # twice, as the reply was recorded without SubmitLine
     jobs = drive(adapter.history(["134"]), refusal, refusal, recorded("slurm/sacct-22.05"))
     codes = {adapter.address(job): job.exit_code for job in jobs}
@@ -208,7 +210,7 @@ def test_a_job_that_another_cluster_of_the_federation_took_is_live_until_that_on
         return drive(adapter.queue(), reply(squeue(adapter, here)), answer).jobs[0].state
 
     def siblings(*rows):
-        return reply("".join(f"101{adapter._separator}{squeue(adapter, row)}" for row in rows))
+        return reply("".join(f"101{adapter._separator.text}{squeue(adapter, row)}" for row in rows))
 
     revoked, silence = {"State": "REVOKED", "NodeList": ""}, reply(stderr="Unable to contact slurm controller", code=1)
     assert state(revoked, silence) == state(revoked, siblings(revoked)) == State.RUNNING

@@ -1,6 +1,8 @@
-"""The environment in which Slurm's commands run."""
+"""The environment in which Slurm's commands run, and how they say that the controller did not answer."""
 
-from hpctui.model.shell import Command
+import re
+
+from hpctui.model.shell import Command, Reply
 
 # A user's profile may set filters and formats for these commands, and SCANCEL_ ones would change what is cancelled.
 # If it sends sbatch's jobs to another cluster, the other commands must follow them.
@@ -9,8 +11,14 @@ export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 LC_ALL=C
 [[ $SBATCH_CLUSTERS ]] && export SLURM_CLUSTERS=$SBATCH_CLUSTERS
 """
 SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
+NO_ANSWER = "[Tt]imed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|Unexpected message|in standby"
 
 
 def slurm_command(script: str, stdin: str = "", before: str = "") -> Command:
     """Return a command that the user's profile cannot filter or reformat."""
     return Command(_ENVIRONMENT_SETUP + before + script, stdin=stdin.encode(), label=script)
+
+
+def got_no_answer(reply: Reply) -> bool:
+    """Whether a command says that it could not reach the controller."""
+    return bool(re.search(NO_ANSWER, reply.stderr.decode(errors="replace")))

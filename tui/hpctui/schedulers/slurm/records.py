@@ -1,8 +1,4 @@
-"""Parsing the records of squeue, sacct and sinfo.
-
-Slurm prints names and paths raw, with any byte in them, so fields are split by a random separator that no user can
-know.
-"""
+"""Parsing the records of squeue, sacct and sinfo."""
 
 import posixpath
 import re

@@ -1,8 +1,9 @@
 """What is known of one job, in a few lines."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 from rich.table import Table
 from rich.text import Text
@@ -17,6 +18,16 @@ from hpctui.model.usage import Sample
 from hpctui.state.diagnosis import better_request, reason_for
 from hpctui.state.usage import usage_warnings
 from hpctui.ui.queue.columns import moment
+
+
+class Details(Struct, frozen=True):
+    """A job, with what the cluster has told of it when asked."""
+
+    job: JobStatus
+    last_errors: Sequence[Text] = ()
+    samples: Sequence[Sample] = ()
+    more: dict[str, str] = {}
+    """Further facts, by title."""
 
 
 def headline(job: JobStatus, now: float) -> Text:
@@ -42,15 +53,9 @@ def remedy(job: JobStatus) -> str:
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
-def details(
-    monitor: ClusterMonitor,
-    job: JobStatus,
-    state: Text,
-    last_errors: list[Text],
-    samples: Sequence[Sample],
-    more: Mapping[str, str],
-) -> Table:
-    """Return a table of a job's state, last errors, usage, request and paths. `more` has further facts, by title."""
+def details_table(monitor: ClusterMonitor, known: Details, state: Text) -> Table:
+    """Return a table of a job's state, last errors, usage, request and paths."""
+    job, samples = known.job, known.samples
     using = _using(job, samples) if samples and job.state is State.RUNNING else ""
     if samples and job.state in ENDED:
         peak, spent = (samples[-1].peak_memory or 0) >> 20, int(samples[-1].cpu_seconds or 0)
@@ -58,8 +63,8 @@ def details(
     table = Table.grid(padding=(0, 2))
     table.add_column(style=FAINT, no_wrap=True)
     table.add_column(overflow="fold")
-    first: list[tuple[str, str | Text]] = [("State", state), *more.items(), ("Uses", using)]
-    for label, value in [*first, ("Last errors", Text("\n").join(last_errors)), *_facts(monitor, job)]:
+    first: list[tuple[str, str | Text]] = [("State", state), *known.more.items(), ("Uses", using)]
+    for label, value in [*first, ("Last errors", Text("\n").join(known.last_errors)), *_facts(monitor, job)]:
         if value:
             table.add_row(label, value if isinstance(value, Text) else Text(printable(value)))
     return table

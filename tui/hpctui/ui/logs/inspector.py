@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from rich.text import Text
@@ -21,16 +20,16 @@ from hpctui.model.job import LATE_LOG_GRACE, LIVE, JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
 from hpctui.model.text import printable, printable_lines
-from hpctui.model.usage import FIRST_SAMPLE_DUE, Sample
+from hpctui.model.usage import Sample
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.ui.bars import StatusLine
 from hpctui.ui.fields import TextField
 from hpctui.ui.host import Host
 from hpctui.ui.keymap import key_of
 from hpctui.ui.lines import Scroll
-from hpctui.ui.logs.details import details, headline, remedy
+from hpctui.ui.logs.details import Details, details_table, headline, remedy
+from hpctui.ui.logs.following import first_stream, follow_details, follow_samples
 from hpctui.ui.logs.pager import Pager
-from hpctui.ui.logs.text import LogText
 from hpctui.ui.style import stylesheet
 
 VIEWS = ("Log", "Details", "Script", "Use")
@@ -53,7 +52,7 @@ def task_to_show(jobs: Sequence[JobStatus]) -> JobStatus:
 
 
 class Inspector(Vertical):
-    """The box that shows the log, details or script of the job under the cursor."""
+    """The box that shows the log, details, script or use of the job under the cursor."""
 
     DEFAULT_CSS = stylesheet(__file__)
     HINTS = (
@@ -151,9 +150,13 @@ class Inspector(Vertical):
             if self.view == "Log":
                 await self._follow_log(monitor, job, keep_log)
             elif self.view == "Details":
-                await self._show_details(monitor, job)
+                forwards = [each.url for each in self.client.open_forwards if each.job == monitor.label(job)]
+                async for known in follow_details(monitor, Details(job, more={"Forwards": ", ".join(forwards)})):
+                    self._show_details(monitor, known)
             elif self.view == "Use":
-                await self._follow_usage(monitor, job)
+                self.page.update("")
+                async for samples in follow_samples(monitor, job):
+                    self._show_usage(job, samples)
             else:
                 self.page.update("")
                 self.page.update(_script(await monitor.script(job)))
@@ -200,11 +203,8 @@ class Inspector(Vertical):
             await asyncio.sleep(pause)
 
     async def _open_log(self, monitor: ClusterMonitor, job: JobStatus) -> JobStatus:
-        """Open the log, and return the job with its cause. A failed job opens on its stderr, unless that is empty."""
-        self.stream = self.chosen_stream or "out"
-        if job.state is State.FAILED and not self.chosen_stream:
-            errors = await monitor.read_log(job, "err", None, 1)
-            self.stream = "err" if errors and errors.size else "out"
+        """Open the log, and return the job with its cause."""
+        self.stream = self.chosen_stream or await first_stream(monitor, job)
         if lacks_cause(job) and not job.run:
             job = await monitor.with_cause(job)
             self._say(monitor, job)
@@ -214,41 +214,13 @@ class Inspector(Vertical):
         self.pager.open(partial(monitor.read_log, job, self.stream), missing if path else nowhere)
         return job
 
-    async def _show_details(self, monitor: ClusterMonitor, job: JobStatus) -> None:
-        errors: list[Text] = []
-        samples: list[Sample] = []
-        more = {"Forwards": ", ".join(each.url for each in self.client.open_forwards if each.job == monitor.label(job))}
+    def _show_details(self, monitor: ClusterMonitor, known: Details) -> None:
+        self._redraw = partial(self._show_details, monitor, known)
+        self.page.update(details_table(monitor, known, self._headline(monitor, known.job)))
 
-        def show(job: JobStatus) -> None:
-            self._redraw = partial(show, job)
-            self.page.update(details(monitor, job, self._headline(monitor, job), errors, samples, more))
-
-        show(job)
-        if job.state is State.FAILED and (piece := await monitor.read_log(job, "err", None, 4096)):
-            text = LogText(piece)
-            errors = [text.line(at) for at in range(max(0, len(text) - 3), len(text))]
-            job = await monitor.with_cause(job)
-            show(job)
-        show(job := await monitor.with_usage(job))
-        with suppress(Error):
-            more |= await monitor.why_pending(job)
-            while True:
-                samples = await monitor.samples(job, samples) if job.run or job.state is State.RUNNING else []
-                show(job)
-                if job.state is not State.RUNNING:
-                    return
-                await asyncio.sleep(_usage_interval(monitor, job, samples))
-
-    async def _follow_usage(self, monitor: ClusterMonitor, job: JobStatus) -> None:
-        samples: list[Sample] = []
-        self.page.update("")
-        self._redraw = lambda: self.page.update(usage_page(job, samples, self.size.width - 1, self.size.height))
-        while True:
-            samples = await monitor.samples(job, samples)
-            self._redraw()
-            if job.state is not State.RUNNING:
-                return
-            await asyncio.sleep(_usage_interval(monitor, job, samples))
+    def _show_usage(self, job: JobStatus, samples: Sequence[Sample]) -> None:
+        self._redraw = partial(self._show_usage, job, samples)
+        self.page.update(usage_page(job, samples, self.size.width - 1, self.size.height))
 
     def on_resize(self) -> None:
         if self.view == "Use":
@@ -337,12 +309,6 @@ class Inspector(Vertical):
 
 def _task(monitor: ClusterMonitor, job: JobStatus) -> tuple[object, ...]:
     return monitor.name, job.attempt_key, job.tasks
-
-
-def _usage_interval(monitor: ClusterMonitor, job: JobStatus, samples: Sequence[Sample]) -> float:
-    """The seconds between two readings. The scheduler is asked no more often than for the queue."""
-    is_young = job.run and monitor.now() - (job.started or 0) < FIRST_SAMPLE_DUE
-    return 3 if is_young or (samples and samples[-1].host) else monitor.poll_interval
 
 
 def _script(text: str) -> Text:

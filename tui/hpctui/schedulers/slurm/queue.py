@@ -1,0 +1,106 @@
+"""Listing Slurm's queue, with squeue."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from hpctui.model.errors import Inconclusive
+from hpctui.model.job import JobStatus
+from hpctui.model.shell import Exchange, quote
+from hpctui.schedulers.base import Listing
+from hpctui.schedulers.slurm import naming, records
+from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
+from hpctui.schedulers.slurm.log_paths import LogPaths
+from hpctui.schedulers.slurm.separator import Separator
+from hpctui.schedulers.slurm.states import MIXED_REASON
+
+
+class Queue:
+    """Asks squeue, and remembers its last listing."""
+
+    def __init__(self, separator: Separator, log_paths: LogPaths) -> None:
+        self._separator, self._log_paths = separator, log_paths
+        self._seen: dict[int, JobStatus] = {}
+        self._titles: dict[str, str] = {}
+
+    def all_jobs(self, everyone: bool) -> Exchange[Listing]:
+        """List the user's jobs, or everyone's."""
+        fields = self._separator.format(records.QUEUE_FIELDS)
+        squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}"
+        # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
+        reply = yield slurm_command(squeue, before="export TZ=UTC0\n")
+        # An unchanged line gives the same object again, which spares parsing, memory and repainting.
+        seen, self._seen, unreadable = self._seen, {}, 0
+        for record in self._separator.records(reply.checked().stdout, len(records.QUEUE_FIELDS)):
+            key = hash(record)
+            try:
+                self._seen[key] = seen.get(key) or records.queued_job(self._separator.fields(record))
+            except (ValueError, OverflowError):
+                unreadable += 1
+        if not self._seen:
+            garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
+            if garbled or got_no_answer(reply):
+                raise Inconclusive(f"squeue's reply cannot be read: {reply.error_message}")
+        yield from self._add_titles()
+        jobs = yield from self._split_mixed_arrays(list(self._seen.values()))
+        return Listing((yield from self._log_paths.learn((yield from self._with_siblings(jobs)))), unreadable)
+
+    def find(self, id: str) -> Exchange[list[JobStatus]]:
+        """List the jobs that an id names."""
+        jobs = yield from self._split_mixed_arrays((yield from self._listed("", [id])))
+        return (yield from self._log_paths.learn(jobs))
+
+    def _add_titles(self) -> Exchange[None]:
+        """Give each listed job whose name is a UUID the title from its comment, which is asked for once."""
+        unnamed = {key: job for key, job in self._seen.items() if naming.is_named_by_uuid(job)}
+        self._titles = {job.id: self._titles[job.id] for job in unnamed.values() if job.id in self._titles}
+        if new := sorted({job.id for job in unnamed.values()} - self._titles.keys())[:1000]:
+            fields = self._separator.format(["ArrayJobID", "Comment"])
+            reply = yield slurm_command(f"squeue --all -h -t all -j {','.join(new)} -O {fields}")
+            comments = {row[0]: row[-1] for row in self._separator.rows(reply.stdout, 2)}
+            self._titles |= {id: naming.title_from(comments.get(id, "")) for id in new}
+        for key, job in unnamed.items():
+            if job.title != (title := self._titles.get(job.id, "")):
+                self._seen[key] = replace(job, title=title)
+
+    def _listed(self, options: str, ids: Collection[str]) -> Exchange[list[JobStatus]]:
+        """Ask squeue for exactly these jobs. It would add the other components of a heterogeneous one."""
+        fields = ["JobArrayID", *records.QUEUE_FIELDS]
+        reply = yield slurm_command(
+            f"squeue {options}--all -h -t all -j {quote(','.join(ids))} -O {self._separator.format(fields)}"
+        )
+        if got_no_answer(reply):
+            raise Inconclusive(reply.error_message)
+        jobs = []
+        for address, *values in self._separator.rows(reply.stdout, len(fields)):
+            with suppress(ValueError, OverflowError):
+                job = records.queued_job(values)
+                jobs += [job] * any(each in ids for each in (address, job.id, job.raw_id))
+        return jobs
+
+    def _with_siblings(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
+        """Replace each job that another cluster of the federation has taken by that cluster's record of it.
+
+        Here it is only REVOKED, also after its end.
+        """
+        if ids := {job.id for job in jobs if job.native_state == "REVOKED"}:
+            with suppress(Inconclusive):  # it stays live while that cluster does not answer
+                listed = sorted((yield from self._listed("--sibling ", ids)), key=lambda job: job.started or 0)
+                found = {job.id: job for job in listed if job.native_state != "REVOKED"}
+                return [found.get(job.id, job) for job in jobs]
+        return jobs
+
+    def _split_mixed_arrays(self, jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
+        """Split each record that stands for tasks in several states, by asking about its tasks one by one."""
+        if not (ids := {job.id for job in jobs if job.reason == MIXED_REASON}):
+            return jobs
+        fields = self._separator.format(["ArrayJobID", "ArrayTaskID", "Reason"])
+        reply = yield slurm_command(f"squeue --all -h -r -t pending -j {','.join(sorted(ids))} -O {fields}")
+        rows = list(self._separator.rows(reply.stdout, 3))
+        return [
+            part
+            for job in jobs
+            for part in (records.split_by_reason(job, rows) if job.reason == MIXED_REASON else [job])
+        ]

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# Many tests start hpctui as a process, which would compile all its source each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench screenshot
 

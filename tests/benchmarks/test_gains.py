@@ -8,7 +8,8 @@ import tracemalloc
 import pytest
 
 from hpctui.api.client import Client
-from hpctui.operations.submit import propose, submit
+from hpctui.operations.proposal import propose
+from hpctui.operations.submit import submit
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.tracking.poll import poll

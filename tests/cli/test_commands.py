@@ -244,7 +244,7 @@ def test_status_on_this_machine_imports_neither_textual_nor_asyncssh():
     assert not {"textual", "rich", "asyncssh"} & {line.split("|")[-1].strip() for line in imported.splitlines()}
 
 
-@pytest.mark.parametrize("name", main.commands)
+@pytest.mark.parametrize("name", main.list_commands(None))
 def test_every_command_has_an_example_and_takes_the_common_options(name):
     shown = hpctui(name, "--help").stdout
     assert f"Example: hpctui {name}" in shown

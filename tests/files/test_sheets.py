@@ -86,3 +86,8 @@ def test_a_script_does_not_grow_with_the_table(tmp_path, scheduler):
         return len(next(text for text in files if text.startswith("scripts/flow.sh")))
 
     assert script_size(100) == script_size(900)
+
+
+def test_blanks_after_a_quote_within_a_cell_stay():
+    sheet = sheets.parse_sheet('a,b\n"say ""hi"" , ok" ,5" \n"two "" \nlines",x\n', "s.csv")
+    assert sheet.columns == {"a": ('say "hi" , ok', 'two " \nlines'), "b": ('5"', "x")}

@@ -13,7 +13,8 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.plans import first_plan, next_plan
-from hpctui.schedulers.dependencies import gate, gate_files, native_dependencies
+from hpctui.schedulers.dependencies import native_dependencies
+from hpctui.schedulers.gate import gate, gate_files
 from hpctui.schedulers.registry import SCHEDULERS
 
 SLURM = Destination(SCHEDULERS["slurm"]())

@@ -69,14 +69,17 @@ def test_a_shell_is_a_real_terminal_with_resizing_and_ctrl_c(cluster):
 
 
 def test_the_dashboard_comes_back_as_it_was_after_a_shell(cluster):
-    running(cluster, f"run: echo from the log; {UNTIL_GO}")
+    run = running(cluster, f'run: echo log of $(basename "$PWD"); {UNTIL_GO}')
+    own_log = f"log of {cluster.workdir.rpartition('/')[2]}"
     with in_terminal() as terminal:
-        terminal.sees("from the log")
+        terminal.sees("running")
+        terminal.type(f"/{run}\r")  # the queue has other tests' jobs too
+        terminal.sees(own_log)
         terminal.type("S")
         terminal.sees("brings the dashboard back")
         terminal.answers("echo in''side\n", "inside")
         terminal.type("exit\n")
-        terminal.sees("from the log")
+        terminal.sees(own_log)
         terminal.type("q")
         assert terminal.exit_code() == 0
         assert terminal.is_restored

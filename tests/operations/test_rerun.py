@@ -4,8 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 import hpctui as package
+from hpctui.api.client import Client
+from hpctui.api.rerunning import plan_reruns
+from hpctui.api.targets import resolve
 from hpctui.cli import terminal
 from hpctui.cli.main import main
+from hpctui.model.spec import JobSpec
 from hpctui.schedulers.slurm import outside_job
 from tests.support.cluster import hpctui
 from tests.support.dashboard import dashboard, outside
@@ -164,3 +168,23 @@ def test_a_rerun_keeps_what_was_changed_with_the_schedulers_own_commands(slurm):
     hpctui("rerun", run)
     eventually(lambda: slurm.states(run) == {"flow": "failed"})
     assert slurm.sh(f"squeue -h -t all -j {slurm.jobs(run)['flow']['id']} -o '%P %l'") == "debug 3:00\n"
+
+
+async def test_an_outside_job_that_is_rerun_behind_an_open_question_runs_only_once_more(slurm):
+    job = await outside(failed, slurm, "job.sh")
+    async with Client() as client:
+        plan = await plan_reruns(client, await resolve(client, [job]))
+        await outside(hpctui, "rerun", job, "--wait", "--yes", code=1)
+        with pytest.raises(package.Refused, match="was submitted again already"):
+            await anext(plan.submit(JobSpec(), print))
+    assert len(slurm.sh("cat seen").splitlines()) == 2
+
+
+def test_each_task_keeps_the_log_that_its_whole_array_wrote_to(slurm):
+    script = "#!/bin/bash\n#SBATCH -a 1-2 -o all.log --open-mode=append\ncat word; test -e mended\n"
+    slurm.sh("echo first > word")
+    run = hpctui("submit", slurm.write(script, "job.sh"), "--wait", code=1).stdout.strip()
+    slurm.sh("echo second > word; touch mended")
+    hpctui("rerun", run, "--wait")
+    for index in (1, 2):
+        assert hpctui("logs", f"{run}/job.sh[{index}]", "--try", "1").stdout == "first\nfirst\n"

@@ -9,6 +9,7 @@ import hpctui as api
 from hpctui.operations import submit
 from tests.support.cluster import hpctui
 from tests.support.stories import UNTIL_GO, another_machine, once, ran
+from tests.support.waiting import eventually
 
 FLOW = """
     upload: [tool.sh]
@@ -127,8 +128,9 @@ def test_an_uploaded_input_matters_only_to_its_own_row(local, project):
     assert ran(local) == once("A", "B", "B", "C")
 
 
-def test_the_index_counts_where_the_work_names_it(local, project):
-    flow = "{sweep: {s: [%s]}, run: echo $s >> ran; echo $HPCTUI_INDEX > $s, creates: [$s]}"
+@pytest.mark.parametrize("variable", ["HPCTUI_INDEX", "SLURM_ARRAY_TASK_ID", "SGE_TASK_ID", "LSB_JOBINDEX"])
+def test_the_index_counts_where_the_work_names_it(local, project, variable):
+    flow = "{sweep: {s: [%s]}, run: echo $s >> ran; echo $" + variable + " > $s, creates: [$s]}"
     for values in ("a, b, c", "b, a, c"):
         project.write({"flow.yaml": flow % values})
         project.finish()
@@ -231,6 +233,9 @@ def test_with_a_snapshot_only_what_is_shared_is_reused(local, project):
     [
         ("jobs: {a: {run: x, creates: [out]}, b: {run: x, creates: [out/b]}}", 'a and b would both create "out/b"'),
         ("jobs: {a: {run: x, creates: [out/a]}, b: {run: x, creates: [out]}}", "would both create"),
+        ("jobs: {a: {run: x, creates: [d/a]}, b: {run: x, creates: [d/b, d]}}", 'a and b would both create "d"'),
+        ("run: x, creates: [out], logs: out/logs", "but `logs` needs it"),
+        ("run: x, creates: [results], snapshot: true, upload: [flow.yaml], share: [results]", "but `share` needs it"),
         ("run: x, creates: [.]", "is not one file or folder"),
         ("run: x, creates: ['out/*']", "is not one file or folder"),
         ("run: x, creates: [data], reads: [data/a]", "is also uploaded or read"),
@@ -253,3 +258,34 @@ def test_deciding_takes_as_many_commands_for_many_tasks_as_for_few(local, projec
             return len(labels[labels.index("local queue") :])
 
     assert commands(2) == commands(200)
+
+
+@pytest.mark.parametrize(
+    ("work", "script"),
+    [
+        ("run: sh fit.sh", "fit.sh"),
+        ("run: 'true && ./fit -v'", "fit"),
+        ("command: [sh, bin/fit.py]", "bin/fit.py"),
+        ("each: [./fit]", "fit"),
+    ],
+)
+def test_a_script_that_is_edited_where_it_runs_counts(local, project, work, script):
+    local.sh(f"mkdir bin; echo 'echo a >> ran; touch out' > {script}; chmod +x {script}")
+    project.write({"flow.yaml": f"{{{work}, creates: [out]}}"})
+    project.finish()
+    project.finish()
+    local.sh(f"echo 'echo b >> ran; touch out' > {script}")
+    assert f"{script} has changed" in project.submit("--dry-run").output
+    project.finish("--reuse")
+    assert ran(local) == once("a")
+    project.finish()
+    assert ran(local) == once("a", "b")
+
+
+def test_tries_within_one_second_each_keep_the_version_that_they_replace(local, project):
+    local.sh("echo good > out")
+    local.configure(setup=['date() { command date -d @1700000000 "$@"; }; export -f date'])
+    flow = "{run: echo partial > out; ! mkdir once, creates: [out], retry: {times: 1, on: [failure]}}"
+    project.write({"flow.yaml": flow})
+    project.submit()
+    eventually(lambda: sorted(local.sh("cat hpctui-runs/*/replaced/*/1/out; true").split()) == ["good", "partial"])

@@ -97,3 +97,12 @@ def test_a_glob_takes_what_the_cluster_has_and_what_is_uploaded(slurm, project):
     project.write({"flow.yaml": flow % ("raeds/*", "", "false")})
     assert 'flow.yaml:1: jobs.flow.sweep.fq: "raeds/*" matches nothing' in project.submit(code=2).stderr
     assert "only a cluster can match" in hpctui("render", project.folder / "flow.yaml", "--scheduler", "pbs").stderr
+
+
+def test_a_glob_matches_neither_hpctuis_folder_nor_anything_in_a_workdir_that_is_not_there(local, project):
+    flow = "{sweep: {file: {glob: '%s'}}, run: 'true', upload: [01.fq], snapshot: false}"
+    project.write({"flow.yaml": flow % "[0-9]*", "01.fq": ""})
+    assert [job["label"] for job in local.jobs(project.finish()).values()] == ["file=01.fq"]
+    local.sh("touch hpctui-runs/old.fq")
+    project.write({"flow.yaml": flow % "**/*.fq"})
+    assert [job["label"] for job in local.jobs(project.finish()).values()] == ["file=01.fq"]

@@ -11,9 +11,10 @@ import pytest
 from hpctui.api.client import Client
 from hpctui.model.errors import Refused
 from hpctui.operations import submit
+from hpctui.operations.proposal import propose
 from hpctui.planning.opening import open_workflow
 from tests.support.cluster import hpctui
-from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, sbatch_as, without_feeder
+from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, running, sbatch_as, without_feeder
 from tests.support.waiting import eventually
 
 TIMED_OUT = "echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv operation'; return 1"
@@ -188,7 +189,7 @@ def test_a_run_id_is_never_used_twice(local, monkeypatch):
         client = Client()
         try:
             connection, workflow = client.session("test"), open_workflow(local.folder / "flow.yaml").workflow
-            await submit.submit(connection, await submit.propose(connection, workflow, run))
+            await submit.submit(connection, await propose(connection, workflow, run))
         finally:
             await client.close()
 
@@ -238,3 +239,25 @@ def test_a_directive_keeps_slurm_from_killing_blocked_jobs_and_hpctui_removes_th
     hpctui("wait", run, code=1)
     assert slurm.states(run) == {"a": "failed", "b": "blocked"}
     eventually(lambda: not queued(slurm, run))
+
+
+@pytest.mark.parametrize(("scheduler", "command"), [("slurm", "scancel"), ("gridengine", "qdel")])
+def test_a_cancel_that_fails_without_naming_the_job_is_no_success(use_cluster, scheduler, command):
+    cluster = use_cluster(scheduler)
+    run = running(cluster, counted({"a": {"run": UNTIL_GO}}))
+    cluster.configure(setup=[f"{command}() {{ /no/such/{command}; }}"])
+    assert "No such file" in hpctui("cancel", run, code=1).output
+    cluster.configure(setup=[])
+
+
+def test_each_size_of_request_gets_a_dry_run(slurm):
+    text = counted({"small": {}, "huge": {"cpus": 9999}})
+    assert "jobs.huge: Slurm says" in hpctui("submit", slurm.write(text), "--dry-run", code=None).stderr
+
+
+def test_a_feeder_that_got_no_answer_is_not_sent_again(slurm):
+    timed_out = "real \"$@\" >/dev/null; echo 'sbatch: error: Socket timed out on send/recv operation' >&2; return 1"
+    counting = f'[[ $* == *feeder* ]] || {{ real "$@"; return; }}; echo feeder >> ran; {timed_out}'
+    slurm.configure(max_jobs=1, setup=[sbatch_as(counting)])
+    slurm.submit(counted({"a": {"array": "1-2"}}, defaults={"queue": "debug", "hold": True}), code=3)
+    assert ran(slurm) == once("feeder")

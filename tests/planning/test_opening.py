@@ -7,7 +7,8 @@ import shlex
 
 import pytest
 
-from hpctui.planning.opening import import_script, open_workflow
+from hpctui.planning.importing import import_script
+from hpctui.planning.opening import open_workflow
 from tests.support.cluster import hpctui
 
 HEADERS = {

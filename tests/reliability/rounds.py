@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from hpctui.tracking import dispatch
+from hpctui.tracking import advancing
 from tests.reliability.machine import Command, Machine
 from tests.reliability.relay import Relay
 from tests.reliability.submissions import STEPS, Submission
@@ -46,7 +46,7 @@ class Round:
         # Each poll takes in all of a store's runs, so those that are to end unseen need a store to themselves.
         names = ("first", "asleep", "second")
         self.first, self.asleep, self.second = (Machine(folder / name, cluster, constants) for name in names)
-        self.stall = constants.get("hpctui.tracking.dispatch.SUBMIT_TIMEOUT", dispatch.SUBMIT_TIMEOUT) + 20
+        self.stall = constants.get("hpctui.tracking.advancing.SUBMIT_TIMEOUT", advancing.SUBMIT_TIMEOUT) + 20
         self.looks, self.reused_ids, self.carriers = {}, 0, []
 
     def flags(self, each):

@@ -25,6 +25,7 @@ from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE
 from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.schedulers.slurm.states import node_state
 from tests.support.replay import drive, recorded, reply
 
 QUEUED = dict.fromkeys(records.QUEUE_FIELDS, "(null)") | {
@@ -361,3 +362,8 @@ def test_real_history_of_a_large_site(samples, adapter):
         row |= {key: str(int(datetime.fromisoformat(row[key]).timestamp())) for key in ("Submit", "Start", "End")}
     jobs = drive(adapter.history(["1"]), reply(sacct(adapter, *(row for row in rows if "." not in row["JobID"]))))
     assert [(job.id, job.state, job.exit_code, job.gpus) for job in jobs] == [("201729", State.FAILED, 6, 1024)]
+
+
+@pytest.mark.parametrize(("native", "words"), [("idle", "idle"), ("idle~", "idle, powered off")])
+def test_a_sign_after_a_nodes_state_is_put_in_words(native, words):
+    assert node_state(native) == words

@@ -19,7 +19,8 @@ from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.state.attempt_state import Clock
 from hpctui.state.dependency_state import stuck_jobs
-from hpctui.state.reconcile import reconcile_outside, reconcile_run
+from hpctui.state.outside_jobs import reconcile_outside
+from hpctui.state.reconcile import reconcile_run
 
 T = 1_800_000_000
 

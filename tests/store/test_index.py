@@ -81,3 +81,9 @@ def test_several_writers_lose_nothing(run, store):
         list(pool.map(lambda number: store.save(f"c{number}", view), range(40)))
     assert len(store.clusters_of(run)) == 41
     assert store.load("c39", run) == view
+
+
+async def test_an_error_during_a_turn_is_not_laid_to_the_store():
+    with pytest.raises(FileNotFoundError):
+        async with Client().store.turn("test"):
+            raise FileNotFoundError

@@ -5,7 +5,7 @@ from collections import Counter
 
 from hpctui.schedulers.local.adapter import Local
 from hpctui.state import attempt_state
-from hpctui.tracking import dispatch
+from hpctui.tracking import advancing
 from tests.support.waiting import eventually
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.2; done"
@@ -16,8 +16,8 @@ NO_ACCOUNTING = "sacct() { echo 'Slurm accounting storage is disabled' >&2; retu
 
 def impatient(monkeypatch):
     """Cuts short the times for which hpctui waits before it acts."""
-    monkeypatch.setattr(dispatch, "SUBMIT_TIMEOUT", 2)
-    monkeypatch.setattr(dispatch, "HEAD_START", 0)
+    monkeypatch.setattr(advancing, "SUBMIT_TIMEOUT", 2)
+    monkeypatch.setattr(advancing, "HEAD_START", 0)
     monkeypatch.setattr(attempt_state, "FOLDER_WRITE_TIMEOUT", 2)
 
 

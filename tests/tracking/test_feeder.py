@@ -137,3 +137,20 @@ def test_under_a_limit_of_one_there_is_no_feeder_and_a_client_sends_each_task(on
     said = hpctui("submit", cluster.write(counted({"a": {"array": "1-3", "qos": "single"}})), "--wait")
     assert "go in while `hpctui wait" in said.stderr
     assert ran(cluster) == once("a1", "a2", "a3")
+
+
+def test_a_job_after_one_whose_next_try_may_need_hpctui_is_not_left_to_a_feeder(on):
+    cluster = on("gridengine")
+    jobs = {"a": {"array": "1-2", "memory": "200M", "retry": 1, "run": UNTIL_GO}, "b": {"after_any": "a"}}
+    run = cluster.submit(counted(jobs), code=3)
+    assert cluster.states(run)["b"] == "waiting"
+    assert not any("feed" in line for line in queued(cluster, run))
+
+
+def test_the_feeder_sends_no_plan_whose_tasks_all_have_cancel_notes(on):
+    cluster = on("htcondor", max_jobs=2)
+    first = cluster.submit(counted({"a": {"array": "1-2", "run": UNTIL_GO}}))
+    second = cluster.submit(counted({"b": {"array": "1-2"}}), code=3)
+    cluster.sh(f"echo cancelled > hpctui-runs/{second}/try1/cancelled/b.1-2; touch go")
+    eventually(lambda: not queued(cluster, first) + queued(cluster, second))
+    assert cluster.sh(f"ls hpctui-runs/{second}/try1/claims").split() == ["feed.plan1"]

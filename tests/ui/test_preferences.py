@@ -1,6 +1,8 @@
 import pytest
 
 from hpctui.model.errors import BadInput
+from hpctui.model.settings import Settings
+from hpctui.ui.keymap import key_of
 from tests.support.staged import job, publish, staged
 
 JOBS = [job("1", "cherry", "running"), job("2", "apple", "failed", exit_code=3)]
@@ -67,3 +69,8 @@ async def test_a_users_key_beats_a_newer_default_which_stays_in_the_palette(monk
         await screen.sees("An earlier try")
         await screen.press("enter")
         await screen.sees("has had no other try")
+
+
+def test_a_hint_never_names_a_key_that_an_action_has_given_up():
+    assert key_of("shell", Settings()) == "S"
+    assert key_of("shell", Settings(keys={"cancel": "S"})) == "ctrl+p"

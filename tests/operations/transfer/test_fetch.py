@@ -177,3 +177,12 @@ def test_long_names_come_whole_in_each_format_of_tar(local, form):
     script = f"mkdir -p out/{'c' * 90}; for n in {' '.join(names)}; do echo $n > $n; done"
     hpctui("fetch", local.finish(f"{{run: '{script}', download: [out]}}"))
     assert [(local.folder / name).read_text().strip() for name in names] == names
+
+
+def test_a_file_that_tar_could_not_read_to_its_end_is_left_out(local, project):
+    project.write({"flow.yaml": "{run: echo unreadable > bad; echo fine > good, download: [bad, good]}"})
+    run = project.finish()
+    # Invented, after GNU tar's manual: it sends zeros in place of what it cannot read, and exits with 2.
+    local.configure(setup=[r"""tar() { command tar "$@" | sed 's/unreadable/unread\x00\x00\x00\x00/'; return 2; }"""])
+    assert "left out bad: not readable" in hpctui("fetch", run, code=1).stderr
+    assert (project.read("good"), (project.folder / "bad").exists()) == ("fine\n", False)

@@ -12,7 +12,8 @@ from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command
 from hpctui.model.site import Site
 from hpctui.operations.transfer import sending
-from hpctui.operations.transfer.sending import ChangedWhileRead, Outgoing, send_files
+from hpctui.operations.transfer.choosing import LocalFile
+from hpctui.operations.transfer.sending import ChangedWhileRead, send_files
 from hpctui.tracking.session import ClusterSession
 from tests.support import sshd
 from tests.support.waiting import until
@@ -46,7 +47,11 @@ def there(tmp_path):
 def two_files(tmp_path):
     (tmp_path / "first").write_text("first")
     (tmp_path / "data").write_bytes(bytes(4 * sending.CHUNK_BYTES))
-    return [Outgoing(name, tmp_path / name, 0o644) for name in ("first", "data")]
+    return {name: local_file(tmp_path / name) for name in ("first", "data")}
+
+
+def local_file(path, mode=0o644):
+    return LocalFile(path, path.stat(), mode)
 
 
 def names(folder):
@@ -62,31 +67,30 @@ def after_two_chunks(monkeypatch, action):
     monkeypatch.setattr(sending._Archive, "read", lambda self: ((next(calls, None) or int)(), read(self))[1])
 
 
-async def test_files_links_and_modes_arrive_among_what_is_there(session, there, tmp_path):
+async def test_files_and_modes_arrive_among_what_is_there(session, there, tmp_path):
     contents = {f"in/{name}": random.Random(at).randbytes(at**7) for at, name in enumerate(NAMES)}
     contents |= {"data": b"new", "linked/deep/file": b"deep"}
-    files = [Outgoing("private", tmp_path, 0o700), Outgoing("link", tmp_path / "link", 0o777)]
+    files = {}
     for at, (name, data) in enumerate(contents.items()):
         (tmp_path / str(at)).write_bytes(data)
-        files.append(Outgoing(name, tmp_path / str(at), 0o600 if name == "data" else 0o775))
-    (tmp_path / "link").symlink_to("/no/where")
+        files[name] = local_file(tmp_path / str(at), 0o600 if name == "data" else 0o775)
     for folder in (there / "in", tmp_path / "scratch"):
         folder.mkdir()
     (there / "in/result").write_text("kept")
     (there / "linked").symlink_to(tmp_path / "scratch")
     session.on_transfer = (reports := []).append
-    digests = await send_files(session, files, str(there), hashed=True)
+    digests = await send_files(session, files, str(there))
     assert {name: (there / name).read_bytes() for name in contents} == contents
     assert digests == {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
-    assert [(there / name).stat().st_mode & 0o777 for name in ("data", "in/-rf", "private")] == [0o600, 0o775, 0o700]
-    assert (str((there / "link").readlink()), (there / "in/result").read_text()) == ("/no/where", "kept")
-    assert names(there) == ["data", "in", "link", "linked", "private"]
+    assert [(there / name).stat().st_mode & 0o777 for name in ("data", "in/-rf")] == [0o600, 0o775]
+    assert (there / "in/result").read_text() == "kept"
+    assert names(there) == ["data", "in", "linked"]
     assert names(tmp_path / "scratch") == ["deep"]
-    assert (reports[-1].files, reports[-1].bytes, reports[-1].over) == (13, sum(map(len, contents.values())), True)
+    assert (reports[-1].files, reports[-1].bytes, reports[-1].over) == (12, sum(map(len, contents.values())), True)
 
 
 async def test_a_file_that_changes_on_its_way_stops_all(session, there, two_files, monkeypatch):
-    after_two_chunks(monkeypatch, lambda: two_files[1].source.write_bytes(b"x" * 4 * sending.CHUNK_BYTES))
+    after_two_chunks(monkeypatch, lambda: two_files["data"].path.write_bytes(b"x" * 4 * sending.CHUNK_BYTES))
     with pytest.raises(ChangedWhileRead, match="data changed"):
         await send_files(session, two_files, str(there))
     await until(lambda: untouched(there))

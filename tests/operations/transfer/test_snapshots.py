@@ -164,3 +164,10 @@ def test_a_forgotten_run_without_results_leaves_nothing_and_spares_what_it_share
     project.write({"flow.yaml": "{run: 'true', upload: [src], share: [sets]}", "src/a": ""})
     hpctui("clean", project.finish(), "--forget", "--yes")
     assert local.sh("find . -mindepth 1 | sort").split() == ["./sets", "./sets/a"]
+
+
+def test_a_forgotten_run_keeps_a_result_that_took_the_place_of_a_link(local, project):
+    local.sh("echo old > table")
+    project.write({"flow.yaml": "{run: sed -i s/old/new/ table, upload: [src], share: [table]}", "src/a": ""})
+    hpctui("clean", run := project.finish(), "--forget", "--yes", code=None)
+    assert local.sh(f"cat table {run}/table") == "old\nnew\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpctui.tracking import dispatch
+from hpctui.tracking import advancing
 from tests.support.cluster import hpctui
 from tests.support.waiting import eventually
 
@@ -148,14 +148,14 @@ chmod +x flaky""")
 
 
 def test_a_submission_whose_reply_was_lost_is_adopted(pool, monkeypatch):
-    monkeypatch.setattr(dispatch, "SUBMIT_TIMEOUT", 0)
+    monkeypatch.setattr(advancing, "SUBMIT_TIMEOUT", 0)
     run = flaky(pool, 'condor_submit_dag "$@" >/dev/null', code=0)
     hpctui("wait", run)
     assert starts(pool, run) == ["a:0", "b:0"]
 
 
 def test_a_submission_that_lands_after_its_replacement_runs_nothing(pool, monkeypatch):
-    monkeypatch.setattr(dispatch, "SUBMIT_TIMEOUT", 0)
+    monkeypatch.setattr(advancing, "SUBMIT_TIMEOUT", 0)
     run = flaky(pool, "printf '%q ' condor_submit_dag \"$@\" > late", code=3)
     hpctui("wait", run)
     pool.sh(f"bash late; condor_wait hpctui-runs/{run}/try1/scripts/*.dagman.log")

@@ -12,7 +12,8 @@ from hpctui.model.site import NodeShape, Site
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
-from hpctui.planning.opening import open_workflow, script_as_workflow
+from hpctui.planning.importing import script_as_workflow
+from hpctui.planning.opening import open_workflow
 from hpctui.planning.plans import first_plan
 from hpctui.planning.render import render_files
 from hpctui.schedulers.lsf.adapter import Lsf

@@ -1,6 +1,7 @@
 """Composing, as a user does it."""
 
 import asyncio
+import tempfile
 import threading
 from pathlib import Path
 
@@ -8,11 +9,14 @@ import pytest
 from textual.events import Paste
 
 from hpctui.compose import starting
+from hpctui.compose.draft import kept_drafts
 from hpctui.files.document import set_value
 from hpctui.model.errors import Unreachable
 from hpctui.operations import submit
 from tests.support.dashboard import dashboard, outside
 from tests.support.staged import staged
+from tests.support.stories import sbatch_as
+from tests.support.waiting import until
 
 FLOW = """\
 # Aligns the reads.
@@ -342,3 +346,31 @@ async def test_a_burst_that_crosses_panes_is_typed_into_the_new_job(local):
         await screen.until(
             lambda: "compose" in screen.app.panes and screen.app.panes["compose"].session.draft.text == wanted
         )
+
+
+async def test_a_job_that_the_scheduler_refuses_is_not_called_submitted(slurm):
+    slurm.configure(setup=[sbatch_as("echo 'sbatch: error: not today' >&2; return 1")])
+    async with compose("run: ls\ntime: 1h\nretry: 2\n") as screen:
+        await screen.press("ctrl+s")
+        await screen.sees("Submit to test?", "1 core-hours; retries may add to it")
+        await screen.press("y")
+        await screen.sees("Not all of align-", "not today")
+
+
+async def test_what_the_editor_saved_stays_if_it_cannot_be_read(local, monkeypatch, tmp_path):
+    monkeypatch.setenv("VISUAL", r"printf 'run: caf\351' >")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    async with compose() as screen:
+        await screen.sees("hpctui_work")
+        await screen.press("e")
+        await screen.sees("UTF-8")
+    assert [path.read_bytes() for path in tmp_path.glob("hpctui-*/align.yaml")] == [b"run: caf\xe9"]
+
+
+async def test_what_the_editor_saved_is_kept_when_hpctui_ends_meanwhile(local, monkeypatch):
+    monkeypatch.setenv("VISUAL", """sh -c 'echo "run: late" > "$0"; touch saved; exec sleep 100'""")
+    async with compose() as screen:
+        await screen.sees("hpctui_work")
+        screen.burst("e")
+        await screen.until(Path("saved").exists)
+    await until(lambda: [each.text for each in kept_drafts().values()] == ["run: late\n"])

@@ -253,3 +253,16 @@ async def test_a_pending_job_that_never_starts_has_a_broken_frame(monkeypatch):
         await screen.select("first")
         await screen.press("2")
         await screen.sees("┏━ first", "╭╌ child")
+
+
+async def test_a_run_from_the_store_is_not_passed_off_as_current(invented):
+    async with dashboard(pane="graph") as screen:
+        await invented(screen, run_view("flow", DIAMOND), taken=None)
+        await screen.sees("as last seen")
+
+
+async def test_a_graph_that_is_wider_than_the_screen_says_so(invented):
+    steps = [f"a_long_name_{n}" for n in range(12)]
+    async with dashboard(size=(80, 24), pane="graph") as screen:
+        await invented(screen, run_view("flow", graph(**{name: steps[:at][-1:] for at, name in enumerate(steps)})))
+        await screen.sees("more ▸")

@@ -86,3 +86,15 @@ async def test_a_huge_log_opens_at_its_end_with_little_moved(log, size):
         await outside(append, log, b" again")
         await screen.sees("boom again")
         assert 0 < sum(moved) < 1 << 20
+
+
+async def test_a_search_from_the_start_reads_on(log):
+    log.write_text("".join(f"line {n:06} {'needle' * (n in (3, 45_000))}\n" for n in range(50_000)))
+    async with dashboard((80, 24)) as screen:
+        await screen.sees("line 049999")
+        await screen.press("l", "g")
+        await screen.sees("line 000000")
+        await screen.type("/needle\n")
+        await screen.until(lambda: screen.app.inspector.pager._match is not None)
+        await screen.press("N")
+        await screen.sees("line 045000 needle")

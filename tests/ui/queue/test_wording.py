@@ -2,7 +2,7 @@
 
 from hpctui.drawing.spans import tasks_bar
 from hpctui.model.job import State
-from tests.support.dashboard import dashboard
+from tests.support.dashboard import dashboard, outside
 from tests.support.staged import NOW, job, publish, staged
 
 
@@ -68,3 +68,9 @@ async def test_a_new_compose_shows_no_error(local, monkeypatch, tmp_path):
         assert "✗" not in screen.text
         await screen.press("ctrl+s")
         await screen.sees("has nothing to run")
+
+
+async def test_an_array_that_went_in_by_parts_counts_its_other_ids(local):
+    run = await outside(local.finish, "{sweep: {t: [5m, 6m, 7m]}, time: $t, run: 'true'}")
+    async with dashboard() as screen:
+        await screen.sees_row(run, "1 +2")

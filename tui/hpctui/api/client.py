@@ -107,12 +107,16 @@ class Client:
                     raise
         return usable
 
+    def only_cluster(self, how: str) -> str:
+        """Return the name of the chosen cluster, or else of the only one. `how` tells the user how to choose."""
+        names = list(self.settings.clusters) or [HERE]
+        if not self.chosen and len(names) > 1:
+            raise BadInput(f"choose a cluster {how}: {', '.join(names)}")
+        return self.chosen or names[0]
+
     def cluster_to_submit_to(self, named: str | None = None) -> str:
         """Return the name of the cluster for a workflow whose `cluster` key is `named`."""
-        names = list(self.settings.clusters) or [HERE]
-        if not (self.chosen or named) and len(names) > 1:
-            raise BadInput(f"choose a cluster with -c, or with `cluster:` in the file: {', '.join(names)}")
-        return self.chosen or named or names[0]
+        return self.chosen or named or self.only_cluster("with -c, or with `cluster:` in the file")
 
     def ssh_hosts(self) -> list[str]:
         """Return the hosts of the user's ssh_config, any of which can be chosen as a cluster."""

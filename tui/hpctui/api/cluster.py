@@ -39,7 +39,7 @@ class AsyncCluster:
 
     def __init__(self, client: Client) -> None:
         self._client, self._named = client, client.chosen is not None
-        self.name = client.cluster_to_submit_to()
+        self.name = client.only_cluster("by its name")
         client.choose(self.name)
 
     def __repr__(self) -> str:
@@ -77,7 +77,7 @@ class AsyncCluster:
         """Submit a workflow file, a dict with a workflow file's keys, or a native job script with its arguments.
 
         `replace` or `keep` settles the upload's conflicts, and `yes` allows a very large snapshot.
-        `force` also runs what is up to date, and `reuse` overlooks changed uploads.
+        `force` also runs what is up to date, and `reuse` overlooks changed scripts and uploads.
         """
         on_conflict = answer_given(replace=replace, keep=keep)
         source = await self._load(workflow, *arguments)
@@ -88,10 +88,12 @@ class AsyncCluster:
         remarks = await submission.send(progress, on_conflict)
         return submitted_run(self._client, submission.selection(), [*warnings, *remarks])
 
-    async def dry_run(self, workflow: WorkflowSource, *arguments: object, reuse: bool = False) -> list[PlannedTasks]:
+    async def dry_run(
+        self, workflow: WorkflowSource, *arguments: object, force: bool = False, reuse: bool = False
+    ) -> list[PlannedTasks]:
         """Check a workflow as `submit` does, and return what would run and why. Nothing is written."""
         source = await self._load(workflow, *arguments)
-        submission = await prepare_submission(self._client, self.name, source, reuse=reuse)
+        submission = await prepare_submission(self._client, self.name, source, force=force, reuse=reuse)
         submission.checked()
         return await submission.what_would_run()
 

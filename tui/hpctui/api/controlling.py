@@ -11,7 +11,8 @@ from hpctui.model.job import ENDED, ControlAction, JobStatus, State
 from hpctui.model.results import Outcome
 from hpctui.model.selection import Selection, by_cluster
 from hpctui.model.spec import JobSpec
-from hpctui.operations.control import alter, can_alter, control, why_not_applicable
+from hpctui.operations.alter import alter, can_alter
+from hpctui.operations.control import control, why_not_applicable
 from hpctui.state.grouping import merge_alike
 from hpctui.tracking.session import ClusterSession
 

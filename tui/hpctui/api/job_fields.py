@@ -69,7 +69,7 @@ def json_task(cluster: ClusterMonitor, task: JobStatus) -> dict[str, Any]:
         "ended": _iso_time(task.ended),
         "stdout": cluster.log_path(task, "out") or None,
         "stderr": cluster.log_path(task, "err") or None,
-        "attempts": [_json_attempt(cluster, each) for each in cluster.attempts_of(task)],
+        "attempts": [_json_attempt(cluster, each) for each in cluster.tries_of(task)],
     }
 
 

@@ -71,10 +71,10 @@ class ClusterMonitor:
         """Return the run that a job belongs to."""
         return self._session.run_of(job)
 
-    def attempts_of(self, job: JobStatus) -> list[JobStatus]:
+    def tries_of(self, job: JobStatus) -> list[JobStatus]:
         """Return a row for each attempt at the job's first task, oldest first."""
         status = self.snapshot.runs.get(job.run)
-        return status.attempts_of(job) if status else [job]
+        return status.tries_of(job) if status else [job]
 
     def address(self, job: JobStatus) -> str:
         """Return the id by which the scheduler's users know a job."""

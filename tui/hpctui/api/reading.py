@@ -36,7 +36,7 @@ def log_bytes(
 
 def _numbered_tries(client: Client, selection: Selection, number: int) -> list[JobStatus]:
     """Return that try of each selected task that has had so many, or raise if none has."""
-    tries = [client.monitor(selection.cluster).attempts_of(task) for task in split_into_tasks(selection.jobs)]
+    tries = [client.monitor(selection.cluster).tries_of(task) for task in split_into_tasks(selection.jobs)]
     if not 1 <= number <= (most := max(map(len, tries))):
         raise Refused(f"{selection.title} has no try {number}; its last is try {most}")
     return [each[number - 1] for each in tries if len(each) >= number]

@@ -15,8 +15,9 @@ from hpctui.model.job import LIVE, Cause, State, tally
 from hpctui.model.run import PlannedRun
 from hpctui.model.selection import Selection
 from hpctui.model.text import first_few
+from hpctui.operations.proposal import Proposal, propose
 from hpctui.operations.reuse import ReusePolicy, reuse_policy
-from hpctui.operations.submit import Proposal, preview_reuse, propose, scheduler_remarks, submit
+from hpctui.operations.submit import preview_reuse, scheduler_remarks, submit
 from hpctui.operations.transfer.describing import size_warning, upload_facts
 from hpctui.planning.opening import workflow_for_cluster
 from hpctui.planning.reuse import UP_TO_DATE

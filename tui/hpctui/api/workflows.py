@@ -26,10 +26,9 @@ from hpctui.model.site import Site
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 from hpctui.operations.render import rendering_conflicts, save_rendering
-from hpctui.operations.submit import workdir_of
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
 from hpctui.operations.transfer.describing import upload_facts
-from hpctui.planning import opening
+from hpctui.planning import importing, opening
 from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
 from hpctui.planning.globs import expand_globs
@@ -127,7 +126,7 @@ async def render_workflow(
             workflow = source.workflow
             if any(job.globs for job in (workflow.defaults, *workflow.jobs.values())):
                 uploaded = (await asyncio.to_thread(choose_files, workflow)).files
-                workflow = await session.drive(expand_globs(workflow, workdir_of(workflow, session), uploaded))
+                workflow = await session.drive(expand_globs(workflow, session.settings.workdir_of(workflow), uploaded))
         return _rendering(replace(source, workflow=workflow), to)
     except Inconclusive as error:
         if not (known := session.known_scheduler):
@@ -155,7 +154,7 @@ def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
     workflow = opening.workflow_for_cluster(source, to.cluster)
     with source.explaining():
         plan = first_plan(workflow, to, new_run_id(workflow.name), time.time())
-    problems, workdir = plan_problems(plan, to.scheduler), workflow.workdir or to.cluster.workdir or "."
+    problems, workdir = plan_problems(plan, to.scheduler), to.cluster.workdir_of(workflow)
     problems += (
         Problem(("jobs", name, "sweep"), "only a cluster can match a glob, so it stands as one value", warning=True)
         for name, job in plan.workflow.jobs.items()
@@ -171,9 +170,11 @@ def _rendering(source: WorkflowFile, to: Destination) -> Rendering:
     return Rendering(plan, render_files(plan, to.scheduler, workdir), warnings, facts)
 
 
-def render(workflow: WorkflowSource, *, scheduler: str | None = None, site: str | None = None) -> Rendering:
+def render(
+    workflow: WorkflowSource, *arguments: object, scheduler: str | None = None, site: str | None = None
+) -> Rendering:
     """Return every file that would be submitted to a scheduler or a site, without a connection."""
-    return render_offline(Client(), load_workflow(workflow), scheduler, site)
+    return render_offline(Client(), load_workflow(workflow, arguments), scheduler, site)
 
 
 def graph(workflow: WorkflowSource, format: GraphFormat = "text") -> str:
@@ -185,7 +186,7 @@ def graph(workflow: WorkflowSource, format: GraphFormat = "text") -> str:
 
 def import_script(path: str | os.PathLike[str], *arguments: object) -> str:
     """Return a native job script, with its arguments, as the text of a workflow file."""
-    return dump_workflow(opening.import_script(Path(path), [str(word) for word in arguments]))
+    return dump_workflow(importing.import_script(Path(path), [str(word) for word in arguments]))
 
 
 def schema(kind: Literal["workflow", "settings", "site"] = "workflow") -> dict[str, Any]:

@@ -25,7 +25,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.settings import ClusterSettings
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER
 
-FIRST_POLL_PATIENCE = 1.0
+FIRST_POLL_TIMEOUT = 1.0
 """Seconds for which Textual is kept from loading, which would slow the first poll down."""
 
 
@@ -76,7 +76,7 @@ async def _run_dashboard(client: Client, **arguments: Any) -> None:
     try:
         with first_screen.keys_kept():
             if first_polls and arguments.get("pane", "queue") == "queue":
-                await asyncio.wait(first_polls, timeout=FIRST_POLL_PATIENCE)
+                await asyncio.wait(first_polls, timeout=FIRST_POLL_TIMEOUT)
                 shown = first_screen.show_first_screen(client, local_monitors)
             module = await asyncio.to_thread(importlib.import_module, "hpctui.ui.app")
             gc.freeze()

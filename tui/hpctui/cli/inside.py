@@ -131,7 +131,7 @@ async def account(client: Client, since: Duration, as_json: bool) -> None:
     """
     from hpctui.drawing.account import account_lines  # it needs Rich, which the other commands should not wait for
 
-    found = await client.monitor(client.cluster_to_submit_to()).account(-(-since // 86400))
+    found = await client.monitor(client.only_cluster("with -c")).account(-(-since // 86400))
     if as_json:
         print_json(found)
     else:

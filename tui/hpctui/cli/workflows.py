@@ -76,7 +76,7 @@ async def render(
 @click.option("--yes", "-y", is_flag=True, help="Do not ask about a very large snapshot.")
 @click.option("--dry-run", is_flag=True, help="Only say what would run, and why.")
 @click.option("--force", is_flag=True, help="Also run the tasks that are up to date.")
-@click.option("--reuse", is_flag=True, help="Take results as up to date although uploaded files have changed.")
+@click.option("--reuse", is_flag=True, help="Take results as up to date although scripts or uploads have changed.")
 @with_client
 async def submit(
     client: Client,

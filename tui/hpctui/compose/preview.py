@@ -136,7 +136,7 @@ def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Previ
     except Error as error:
         return Preview([*found, Problem((), str(error))], workflow)
     try:
-        return replace(seen, files=render_files(plan, to.scheduler, workflow.workdir or to.cluster.workdir or "."))
+        return replace(seen, files=render_files(plan, to.scheduler, to.cluster.workdir_of(workflow)))
     except Error as error:
         return replace(seen, problems=[*seen.problems, Problem((), str(error))])
 

@@ -23,7 +23,8 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.model.units import Duration
 from hpctui.model.workflow import Workflow, layered
-from hpctui.planning.opening import SHELL_SUFFIXES, is_script, script_as_workflow
+from hpctui.planning.importing import script_as_workflow
+from hpctui.planning.opening import SHELL_SUFFIXES, WORKFLOW_SUFFIXES, is_script
 
 
 def last_draft() -> Draft | None:
@@ -82,7 +83,7 @@ def templates(config: Path | None) -> list[Path]:
 def files_like(typed: str) -> list[str]:
     """Return the folders, workflows and scripts whose paths start with what was typed."""
     folder, start = typed[: typed.rfind("/") + 1], typed.rpartition("/")[2]
-    suffixes, found = (".yaml", ".yml", ".sub", *SHELL_SUFFIXES), []
+    suffixes, found = (*WORKFLOW_SUFFIXES, ".sub", ".dag", *SHELL_SUFFIXES), []
     with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
         for each in entries:
             wanted = each.name.startswith(start) and (start or not each.name.startswith("."))

@@ -16,8 +16,8 @@ class Totals(Struct):
     """The node hours of the jobs that ask for nodes, since many sites charge for those whole."""
     unlimited: list[str] = []
     """Jobs with no time limit that we know of, which the hours leave out."""
-    native: list[str] = []
-    """Jobs with native directives, which may ask for more."""
+    not_counted: list[str] = []
+    """What may use more than these hours: native directives, retries or restarts."""
 
 
 def totals(plan: Plan) -> Totals:
@@ -27,8 +27,12 @@ def totals(plan: Plan) -> Totals:
         name, job = attempt.job, plan.task_spec(attempt)
         size, nodes = len(attempt.indices), job.nodes or 1
         total.tasks += size
-        if job.native.get(plan.scheduler, {}).get("directives") and name not in total.native:
-            total.native.append(name)
+        extras = {
+            "native directives": job.native.get(plan.scheduler, {}).get("directives"),
+            "retries": job.retry and job.retry.times,
+            "restarts": job.checkpoint,
+        }
+        total.not_counted += (words for words, has in extras.items() if has and words not in total.not_counted)
         if not (time := job.time or plan.site.limits(job).max_time):
             total.unlimited += [name] * (name not in total.unlimited)
             continue

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from hpctui.drawing.plots import plot
 from hpctui.drawing.spans import ACCENT, FAINT, PLAIN, STRONG, SUCCESS, WARNING, Span, bar, fitted
 from hpctui.model.account import Account, Hours, Limit
+from hpctui.model.batches import batches
+from hpctui.model.text import few_digits
 
 MAX_RUNS = 15
 _NAME_WIDTH = 26
@@ -41,28 +43,24 @@ def _name(name: str) -> list[Span]:
 
 def _limit_line(limit: Limit) -> list[Span]:
     if limit.used is None:
-        meter, amount = [(" " * 10, PLAIN)], f" {_number(limit.limit)}"
+        meter, amount = [(" " * 10, PLAIN)], f" {few_digits(limit.limit)}"
     else:
         fraction = limit.used / limit.limit if limit.limit else 1
         meter = bar(fraction, 10, WARNING if fraction >= 0.9 else SUCCESS)
-        amount = f" {_number(limit.used)} of {_number(limit.limit)}"
+        amount = f" {few_digits(limit.used)} of {few_digits(limit.limit)}"
     return [*_name(limit.scope), *meter, (f"{amount} {limit.name}", PLAIN)]
 
 
 def _hours_lines(hours: Sequence[Hours], form: str, nameless: str) -> Iterator[list[Span]]:
     for each in hours:
-        amounts = f"{_number(each.cpu_hours):>10}{_number(each.gpu_hours) if each.gpu_hours else '':>12}"
+        amounts = f"{few_digits(each.cpu_hours):>10}{few_digits(each.gpu_hours) if each.gpu_hours else '':>12}"
         yield [*_name(form.format(each.name) if each.name else nameless), (amounts, PLAIN)]
 
 
 def _daily_plot(title: str, values: list[float], days: Sequence[Hours], width: int) -> Iterator[list[Span]]:
     """Each day gets some columns or, if there are too many, each column the highest of some days."""
     group, repeat = -(-len(values) // width), max(1, min(3, width // len(values)))
-    columns = [max(values[at : at + group]) for at in range(0, len(values), group) for _ in range(repeat)]
-    yield from ([], [(f"{title} hours a day", STRONG), (f"  up to {_number(max(values))}", FAINT)])
+    columns = [max(batch) for batch in batches(values, group) for _ in range(repeat)]
+    yield from ([], [(f"{title} hours a day", STRONG), (f"  up to {few_digits(max(values))}", FAINT)])
     yield from ([(f"  {line}", ACCENT)] for line in plot(columns, max(values), 3))
     yield [(f"  {days[0].name}{days[-1].name:>{max(11, len(columns) - 10)}}", FAINT)]
-
-
-def _number(amount: float) -> str:
-    return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}" if amount >= 0.01 or not amount else "<0.01"

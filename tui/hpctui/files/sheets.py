@@ -77,7 +77,8 @@ def parse_sheet(text: str, name: str) -> Sheet:
 def _rows(text: str, delimiter: str) -> Iterator[_Row]:
     """Yield each row that is not empty, with its line. A csv.Error holds the line of the faulty row."""
     blank = " " if delimiter == "\t" else "[ \t]"
-    trimmed = re.sub(f'(?m)"{blank}+(?={delimiter}|$)', '"', text)  # a strict reader takes none after a closing quote
+    quoted_cell = f'(?<![^{delimiter}\n]) *"(?:[^"]++|"")*+"'
+    trimmed = re.sub(f"({quoted_cell}){blank}*", r"\1", text)  # a strict reader takes no blank after a closing quote
     reader, line = csv.reader(io.StringIO(trimmed), delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:

@@ -1,6 +1,6 @@
 """A job as it was last seen."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Literal
@@ -48,6 +48,8 @@ GOOD = frozenset({State.DONE, State.SKIPPED})
 BAD = frozenset({State.FAILED, State.CANCELLED, State.BLOCKED})
 ENDED = GOOD | BAD
 """`unknown` is neither live nor ended."""
+TERMINATED = 143
+"""The exit code of a task that SIGTERM ended."""
 
 
 class Cause(StrEnum):
@@ -196,6 +198,11 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
         return None if self.started is None or end is None else max(0, int(end) - self.started)
 
 
+def task_count(jobs: Iterable[JobStatus]) -> int:
+    """Return how many tasks these rows stand for."""
+    return sum(job.size for job in jobs)
+
+
 def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:
     """Count tasks by state, in the order of `State`; so the first key is the state of the group."""
     counts = Counter[State]()
@@ -207,3 +214,11 @@ def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:
 def counts_line(counts: Mapping[State, int]) -> str:
     """Return counts by state in words: "2 running, 5 done"."""
     return ", ".join(f"{count:,} {state}" for state, count in counts.items())
+
+
+def tasks_by_job(jobs: Iterable[JobStatus]) -> dict[str, IndexSet]:
+    """Return the indices of these rows' tasks, by the job's name."""
+    sets = defaultdict(list)
+    for job in jobs:
+        sets[job.name].append(job.indices)
+    return {name: IndexSet.union(each) for name, each in sets.items()}

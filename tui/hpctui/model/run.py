@@ -23,7 +23,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.uploads import Uploaded
-from hpctui.model.workflow import Workflow
+from hpctui.model.workflow import Workflow, is_shared
 
 RUNS = "hpctui-runs"
 OWN_FOLDER_MARK = f"{RUNS}/.own-folder"
@@ -34,7 +34,7 @@ STREAMS: tuple[Stream, ...] = ("out", "err")
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
-    """One try at a job, or at some of its tasks: one job or array in the scheduler."""
+    """One job or array in the scheduler, for a job of the workflow or for some of its tasks."""
 
     token: str
     """The attempt's name, unique in the run: `simulate`, `simulate.try2`, `simulate.part3`."""
@@ -46,7 +46,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     tasks: IndexSet | None = None
     shift: int = 0
     gapless: bool = field(default=False, name="packed")
-    """A task's slot, its index in the scheduler, is `shift` plus its index or, if gapless, plus its position."""
+    """A task's slot, its index in the scheduler, is `shift` plus its index or, if gapless, plus its position.
+
+    Format 1 stored `gapless` as "packed", which has nothing to do with packs.
+    """
     pack_size: int = 0
     """How many tasks in a row share a slot, and so an allocation; 0 if each has its own."""
     request: Request = ()
@@ -144,6 +147,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     def workdir_in(self, shared: str) -> str:
         """Return the folder in which the run's jobs start, given the workdir that the user named."""
         return posixpath.join(shared, self.run) if self.own_folder else shared
+
+    def outlasts_run(self, path: str) -> bool:
+        """Whether a later run finds the same file at this path. In a run's own folder, only shared ones do."""
+        return not self.own_folder or path.startswith("/") or is_shared(self.workflow, path)
 
     def spec(self, attempt: Attempt) -> JobSpec:
         """Return what the attempt asks of the scheduler for each slot. For a pack, its lanes and rounds add up."""

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from hpctui.model.spec import Count, JobSpec, SingleLine
 from hpctui.model.units import Duration
+from hpctui.model.workflow import Workflow
 
 HERE = "here"
 """The name of this machine's scheduler when the settings give it none."""
@@ -26,6 +27,10 @@ class ClusterSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     poll: Duration = Duration(30)
     max_jobs: Count | None = None
     defaults: JobSpec = JobSpec()
+
+    def workdir_of(self, workflow: Workflow) -> str:
+        """Return the workflow's workdir, or else the cluster's, or else "."."""
+        return workflow.workdir or self.workdir or "."
 
 
 class Settings(Struct, frozen=True, omit_defaults=True, kw_only=True):

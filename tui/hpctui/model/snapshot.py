@@ -1,5 +1,6 @@
 """What is known of one cluster at one moment."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -36,7 +37,7 @@ class RunStatus(Struct, frozen=True, dict=True):
         """The rows of all its jobs, parents first."""
         return [job for rows in self.jobs.values() for job in rows]
 
-    def attempts_of(self, task: JobStatus) -> list[JobStatus]:
+    def tries_of(self, task: JobStatus) -> list[JobStatus]:
         """Return a row for each try of the row's first task, oldest first, up to the row's own."""
         one = IndexSet.of([task.indices.first])
         number = self.run.attempts[task.token].number
@@ -56,6 +57,11 @@ class RunStatus(Struct, frozen=True, dict=True):
     def live(self) -> bool:
         """Whether a task is live, or the run has not been looked at yet."""
         return not self.jobs or any(job.state in LIVE for job in self.rows)
+
+    @property
+    def may_still_run(self) -> bool:
+        """Whether it is live, or it is not known that all its tasks have ended."""
+        return not self.jobs or any(job.state not in ENDED for job in self.rows)
 
     @property
     def needlessly_held_carriers(self) -> list[JobStatus]:
@@ -96,6 +102,15 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     error: str = ""
     """Why the last poll failed, which makes all of this stale."""
     notices: tuple[str, ...] = ()
+
+    @property
+    def stale(self) -> bool:
+        """Whether the states are as they were last seen, since the cluster has not answered, or not yet."""
+        return bool(self.error) or self.taken is None
+
+    def clock(self) -> float:
+        """Return the cluster's time, which stands still once it has stopped answering."""
+        return self.taken if self.error and self.taken else time.time() + self.skew
 
     def all_jobs(self) -> Iterator[JobStatus]:
         """Yield the rows of all runs, and then the outside jobs."""

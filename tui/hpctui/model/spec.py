@@ -23,7 +23,7 @@ WORK_KEYS = ("run", "command", "steps", "each", "script")
 """The keys that say what a job runs. A job has exactly one of them."""
 INDEX_VARIABLE = "HPCTUI_INDEX"
 NONE_WORDS = ("none", "false", "no", "off")
-_TEXT_KEYS = (*WORK_KEYS[:4], *"args label reads creates modules setup cwd logs container conda native".split())
+_TEXT_KEYS = "run command steps each args label reads creates modules setup cwd logs container conda native".split()
 
 
 class DependencyKind(StrEnum):

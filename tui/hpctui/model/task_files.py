@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
@@ -9,9 +10,15 @@ from msgspec.structs import replace
 
 from hpctui.model.pairing import Pairing
 from hpctui.model.scalar import to_json
-from hpctui.model.spec import INDEX_VARIABLE, WORK_KEYS, DependencyKind, JobSpec
+from hpctui.model.spec import INDEX_VARIABLE, DependencyKind, JobSpec
 
-_DEFINING_KEYS = (*WORK_KEYS[:3], *"args env setup modules cwd container conda launcher reads creates".split())
+_DEFINING_KEYS = "run command steps args env setup modules cwd container conda launcher reads creates".split()
+_INDEX_WORDS = (INDEX_VARIABLE, "_ARRAY", "_TASK_ID", "JOBINDEX")
+"""Parts of the names under which hpctui and the schedulers give a task its index."""
+_SCRIPT = re.compile(
+    r"(?m)(?:^|[;&|(])[ \t]*(\./[\w.+/-]+)(?=[\s;&|)]|$)"
+    r"""|(?<![^\s"'=<])(?<!> )([\w./][\w.+/-]*\.(?:py|[Rr]|Rmd|sh|bash|jl|pl|m|awk|js|jar|ipynb))(?=[\s"';&|)]|$)"""
+)
 _Paths = list[tuple[str, ...]]
 
 
@@ -40,6 +47,19 @@ class TaskFiles:
         return [(*paths, posixpath.normpath(each)) for paths, each in zip(own, images, strict=True)] if images else own
 
     @cached_property
+    def scripts(self) -> _Paths:
+        """The scripts and programs that each task's work names by a plain path, whether or not there are such files."""
+        spec = self._spec
+        commands = [spec.command, *(step.command for step in spec.steps)]
+        common = _scripts_in("\n".join([spec.run or self._script, *spec.setup, *map(" ".join, commands)]))
+        if not spec.each:
+            return self._resolved(common)
+        return [
+            tuple(posixpath.normpath(posixpath.join(folder, path)) for path in [*common, *_scripts_in(line)])
+            for (folder,), line in zip(self._resolved(["."]), spec.each, strict=True)
+        ]
+
+    @cached_property
     def creates(self) -> _Paths:
         """What each task makes."""
         return self._resolved(self._spec.creates)
@@ -56,7 +76,7 @@ class TaskFiles:
         defining = replace(JobSpec(), **{key: getattr(spec, key) for key in _DEFINING_KEYS})
         shared = to_json(replace(defining, env=dict(sorted(spec.env.items())))).decode() + self._script
         names = sorted(spec.parameter_names)
-        by_index = any(word in shared + "".join(spec.each) for word in (INDEX_VARIABLE, "_ARRAY", "LSB_JOBINDEX"))
+        by_index = any(word in shared + "".join(spec.each) for word in _INDEX_WORDS)
         columns = [*map(spec.column, names + [INDEX_VARIABLE] * by_index), *[spec.each] * bool(spec.each)]
         start = checksum("\0".join([shared, *names]))
         rows = zip(*columns, strict=True) if columns else [()] * len(spec.task_indices)
@@ -72,6 +92,11 @@ class TaskFiles:
         if not columns:
             return [()] * len(spec.task_indices)
         return list(zip(*(map(posixpath.normpath, column) for column in columns), strict=True))
+
+
+def _scripts_in(shell_text: str) -> list[str]:
+    """Return the words that are run as `./name`, and those with the suffix of a script."""
+    return list(dict.fromkeys(program or script for program, script in _SCRIPT.findall(shell_text)))
 
 
 def parents_checksums(

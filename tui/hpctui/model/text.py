@@ -1,6 +1,7 @@
 """Makes text safe for a screen or a file name."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Sequence
 
@@ -39,14 +40,6 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(printable(cell).ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def folders_above(path: str) -> list[str]:
-    """Return the folders above a path, the nearest first."""
-    folders = []
-    while path := path.rpartition("/")[0]:
-        folders.append(path)
-    return folders
-
-
 def byte_size(size: float) -> str:
     """Return a number of bytes in decimal units, like `512 B` or `1.5 GB`."""
     unit = next((at for at in range(4) if size < 999.5 * 1000**at), 4)
@@ -56,3 +49,16 @@ def byte_size(size: float) -> str:
 def plural(count: int, noun: str) -> str:
     """Return a count with its noun, like `1 job` or `2,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def few_digits(amount: float) -> str:
+    """Return an amount with three digits, or as a whole number if it has more."""
+    return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}" if amount >= 0.01 or not amount else "<0.01"
+
+
+def moment(epoch: int | None) -> str:
+    """Return a time as the local time of day, with the date unless it is today."""
+    if epoch is None:
+        return ""
+    today = time.localtime(epoch)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if today else "%b %d %H:%M", time.localtime(epoch))

@@ -1,5 +1,6 @@
 """What a run uploaded: in brief for its plan, and file by file for the record beside the plan."""
 
+import os
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,11 @@ class Stamp(NamedTuple):
     inode: int
     mode: int
     """Its type and permissions, as in `st_mode`."""
+
+    @classmethod
+    def of(cls, state: os.stat_result) -> "Stamp":
+        """Return the stamp of a file on this machine."""
+        return cls(state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino, state.st_mode)
 
     def as_proof(self, taken: int = 0) -> "Stamp | None":
         """Return the stamp if any later write would change it, else None. One in the same tick of the clock may not.

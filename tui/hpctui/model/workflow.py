@@ -1,5 +1,6 @@
 """A workflow: named jobs and the dependencies between them."""
 
+import posixpath
 from collections.abc import Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -7,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from hpctui.model.paths import is_within
 from hpctui.model.request import NAME_KEYS
 from hpctui.model.spec import WORK_KEYS, JobSpec, SingleLine
 from hpctui.model.task_files import TaskFiles
@@ -136,3 +138,8 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any], *, schema_keys: boo
             value = type(value)([*base.get(key, ()), *value])
         merged[key] = value
     return merged
+
+
+def is_shared(workflow: Workflow, path: str) -> bool:
+    """Whether a relative path is, or lies in, one that is listed in `share`."""
+    return any(is_within(posixpath.normpath(path), posixpath.normpath(each)) for each in workflow.share)

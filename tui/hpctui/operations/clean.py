@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from hpctui.model.batches import batches
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import LIVE, JobStatus, State
+from hpctui.model.job import LIVE, JobStatus, State, tasks_by_job
+from hpctui.model.paths import is_within
 from hpctui.model.results import FileKind
 from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.selection import same_attempts
@@ -23,7 +25,7 @@ from hpctui.operations.transfer.removing import (
 from hpctui.operations.transfer.verifying import unchanged_uploads
 from hpctui.runfolder.uploads import RECORDS
 from hpctui.state.identity import CLOCK_SLACK
-from hpctui.tracking.dispatch import remove_obsolete_jobs
+from hpctui.tracking.advancing import remove_obsolete_jobs
 from hpctui.tracking.poll import forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
@@ -98,9 +100,9 @@ async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
     for path in paths:
         by_folder[posixpath.dirname(path)].append(posixpath.basename(path))
     lines = [
-        f"{_cd_command(folder, runs)} && rm -f -- {words(names[at : at + 500])} || exit"
+        f"{_cd_command(folder, runs)} && rm -f -- {words(batch)} || exit"
         for folder, names in by_folder.items()
-        for at in range(0, len(names), 500)
+        for batch in batches(names, 500)
     ]
     reply = await session.run(
         script_via_stdin([*before, *lines, *after, "true"], f"remove {len(paths)} files", 600), slow=True
@@ -149,20 +151,13 @@ def _require_own_and_ended(session: ClusterSession, jobs: Sequence[JobStatus], f
 def _latest_rows(session: ClusterSession, jobs: Sequence[JobStatus]) -> Iterator[JobStatus]:
     """Yield the current rows of the same tasks. The files of all attempts are cleaned, and one attempt may be new."""
     for run in {job.run for job in jobs if job.run}:
-        for name, tasks in _tasks_by_job([job for job in jobs if job.run == run]).items():
+        for name, tasks in tasks_by_job([job for job in jobs if job.run == run]).items():
             yield from (job for job in session.snapshot.runs[run].jobs[name] if job.indices & tasks)
-
-
-def _tasks_by_job(jobs: Sequence[JobStatus]) -> dict[str, IndexSet]:
-    sets = defaultdict(list)
-    for job in jobs:
-        sets[job.name].append(job.indices)
-    return {name: IndexSet.union(each) for name, each in sets.items()}
 
 
 def _log_files(run: PlannedRun, jobs: Sequence[JobStatus]) -> Iterator[tuple[str, FileKind]]:
     """Yield the path and kind of each log of every attempt at these tasks. The scheduler's report counts as stderr."""
-    selected = _tasks_by_job(jobs)
+    selected = tasks_by_job(jobs)
     for attempt in run.attempts.values():
         plan, tasks = run.plan(attempt), attempt.indices & selected.get(attempt.job, IndexSet())
         if plan.spec(attempt).keeps_logs and not attempt.origin:
@@ -186,7 +181,7 @@ def _script_owner(name: str, run: PlannedRun) -> str:
 
 def _unneeded_scripts(run: PlannedRun, jobs: Sequence[JobStatus]) -> set[str]:
     """Return the tokens and claims all of whose tasks are being cleaned."""
-    selected = _tasks_by_job([job for job in jobs if job.run == run.id])
+    selected = tasks_by_job([job for job in jobs if job.run == run.id])
     needed = [each for each in run.attempts.values() if each.indices - selected.get(each.job, IndexSet())]
     names = {each.token: {each.token, each.claim, run.plan(each).feeder} for each in run.attempts.values()}
     return set[str]().union(*names.values()).difference(*(names[each.token] for each in needed))
@@ -206,7 +201,7 @@ async def _rewritten_files(session: ClusterSession, ends: Mapping[str, float]) -
     if not (paths := list(ends)):
         return set()
     lines = ["if stat -c %Y / &>/dev/null; then set -- -c '%Y %n'; else set -- -f '%m %N'; fi"]  # GNU's, or BSD's
-    lines += (f'stat "$@" -- {words(paths[at : at + 100])}' for at in range(0, len(paths), 100))
+    lines += (f'stat "$@" -- {words(batch)}' for batch in batches(paths, 100))
     reply = await session.run(script_via_stdin(lines, "date the files to clean"), slow=True)
     if not (written := re.findall(r"(?ms)^(\d+) (/.*?)\n(?=\d+ /|\Z)", reply.text)):
         raise Refused(f"nothing was removed, as `stat` cannot tell when the logs were written: {reply.error_message}")
@@ -218,7 +213,7 @@ def _cd_command(folder: str, runs: Sequence[PlannedRun]) -> str:
     checks = []
     for run in runs:
         part = folder
-        while f"{part}/".startswith(f"{run.folder}/"):
+        while is_within(part, run.folder):
             checks.append(f"[[ ! -L {quote(part)} ]]")
             part = posixpath.dirname(part)
     return " && ".join([*checks, f"cd {quote(folder)}"])

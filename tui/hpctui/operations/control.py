@@ -1,4 +1,4 @@
-"""Cancel, hold, release and change jobs."""
+"""Cancelling, holding and releasing jobs."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -7,16 +7,15 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, LIVE, QUEUED, ControlAction, JobStatus, State
+from hpctui.model.job import ENDED, LIVE, QUEUED, ControlAction, JobStatus, State, task_count
 from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import JobSpec
-from hpctui.model.units import Duration, Memory
 from hpctui.runfolder.alterations import note_alterations
 from hpctui.runfolder.notes import note_cancelled
 from hpctui.state.grouping import merge_alike
-from hpctui.tracking.dispatch import remove_obsolete_jobs, resend_stranded, take_back_children
+from hpctui.tracking.advancing import remove_obsolete_jobs, resend_stranded, take_back_children
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -54,7 +53,7 @@ async def control(session: ClusterSession, action: ControlAction, jobs: Sequence
     acting = [job for job in current if not why_not_applicable(session.snapshot, action, job)]
     done = await _act_and_verify(session, action, acting) if acting else []
     if action == "release":
-        await _note_alterations(session, done, JobSpec(hold=False))
+        done = await note_for_reruns(session, done, JobSpec(hold=False))
     if action == "cancel":
         for run in runs & session.snapshot.runs.keys():
             await remove_obsolete_jobs(session, session.snapshot.runs[run])
@@ -70,7 +69,7 @@ async def _act_and_verify(session: ClusterSession, action: ControlAction, jobs: 
         for run in {job.run for job in jobs if job.run} if session.scheduler.cancel_leaves_children_held else ():
             await take_back_children(session, (await poll(session, [run], ask_queue=False)).runs[run], jobs)
     else:
-        _require_whole_allocations(session, jobs)
+        require_whole_allocations(session, jobs)
     asked = jobs
     told: set[tuple[str, ...]] = set()
     objections: dict[tuple[str, ...], str] = {}
@@ -121,9 +120,9 @@ def _in_whole_allocations(
             yield job.only(tasks)
 
 
-def _require_whole_allocations(session: ClusterSession, jobs: Sequence[JobStatus]) -> None:
+def require_whole_allocations(session: ClusterSession, jobs: Sequence[JobStatus]) -> None:
     """Raise if holding, releasing or changing these tasks would also reach others, which are in the same packs."""
-    if sum(job.size for job in _in_whole_allocations(session, jobs, jobs)) < sum(job.size for job in jobs):
+    if task_count(_in_whole_allocations(session, jobs, jobs)) < task_count(jobs):
         raise Refused("packed tasks share an allocation, which is held, released and changed as a whole; name the job")
 
 
@@ -179,47 +178,11 @@ def _affected_carriers(session: ClusterSession, action: ControlAction, acting: S
     return carriers
 
 
-def can_alter(snapshot: Snapshot, job: JobStatus) -> bool:
-    """Whether the job is the user's own, and has not started."""
-    return snapshot.owns(job) and job.state in (State.PENDING, State.HELD)
-
-
-async def alter(session: ClusterSession, jobs: Sequence[JobStatus], changes: JobSpec) -> list[Outcome]:
-    """Change the time, memory or queue of jobs that have not started, and return the outcome for each."""
-    if reason := session.scheduler.unsupported_operations.get("alter"):
-        raise Refused(reason)
-    outcomes = []
-    _require_whole_allocations(session, jobs := same_attempts(await poll(session), jobs))
-    for job in jobs:
-        try:
-            if not can_alter(session.snapshot, job) or not job.id:
-                raise Refused("only your own pending jobs can be changed")
-            await session.drive(
-                session.scheduler.alter(session.with_slots(job), _for_allocation(session, job, changes))
-            )
-            outcomes.append(Outcome(job, True, "changed"))
-        except Refused as error:
-            outcomes.append(Outcome(job, False, str(error)))
-    await _note_alterations(session, outcomes, changes)
-    session.poll_requested.set()
-    return outcomes
-
-
-def _for_allocation(session: ClusterSession, job: JobStatus, changes: JobSpec) -> JobSpec:
-    """Return the changes for the scheduler. A packed task's own time limit is in its script, which cannot change."""
-    run = session.run_of(job)
-    if not run:
-        return changes
-    if not (attempt := run.attempts[job.token]).pack_size:
-        return replace(changes, time=changes.time and Duration(changes.time + run.plan(attempt).time_margin(attempt)))
-    if changes.time:
-        raise Refused("the time of a packed task cannot be changed; cancel it, and rerun it with --time")
-    return replace(changes, memory=changes.memory and Memory(changes.memory * run.plan(attempt).lanes(attempt)))
-
-
-async def _note_alterations(session: ClusterSession, outcomes: Sequence[Outcome], changes: JobSpec) -> None:
-    """Note in their runs' folders which tasks were changed, for a rerun of them."""
-    jobs = [each.job for each in outcomes if each.ok and each.job.run]
+async def note_for_reruns(session: ClusterSession, outcomes: Sequence[Outcome], changes: JobSpec) -> list[Outcome]:
+    """Note in their runs' folders which tasks were changed, and return the outcomes, which say if that failed."""
+    jobs, lost = [each.job for each in outcomes if each.ok and each.job.run], {}
     for run_id in {job.run for job in jobs}:
         own = merge_alike(job for job in jobs if job.run == run_id)
-        await session.drive(note_alterations(session.snapshot.runs[run_id].run, own, changes))
+        if (reply := await session.drive(note_alterations(session.snapshot.runs[run_id].run, own, changes))).code:
+            lost[run_id] = f", but a rerun will not know of it: {reply.error_message}"
+    return [replace(each, text=each.text + lost.get(each.job.run, "") * each.ok) for each in outcomes]

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from hpctui.model.errors import Error, LoginFailed, Refused
-from hpctui.model.job import LIVE
+from hpctui.model.job import LIVE, task_count
 from hpctui.model.results import Check
 from hpctui.model.shell import Command, quote_path
 from hpctui.model.text import plural
@@ -94,4 +94,4 @@ tar --version | head -n 1"""
 
 async def _check_history(session: ClusterSession) -> str:
     jobs = await session.drive(session.scheduler.recent(1))
-    return f"{plural(sum(job.size for job in jobs), 'job')} in the last day"
+    return f"{plural(task_count(jobs), 'job')} in the last day"

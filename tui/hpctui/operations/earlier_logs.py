@@ -9,13 +9,19 @@ from hpctui.model.run import STREAMS
 from hpctui.model.shell import script_via_stdin, words
 from hpctui.tracking.session import ClusterSession
 
-_KEEP = """keep() { [[ ! -f $1 || ! -s $1 ]] || { mkdir -p -- "${2%/*}" && cp -p -- "$1" "$2"; } || exit; }"""
+_KEEP = """keep() { [[ ! -f $1 || ! -s $1 ]] || { mkdir -p -- "${2%/*}" && cp -p -- "$1" "$2"; } || exit; }
+keep_too() { [[ ! -f $1 ]] || ln -f -- "$1" "$2" || cp -p -- "$1" "$2" || exit; }"""
 
 
 async def keep_earlier_logs(session: ClusterSession, jobs: Sequence[JobStatus], run_id: str) -> None:
     """Copy these ended jobs' own logs into the folder of the run that repeats them, or raise if that fails."""
-    if copies := dict(copy for job in jobs if job.started for copy in _copies(session, job, run_id)):
-        lines = [_KEEP, *(f"keep {words(copy)}" for copy in copies.items())]
+    copies: dict[str, list[str]] = {}
+    for log, copy in dict.fromkeys(each for job in jobs if job.started for each in _copies(session, job, run_id)):
+        copies.setdefault(log, []).append(copy)
+    if copies:
+        lines = [_KEEP]
+        for log, (first, *others) in copies.items():  # the tasks of an array may all write to one log
+            lines += [f"keep {words([log, first])}", *(f"keep_too {words([first, other])}" for other in others)]
         reply = await session.run(script_via_stdin(lines, "keep the earlier logs", timeout=600), slow=True)
         if reply.code:
             raise Refused(

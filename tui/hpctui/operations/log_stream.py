@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from hpctui.model.errors import BadInput, Refused
-from hpctui.model.job import LIVE, JobStatus
+from hpctui.model.job import LIVE, JobStatus, task_count
 from hpctui.model.results import LogPiece
 from hpctui.model.run import Stream
 from hpctui.model.selection import Selection
@@ -23,7 +23,7 @@ async def stream_logs(
     session: ClusterSession, jobs: Sequence[JobStatus], stream: Stream, tail: int | None, warn: Callable[[str], object]
 ) -> AsyncIterator[bytes]:
     """Yield each task's log, or its last `tail` lines. The logs of several tasks each come under a heading."""
-    several = sum(job.size for job in jobs) > 1
+    several = task_count(jobs) > 1
     tasks = list(split_into_tasks(job for job in jobs if job.started or job.reused or job.earlier_tries or not several))
     lacking: list[JobStatus] = []
     for at, task in enumerate(tasks):
@@ -46,7 +46,7 @@ async def follow_log(
     session: ClusterSession, selection: Selection, stream: Stream, tail: int | None, warn: Callable[[str], object]
 ) -> AsyncIterator[bytes]:
     """Yield one task's log as it grows, until the task has ended."""
-    if sum(job.size for job in selection.jobs) > 1:
+    if task_count(selection.jobs) > 1:
         raise BadInput(f"-f follows one task, such as {session.label(next(selection.jobs[0].each_task()))}")
 
     async def keep_polling() -> None:

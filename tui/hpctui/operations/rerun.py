@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import Problem, Refused
-from hpctui.model.indices import ONLY_TASK, IndexSet
-from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
+from hpctui.model.indices import IndexSet
+from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State, task_count, tasks_by_job
 from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
@@ -16,25 +16,24 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import first_few, printable
 from hpctui.model.workflow import layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
+from hpctui.operations.proposal import check_plan
 from hpctui.operations.rerun_outside import plan_outside, rerun_outside
 from hpctui.operations.reuse import require_no_rival, uploaded_digests
-from hpctui.operations.submit import send_last_plan
+from hpctui.operations.submit import send_last_plan, turn_to_submit
 from hpctui.operations.transfer.upload import upload
 from hpctui.operations.transfer.verifying import drifted_uploads
 from hpctui.operations.update import Update, find_update
-from hpctui.planning.checks import plan_problems
 from hpctui.planning.edits import Edits
-from hpctui.planning.file_checks import long_pack_problems
 from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
 from hpctui.planning.reuse import file_keys
-from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.runfolder.alterations import read_alterations
 from hpctui.schedulers.native import is_replaced
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
+from hpctui.tracking.advancing import remove_obsolete_jobs
 from hpctui.tracking.causes import with_causes
-from hpctui.tracking.dispatch import destination, remove_obsolete_jobs
+from hpctui.tracking.dispatch import destination
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -89,26 +88,23 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus], force: 
     tasks = _with_descendants(status.run, ended)
     again = [job.only(found) for job in status.rows if (found := job.indices & tasks.get(job.name, IndexSet()))]
     _require_rerunnable(session, status, again, tasks)
-    roots = {job.name: IndexSet.union(each.indices for each in chosen if each.name == job.name) for job in chosen}
+    roots = tasks_by_job(chosen)
     following = [job.only(rest) for job in again if (rest := job.indices - roots.get(job.name, IndexSet()))]
     return Rerun(session, chosen, following, update=await find_update(session, status, tasks))
 
 
 def _with_descendants(run: PlannedRun, failed: Sequence[JobStatus]) -> dict[str, IndexSet]:
     """Return the failed tasks and all tasks that depend on them, by job name."""
-    own: dict[str, list[IndexSet]] = {}
-    for job in failed:
-        own.setdefault(job.name, []).append(job.indices)
+    own = tasks_by_job(failed)
     tasks: dict[str, IndexSet] = {}
     for name in run.workflow.order():
         spec = run.workflow.jobs[name]
-        every = spec.indices or ONLY_TASK
         sets = [
-            run.pairings[name][parent].dependents(tasks[parent]) if kind is DependencyKind.EACH else every
+            run.pairings[name][parent].dependents(tasks[parent]) if kind is DependencyKind.EACH else spec.task_indices
             for kind, parent in spec.parents
             if parent in tasks
         ]
-        if found := IndexSet.union([*own.get(name, ()), *sets]):
+        if found := IndexSet.union([own.get(name, IndexSet()), *sets]):
             tasks[name] = found
     return tasks
 
@@ -139,10 +135,17 @@ async def rerun(
     The failed jobs get the `memory` and `time` of `request`. With `lacking_only`, if some jobs ran out of one of these,
     only they get it.
     """
+    async with turn_to_submit(planned.session):
+        return await _rerun_in_turn(planned, request, warn, lacking_only, on_conflict)
+
+
+async def _rerun_in_turn(
+    planned: Rerun, request: JobSpec, warn: Callable[[str], object], lacking_only: bool, on_conflict: OnConflict
+) -> RunStatus:
     session, listed = planned.session, [*planned.chosen, *planned.following]
     snapshot = await poll(session, [listed[0].run])
     now = same_attempts(snapshot, listed)
-    if sum(job.size for job in now if job.state in ENDED) != sum(job.size for job in listed):
+    if sum(job.size for job in now if job.state in ENDED) != task_count(listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
     if planned.outside:
         return await rerun_outside(session, planned.chosen, planned.outside, request)
@@ -152,13 +155,9 @@ async def rerun(
     plan = await _next_plan(planned, status.run, request, lacking_only)
     if plan.workflow.verbatim_for:
         await _require_same_tasks(session, status.run, plan)
-    problems = plan_problems(plan, session.scheduler)
-    if any(attempt.pack_size for attempt in plan.attempts):
-        problems += long_pack_problems(plan, await session.drive(session.scheduler.longest_times()))
-    if planned.update:
-        names = planned.update.files.files
-        problems += overlap_problems(plan, names)
-        problems += await session.drive(workdir_problems(plan, session.scheduler, status.run.shared_workdir, names))
+    problems = await check_plan(
+        session, plan, status.run.shared_workdir, planned.update.files if planned.update else None
+    )
     _report_problems(problems, plan, request, warn)
     run = PlannedRun(status.run.workdir, (*status.run.plans, plan))
     require_no_rival(session, run)
@@ -189,9 +188,9 @@ async def _next_plan(planned: Rerun, run: PlannedRun, request: JobSpec, lacking_
             change = JobSpec(**{key: getattr(request, key)})
             changed = layered(session.scheduler.without_rivals(jobs[name], change.given_keys), change)
             jobs[name] = replace(changed, varying=jobs[name].varying)
-    tasks = {name: IndexSet.union(job.indices for job in own) for name, own in rows.items()}
-    target = await destination(session, arrays=any(jobs[name].indices for name in rows))
-    return next_plan(run, replace(edits.workflow, jobs=jobs), tasks, target, session.now(), edits.after)
+    tasks = tasks_by_job([*planned.chosen, *planned.following])
+    to = await destination(session, arrays=any(jobs[name].indices for name in rows))
+    return next_plan(run, replace(edits.workflow, jobs=jobs), tasks, to, session.now(), edits.after)
 
 
 async def _require_same_tasks(session: ClusterSession, run: PlannedRun, plan: Plan) -> None:

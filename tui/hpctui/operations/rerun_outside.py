@@ -17,7 +17,8 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
-from hpctui.operations.submit import propose, submit
+from hpctui.operations.proposal import propose
+from hpctui.operations.submit import submit
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.tracking.lookup import find_target
 from hpctui.tracking.session import ClusterSession
@@ -66,7 +67,7 @@ def _repeats(session: ClusterSession, job: JobStatus) -> Iterator[JobStatus]:
     """Yield the rows of the runs that repeat tasks of this outside job."""
     for run, status in session.snapshot.runs.items():
         for name, spec in status.run.workflow.jobs.items():
-            if (spec.repeats or spec.script) == _identity(job):  # 0.1.0 named the script so
+            if (spec.repeats or spec.script) == _identity(job):  # format 1 named the script so
                 yield from status.jobs.get(name) or [JobStatus("", name, State.WAITING, spec.indices, run=run)]
 
 
@@ -132,6 +133,8 @@ async def rerun_outside(
     session: ClusterSession, failed: Sequence[JobStatus], again: Resubmission, changes: JobSpec
 ) -> RunStatus:
     """Submit these tasks of an outside job as a new run. The settings' defaults stay out, as the job never had them."""
+    if _not_repeated(session, list(failed)) != list(failed):
+        raise Refused(f"some tasks of {session.label(failed[0])} were submitted again meanwhile; look at them again")
     first, imported = failed[0], session.scheduler.read(again.script)
     in_script = imported.spec if imported else JobSpec()
     path = again.request.script or _identity(first)

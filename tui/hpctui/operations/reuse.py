@@ -11,24 +11,24 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, LIVE, State
+from hpctui.model.job import BAD, ENDED
 from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.text import printable
+from hpctui.model.workflow import is_shared
 from hpctui.planning.file_checks import created_paths
 from hpctui.planning.reuse import Decision, Findings, decide_on_reuse, file_keys
-from hpctui.planning.sharing import is_shared
 from hpctui.runfolder.results import read_path_stamps, read_results
 from hpctui.runfolder.uploads import read_uploads
 from hpctui.store.index import StoreError
 from hpctui.tracking.session import ClusterSession
 
-ReusePolicy = Literal["usual", "never", "despite uploads"]
-"""Whether results are reused as usual, not at all (`--force`), or also if uploaded files have changed (`--reuse`)."""
+ReusePolicy = Literal["usual", "never", "despite changed code"]
+"""Whether results are reused as usual, not at all (`--force`), or also if the code has changed (`--reuse`)."""
 
 
 def reuse_policy(*, force: bool, reuse: bool) -> ReusePolicy:
     """Return what the user's flags say. `force` wins."""
-    return "never" if force else "despite uploads" if reuse else "usual"
+    return "never" if force else "despite changed code" if reuse else "usual"
 
 
 async def uploaded_digests(session: ClusterSession, run: PlannedRun) -> dict[str, str]:
@@ -52,7 +52,7 @@ async def find_reusable(
     paths = {path for result in results.values() if result for path in (*result.read, *result.created)}
     stamps = await session.drive(read_path_stamps(workdir, paths), slow=True) if paths else {}
     found = Findings(results, stamps, _known_failures(session))
-    return plan, await asyncio.to_thread(decide_on_reuse, plan, found, any_uploads=policy == "despite uploads")
+    return plan, await asyncio.to_thread(decide_on_reuse, plan, found, any_code=policy == "despite changed code")
 
 
 def _known_failures(session: ClusterSession) -> Callable[[str, int], bool]:
@@ -74,12 +74,11 @@ def require_no_rival(session: ClusterSession, run: PlannedRun) -> None:
     """Raise if a task of another run, which may still be live, creates a path that a job of the last plan creates."""
     ours: dict[str, str] | None = None
     for other in session.snapshot.runs.values():
-        live = [job for job in other.rows if job.state in LIVE or job.state is State.UNKNOWN]
-        if other.run.id == run.id or not other.run.workflow.tracks_results or not (live or not other.jobs):
+        if other.run.id == run.id or not other.run.workflow.tracks_results or not other.may_still_run:
             continue
         jobs = {attempt.job for attempt in run.plans[-1].attempts}
         ours = {_absolute(run, path): path for path in created_paths(run, jobs)} if ours is None else ours
-        tasks = {(job.name, index): job for job in live for index in job.indices}
+        tasks = {(job.name, index): job for job in other.rows if job.state not in ENDED for index in job.indices}
         for path, task in created_paths(other.run).items():
             if (task in tasks or not other.jobs) and (name := ours.get(_absolute(other.run, path))):
                 state = tasks[task].state if tasks else "being submitted"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hpctui.model.errors import Inconclusive
+from hpctui.model.errors import Inconclusive, Unreachable
 from hpctui.model.job import ENDED, JobStatus
 from hpctui.model.settings import STATUS_HISTORY_DAYS
 from hpctui.tracking.history import load_history
@@ -23,7 +23,7 @@ async def own_jobs(session: ClusterSession, history: bool, warn: Callable[[str],
     try:
         await load_history(session, STATUS_HISTORY_DAYS)
     except Inconclusive as error:
-        if not warn:
+        if not warn or isinstance(error, Unreachable):
             raise
         warn(f"{session.name}: no job history: {error}")
     runs = (job for status in session.snapshot.runs.values() for job in status.rows)

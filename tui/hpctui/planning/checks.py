@@ -10,8 +10,9 @@ from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
 from hpctui.planning.directives import directive_problems, renumbering_problems
-from hpctui.planning.file_checks import creates_problems, pack_problems
+from hpctui.planning.file_checks import creates_problems
 from hpctui.planning.limits import limit_problems
+from hpctui.planning.pack_checks import pack_problems
 from hpctui.planning.retry_checks import retry_problems
 from hpctui.planning.slips import slip_warnings
 from hpctui.planning.task_checks import doubtful_requests

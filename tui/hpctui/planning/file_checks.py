@@ -1,13 +1,11 @@
-"""Checks the files that tasks say they create, and how tasks are packed."""
+"""Checks the files that tasks say they create."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import posixpath
+from collections.abc import Collection, Iterable, Iterator
 
 from hpctui.model.errors import Problem
-from hpctui.model.run import RUNS, Attempt, Plan, PlannedRun
-from hpctui.model.spec import JobSpec
-from hpctui.model.text import folders_above
-from hpctui.model.units import Duration
-from hpctui.schedulers.base import Scheduler
+from hpctui.model.paths import folders_above, is_within
+from hpctui.model.run import RUNS, Plan, PlannedRun
 
 
 def created_paths(run: PlannedRun, jobs: Iterable[str] | None = None) -> dict[str, tuple[str, int]]:
@@ -27,6 +25,7 @@ def creates_problems(plan: Plan, uploaded: Collection[str] = ()) -> Iterator[Pro
     """Yield the first fault in each job's `creates`: a path that two tasks create, or that would be moved in error."""
     run, makers, folders = PlannedRun("", (plan,)), dict[str, tuple[str, int]](), dict[str, tuple[str, int]]()
     uploaded = {*uploaded, *(folder for name in uploaded for folder in folders_above(name))}
+    in_use = _paths_in_use(plan) if plan.workflow.tracks_results else {}
 
     def fault(name: str) -> str | None:
         files = run.workflow.task_files[name]
@@ -43,10 +42,13 @@ def creates_problems(plan: Plan, uploaded: Collection[str] = ()) -> Iterator[Pro
                     or "*" in "".join(plan.workflow.jobs[name].creates)
                 ):
                     return f'"{path}" is not one file or folder of the task\'s own; name each that it creates'
-                if path in uploaded or any(f"{each}/".startswith(f"{path}/") for each in reads):
+                if path in uploaded or any(is_within(each, path) for each in reads):
                     return f'"{path}" is also uploaded or read, but its old version is moved away; write a new file'
+                if key := in_use.get(path):
+                    return f'"{path}" would be moved away before each try, but `{key}` needs it; name what is in it'
                 makers[path] = name, index
-                folders.update(dict.fromkeys(above, (name, index)))
+                for folder in above:
+                    folders.setdefault(folder, (name, index))
         return None
 
     for name, spec in plan.workflow.jobs.items():
@@ -54,29 +56,8 @@ def creates_problems(plan: Plan, uploaded: Collection[str] = ()) -> Iterator[Pro
             yield Problem(("jobs", name, "creates"), message)
 
 
-def pack_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:
-    """Yield what keeps the attempt's tasks from sharing allocations."""
-    task, allocation = plan.task_spec(attempt), plan.spec(attempt)
-    if not attempt.pack_size:
-        return
-    if (task.nodes or 1) > 1 or (task.tasks or task.tasks_per_node or 1) > 1 or task.steps:
-        yield Problem(("pack",), "a packed task is one process on one node; remove `pack`, or `nodes` and `tasks`")
-    if scheduler.keeps_own_logs(task):
-        yield Problem(("pack",), "each packed task has a log of its own; name a folder in `logs`, and no other log")
-    yield from _time_problems(allocation, plan.site.limits(allocation).max_time)
-
-
-def long_pack_problems(plan: Plan, longest: Mapping[str, int]) -> Iterator[Problem]:
-    """Yield a problem for each pack that asks for more time than the scheduler says its queue allows."""
-    for attempt in (attempt for attempt in plan.attempts if attempt.pack_size):
-        allocation = plan.spec(attempt)
-        limits = [longest.get(queue) for queue in (allocation.queue or "").split(",")]
-        if not allocation.qos and all(limits):  # a QOS may lift the limit
-            found = _time_problems(allocation, max(filter(None, limits)))
-            yield from (problem.under("jobs", attempt.job) for problem in found)
-
-
-def _time_problems(allocation: JobSpec, limit: int | None) -> Iterator[Problem]:
-    if allocation.time and limit and allocation.time > limit:
-        past = f"a pack would ask for {allocation.time}, past the queue's time limit of {Duration(limit)}"
-        yield Problem(("pack",), f"{past}; pack fewer tasks, or run more at once")
+def _paths_in_use(plan: Plan) -> dict[str, str]:
+    """Return the log folders and the links of `share`, with the folders above them, each with its key."""
+    paths = dict.fromkeys((folder for attempt in plan.attempts for folder in plan.log_folders(attempt)), "logs")
+    paths |= dict.fromkeys(plan.workflow.share if plan.own_folder else (), "share")
+    return {each: key for path, key in paths.items() for each in folders_above(f"{posixpath.normpath(path)}/")}

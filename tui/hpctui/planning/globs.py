@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from hpctui.model.errors import BadTasks, Problem
+from hpctui.model.run import RUNS
 from hpctui.model.shell import Exchange, quote_glob, quote_path, script_via_stdin
-from hpctui.model.workflow import Workflow
-from hpctui.planning.sharing import is_shared
+from hpctui.model.workflow import Workflow, is_shared
 
 
 def expand_globs(workflow: Workflow, workdir: str, uploaded: Collection[str]) -> Exchange[Workflow]:
@@ -19,15 +19,17 @@ def expand_globs(workflow: Workflow, workdir: str, uploaded: Collection[str]) ->
     if not (patterns := list(dict.fromkeys(each for spec in layers.values() for each in spec.globs.values()))):
         return workflow
     lines = [
-        f"shopt -s nullglob; shopt -s globstar 2>/dev/null; cd -- {quote_path(workdir)} 2>/dev/null || cd /dev/fd",
-        *(
-            f"for each in {quote_glob(each)}; do [[ -e $each ]] && printf '%s\\0' \"$each\"; done; printf '//\\0'"
-            for each in patterns
-        ),
+        "shopt -s nullglob; shopt -s globstar 2>/dev/null",
+        f"arrived=; cd -- {quote_path(workdir)} 2>/dev/null && arrived=yes",
+        """list() { for each; do [[ -e $each && ($arrived || $each == /*) ]] && printf '%s\\0' "$each"; done; }""",
+        *(f"list {quote_glob(each)}; printf '//\\0'" for each in patterns),
     ]
     reply = (yield script_via_stdin(lines, f"match {', '.join(patterns)}", 600)).checked()
     listings = (listing.split("\0")[:-1] for listing in os.fsdecode(reply.stdout).split("//\0"))
-    on_cluster = dict(zip(patterns, listings, strict=False))
+    on_cluster = {  # hpctui's own folder holds old versions of results
+        pattern: [path for path in listing if RUNS in pattern or RUNS not in path.split("/")]
+        for pattern, listing in zip(patterns, listings, strict=False)
+    }
     found = {each: _matches(each, workflow, on_cluster[each], uploaded) for each in patterns}
 
     problems, filled = [], {}

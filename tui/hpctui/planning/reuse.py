@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from msgspec import Struct
 
 from hpctui.model.indices import IndexSet
+from hpctui.model.paths import folders_above
 from hpctui.model.run import Attempt, FileKeys, Plan, PlannedRun
 from hpctui.model.spec import DependencyKind
 from hpctui.model.task_files import checksum, parents_checksums
-from hpctui.model.text import folders_above
-from hpctui.planning.sharing import is_shared
 from hpctui.runfolder.results import Result
 from hpctui.schedulers.task_lines import uploaded_reads_checksum
 
@@ -56,9 +55,9 @@ def file_keys(plan: Plan, digests: Mapping[str, str]) -> FileKeys:
     return FileKeys(checksum("\0".join(common)), {path: checksum("\0".join(lines)) for path, lines in read.items()})
 
 
-def decide_on_reuse(plan: Plan, found: Findings, *, any_uploads: bool) -> Decision:
-    """Decide on every task of a first plan. With `any_uploads`, changes to the common uploaded files are overlooked."""
-    judge = _Judge(PlannedRun("", (plan,)), found, any_uploads)
+def decide_on_reuse(plan: Plan, found: Findings, *, any_code: bool) -> Decision:
+    """Decide on every task of a first plan. With `any_code`, changes to scripts and common uploads are overlooked."""
+    judge = _Judge(PlannedRun("", (plan,)), found, any_code)
     reasons, reused = {}, []
     for name in plan.workflow.order():
         by_reason, by_origin = defaultdict(list), defaultdict[str, dict[int, int]](dict)
@@ -76,8 +75,8 @@ def decide_on_reuse(plan: Plan, found: Findings, *, any_uploads: bool) -> Decisi
 class _Judge:
     """Goes through a workflow's jobs, parents first, and keeps what their children need to know."""
 
-    def __init__(self, run: PlannedRun, found: Findings, any_uploads: bool) -> None:
-        self._run, self._plan, self._found, self._any_uploads = run, run.plans[0], found, any_uploads
+    def __init__(self, run: PlannedRun, found: Findings, any_code: bool) -> None:
+        self._run, self._plan, self._found, self._any_code = run, run.plans[0], found, any_code
         self._tries: dict[str, dict[int, str]] = {}
         """The tries whose results are up to date, as in `PlannedRun.result_tries`; "" for a task that runs."""
         self._remade: set[str] = set()
@@ -119,7 +118,7 @@ class _Judge:
         reads, creates = files.reads[at], files.creates[at]
         if self._found.failed(key.origin, int(key.task)):
             return "its last try did not succeed"
-        if plan.own_folder and not all(map(self._outlasts_run, (*creates, *result.read))):
+        if plan.own_folder and not all(map(plan.outlasts_run, (*creates, *result.read))):
             return "its files are in a snapshot, and not under `share`"
         if key.work != files.definitions[at]:
             return "its work, parameters or environment have changed"
@@ -128,17 +127,17 @@ class _Judge:
         if any(stamps[path] != result.created.get(path) for path in creates):
             return "what it created has been changed"
         stamped = (path for path in reads if not (plan.own_folder and path in plan.file_keys.read))
+        changed = [path for path, stamp in result.read.items() if stamps.get(path) != stamp]
         if (
             key.reads != uploaded_reads_checksum(plan, reads)
             or any(path not in result.read for path in stamped)
-            or any(stamps.get(path) != stamp for path, stamp in result.read.items())
+            or any(path in reads or path not in files.scripts[at] for path in changed)
         ):
             return "what it reads has changed"
         if not self._remade.isdisjoint(reads):
             return "what it reads is made again"
-        if key.uploads != (plan.file_keys.common or "-") and not self._any_uploads:
+        if key.uploads != (plan.file_keys.common or "-") and not self._any_code:
             return "uploaded files have changed; --reuse overlooks that"
+        if changed and not self._any_code:
+            return f"{changed[0]} has changed; --reuse overlooks that"
         return ""
-
-    def _outlasts_run(self, path: str) -> bool:
-        return path.startswith("/") or is_shared(self._plan.workflow, path)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from hpctui.model.errors import Problem
+from hpctui.model.paths import is_within
 from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import Exchange, quote, quote_path, script_via_stdin
 from hpctui.model.workflow import Workflow
@@ -19,11 +20,6 @@ def shared_paths(workflow: Workflow) -> list[str]:
     return [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
 
 
-def is_shared(workflow: Workflow, path: str) -> bool:
-    """Whether a relative path is, or lies in, one that is listed in `share`."""
-    return any(_is_within(posixpath.normpath(path), posixpath.normpath(each)) for each in workflow.share)
-
-
 def link_lines(workflow: Workflow) -> Iterator[str]:
     """Yield shell lines that make the links of `share` in the current folder, to the same paths in the one above."""
     for path in shared_paths(workflow):
@@ -37,7 +33,7 @@ def overlap_problems(plan: Plan, uploaded: Collection[str]) -> Iterator[Problem]
     for path in shared_paths(plan.workflow) if plan.own_folder else ():
         if path.partition("/")[0] in (".", RUNS):
             yield Problem(("share",), f'"{path}" cannot be linked; name files and folders of yours in the workdir')
-        elif name := next((name for name in uploaded if _is_within(name, path) or _is_within(path, name)), None):
+        elif name := next((name for name in uploaded if is_within(name, path) or is_within(path, name)), None):
             yield Problem(("share",), f'"{path}" overlaps the upload of {name}; list it in `ignore`, or unshare it')
 
 
@@ -56,10 +52,10 @@ def workdir_problems(
         if (
             path in uploaded
             or path in created
-            or any(_is_within(path, each) or _is_within(each, path) for each in shared)
+            or any(is_within(path, each) or is_within(each, path) for each in shared)
         ):
             continue
-        if path.partition("/")[0] not in tops or not any(_is_within(name, path) for name in uploaded):
+        if path.partition("/")[0] not in tops or not any(is_within(name, path) for name in uploaded):
             message = f'"{path}" is only in the workdir, and jobs start in a snapshot; list it in `share`'
             tests.setdefault(f"-e {quote(path)}", Problem(key, message))
     if not tests:
@@ -81,7 +77,3 @@ def _inputs(plan: Plan, scheduler: Scheduler) -> Iterator[tuple[tuple[str, ...],
         for key, path in written:
             if (path := posixpath.normpath(path)) != "." and not path.startswith(("/", "../")):
                 yield ("jobs", name, *key), path
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder}/")

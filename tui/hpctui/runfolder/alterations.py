@@ -9,7 +9,7 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus
 from hpctui.model.run import PlannedRun
 from hpctui.model.scalar import from_json, to_json
-from hpctui.model.shell import Command, Exchange, quote, script_via_stdin, words
+from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin, words
 from hpctui.model.spec import JobSpec
 
 
@@ -21,11 +21,11 @@ class Alteration(Struct, frozen=True):
     changes: JobSpec
 
 
-def note_alterations(run: PlannedRun, jobs: Iterable[JobStatus], changes: JobSpec) -> Exchange[None]:
+def note_alterations(run: PlannedRun, jobs: Iterable[JobStatus], changes: JobSpec) -> Exchange[Reply]:
     """Add a line for each job to its plan's `altered` file."""
     notes = ((run.plan(run.attempts[job.token]), Alteration(job.token, job.indices, changes)) for job in jobs)
     lines = (f"printf '%s\\n' {quote(to_json(note).decode())} >>{plan.folder}/altered || exit" for plan, note in notes)
-    yield script_via_stdin([f"cd {quote(run.workdir)} || exit", *lines], f"note changes in {run.id}")
+    return (yield script_via_stdin([f"cd {quote(run.workdir)} || exit", *lines], f"note changes in {run.id}"))
 
 
 def read_alterations(run: PlannedRun) -> Exchange[list[Alteration]]:

@@ -25,11 +25,11 @@ count_jobs() {
     done <<<"$listing"
 }
 
-# is_due RECEIPT 'INDEX...' PARENT_RECEIPT...: it is unsent and wanted, and its parents have ended or will never run.
+# is_due RECEIPT 'TOKEN.INDEX...' PARENT_RECEIPT...: it is unsent and wanted, and its parents have ended or will never run.
 is_due() {
-    local parent line verdict index wanted= plan=${1%/claims/*} claim=${1##*/}
-    [[ ! $full_now ]] && read -r line 2>/dev/null <"$plan/unsent/$claim" && [[ ! -e $plan/revoked/$claim ]] || return
-    for index in $2; do hpctui_has_note "$plan/cancelled/$claim" "$index" || { wanted=yes; break; }; done
+    local parent line verdict task wanted= plan=${1%/claims/*} first=${2%% *}
+    [[ ! $full_now ]] && read -r line 2>/dev/null <"$plan/unsent/${1##*/}" && [[ ! -e $plan/revoked/${first%.*} ]] || return
+    for task in $2; do hpctui_has_note "$plan/cancelled/${task%.*}" "${task##*.}" || { wanted=yes; break; }; done
     [[ $wanted ]] || { drop "$1"; return 1; }
     for parent in "${@:3}"; do
         [[ $dropped == *" $parent "* ]] && continue

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
+from hpctui.model.batches import batches
 from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import words
 
@@ -16,7 +17,7 @@ def empty_folders(plan: Plan) -> list[str]:
 
 def make_folders(folders: Sequence[str]) -> list[str]:
     """Return shell lines that create the folders, a limited number in each line."""
-    return [f"mkdir -p -- {words(folders[at : at + 200])} || exit" for at in range(0, len(folders), 200)]
+    return [f"mkdir -p -- {words(batch)} || exit" for batch in batches(folders, 200)]
 
 
 def layout_lines(plan: Plan, folder: str) -> list[str]:

@@ -17,7 +17,7 @@ hpctui_pack() {
             ((ended[index])) && failed=1
             continue
         fi
-        while ((${#busy[@]} >= lanes)); do hpctui_tend; done
+        while ((${#busy[@]} >= lanes)); do hpctui_check_lanes; done
         [[ $hpctui_stopping ]] && break
         if [[ $block != $((index / 1000)) ]]; then
             block=$((index / 1000))
@@ -28,16 +28,16 @@ hpctui_pack() {
         ((++changes))
         busy[lane]=$! tasks[lane]=$index due[lane]= unsampled[lane]=$SECONDS gpus[lane]=
     done
-    while ((${#busy[@]})); do hpctui_tend; done
+    while ((${#busy[@]})); do hpctui_check_lanes; done
     hpctui_announce "$SECONDS ended"
     [[ $hpctui_stopping ]] && exit 143
     [[ $hpctui_first ]] && hpctui_start_again "$token" $5
     exit "${failed:-0}"
 }
 
-# hpctui_tend: waits up to a second for a task to begin or end, and stops those that are overdue or were cancelled.
+# hpctui_check_lanes: waits up to a second for a task to begin or end, and stops those that are overdue or were cancelled.
 # A task that declines, or is killed, says nothing.
-hpctui_tend() {
+hpctui_check_lanes() {
     local lane news allowed devices
     if read -r -t 1 -u 4 lane news allowed devices; then
         ((++changes))

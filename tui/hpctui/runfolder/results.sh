@@ -4,7 +4,7 @@
 
 # hpctui_prepare_results TOKEN FOLDER: withdraws the last record, moves old versions aside, and makes their folders.
 hpctui_prepare_results() {
-    local path aside=$hpctui_plan/../replaced/$1.${HPCTUI_INDEX:-0}.$(date +%s) at=0
+    local path replaced=$hpctui_plan/../replaced aside= at=0
     hpctui_task_line "$1.files" || return
     for path in "${hpctui_reads[@]}"; do
         [[ -e $path ]] || { echo "hpctui: nothing was run: it reads $path, which is not there" >&2; return 1; }
@@ -16,7 +16,8 @@ hpctui_prepare_results() {
     { echo "$hpctui_key"; hpctui_stamps "${hpctui_stamped[@]}"; } >|"$hpctui_made" || return
     for path in "${hpctui_creates[@]}"; do
         if [[ -e $path || -L $path ]]; then
-            mkdir -p "$aside/$((++at))" && mv -- "$path" "$aside/$at" || return
+            [[ $aside ]] || aside=$(mkdir -p "$replaced" && mktemp -d "$replaced/$1.${HPCTUI_INDEX:-0}.$(date +%s).XXXXXX") || return
+            mkdir "$aside/$((++at))" && mv -- "$path" "$aside/$at" || return
         fi
         [[ $path != */* || -d ${path%/*}/ ]] || mkdir -p -- "${path%/*}" || return
     done

@@ -69,8 +69,8 @@ hpctui_read_outcome() {
     return 2
 }
 
-# hpctui_settled FOLDER INDEX...: none of these tasks of an attempt waits for hpctui to give it another try.
-hpctui_settled() {
+# hpctui_no_try_due FOLDER INDEX...: none of these tasks of an attempt waits for hpctui to give it another try.
+hpctui_no_try_due() {
     local note
     for note in "$hpctui_plan/../$1"/*.due; do
         note=${note##*/}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from hpctui.model.batches import batches
 from hpctui.model.job import JobStatus
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Exchange, script_via_stdin, words
@@ -21,7 +22,7 @@ def read_samples(tasks: Sequence[tuple[PlannedRun, JobStatus]], *, whole: bool) 
     if not paths:
         return []
     tail = f"tail -v -n {400 if whole else 1} --"
-    lines = (f"{tail} {words(paths[at : at + 200])} 2>/dev/null" for at in range(0, len(paths), 200))
+    lines = (f"{tail} {words(batch)} 2>/dev/null" for batch in batches(paths, 200))
     reply = yield script_via_stdin(lines, "read what jobs use")
     parts = re.split(r"(?m)^==> .*?(hpctui-runs/[^/]+/try[0-9]+/use/[^/\s]+)'? <==\n", reply.text)
     texts = dict(zip(parts[1::2], parts[2::2], strict=True))

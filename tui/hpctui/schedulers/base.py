@@ -187,7 +187,7 @@ class Scheduler(JobWriter):
         return Standing(hidden=[f"{self.title} does not tell hpctui of limits or fair share"])
 
     def charges(self, days: int) -> Exchange[list[Charge] | None]:
-        """Ask what the user's jobs held in the last days. With None, that is worked out from the jobs' rows."""
+        """Ask what the user's jobs held in the last days. Return None to have it worked out from the jobs' rows."""
         yield from ()
         return None
 
@@ -265,4 +265,4 @@ class Scheduler(JobWriter):
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         """Change a pending job's `time`, `memory` and `queue` to those that are set in `changes`."""
         yield from ()
-        raise Refused(self.unsupported_operations["alter"])
+        raise Refused(f"hpctui cannot change a job on {self.title}")

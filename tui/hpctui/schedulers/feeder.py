@@ -7,10 +7,9 @@ from hpctui.model.shell import braces, quote, words
 from hpctui.runfolder.shell import feeding_functions
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.batch import by_claim, opening_lines, receipt_path, task_folders, turn_file
-from hpctui.schedulers.dependencies import gate, is_per_task, native_dependencies
-
-_RECORD_DELAY = 30
-"""Seconds for which the feeder waits for the record of a parent that has left the queue."""
+from hpctui.schedulers.dependencies import awaited_jobs, native_dependencies
+from hpctui.schedulers.gate import gate, is_per_task
+from hpctui.schedulers.script import RECORD_DELAY
 
 
 def feeder_batch(scheduler: Scheduler, run: PlannedRun, first: Attempt, max_jobs: int | None) -> str:
@@ -39,7 +38,8 @@ def feeder_batch(scheduler: Scheduler, run: PlannedRun, first: Attempt, max_jobs
 def feeder_script(scheduler: Scheduler, run: PlannedRun, max_jobs: int | None) -> str:
     """Return the script of the feeder for the run's last plan."""
     plan = run.plans[-1]
-    parents = {parent for attempt in plan.attempts for parent in _parent_receipts(run, [attempt])}
+    attempts = [attempt for attempt in plan.attempts if can_be_fed(scheduler, run, attempt)]
+    parents = {parent for attempt in attempts for parent in _parent_receipts(run, [attempt])}
     return "\n".join(
         [
             "#!/bin/bash",
@@ -49,9 +49,9 @@ def feeder_script(scheduler: Scheduler, run: PlannedRun, max_jobs: int | None) -
             *opening_lines(scheduler, patient=True),
             feeding_functions(),
             f"list_jobs() {{ {scheduler.list_jobs}; }}",
-            f"max_jobs={max_jobs or 0} hpctui_patience={_RECORD_DELAY}",
-            "offer_all() {",
-            *(line for own in by_claim(plan.attempts).values() for line in _offer(scheduler, run, own, max_jobs)),
+            f"max_jobs={max_jobs or 0} hpctui_patience={RECORD_DELAY}",
+            "offer_all() { :",
+            *(line for own in by_claim(attempts).values() for line in _offer(scheduler, run, own, max_jobs)),
             "}",
             f"feed {turn_file(run)} {words(sorted(parents))}",
             "",
@@ -65,8 +65,9 @@ def _offer(scheduler: Scheduler, run: PlannedRun, attempts: Sequence[Attempt], m
     plan = run.plan(first)
     receipt, size = receipt_path(plan, first.claim), sum(len(attempt.slots()) for attempt in attempts)
     conditions = [] if whole else [each for each in gate(run, first, check_after=True) if not is_per_task(each)]
+    tasks = " ".join(f"{each.token}.{word}" for each in attempts for word in braces(each.indices).split())
     send = f"send {first.ceiling.jobs} {min(size, max_jobs or size)} {receipt} {task_folders(scheduler, plan, first)}"
-    yield f'    if is_due {receipt} "$(echo {braces(first.indices)})" {words(_parent_receipts(run, attempts))}; then'
+    yield f'    if is_due {receipt} "$(echo {tasks})" {words(_parent_receipts(run, attempts))}; then'
     yield f"        if ! {{ {' && '.join(conditions) or 'true'}; }}; then drop {receipt}; else"
     yield f"            {send} {scheduler.submit(plan, first, [])}"
     yield from ("        fi", "    fi")
@@ -76,3 +77,16 @@ def _parent_receipts(run: PlannedRun, attempts: Sequence[Attempt]) -> list[str]:
     parents = (parent for attempt in attempts for _, parent in native_dependencies(run, attempt))
     paths = (receipt_path(run.plan(parent), parent.claim) for parent in parents if parent.claim != attempts[0].claim)
     return list(dict.fromkeys(paths))
+
+
+def can_be_fed(scheduler: Scheduler, run: PlannedRun, attempt: Attempt) -> bool:
+    """Whether a feeder can tell that the attempt's parents have had their last try."""
+    parents = native_dependencies(run, attempt) if scheduler.retries_need_client else ()
+    return not any(ends_before_its_last_try(scheduler, run, parent.job) for _, parent in parents)
+
+
+def ends_before_its_last_try(scheduler: Scheduler, run: PlannedRun, name: str) -> bool:
+    """Whether the scheduler may kill the job with a try left, and then start a job that waits for its end."""
+    retry = run.workflow.jobs[name].retry
+    may_be_killed = retry and scheduler.retries_need_client and any(map(retry.covers, ("memory", "node")))
+    return bool(may_be_killed) and name in awaited_jobs(run.workflow)

@@ -1,5 +1,6 @@
 """All that an adapter may import. These names are public, and docs/adapters.md describes them."""
 
+from hpctui.model.batches import batches
 from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode, Forecast
 from hpctui.model.errors import Inconclusive, Problem, Refused
 from hpctui.model.indices import Array, IndexSet
@@ -21,6 +22,6 @@ __all__ = [
     "ControlAction", "DependencyKind", "Duration", "Exchange", "Flag", "Forecast", "ImportedScript", "Inconclusive",
     "IndexSet", "JobSpec", "JobStatus", "Launcher", "Listing", "Memory", "NativeOptions", "Parent", "Plan",
     "PlannedRun", "Problem", "Refused", "Replies", "Reply", "Scheduler", "ScriptDialect", "SingleLine", "Site", "State",
-    "Stream", "flags", "in_folder", "quote", "quote_except", "replaced_warning", "slug", "untrackable_problems",
-    "words",
+    "Stream", "batches", "flags", "in_folder", "quote", "quote_except", "replaced_warning", "slug",
+    "untrackable_problems", "words",
 ]  # fmt: skip

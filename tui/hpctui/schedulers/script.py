@@ -8,7 +8,7 @@ from hpctui.model.run import STREAMS, Attempt, Plan, PlannedRun
 from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
-from hpctui.schedulers.dependencies import gate, gate_files, is_per_task
+from hpctui.schedulers.gate import gate, gate_files, is_per_task
 from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results, task_files
 from hpctui.schedulers.unattended import try_rules
 from hpctui.schedulers.work import work_lines

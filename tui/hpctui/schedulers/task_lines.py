@@ -70,7 +70,8 @@ def _file_lines(run: PlannedRun, attempt: Attempt, parents: dict[int, str]) -> I
         reads, creates = files.reads[at], files.creates[at]
         line = f"hpctui_reads=({words(reads)}) hpctui_creates=({words(creates)})"
         if creates:
-            stamped = (path for path in reads if not (plan.own_folder and path in plan.file_keys.read))
+            stamped = [path for path in reads if not (plan.own_folder and path in plan.file_keys.read)]
+            stamped += (path for path in files.scripts[at] if plan.outlasts_run(path) and path not in creates)
             key = ResultKey(
                 files.definitions[at], plan.file_keys.common or "-", uploaded_reads_checksum(plan, reads),
                 parents[index], f"{run.id}/{attempt.token}", str(index),

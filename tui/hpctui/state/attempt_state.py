@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, QUEUED, Cause, JobStatus, State
+from hpctui.model.job import ENDED, QUEUED, Cause, JobStatus, State, task_count
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.runfolder.records import Records, TaskRecord
 from hpctui.state.identity import attempt_id
@@ -102,7 +102,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
             if not (found := [job.only(tasks) for job in source if (tasks := job.indices & wanted)]):
                 continue
             covered = IndexSet.union(job.indices for job in found)
-            rows += found if len(covered) == sum(job.size for job in found) else _one_row_per_task(found)
+            rows += found if len(covered) == task_count(found) else _one_row_per_task(found)
             if not (wanted := wanted - covered):
                 break
         return sorted(self._with_declined_reason(rows), key=lambda job: job.indices.first)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State
+from hpctui.model.job import BAD, ENDED, TERMINATED, Cause, JobStatus, State
 from hpctui.state.attempt_state import Evidence, allow_for_requeue
 
-_OVERDUE, _STOPPED = 124, 143
+_OVERDUE = 124
 """The exit codes of a task that was stopped: at its own time limit, and by a cancel or with its allocation."""
 
 
@@ -19,7 +19,7 @@ class PackEvidence(Evidence, frozen=True):
         allocations = [allow_for_requeue(self.as_run_row(job), self.clock.now) for job in (*self.queue, *self.history)]
         kept = [job for job in self.last if job.state in ENDED and job.cause is not Cause.REFUSED]
         ends = {index: record for index, record in self.started.items() if record.ended}
-        stopped = {index for index, record in ends.items() if record.code == _STOPPED and index not in self.cancelled}
+        stopped = {index for index, record in ends.items() if record.code == TERMINATED and index not in self.cancelled}
         yield self._recorded_ends(ends.keys() - stopped, kept)
         unstarted = self.attempt.indices - IndexSet.of(self.started)
         yield (job.only(tasks) for job in self._cancelled_rows() if (tasks := job.indices & unstarted))
@@ -72,7 +72,7 @@ class PackEvidence(Evidence, frozen=True):
     def _begun(self, row: JobStatus, tasks: IndexSet) -> Iterator[JobStatus]:
         """Yield the allocation's row for each of these tasks that has not ended by itself, with its own start."""
         for index in tasks:
-            if self.started[index].code in (None, _STOPPED):
+            if self.started[index].code in (None, TERMINATED):
                 yield replace(row.only(IndexSet.of([index])), started=self.started[index].started)
 
     def _as_task(self, allocation: JobStatus) -> JobStatus:

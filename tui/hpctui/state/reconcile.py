@@ -1,26 +1,22 @@
-"""Pure functions that compute jobs' new states from their last states, the queue, the history and the records."""
+"""Computes a run's new states from its last ones, the queue, the history and its records."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
+from hpctui.model.job import BAD, LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
-from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence, allow_for_requeue, mark_missing
+from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence
 from hpctui.state.dependency_state import UnrunnableTasks, tasks_after_retries, unrunnable_tasks
 from hpctui.state.earlier import earlier_rows
 from hpctui.state.feeders import with_feeders
-from hpctui.state.identity import CLOCK_SLACK, rows_by_token
+from hpctui.state.grouping import grouped_by
+from hpctui.state.identity import rows_by_token
 from hpctui.state.packs import PackEvidence
 from hpctui.state.tries import as_they_ended, awaiting_retry, rows_with_tries, with_try_notes
-
-MAX_ENDED = 20_000
-"""The most outside jobs to keep after they have left the queue."""
 
 
 def reconcile_run(
@@ -55,7 +51,7 @@ def _latest_attempts(
     clock: Clock,
 ) -> RunStatus:
     """Return the status of each task's latest attempt. The scheduler's rows are given by token."""
-    before = _grouped(last, lambda job: job.token)
+    before = grouped_by(last, lambda job: job.token)
     claims = {attempt.claim for attempt in run.attempts.values()} - run.attempts.keys()
     carriers = {claim: job for claim in claims for job in queued[claim] if job.state in LIVE}
     removed = {claim for claim in claims for job in past[claim] if job.state is State.CANCELLED}
@@ -141,75 +137,3 @@ def _obsolete_jobs(evidence: Evidence, unwanted: IndexSet) -> list[JobStatus]:
     """Return the rows of the unwanted tasks that still wait in the queue."""
     waiting = (evidence.as_run_row(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
     return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
-
-
-def _grouped(jobs: Iterable[JobStatus], key: Callable[[JobStatus], str]) -> dict[str, list[JobStatus]]:
-    groups = defaultdict(list)
-    for job in jobs:
-        groups[key(job)].append(job)
-    return groups
-
-
-def is_empty_array_record(job: JobStatus) -> bool:
-    """Whether the row may be the leftover record of an array.
-
-    An array whose pending tasks were cancelled by their indices may remain as a cancelled job with no tasks.
-    """
-    return job.state is State.CANCELLED and job.tasks is None and job.started is None
-
-
-def without_empty_array_records(jobs: list[JobStatus], others: Iterable[JobStatus]) -> list[JobStatus]:
-    """Return `jobs` without leftover array records. A row in `jobs` or `others` must show that the id is an array's."""
-    if not (ids := {job.id for job in jobs if is_empty_array_record(job)}):
-        return jobs
-    arrays = {(job.id, job.submitted) for job in chain(jobs, others) if job.id in ids and job.tasks}
-    return [job for job in jobs if not (is_empty_array_record(job) and (job.id, job.submitted) in arrays)]
-
-
-def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> list[JobStatus]:
-    """Return the rows of `last`, cut down to the tasks that the queue no longer lists."""
-    same = set(map(id, queue))
-    changed = [job for job in last if id(job) not in same]
-    ids = {job.id for job in changed}
-    listed = _grouped((job for job in queue if job.id in ids), lambda job: job.id) if ids else {}
-    covered = {job_id: IndexSet.union(job.indices for job in jobs) for job_id, jobs in listed.items()}
-    return [job.only(tasks) for job in changed if (tasks := job.indices - covered.get(job.id, IndexSet()))]
-
-
-def _is_same_job(record: JobStatus, seen: JobStatus) -> bool:
-    """Whether a row of the history is the job that was seen in the queue with that id.
-
-    Ids are reused. A requeue gives a job a later time of submission, but the same name and folder.
-    """
-    if not record.submitted or not seen.submitted or abs(record.submitted - seen.submitted) <= 1:
-        return True
-    alike = record.name == seen.name and record.workdir in ("", seen.workdir)
-    return alike and record.submitted >= seen.submitted - CLOCK_SLACK
-
-
-_ONLY_IN_QUEUE = ("script", "stdout", "stderr", "title")
-"""What a scheduler's history may lack."""
-
-
-def reconcile_outside(
-    queue: Sequence[JobStatus], gone: Sequence[JobStatus], history: Sequence[JobStatus], clock: Clock
-) -> list[JobStatus]:
-    """Return the rows of the jobs that belong to no run, after a poll.
-
-    Jobs that left the queue (`gone`) stay, with their outcome if the history has it.
-    """
-    past = _grouped(history, lambda job: job.id)
-    rows = []
-    for job in gone:
-        if job.state in ENDED:
-            rows.append(job)
-            continue
-        left = job.indices
-        for record in sorted(past[job.id], key=lambda record: (record.size, record.submitted != job.submitted)):
-            if _is_same_job(record, job) and (tasks := record.indices & left):
-                kept = {key: getattr(record, key) or getattr(job, key) for key in _ONLY_IN_QUEUE}
-                rows.append(allow_for_requeue(replace(record.only(tasks), **kept), clock.now))
-                left -= tasks
-        if left:
-            rows.append(mark_missing(job.only(left), clock))
-    return [*(allow_for_requeue(job, clock.now) if job.cause else job for job in queue), *rows[:MAX_ENDED]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, LOG_END, QUEUED, Cause, JobStatus, State
+from hpctui.model.job import ENDED, LOG_END, QUEUED, TERMINATED, Cause, JobStatus, State
 from hpctui.model.request import Request
 from hpctui.model.retry import CHECKPOINT
 from hpctui.model.run import Attempt, Plan
@@ -73,7 +73,9 @@ def _job_of(id: str) -> str:
 def _with_starts(task: JobStatus, starts: Sequence[TaskRecord]) -> JobStatus:
     """Return the row of a task that the scheduler has started more than once, by rules of its own."""
     earlier = (
-        _past_try(task, each.started, each.ended, each.code, Cause.INTERRUPTED if each.code in (None, 143) else None)
+        _past_try(
+            task, each.started, each.ended, each.code, Cause.INTERRUPTED if each.code in (None, TERMINATED) else None
+        )
         for each in (starts[:-1] if task.started else starts)
     )
     return replace(task, earlier_tries=tuple(earlier))
@@ -215,7 +217,7 @@ def with_try_notes(status: RunStatus) -> RunStatus:
         plan = status.run.plan(attempt)
         if not (causes := _causes(plan, attempt, row.earlier_tries)):
             return row
-        number, spec = len(status.attempts_of(row)), plan.task_spec(attempt)
+        number, spec = len(status.tries_of(row)), plan.task_spec(attempt)
         most = f" of {number + spec.retry.left_after(causes)}" if spec.retry and not spec.checkpoints else ""
         amounts = [Memory(row.memory).brief] if row.memory and "memory" in causes else []
         amounts += [str(Duration(row.time_limit))] if row.time_limit and "time" in causes else []

@@ -109,17 +109,13 @@ class Store:
             return {event for event in events if db.execute(insert, (event, time.time())).rowcount}
 
     @asynccontextmanager
-    async def turn(self, cluster: str) -> AsyncIterator[None]:
-        """Keep this machine's other processes from taking their turn on a cluster, while the context is open."""
-        lock = self.path.with_name(f"{slug(cluster)}.lock")
-        with self._errors_explained(), closing(sqlite3.connect(lock, timeout=0)) as db:
-            while True:
-                try:
-                    db.execute("BEGIN IMMEDIATE")
-                    break
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                        raise
+    async def turn(self, name: str) -> AsyncIterator[None]:
+        """Keep this machine's other processes from taking the turn of this name, while the context is open."""
+        with self._errors_explained():
+            db = sqlite3.connect(self.path.with_name(f"{slug(name)}.lock"), timeout=0)
+        with closing(db):
+            with self._errors_explained():
+                while not _takes_lock(db):
                     await asyncio.sleep(0.2)
             yield
 
@@ -147,6 +143,15 @@ class Store:
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             remedy = "move it away: runs are found again from their folders on the cluster"
             raise StoreDamaged(f"{self.path} is damaged ({error}); {remedy}") from error
+
+
+def _takes_lock(db: sqlite3.Connection) -> bool:
+    try:
+        db.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+    return db.in_transaction
 
 
 def _format_of(db: sqlite3.Connection) -> int:

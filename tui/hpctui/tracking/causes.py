@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from hpctui.model.batches import batches
 from hpctui.model.job import JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import script_via_stdin, words
@@ -29,8 +30,8 @@ async def with_causes(
     """
     stderr_causes = session.scheduler.stderr_causes
     tails: list[str] = []
-    for at in range(0, len(jobs), LOGS_PER_COMMAND):
-        some = jobs[at : at + LOGS_PER_COMMAND]
+    for batch in batches(jobs, LOGS_PER_COMMAND):
+        some = batch
         files = (
             (session.log_path(job, "err", run), str(job.log_starts[1] + 1), _report(session, job, run)) for job in some
         )

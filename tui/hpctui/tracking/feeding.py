@@ -6,7 +6,7 @@ from hpctui.model.job import State
 from hpctui.model.run import Attempt
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.writing import send_batch
-from hpctui.schedulers.feeder import feeder_batch
+from hpctui.schedulers.feeder import can_be_fed, feeder_batch
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
@@ -29,7 +29,9 @@ def exceeds_submit_limit(attempts: Sequence[Attempt], queued: int) -> bool:
 async def start_feeders(session: ClusterSession, status: RunStatus, attempts: Sequence[Attempt]) -> None:
     """Submit a feeder for each plan with one of these attempts, unless it has had one. There may be no room for it."""
     run, claims = status.run, session.records[status.run.id].claims
-    firsts = {attempt.number: attempt for attempt in reversed(attempts)}.values()
+    firsts = {
+        attempt.number: attempt for attempt in reversed(attempts) if can_be_fed(session.scheduler, run, attempt)
+    }.values()
     # Under a limit of 1, the feeder would take the only place.
     wanted = [each for each in firsts if run.plan(each).feeder not in claims and each.ceiling.jobs != 1]
     if not (wanted and session.scheduler.list_jobs):

@@ -10,7 +10,7 @@ from hpctui.model.job import JobStatus
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import newest_of_each_id
 from hpctui.state.identity import CLOCK_SLACK, unmarked_rows_of_runs
-from hpctui.state.reconcile import is_empty_array_record, vanished_tasks, without_empty_array_records
+from hpctui.state.outside_jobs import is_empty_array_record, vanished_tasks, without_empty_array_records
 from hpctui.tracking.poll import add_runs_from_folders, load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
 

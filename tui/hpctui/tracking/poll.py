@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hpctui.model.errors import Error, Inconclusive, Unreachable
-from hpctui.model.job import ENDED, LIVE, JobStatus, State
+from hpctui.model.job import ENDED, LIVE, TERMINATED, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import newest_of_each_id
@@ -21,13 +21,16 @@ from hpctui.runfolder.reading import read_hints, read_runs
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import MISSING_GRACE, Clock
 from hpctui.state.identity import unmarked_rows_of_runs
-from hpctui.state.reconcile import reconcile_outside, reconcile_run, vanished_tasks, without_empty_array_records
+from hpctui.state.outside_jobs import reconcile_outside, vanished_tasks, without_empty_array_records
+from hpctui.state.reconcile import reconcile_run
 from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
 from hpctui.tracking.session import ClusterSession
 
 RECENT_SECONDS = 24 * 3600
 """Seconds for which a run that has ended is shown without being asked for."""
+HISTORY_DELAY = 3600
+"""Seconds after a job's end for which the scheduler's history is asked about it again."""
 
 T = TypeVar("T")
 
@@ -244,20 +247,26 @@ class _Poll:
         self, statuses: Mapping[str, RunStatus], gone: Sequence[JobStatus], unseen: set[str], clock: Clock
     ) -> list[JobStatus]:
         """Return the history of jobs whose end the scheduler has not reported, for as long as an answer may come."""
-        ids = {job.id for job in gone if job.state not in ENDED and clock.now - (job.last_seen or clock.now) < 3600}
+        ids = {
+            job.id
+            for job in gone
+            if job.state not in ENDED and clock.now - (job.last_seen or clock.now) < HISTORY_DELAY
+        }
         for run, status in statuses.items():
             last = self.statuses[run]
             known = {(job.token, job.tasks) for job in (*last.earlier, *last.rows) if job.state in ENDED}
             records = self.session.records[run]
             for job in (*(status.earlier if status.earlier != last.earlier else ()), *status.rows):
                 # A packed task ends before its allocation, which matters only if it took the task along.
-                own_end = job.reused or (status.run.attempts[job.token].pack_size and job.exit_code != 143)
+                own_end = job.reused or (status.run.attempts[job.token].pack_size and job.exit_code != TERMINATED)
                 end_unreported = job.last_seen or (job.state in ENDED and not job.native_state and not own_end)
                 is_new = (job.token, job.tasks) not in known
                 # With neither our script nor a record, the row may be of a later job that got the same id.
                 unproven = job.state in ENDED and job.started and not parse_script_path(job.script)
                 unproven = unproven and job.indices.first not in records.tasks.get(job.token, ())
-                if (end_unreported and (clock.now - (job.ended or 0) < 3600 or is_new)) or (unproven and is_new):
+                if (end_unreported and (clock.now - (job.ended or 0) < HISTORY_DELAY or is_new)) or (
+                    unproven and is_new
+                ):
                     receipt = records.receipts.get(status.run.attempts[job.token].claim)
                     ids.add(receipt.id if receipt and receipt.id else job.id)
         try:

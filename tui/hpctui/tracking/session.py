@@ -86,6 +86,10 @@ class ClusterSession:
         """Return the time by the cluster's clock."""
         return time.time() + self.snapshot.skew
 
+    def earliest_now_ns(self) -> int:
+        """Return the earliest that it can be by the cluster's clock, in nanoseconds. `now` may be off by 2 s."""
+        return int((self.now() - 2) * 1e9)
+
     def publish(self, snapshot: Snapshot) -> Snapshot:
         """Make this the current snapshot, hand it to the subscriber, and return it."""
         self.snapshot = snapshot

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from hpctui.model.errors import Inconclusive, LoginFailed, Refused
 from hpctui.model.snapshot import Snapshot
 from hpctui.runfolder.reading import read_hints
-from hpctui.tracking.dispatch import advance_run
+from hpctui.tracking.advancing import advance_run
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 MIN_POLL_DELAY = 0.5
 """Seconds to the next poll after an action, or a start or end in one of our runs. It doubles up to `poll`."""
-FRESH = 3
+SNAPSHOT_FRESH_SECONDS = 3
 """Seconds for which a poll that came before the watch stands for its first."""
 HINT_INTERVAL = 1.0
 """Seconds between checks of the runs' folders for changes (hints). These cost the scheduler nothing."""
@@ -43,7 +43,7 @@ async def watch(
         began = time.monotonic()
         polls.append(began)
         try:
-            if len(polls) > 1 or runs or session.now() - (session.snapshot.taken or 0) > FRESH:
+            if len(polls) > 1 or runs or session.now() - (session.snapshot.taken or 0) > SNAPSHOT_FRESH_SECONDS:
                 await poll(session, runs)
             if len(polls) == 1 and not runs and all(each.finished for each in session.snapshot.runs.values()):
                 delay = session.settings.poll  # nothing is about to happen

@@ -1,7 +1,7 @@
 """The dashboard's app, which only wires the panes to the API."""
 
 import importlib
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -24,7 +24,6 @@ from hpctui.model.text import printable_lines
 from hpctui.ui import job_actions, keymap
 from hpctui.ui.bars import KeyBar, NoticeBar, TopBar, TransferBar
 from hpctui.ui.clusters import ClusterWatchers
-from hpctui.ui.dialogs.confirm import quit_or_ask
 from hpctui.ui.dialogs.login import DialogPrompter
 from hpctui.ui.dialogs.pages import commands_page, help_page
 from hpctui.ui.first_screen import OTHER_SCREEN
@@ -32,6 +31,7 @@ from hpctui.ui.host import Host
 from hpctui.ui.logs.inspector import Inspector
 from hpctui.ui.pane import Highlighted, Pane, Submitted
 from hpctui.ui.preferences import apply_preferences
+from hpctui.ui.quitting import quit_or_ask
 from hpctui.ui.style import stylesheet
 from hpctui.ui.typeahead import Typeahead
 
@@ -146,13 +146,13 @@ class Dashboard(App[None]):
             return ""
         return binding.key if "+" in binding.key and not binding.key_display else super().get_key_display(binding)
 
-    def why_disabled(self, name: str) -> str:
-        """Say why a named action cannot be used now; empty if it can."""
+    def why_disabled(self, name: str, selections: Sequence[Selection] = ()) -> str:
+        """Say why a named action cannot be used on these jobs, or else on the one under the cursor; empty if it can."""
         if self.read_only and name in keymap.ACTIONS and keymap.ACTIONS[name].writes:
             return "hpctui was started with --read-only"
-        if not self.selection or name == "nodes":
-            return ""
-        return self.client.monitor(self.selection.cluster).why_unsupported(name)
+        chosen = selections or ([self.selection] if self.selection else [])
+        clusters = (each.cluster for each in chosen if name != "nodes")
+        return next(filter(None, (self.client.monitor(each).why_unsupported(name) for each in clusters)), "")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         on_jobs = any(each.on_jobs and each.call.partition("(")[0] == action for each in keymap.ACTIONS.values())
@@ -245,7 +245,7 @@ class Dashboard(App[None]):
 
     def _act(self, name: str, job_action: Callable[[Host, list[Selection]], Coroutine[Any, Any, None]]) -> None:
         selections = [each for each in self.pane.selections() if each.jobs] if self.pane else []
-        if reason := self.why_disabled(name) or ("" if selections else "there is no job under the cursor"):
+        if reason := self.why_disabled(name, selections) or ("" if selections else "there is no job under the cursor"):
             self.tell(reason, "warning")
         else:
             self.run_in_background(job_action(self, selections))
@@ -264,7 +264,7 @@ class Dashboard(App[None]):
             self.tell("this job has had no other try", "warning")
 
     def action_next_view(self) -> None:
-        """Go to the next of the log, the details and the script."""
+        """Go to the next of the log, the details, the script and the use."""
         self.inspector.next_view()
 
     def action_copy(self, what: str) -> None:

@@ -13,7 +13,8 @@ from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG, Span, fitted
 from hpctui.ui.queue.columns import COLUMNS
 from hpctui.ui.queue.rows import QueueView, build
-from hpctui.ui.queue.text import column_widths, header_spans, row_spans, title_spans
+from hpctui.ui.queue.text import header_spans, row_spans, title_spans
+from hpctui.ui.queue.widths import column_widths
 
 OTHER_SCREEN, USUAL_SCREEN = "\x1b[?1049h", "\x1b[?1049l\x1b[?25h"
 _HIDE_CURSOR = "\x1b[?25l"

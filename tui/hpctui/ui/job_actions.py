@@ -8,13 +8,15 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from hpctui.api.cleaning import plan_clean
+from hpctui.api.client import Client
 from hpctui.api.controlling import LabelledOutcome, alter_selections, alterable, control_selections, split_applicable
 from hpctui.api.fetching import fetch_defaults, fetch_results
 from hpctui.api.reporting import report_rows, report_text
 from hpctui.api.rerunning import plan_reruns
+from hpctui.api.submitting import report_on_submission
 from hpctui.drawing.spans import FAINT, fitted, state_span
 from hpctui.model.errors import Refused
-from hpctui.model.job import ControlAction, JobStatus
+from hpctui.model.job import Cause, ControlAction, JobStatus, State
 from hpctui.model.results import FILE_KINDS
 from hpctui.model.selection import Selection, by_cluster
 from hpctui.model.spec import JobSpec
@@ -23,7 +25,7 @@ from hpctui.model.units import Duration, Memory
 from hpctui.state.diagnosis import reason_for
 from hpctui.state.grouping import merge_alike
 from hpctui.ui.dialogs.clean import CleanDialog
-from hpctui.ui.dialogs.confirm import Confirm, mark_under_way
+from hpctui.ui.dialogs.confirm import Confirm
 from hpctui.ui.dialogs.conflicts import ask_in
 from hpctui.ui.dialogs.dialog import WaitingDialog
 from hpctui.ui.dialogs.fetch import FetchDialog
@@ -32,6 +34,7 @@ from hpctui.ui.dialogs.request import RequestDialog
 from hpctui.ui.dialogs.rerun import RerunDialog
 from hpctui.ui.host import Host
 from hpctui.ui.inside_actions import forward_port, open_shell
+from hpctui.ui.quitting import mark_under_way
 
 MAX_TOAST_LINES = 5
 LINE_WIDTH = 70
@@ -81,7 +84,16 @@ async def rerun_jobs(host: Host, selections: list[Selection], *, force: bool = F
         host.tell(line, "warning" if line.startswith("warning") else "information")
 
     async for run in plan.submit(request, tell, lacking_only=True, update=dialog.update, on_conflict=ask_in(host.app)):
-        host.tell(f"Submitted again in {run.run}")
+        trouble = trouble_with(host.client, run)
+        host.tell(trouble or f"Submitted again in {run.run}", "warning" if trouble else "information")
+
+
+def trouble_with(client: Client, run: Selection) -> str:
+    """Return what to say of a run just sent, if the scheduler refused a job or gave no answer; else ""."""
+    [run] = client.latest([run])
+    if not any(job.cause is Cause.REFUSED or job.state is State.UNCONFIRMED for job in run.jobs):
+        return ""
+    return "\n".join([f"Not all of {run.run} went in", *report_on_submission(client, run).notes[:5]])
 
 
 async def alter_jobs(host: Host, selections: list[Selection]) -> None:

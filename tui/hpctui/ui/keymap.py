@@ -101,6 +101,9 @@ def named_bindings(node: type[DOMNode] = DOMNode) -> Iterator[Binding]:
 def key_of(name: str, settings: Settings) -> str:
     """Return an action's first key as a message should name it, with the user's settings applied."""
     key = (settings.keys.get(name) or _usual_keys(name)).split(",")[0].strip()
+    taken = {format_key(each.strip()) for keys in settings.keys.values() for each in keys.split(",")}
+    if name in YIELDING and name not in settings.keys and format_key(key) in taken:
+        return key_of("palette", settings)
     return key if "+" in key else format_key(key)
 
 

@@ -31,10 +31,11 @@ def announcement(client: Client, name: str) -> list[str]:
         each.name: sum(len(job.task_indices) for job in each.workflow(".").workflow.jobs.values()) for each in POINTS
     }
     where = "".join(f", {key} {value}" for key in _KEPT_DEFAULTS[:4] if (value := getattr(settings.defaults, key)))
+    workdir = settings.workdir or ("your home folder" if settings.host else "the current folder")
     return [
         f"This submits {sum(sizes.values())} tasks to {name}, and a few of them twice, one point after the other.",
         f"Each asks for one CPU and {JOB_TIME}{where}. Most end within seconds.",
-        f"They work in a new folder in {settings.workdir or 'the current folder'}, which is removed afterwards.",
+        f"They work in a new folder in {workdir}, which is removed afterwards.",
         *(f"  {point.name:<15}{plural(sizes[point.name], 'task'):<10}{point.promise}" for point in POINTS),
     ]
 

@@ -16,7 +16,7 @@ from hpctui.model.job import LIVE
 from hpctui.model.shell import Command, quote
 from hpctui.tracking.lookup import find_target
 
-PATIENCE = 3600
+POINT_TIMEOUT = 3600
 """Seconds for which a point waits for its jobs, which may stand in a real queue."""
 JOB_TIME = "10m"
 MARK = 'mktemp "ran.$NAME${HPCTUI_INDEX-}.XXXXXX"'
@@ -97,7 +97,7 @@ class Trial:
 
     async def reaches(self, wanted: Mapping[str, str]) -> None:
         """Wait until these tasks have these states."""
-        deadline = self.session.now() + PATIENCE
+        deadline = self.session.now() + POINT_TIMEOUT
         while not wanted.items() <= (states := await self.states()).items():
             if not any(states[name] in LIVE for name in wanted if states[name] != wanted[name]):
                 expect("the states", {name: states[name] for name in wanted}, wanted)
@@ -107,7 +107,7 @@ class Trial:
 
     async def ends(self, not_done: Mapping[str, str] = {}) -> None:
         """Wait for the run's end, at which these tasks must have these states, and all others be done."""
-        await self.run.wait(PATIENCE)
+        await self.run.wait(POINT_TIMEOUT)
         states = {name: state for name, state in (await self.states()).items() if state != "done"}
         expect("the tasks that are not done", states, not_done)
 

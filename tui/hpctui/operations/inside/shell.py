@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import AsyncIterable, Callable, Sequence
 
 from hpctui.model.errors import BadInput, Refused
-from hpctui.model.job import JobStatus, State
+from hpctui.model.job import JobStatus, State, task_count
 from hpctui.model.shell import Command, Reply, quote, words
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.terminal import join
@@ -21,7 +21,7 @@ def running_task(session: ClusterSession, jobs: Sequence[JobStatus]) -> JobStatu
     if not running:
         raise Refused(f"{session.label(jobs[0])} is {jobs[0].state}, and only a running job can be reached")
     task = next(running[0].each_task())
-    if sum(job.size for job in running) > 1:
+    if task_count(running) > 1:
         raise BadInput(f"several of these tasks are running; name one, such as {session.label(task)}")
     if not session.snapshot.owns(task):
         raise Refused(f"{session.label(task)} belongs to {task.user}")

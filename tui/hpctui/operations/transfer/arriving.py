@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from hpctui.model.errors import Refused
-from hpctui.model.text import folders_above
+from hpctui.model.paths import folders_above
 from hpctui.model.uploads import Stamp, UploadedFile
 from hpctui.runfolder.uploads import decode_record, encode_record
 
@@ -49,11 +49,6 @@ class FetchFolder:
     def brought(self, name: str) -> UploadedFile | None:
         """Return how a file stood on both sides when an earlier fetch brought it, if one did."""
         return self._record.get(name)
-
-    def checksum(self, name: str) -> str:
-        """Return the SHA-256 of a file here."""
-        with (self.folder / name).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @contextmanager
     def part(self) -> Iterator[Path]:
@@ -99,10 +94,9 @@ class FetchFolder:
 
     def _stamp(self, name: str) -> Stamp | None:
         try:
-            state = os.lstat(f"{self.folder}/{name}")
+            return Stamp.of(os.lstat(f"{self.folder}/{name}"))
         except FileNotFoundError:
             return None
-        return Stamp(state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino, state.st_mode)
 
 
 def keep_beside(path: Path) -> Path:

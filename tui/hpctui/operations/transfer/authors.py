@@ -17,9 +17,9 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from hpctui.model.job import ENDED
+from hpctui.model.paths import folders_above
 from hpctui.model.run import RUNS
 from hpctui.model.snapshot import RunStatus
-from hpctui.model.text import folders_above
 from hpctui.model.uploads import Stamp, UploadedFile
 
 _SECOND = 10**9

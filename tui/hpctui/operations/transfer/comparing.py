@@ -9,9 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from hpctui.model.job import LIVE, State
+from hpctui.model.paths import folders_above
 from hpctui.model.run import PlannedRun
-from hpctui.model.text import folders_above
 from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.choosing import ChosenFiles, path_patterns
 from hpctui.operations.transfer.local_files import local_digests, record_entry
@@ -45,7 +44,7 @@ async def compare_upload(session: ClusterSession, run: PlannedRun, chosen: Chose
     folders = {
         parent for name in (*chosen.files, *(f"{each}/" for each in chosen.folders)) for parent in folders_above(name)
     }
-    looked_at = int((session.now() - 2) * 1e9)  # the two clocks may differ by so much
+    looked_at = session.earliest_now_ns()
     names = [*chosen.files, *gone, *folders, *(f"{folder}/." for folder in folders)]
     stamps = await session.drive(uploads.read_stamps(run.workdir, names), slow=True)
     found = Comparison(earlier, stamps)
@@ -115,9 +114,7 @@ def _of_equal_size(chosen: ChosenFiles, occupants: dict[str, Occupant]) -> list[
 async def _note_live_runs(session: ClusterSession, run: PlannedRun, found: Comparison, names: Collection[str]) -> None:
     """Make a conflict of each of these files that another run in the workdir was submitted with, and may still read."""
     for other in session.snapshot.runs.values() if names else ():
-        states = {job.state for job in other.rows}
-        live = not states.isdisjoint(LIVE)
-        if other.run.id == run.id or other.run.workdir != run.workdir or not (live or State.UNKNOWN in states):
+        if other.run.id == run.id or other.run.workdir != run.workdir or not other.may_still_run:
             continue
         if record := await session.drive(uploads.read_uploads(other.run), slow=True):
             its_own = record.keys() | {parent for name in record for parent in folders_above(name)}
@@ -125,7 +122,7 @@ async def _note_live_runs(session: ClusterSession, run: PlannedRun, found: Compa
             paths = (path if posixpath.normpath(path) != "." else "*" for path in other.run.workflow.upload_paths)
             its_own = set(map(str, path_patterns(paths).match_files(names)))
         for name in filter(its_own.__contains__, names):
-            if live:
+            if other.live:
                 found.in_use[name], found.conflicts[name] = other.run.id, f"{other.run.id} is live, and uses it"
             else:
                 found.conflicts.setdefault(name, f"{other.run.id} uses it, and is not known to have ended")

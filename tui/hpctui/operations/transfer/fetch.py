@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from hpctui.files.disk import with_digests
 from hpctui.model.conflicts import Conflict, ConflictQuestion, OnConflict, decide
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import PlannedRun
@@ -54,15 +55,15 @@ async def fetch(
     report = FetchReport(folder)
     results = await _results(session, run, paths, report)
     try:
-        destination = await asyncio.to_thread(FetchFolder, folder, run.folder, session.store.path.parent / "fetched")
-        wanted, conflicts = await _compare(session, run, results, destination)
+        fetch_folder = await asyncio.to_thread(FetchFolder, folder, run.folder, session.store.path.parent / "fetched")
+        wanted, conflicts = await _compare(session, run, results, fetch_folder)
         if conflicts:
             title = f"The results of {run.id} would replace {plural(len(conflicts), 'file')} in {folder}"
             choice = "fetches them, and keeps each of yours beside the new one, as NAME.~1~"
             await decide(ConflictQuestion(title, conflicts, {"replace": choice}, "nothing was fetched"), on_conflict)
         report.unchanged = len(results) - len(wanted)
         if wanted:
-            await _bring(session, run, wanted, destination, {each.path for each in conflicts}, report)
+            await _bring(session, run, wanted, fetch_folder, {each.path for each in conflicts}, report)
     except OSError as error:
         raise Refused(f"cannot fetch into {folder}: {error.strerror}" + _culprit(error)) from error
     return report
@@ -111,23 +112,21 @@ def _sort_out(listing: MatchedFiles, authors: Authors) -> tuple[dict[str, Stamp]
 
 
 async def _compare(
-    session: ClusterSession, run: PlannedRun, results: Mapping[str, Stamp], destination: FetchFolder
+    session: ClusterSession, run: PlannedRun, results: Mapping[str, Stamp], fetch_folder: FetchFolder
 ) -> tuple[dict[str, Stamp], list[Conflict]]:
     """Return the results that are not here yet, and the conflicts among them. Few files need to be read for that."""
     same, differing = set(), {}
-    for name, here in (await asyncio.to_thread(destination.look_at, results)).items():
-        earlier = destination.brought(name)
+    for name, here in (await asyncio.to_thread(fetch_folder.look_at, results)).items():
+        earlier = fetch_folder.brought(name)
         if here == results[name] or (earlier and (earlier.here, earlier.there) == (here, results[name])):
             same.add(name)
         elif not earlier or earlier.here != here:
             differing[name] = here
     alike = [name for name, here in differing.items() if stat.S_ISREG(here.mode) and here.size == results[name].size]
     digests = await session.drive(read_digests(run.workdir, alike), slow=True)
-    same.update(
-        await asyncio.to_thread(lambda: [name for name in alike if destination.checksum(name) == digests.get(name)])
-    )
+    same |= await asyncio.to_thread(with_digests, fetch_folder.folder, {name: digests.get(name, "") for name in alike})
     conflicts = [
-        Conflict(name, "changed here since it was fetched" if destination.brought(name) else _unfetched(here))
+        Conflict(name, "changed here since it was fetched" if fetch_folder.brought(name) else _unfetched(here))
         for name, here in sorted(differing.items())
         if name not in same
     ]
@@ -138,15 +137,15 @@ async def _bring(
     session: ClusterSession,
     run: PlannedRun,
     files: Mapping[str, Stamp],
-    destination: FetchFolder,
+    fetch_folder: FetchFolder,
     conflicts: set[str],
     report: FetchReport,
 ) -> None:
-    now = int((session.now() - 2) * 1e9)  # the two clocks may differ by so much
-    with destination.part() as part:
+    now = session.earliest_now_ns()
+    with fetch_folder.part() as part:
         faults = await receive_files(session, run.workdir, files, part)
         proofs = {name: stamp.as_proof(now) for name, stamp in files.items() if name not in faults}
-        placing = asyncio.create_task(asyncio.to_thread(destination.place, part, proofs, conflicts))
+        placing = asyncio.create_task(asyncio.to_thread(fetch_folder.place, part, proofs, conflicts))
         try:
             placed, kept = await asyncio.shield(placing)
         finally:

@@ -1,15 +1,14 @@
 """Compares the files on this machine with the record of an upload, and sends them."""
 
-import hashlib
-import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from hpctui.files.disk import file_digest
 from hpctui.model.errors import Refused
 from hpctui.model.text import printable
 from hpctui.model.uploads import Stamp, UploadedFile
 from hpctui.operations.transfer.choosing import ChosenFiles
-from hpctui.operations.transfer.sending import Outgoing, send_files
+from hpctui.operations.transfer.sending import send_files
 from hpctui.tracking.session import ClusterSession
 
 
@@ -30,7 +29,7 @@ def local_digests(chosen: ChosenFiles, names: Iterable[str], record: Mapping[str
     digests = {}
     for name in names:
         file, earlier = chosen.files[name], record.get(name)
-        unchanged = earlier and earlier.here == _stamp(file.state)
+        unchanged = earlier and earlier.here == Stamp.of(file.state)
         digests[name] = earlier.digest if earlier and unchanged else _digest(file.path)
     return digests
 
@@ -39,24 +38,17 @@ def record_entry(chosen: ChosenFiles, name: str, digest: str, there: Stamp | Non
     """Return what to record of a local file that the cluster has now."""
     file = chosen.files[name]
     return UploadedFile(
-        digest, file.state.st_size, file.mode, _stamp(file.state).as_proof(chosen.seen_at), there, source
+        digest, file.state.st_size, file.mode, Stamp.of(file.state).as_proof(chosen.seen_at), there, source
     )
 
 
 async def send_chosen(session: ClusterSession, chosen: ChosenFiles, names: Collection[str], to: str) -> dict[str, str]:
     """Send some of the chosen files into a folder on the cluster, and return their checksums."""
-    files = ((name, chosen.files[name]) for name in names)
-    outgoing = [Outgoing(name, file.path, file.mode, file.state) for name, file in files]
-    return await send_files(session, outgoing, to, hashed=True)
-
-
-def _stamp(state: os.stat_result) -> Stamp:
-    return Stamp(state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino, state.st_mode)
+    return await send_files(session, {name: chosen.files[name] for name in names}, to)
 
 
 def _digest(path: str) -> str:
     try:
-        with Path(path).open("rb", buffering=0) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return file_digest(Path(path))
     except OSError as error:
         raise Refused(printable(f"{path} cannot be read: {error.strerror}")) from None

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Self, cast
 
+from hpctui.files.disk import with_digests
 from hpctui.model.errors import Refused
 from hpctui.model.shell import Command, quote, words
 from hpctui.model.text import plural
@@ -16,7 +17,7 @@ from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.listing import FOLLOWING_STAMPS
 from hpctui.operations.transfer.meter import Meter, metered
 from hpctui.operations.transfer.sending import STALL_TIMEOUT
-from hpctui.runfolder.uploads import parse_stamps
+from hpctui.runfolder.uploads import parse_stamps, read_digests
 from hpctui.tracking.session import ClusterSession
 
 # The stamps after the stream show which files changed or went meanwhile, for which tar's exit code is too coarse.
@@ -24,7 +25,10 @@ _PACK = """cd {folder} || exit
 {stamps}
 eval "names=($(head -c {size}))"
 printf '%s\\0' "${{names[@]}}" | TAR_OPTIONS=--blocking-factor=128 tar -chf - --null --no-recursion -T -
-printf '%s\\0' "${{names[@]}}" | stamps"""
+complained=$?
+printf '%s\\0' "${{names[@]}}" | stamps || exit
+((complained == 0)) || exit {code}"""
+_TAR_COMPLAINED = 99
 _BLOCK = 512
 _PLAIN_FILE = re.compile(rb"(?P<name>.{100}).{24}(?P<size>[0-7]{11})[\0 ].{20}0.{100}ustar.{83}\0.{166}", re.DOTALL)
 """The ustar header of a regular file whose name has no prefix."""
@@ -36,7 +40,7 @@ async def receive_files(session: ClusterSession, folder: str, files: Mapping[str
     Only regular files with these very names are written, whatever else the stream holds.
     """
     names = os.fsencode(words(f"./{name}" for name in files))
-    script = _PACK.format(folder=quote(folder), stamps=FOLLOWING_STAMPS, size=len(names))
+    script = _PACK.format(folder=quote(folder), stamps=FOLLOWING_STAMPS, size=len(names), code=_TAR_COMPLAINED)
     command = Command(script, STALL_TIMEOUT, names, f"fetch {plural(len(files), 'file')} from {folder}")
     loop, unpacking = asyncio.get_running_loop(), None
     total_bytes = sum(stamp.size for stamp in files.values())
@@ -49,14 +53,18 @@ async def receive_files(session: ClusterSession, folder: str, files: Mapping[str
     finally:
         if unpacking:  # The pipe is closed, so it ends soon. Until then it writes in the folder.
             await asyncio.gather(unpacking, return_exceptions=True)
-    if after is None or reply.code:
+    if after is None or reply.code not in (0, _TAR_COMPLAINED):
         cause = reply.error_message if reply.stderr or reply.code else "tar's stream is damaged"
         raise Refused(f"nothing was fetched from {folder}: {cause}")
     changed = {name for name, stamp in files.items() if after.get(name) != stamp}
+    intact = copies - changed
+    if reply.code:  # tar sends zeros for what it cannot read
+        digests = await session.drive(read_digests(folder, sorted(intact)), slow=True)
+        intact = await asyncio.to_thread(with_digests, part, {name: digests.get(name, "") for name in intact})
     faults = {
         name: "changed while being fetched" if name in changed else "not readable on the cluster"
         for name in files
-        if name in changed or name not in copies
+        if name not in intact
     }
     for name in faults.keys() & copies:
         (part / name).unlink()

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 
+from hpctui.model.batches import batches
 from hpctui.model.errors import Error, Refused
 from hpctui.model.shell import Command, quote, script_via_stdin, words
 from hpctui.model.text import printable
@@ -43,8 +44,8 @@ def folder_lines(chosen: ChosenFiles, names: Iterable[str]) -> Iterator[str]:
 
 def in_batches(command: str, names: list[str], last: str = "") -> Iterator[str]:
     """Yield shell lines that run a command on the names, a limited number at a time, and exit if it fails."""
-    for at in range(0, len(names), 200):
-        yield f"{command} {words(names[at : at + 200])} {last} || exit"
+    for batch in batches(names, 200):
+        yield f"{command} {words(batch)} {last} || exit"
 
 
 async def run_step(session: ClusterSession, lines: Iterable[str], folder: str) -> bytes:

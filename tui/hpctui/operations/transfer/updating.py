@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 
 from hpctui.model.conflicts import Conflict, ConflictQuestion, OnConflict, Resolution, decide
 from hpctui.model.errors import Refused
+from hpctui.model.paths import folders_above
 from hpctui.model.run import RUNS, PlannedRun
 from hpctui.model.shell import quote
-from hpctui.model.text import first_few, folders_above, plural, printable
+from hpctui.model.text import first_few, plural, printable
 from hpctui.model.uploads import UploadedFile
 from hpctui.operations.transfer.choosing import ChosenFiles
 from hpctui.operations.transfer.comparing import Comparison, compare_upload

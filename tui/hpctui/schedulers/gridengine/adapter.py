@@ -26,6 +26,7 @@ from hpctui.schedulers.kit import (
     Refused,
     State,
     Stream,
+    batches,
     quote,
     words,
 )
@@ -113,8 +114,8 @@ class GridEngine(GridEngineSubmission):
 
     def _ask_details(self, ids: Sequence[str]) -> Exchange[dict[str, Details]]:
         found: dict[str, Details] = {}
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            found |= listing.details((yield _command(f"qstat -xml -j {quote(','.join(ids[at : at + _IDS_AT_ONCE]))}")))
+        for batch in batches(ids, _IDS_AT_ONCE):
+            found |= listing.details((yield _command(f"qstat -xml -j {quote(','.join(batch))}")))
         paths = {path for each in found.values() for path in (each.stdout, each.stderr) if path}
         if not (doubtful := sorted(path for path in paths if not path.endswith(("/", ".report")))):
             return found
@@ -173,16 +174,18 @@ class GridEngine(GridEngineSubmission):
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         errors = [job for job in jobs if action == "release" and job.cause is Cause.FAULT]
         objections: dict[str, str] = {}
+        failure = ""
         for program, chosen in ((_ACTIONS[action], jobs), ("qmod -cj", errors)):
             tasks = [each for job in chosen for each in _task_arguments(job)]
-            for at in range(0, len(tasks), _IDS_AT_ONCE):
-                reply = yield _command(f"{program} {words(tasks[at : at + _IDS_AT_ONCE])} 2>&1")
+            for batch in batches(tasks, _IDS_AT_ONCE):
+                reply = yield _command(f"{program} {words(batch)} 2>&1")
                 if re.search(NO_ANSWER, reply.text):
                     raise Inconclusive(reply.error_message)
+                failure = reply.error_message if reply.code and program == _ACTIONS[action] else failure
                 # qmod's exit code is 1 although it worked, and the others' says nothing of any one job.
                 for line in re.findall(r"(?m)^.*(?:denied|does not exist|privileges|not allowed).*", reply.text):
                     objections |= dict.fromkeys(re.findall("[0-9]+", line)[:1], line)
-        return [objections.get(job.id, "") for job in jobs]
+        return [objections.get(job.id, "" if objections else failure) for job in jobs]
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
         """Change a pending job. `qalter -l` replaces all of its requests, so the others are sent again."""

@@ -1,44 +1,30 @@
-"""The HTCondor adapter: the commands that submit, list and control jobs."""
+"""The HTCondor adapter: the commands that list and control jobs."""
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from hpctui.model.account import Limit, Standing
-from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode, Forecast
-from hpctui.model.errors import Inconclusive, Problem, Refused
+from hpctui.model.batches import batches
+from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode
+from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State
-from hpctui.model.run import Attempt, Plan, PlannedRun, Stream
+from hpctui.model.job import ENDED, Cause, ControlAction, JobStatus, State, task_count
+from hpctui.model.run import PlannedRun, Stream
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
-from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec, Verbatim
-from hpctui.model.text import printable
+from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
-from hpctui.model.workflow import Workflow
-from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.htcondor import (
     ads,
-    checks,
     constraints,
-    conversion,
-    dag,
-    dag_file,
-    request,
-    submit_file,
-    verbatim,
 )
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
-from hpctui.schedulers.htcondor.environment import dagman_variables, environment_file, saves_environment
-from hpctui.schedulers.htcondor.executable import CONDOR_DIALECT, executable
 from hpctui.schedulers.htcondor.known_dags import KnownDags
-from hpctui.schedulers.htcondor.options import NAME, CondorOptions, options_of
-from hpctui.schedulers.script import support_files
-from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, Parent
+from hpctui.schedulers.htcondor.submission import CondorJobWriter
 
 _ACTIONS = {
     "cancel": ("condor_rm", "true"),
@@ -47,36 +33,20 @@ _ACTIONS = {
     "release": ("condor_release", "JobStatus == 5"),
 }
 _OWN_JOBS = '''-constraint "Owner == \\"$(id -un)\\""'''
-_EXECUTABLE = "\n# ---- The executable ----\n"
 _HISTORY_SCAN_LIMIT = 100_000
 """How far back in a history, which all users share, a job is looked for."""
 
 
-class HTCondor(Scheduler):
+class HTCondor(CondorJobWriter, Scheduler):
     """The adapter for HTCondor, which uses DAGMan for plans that one submit file cannot express."""
 
-    name = NAME
-    title = "HTCondor"
     probe = "command -v condor_submit && command -v condor_q"
-    options = CondorOptions
-    dialect = CONDOR_DIALECT
     replies = Replies(
         accepted=r"(job\(s\) submitted to cluster) ([0-9]+)",
         full="MAX_JOBS_PER_OWNER|MAX_JOBS_SUBMITTED",
         doubtful="[Tt]imed out|[Tt]imeout|Failed to connect|CEDAR",
     )
     submits_whole_plans = True
-    unsafe_in_paths = "$"
-    retries_need_client = ""
-    # One of our DAGs takes up all the room that there is.
-    list_jobs = (
-        'condor_q "$(id -un)" -af ClusterId'
-        f" 'JobUniverse != {ads.SCHEDULER_UNIVERSE} ? 1 : isString(HpctuiScript) ? 1000000 : 0' JobBatchName"
-    )
-    ignored_keys = {
-        "queue": "HTCondor has no queues; choose machines with htcondor.requirements",
-        "qos": "HTCondor has no QOS",
-    }
 
     def __init__(self) -> None:
         self._dags = KnownDags()
@@ -84,115 +54,8 @@ class HTCondor(Scheduler):
         """The script of each cluster that is one of several from one submit file."""
         self._unmaterialized: dict[str, JobStatus] = {}
 
-    def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        yield from checks.problems(spec, site)
-        if spec.pack and spec.indices and options_of(spec).transfers:
-            yield Problem(("pack",), "packed tasks keep their records in the workdir; remove `pack`, or file transfer")
-
     def accepts_indices(self, tasks: IndexSet) -> bool:
         return tasks.last == len(tasks) - 1
-
-    def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
-        return request.commands(plan, attempt, spec)
-
-    def input_paths(self, spec: JobSpec) -> list[tuple[tuple[str, ...], str]]:
-        options = options_of(spec)
-        listed = [*options.commands.get("transfer_input_files", "").split(","), options.commands.get("input", "")]
-        in_keys = [((self.name, "transfer_input"), path) for path in options.transfer_input or ()]
-        return [*in_keys, *(((self.name, "directives"), path.strip()) for path in listed)]
-
-    def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(spec.verbatim or options_of(spec).canonical_names.keys() & {"output", "error"})
-
-    def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
-        return checks.without_rivals(spec, keys)
-
-    def read(self, text: str) -> ImportedScript | None:
-        return submit_file.read(text)
-
-    def unconvertible_lines(self, text: str) -> list[tuple[int, str]]:
-        return conversion.faults(text)
-
-    def verbatim_jobs(self, text: str, file: str) -> dict[str, JobSpec] | None:
-        if dag_file.is_dag(text):
-            graph = dag_file.parse(text)
-            # Until the cluster is asked, each included file stands as a node.
-            graph.parents = graph.parents or {path: [] for path in sorted(graph.unread)}
-            return verbatim.dag_jobs(graph, file)
-        if conversion.faults(text) or conversion.becomes_a_dag(text):
-            name = (found.name if (found := self.read(text)) else None) or file
-            return {
-                printable(name if "$" not in name else file).replace("/", "_"): JobSpec(
-                    script=file, verbatim=Verbatim(NAME)
-                )
-            }
-        return None
-
-    def verbatim_jobs_on_cluster(self, workflow: Workflow, workdir: str) -> Exchange[dict[str, JobSpec]]:
-        return verbatim.jobs_on_cluster(workflow, workdir)
-
-    def files(self, run: PlannedRun) -> dict[str, str]:
-        if (plan := run.plans[-1]).workflow.verbatim_for:
-            return verbatim.files(plan) | {f"{plan.folder}/track.sh": tracking_functions(plan)}  # for a feeder
-        plan = submit_file.inlined(run.plans[-1])
-        inlined = PlannedRun(run.workdir, (*run.plans[:-1], plan))
-        if text := dag.direct_submit_file(plan):
-            files = {plan.script(plan.attempts[0].claim, "sub"): text}
-        else:
-            files = dag.dag_files(inlined)
-        return (
-            files
-            | {plan.script(each.token): executable(inlined, each) for each in plan.attempts}
-            | support_files(run, self.dialect)
-        )
-
-    def script(self, run: PlannedRun, attempt: Attempt) -> str:
-        """Return the job's submit commands followed by its executable, for display only."""
-        if (workflow := run.plan(attempt).workflow).verbatim_for:
-            return workflow.scripts[workflow.verbatim_file]
-        plan = submit_file.inlined(run.plan(attempt))
-        inlined = PlannedRun(run.workdir, (*run.plans[: attempt.number - 1], plan))
-        return "\n".join([*request.with_queue_statement(plan, attempt), _EXECUTABLE + executable(inlined, attempt)])
-
-    def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
-        if plan.workflow.verbatim_for:
-            return words(verbatim.submit_command(plan, attempt))
-        options = options_of(plan.spec(attempt))
-        plan = submit_file.inlined(plan)
-        saving = ["saving_environment", environment_file(plan), ""] * saves_environment(plan)
-        if dag.direct_submit_file(plan):
-            return words([*saving, *options.submit_command.split(), plan.script(attempt.claim, "sub")])
-        path = plan.script(attempt.claim, "dag")
-        # A full queue leaves DAGMan's submit file behind.
-        flags = ["-update_submit", "-batch-name", plan.run, "-append", f'+HpctuiScript = "{path}"']
-        flags += ["-append", f"getenv = {dagman_variables(plan)}"]
-        return words([*saving, *options.dag_command.split(), *flags, path])
-
-    def feeder_start(self, plan: Plan) -> str:
-        return "own_id=$1\nwait_for_any() { sleep 15; }"
-
-    def submit_feeder(self, plan: Plan, like: Attempt) -> str:
-        """Submit it to the scheduler universe, where DAGMan runs too. It takes no machine there."""
-        spec, script = plan.spec(like), plan.script(plan.feeder)
-        account = f"{request.account_command(plan.site)} "
-        commands = [f"executable = {script}", "arguments = $(Cluster)", "universe = scheduler"]
-        commands += [f"batch_name = {FEEDER_NAME}", f'+HpctuiScript = "{script}"', f"error = {plan.folder}/feeder.log"]
-        commands += (line for line in request.commands(plan, like, spec) if line.startswith(account))
-        text = "\n".join([*commands, "queue"])
-        return f"{words(options_of(spec).submit_command.split())} - <<<{quote(text)}"
-
-    def dry_run(self, script: str) -> Exchange[Forecast]:
-        """Ask condor_submit whether it would accept the job.
-
-        One task is tried, and files are not checked, since none of them exists yet.
-        """
-        commands = script.partition(_EXECUTABLE)[0].rpartition("\nqueue")[0]
-        text = f"{commands}\nhpctui_index = 0\nexecutable = /bin/sh\nqueue\n"
-        reply = yield Command("condor_submit -disable -dry-run /dev/null -", stdin=text.encode())
-        message = " ".join(
-            re.sub(r"(?m)^WARNING: the line 'hpctui_.*|^ERROR: ", "", reply.stderr.decode(errors="replace")).split()
-        )
-        return Forecast(remark=message, refused=bool(reply.code and re.search("Parse error|[Ii]nvalid|must ", message)))
 
     def ceilings(self) -> Exchange[list[CeilingRule]]:
         reply = yield Command("condor_config_val -schedd MAX_JOBS_PER_OWNER")
@@ -230,8 +93,8 @@ class HTCondor(Scheduler):
         """List the ended tasks of these jobs. The id of a DAGMan job also selects the nodes of its DAG."""
         clusters = sorted({int(address[0]) for id in ids if (address := self.parse_address(id))})
         found: list[JobAd] = []
-        for at in range(0, len(clusters), 2000):
-            wanted = constraints.any_attribute_in(["ClusterId", "DAGManJobId"], set(clusters[at : at + 2000]))
+        for batch in batches(clusters, 2000):
+            wanted = constraints.any_attribute_in(["ClusterId", "DAGManJobId"], set(batch))
             found += yield from self._history_ads(f"-constraint {quote(wanted)}")
         yield from self._rows(found)
         for script in {self._of_several_clusters[id] for id in self._of_several_clusters.keys() & clusters}:
@@ -282,7 +145,7 @@ class HTCondor(Scheduler):
         reply = yield Command('condor_userprio -allusers -af Name Priority | grep -E "(^|[.])$(id -un)@"')
         shares = {name: float(value) for name, value in re.findall(r"(?m)^(\S+) ([0-9.]+)$", reply.text)}
         rules, listing = (yield from self.ceilings()), (yield from self.queue())
-        queued = sum(job.size for job in listing.jobs)
+        queued = task_count(listing.jobs)
         limits = [Limit("you", "queued jobs", rule.ceiling.jobs, queued, "MAX_JOBS_PER_OWNER") for rule in rules]
         hidden = ["This pool hides your priority, or you have none yet"] * (not shares)
         return Standing(limits, shares, "your priority; lower starts sooner", hidden)
@@ -317,8 +180,8 @@ class HTCondor(Scheduler):
         factories = {constraints.identity(job) for job in jobs if self._is_all_unmaterialized(job)}
         selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]
         objections: dict[str, str] = {}
-        for at in range(0, len(selections), 100):
-            some = dict(selections[at : at + 100])
+        for batch in batches(selections, 100):
+            some = dict(batch)
             constraint = f"({applies}) && ({' || '.join(some.values())})"
             constraint += "".join(f" || ({each} && ProcId =?= undefined)" for each in some if each in factories)
             reply = yield Command('eval "$(cat)"', stdin=words([program, "-constraint", constraint]).encode(),

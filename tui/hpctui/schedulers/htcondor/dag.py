@@ -12,7 +12,8 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote_except
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.runfolder.results import results_folder
-from hpctui.schedulers.dependencies import gate, native_dependencies, partner_groups
+from hpctui.schedulers.dependencies import native_dependencies
+from hpctui.schedulers.gate import gate, partner_groups
 from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import open_logs, pack_index_lines

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from hpctui.model.batches import batches
 from hpctui.model.errors import Inconclusive
 from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.shell import Command, Exchange, Reply, quote, words
@@ -72,8 +73,8 @@ class LsfQueries:
         Searching the older event logs is slow, so it is not repeated for an id that they lack.
         """
         jobs: list[JobStatus] = []
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            some = ids[at : at + _IDS_AT_ONCE]
+        for batch in batches(ids, _IDS_AT_ONCE):
+            some = batch
             jobs += yield from self.bhist(words(some))
             if older := set(some) - {job.id for job in jobs} - self._forgotten:
                 jobs += yield from self.bhist(f"-n 0 {words(sorted(older))}")

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hpctui.model.batches import batches
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ControlAction, JobStatus, State
@@ -32,7 +33,7 @@ def selections(job: JobStatus) -> list[str]:
         raise Refused(objection)
     if job.tasks is None:
         return [job.id]
-    return [f"{job.id}[{IndexSet(job.tasks.ranges[at : at + 20])}]" for at in range(0, len(job.tasks.ranges), 20)]
+    return [f"{job.id}[{IndexSet(batch)}]" for batch in batches(job.tasks.ranges, 20)]
 
 
 def first_task(job: JobStatus) -> str:
@@ -76,8 +77,8 @@ def _signal(program: str, jobs: Sequence[JobStatus]) -> Exchange[dict[str, list[
     """
     chosen = [word for job in jobs for word in selections(job)]
     said = defaultdict(list)
-    for at in range(0, len(chosen), 200):
-        reply = yield command(f"{program} {words(chosen[at : at + 200])}", timeout=300)
+    for batch in batches(chosen, 200):
+        reply = yield command(f"{program} {words(batch)}", timeout=300)
         text = f"{reply.text}\n{reply.stderr.decode(errors='replace')}"
         if reply.code and not re.search(r"(?m)^Job <", text):
             raise Inconclusive(reply.error_message)

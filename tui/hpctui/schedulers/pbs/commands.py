@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from hpctui.model.batches import batches
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, Cause, ControlAction, JobStatus, State
@@ -92,8 +93,8 @@ class PbsCommands(Scheduler):
     def fetch(self, ids: Sequence[str], *, past: bool = False) -> Exchange[Listing]:
         """List these jobs, asking for a limited number at a time."""
         found = []
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            found += yield from self.look_up(ids[at : at + _IDS_AT_ONCE], past=past)
+        for batch in batches(ids, _IDS_AT_ONCE):
+            found += yield from self.look_up(batch, past=past)
         return records.listing(found)
 
     def find(self, id: str) -> Exchange[list[JobStatus]]:

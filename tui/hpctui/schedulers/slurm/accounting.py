@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hpctui.model.account import Charge
+from hpctui.model.batches import batches
 from hpctui.model.job import JobStatus, State
 from hpctui.model.shell import Exchange, quote
 from hpctui.schedulers.slurm import naming, records, standing
@@ -24,8 +25,8 @@ class Accounting:
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
         """List the ended tasks of these jobs."""
         jobs = []
-        for at in range(0, len(ids), 1000):
-            jobs += yield from self._past_jobs(f"--duplicates -j {quote(','.join(ids[at : at + 1000]))}")
+        for batch in batches(ids, 1000):
+            jobs += yield from self._past_jobs(f"--duplicates -j {quote(','.join(batch))}")
         return jobs
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
@@ -70,10 +71,8 @@ class Accounting:
     def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
         """Ask for the most MiB that each ended task of these jobs used, by address."""
         steps = defaultdict(list)
-        for at in range(0, len(ids), 1000):
-            reply = yield slurm_command(
-                f"{SACCT} -nP -o JobID,TotalCPU,MaxRSS -j {quote(','.join(ids[at : at + 1000]))}"
-            )
+        for batch in batches(ids, 1000):
+            reply = yield slurm_command(f"{SACCT} -nP -o JobID,TotalCPU,MaxRSS -j {quote(','.join(batch))}")
             for step, _, usage in (line.partition("|") for line in reply.checked().text.splitlines()):
                 steps[step.partition(".")[0]].append(usage)
         used = {task: records.with_usage(JobStatus(task, "", State.DONE), lines) for task, lines in steps.items()}

@@ -15,7 +15,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
-from hpctui.schedulers.slurm import ceilings, control, inside, outside_job, records, request, standing
+from hpctui.schedulers.slurm import ceilings, control, inside, outside_job, records, standing
 from hpctui.schedulers.slurm.accounting import Accounting
 from hpctui.schedulers.slurm.environment import NO_ANSWER, SACCT, got_no_answer, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
@@ -23,6 +23,7 @@ from hpctui.schedulers.slurm.queue import Queue
 from hpctui.schedulers.slurm.separator import Separator
 from hpctui.schedulers.slurm.submission import SlurmJobWriter
 from hpctui.schedulers.slurm.submit_line import SubmitLine
+from hpctui.schedulers.slurm.times import parse_seconds
 
 
 class Slurm(SlurmJobWriter, Scheduler):
@@ -119,7 +120,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         reply = yield slurm_command("sinfo --all -h -o '%P|%l'")
         limits = dict(line.split("|", 1) for line in reply.checked().text.splitlines() if "|" in line)
         return {
-            queue: request.parse_seconds(limit)
+            queue: parse_seconds(limit)
             for name, limit in limits.items()
             for queue in (name.removesuffix("*"), *[""] * name.endswith("*"))
             if limit[:1].isdecimal()

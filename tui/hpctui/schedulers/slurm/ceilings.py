@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from hpctui.model.capacity import Ceiling, CeilingRule
 from hpctui.model.units import Memory
-from hpctui.schedulers.slurm.request import parse_seconds
+from hpctui.schedulers.slurm.times import parse_seconds
 
 # The database may be down, or hidden. Then its limits are not known.
 QUERY = """scontrol --all --oneliner show partition; echo =; sinfo --all -h -e -o '%R|%m'; echo =

@@ -8,8 +8,8 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ControlAction, JobStatus
 from hpctui.model.shell import Exchange, words
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.slurm import request
 from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
+from hpctui.schedulers.slurm.times import format_time
 
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}
 _WIDEST_RANGE = 65_536  # scancel calls a wider one an invalid job id
@@ -18,21 +18,23 @@ _LONGEST_ARGUMENTS = 100_000  # Linux takes 128 KiB in one
 
 def control(action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
     """Cancel, hold or release these tasks, and return Slurm's objection to each job, or ""."""
-    message = ""
+    message = failure = ""
     for selections in _batches(selection for job in jobs for selection in _selections(job)):
         reply = yield slurm_command(f"{_ACTIONS[action]} {words(selections)}")
         if got_no_answer(reply):
             raise Inconclusive(reply.error_message)
         message += reply.error_message + "\n" if reply.code or reply.stderr else ""
+        failure = reply.error_message if reply.code else failure
     objections = {id: line.strip() for line in message.splitlines() for id in re.findall(r"\b([0-9]+)", line)}
-    return [objections.get(job.id, "") for job in jobs]
+    general = "" if any(job.id in objections for job in jobs) else failure
+    return [objections.get(job.id, general) for job in jobs]
 
 
 def alter(job: JobStatus, changes: JobSpec) -> Exchange[None]:
     """Change a pending job's queue, time and memory."""
     values = {
         "Partition": changes.queue,
-        "TimeLimit": changes.time and request.format_time(changes.time),
+        "TimeLimit": changes.time and format_time(changes.time),
         "MinMemoryNode": changes.memory and int(changes.memory),
     }
     settings = [f"{key}={value}" for key, value in values.items() if value]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hpctui.model.job import JobStatus
 from hpctui.model.shell import quote
 from hpctui.model.usage import Sample
-from hpctui.schedulers.slurm.request import parse_seconds
+from hpctui.schedulers.slurm.times import parse_seconds
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 

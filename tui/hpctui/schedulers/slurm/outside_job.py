@@ -18,7 +18,8 @@ from hpctui.schedulers.native import filter_directives, flags, read_script
 from hpctui.schedulers.resubmission import Resubmission, recorded_request
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
-from hpctui.schedulers.slurm.request import READERS, SBATCH_PREFIX, flag_names, flag_values, option
+from hpctui.schedulers.slurm.request import SBATCH_PREFIX, flag_names, flag_values, option
+from hpctui.schedulers.slurm.scripts import READERS
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 
 _ONCE_ONLY = {

@@ -15,9 +15,9 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
-from hpctui.schedulers.slurm.request import parse_seconds
 from hpctui.schedulers.slurm.states import node_state, translate_state
 from hpctui.schedulers.slurm.submit_line import SubmitLine
+from hpctui.schedulers.slurm.times import parse_seconds
 
 QUEUE_FIELDS = (
     "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "

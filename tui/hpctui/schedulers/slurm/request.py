@@ -9,24 +9,20 @@ from typing import Any
 from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec, NativeOptions
-from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.schedulers.native import (
     USE_ARRAY,
     USE_WAIT,
     USE_WORKDIR,
     Flag,
-    FlagReader,
-    count_reader,
     filter_directives,
     flags,
-    read_array,
-    read_hold,
     read_script,
     replaced_warning,
-    text_reader,
     untrackable_problems,
 )
 from hpctui.schedulers.script import ScriptDialect
+from hpctui.schedulers.slurm.scripts import READERS
+from hpctui.schedulers.slurm.times import format_time
 from hpctui.schedulers.writer import ImportedScript
 
 SBATCH_PREFIX = "#SBATCH"
@@ -208,12 +204,6 @@ def option(flag: str, value: str) -> str:
     return f"{flag}={value}" if flag.startswith("--") else f"{flag} {value}"
 
 
-def format_time(time: int) -> str:
-    """Write seconds as Slurm's `[D-]HH:MM:SS`."""
-    days, rest = divmod(time, 86400)
-    return (f"{days}-" if days else "") + Duration(rest).clock
-
-
 def overriding_variables(names: set[str]) -> list[str]:
     """Return the SBATCH_ variables that would override these flags.
 
@@ -254,54 +244,5 @@ def other_cluster_problems(plan: Plan, spec: JobSpec) -> Iterator[Problem]:
         yield Problem(("slurm", "directives"), f"--clusters must name only the cluster that you submit to; {remedy}")
 
 
-def parse_seconds(typed: str) -> int:
-    """Parse a Slurm time (M, M:S, H:M:S, D-H, D-H:M or D-H:M:S) into seconds."""
-    days, dash, rest = typed.rpartition("-")
-    parts = [int(float(part)) for part in rest.split(":")]
-    units = (3600, 60, 1) if dash or len(parts) == 3 else (60, 1)
-    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
-
-
-def _time(value: str) -> dict[str, Duration]:
-    return {"time": Duration.parse(f"{parse_seconds(value)}s")}
-
-
-def _gres(value: str) -> dict[str, Gpus]:
-    if not value.startswith("gpu:"):
-        raise ValueError(value)
-    return {"gpus": Gpus.parse(value.removeprefix("gpu:"))}
-
-
-def _mail(value: str) -> dict[str, tuple[str, ...]]:
-    events = tuple(value.lower().split(","))
-    if not set(events) <= {"begin", "end", "fail"}:
-        raise ValueError(value)
-    return {"email_on": events}
-
-
-def _folder(value: str) -> dict[str, str]:
-    if re.search(r"[$%~]", value):  # `cwd` would not take these as Slurm does
-        raise ValueError(value)
-    return {} if posixpath.normpath(value) == "." else {"cwd": value}
-
-
-READERS: dict[str, FlagReader] = {
-    "--job-name": text_reader("name"),
-    "--partition": text_reader("queue"),
-    "--account": text_reader("account"),
-    "--qos": text_reader("qos"),
-    "--mail-user": lambda value: {"email": value, "email_on": ()},  # an address alone gets no mail
-    "--mail-type": _mail,
-    "--time": _time,
-    "--mem": lambda value: {"memory": Memory.parse(value)},
-    "--nodes": count_reader("nodes"),
-    "--ntasks": count_reader("tasks"),
-    "--ntasks-per-node": count_reader("tasks_per_node"),
-    "--cpus-per-task": count_reader("cpus"),
-    "--gres": _gres,
-    "--array": lambda value: read_array(re.sub(r"^\[(.*)\]", r"\1", value)),
-    "--chdir": _folder,
-    "--hold": read_hold,
-}
 READERS |= {name[:end]: READERS[name] for name, least in (("--array", 4), ("--chdir", 4)) for end in range(least, 7)}
 READERS |= {short: READERS[long] for short, long in _LONG_FLAGS.items() if long in READERS}

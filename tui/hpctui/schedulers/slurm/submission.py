@@ -19,6 +19,7 @@ from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import ScriptDialect
 from hpctui.schedulers.slurm import prologue, request
 from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.slurm.scripts import READERS
 from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, JobWriter, Parent
 
 _SBATCH = "sbatch --ignore-pbs"  # or it obeys #PBS and #BSUB lines anywhere in a script, even in a here-document
@@ -99,7 +100,7 @@ class SlurmJobWriter(JobWriter):
         return prologue.lines(plan, attempt)
 
     def read(self, text: str) -> ImportedScript | None:
-        return read_script(text, self.name, self.dialect.prefix, request.READERS)
+        return read_script(text, self.name, self.dialect.prefix, READERS)
 
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         spec, lines = plan.spec(attempt), super().header(plan, attempt)
@@ -129,7 +130,11 @@ class SlurmJobWriter(JobWriter):
         spec, site = plan.spec(like), plan.site
         flags = {"--job-name": FEEDER_NAME, "--output": f"{plan.folder}/feeder.log", "--open-mode": "append"}
         flags |= {"--time": "10", "--ntasks": "1", "--mem": "100M", "--begin": "now+5"}
-        flags |= {"--account": spec.account} if spec.account and site.account_flag != "none" else {}
+        flags |= (
+            {(site.account_flag or "--account").removesuffix("="): spec.account}
+            if spec.account and site.account_flag != "none"
+            else {}
+        )
         own = {flag: value for flag, value in (("--partition", spec.queue), ("--qos", spec.qos)) if value}
         choices = [flags, flags | own] if spec.gpus and spec.gpus.number else [flags | own, flags]
         commands = (
@@ -139,7 +144,8 @@ class SlurmJobWriter(JobWriter):
         )
         kept = "ACCOUNT|CLUSTERS|PARTITION|QOS|RESERVATION"
         unset = f'export -n $(compgen -e SBATCH_ | grep -Ev "^SBATCH_({kept})$") SBATCH_WAIT'
-        return f"({unset}; {' || '.join(dict.fromkeys(commands))})"
+        otherwise = ' || grep -Eq "$doubtful" "$receipt" || '  # after no answer, the first may have gone in
+        return f"({unset}; {otherwise.join(dict.fromkeys(commands))})"
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
         native = self.read(script)

@@ -23,7 +23,7 @@ from hpctui.model.errors import BadInput, Error
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind
-from hpctui.ui.compose import documents, keys, submitting
+from hpctui.ui.compose import choosing, keys, outside_editor, saving, submitting
 from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
 from hpctui.ui.compose.line_view import set_title
@@ -37,6 +37,19 @@ from hpctui.ui.style import stylesheet
 
 MAX_LIVE_EDIT_CHARACTERS = 8000
 """A longer draft is too slow to change with each key, so it changes when the typing pauses."""
+
+
+_FLOWS: dict[str, Callable[["ComposePane"], Awaitable[object]]] = {
+    each.__name__: each
+    for each in (
+        choosing.choose_start,
+        choosing.choose_target,
+        saving.save,
+        saving.save_as,
+        saving.save_template,
+        outside_editor.edit_outside,
+    )
+}
 
 
 class ComposePane(Pane):
@@ -244,8 +257,8 @@ class ComposePane(Pane):
         self._run(submitting.submit)
 
     def action_flow(self, name: str) -> None:
-        """Run the function of this name in `documents`."""
-        self._run(getattr(documents, name))
+        """Run the series of dialogs that has this name."""
+        self._run(_FLOWS[name])
 
     def _run(self, flow: Callable[["ComposePane"], Awaitable[object]]) -> None:
         """Run a series of dialogs, unless one is running, so that a key pressed twice does its work once."""
@@ -335,7 +348,7 @@ class ComposePane(Pane):
             self.form.border_subtitle = words
 
     async def _load_past_usage(self, cluster: str, workflow: str) -> None:
-        if self.client.monitor(cluster).snapshot.user:  # it must not cause a login
+        if cluster in self.client.sessions and self.client.monitor(cluster).snapshot.user:  # it must not cause a login
             with suppress(Error):
                 self._past = await self.client.monitor(cluster).past_usage(workflow)
                 self._draw_past_usage()

@@ -46,6 +46,9 @@ _HELP = {
     "table": "A CSV or TSV file, with a task for each row",
     "label": "A task's name, such as $sample",
     "max_parallel": "How many tasks run at once",
+    "pack.tasks": "How many tasks share an allocation",
+    "retry.time": "How it grows after a timeout, such as 2x",
+    "retry.memory": "How it grows after running out, such as 2x",
     "at_once": "How many of a pack run side by side",
     "reads": "Files that a task needs",
     "creates": "Files that a task makes; it is skipped if they are current",
@@ -153,7 +156,7 @@ def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Seq
         section="" if common else section,
         text=held.text(value),
         inherited="" if value is not None else field.text(inherited).partition("\n")[0],
-        help="How many tasks share an allocation" if keys == ("pack", "tasks") else _HELP.get(keys[-1], ""),
+        help=_HELP.get(".".join(keys)) or _HELP.get(keys[-1], ""),
         choices=field.choices or choices.get(keys[-1], ()),
     )
 

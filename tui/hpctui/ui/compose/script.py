@@ -1,59 +1,21 @@
 """The selected job's files, highlighted."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
-from rich.style import Style
-from rich.syntax import ANSISyntaxTheme, Syntax
 from rich.text import Text
 from textual.geometry import Region
 
 from hpctui.compose.session import ComposeSession
-from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, WARNING
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STRONG, WARNING
 from hpctui.model.errors import Problem
 from hpctui.model.run import RUNS
-from hpctui.model.text import plural, printable, printable_lines
-from hpctui.schedulers.registry import working_adapters
+from hpctui.model.text import plural, printable
 from hpctui.ui.compose.form import problem_text
 from hpctui.ui.compose.line_view import LineView, set_title
-
-MAX_PREVIEW_LINES = 1000
-MAX_COLUMNS = 2000
+from hpctui.ui.highlighting import highlighted
 
 _FIRST_KEYS = {"new": "adds a job", "compose.open": "opens a file or an example", "compose.target": "picks the cluster"}
 _WORK = "hpctui_work() {"
-_LEXERS = {"yaml": "yaml", "sub": "ini", "dag": "text", "json": "json"}
-_THEME = ANSISyntaxTheme(
-    {
-        (): PLAIN,
-        ("Comment",): FAINT,
-        ("Keyword",): Style(color="magenta"),
-        ("Name", "Builtin"): Style(color="cyan"),
-        ("Name", "Variable"): Style(color="yellow"),
-        ("Name", "Tag"): ACCENT,
-        ("Name", "Attribute"): ACCENT,
-        ("Literal", "String"): Style(color="green"),
-    }
-)
-
-
-@lru_cache(maxsize=16)
-def highlighted(path: str, text: str) -> list[Text]:
-    """Return a file's lines with syntax colours. A very long file or line is cut."""
-    whole = text.rstrip("\n").split("\n")
-    code = printable_lines(
-        "\n".join(line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in whole[:MAX_PREVIEW_LINES])
-    )
-    lexer = _LEXERS.get(path.rpartition(".")[2], "bash")
-    lines = list(Syntax(code, lexer, theme=_THEME).highlight(code).split("\n"))
-    prefixes = tuple(f"{adapter.dialect.prefix} " for adapter in working_adapters() if adapter.dialect.prefix)
-    for at, line in enumerate(lines):
-        if line.plain.startswith(prefixes):
-            prefix, _, request = line.plain.partition(" ")
-            lines[at] = Text.assemble((prefix, ACCENT), " ", request)
-    if len(whole) > MAX_PREVIEW_LINES:
-        lines.append(Text(f"… {len(whole) - MAX_PREVIEW_LINES:,} more lines; `hpctui render` prints them all", FAINT))
-    return lines
 
 
 def _tracking(lines: list[Text]) -> range:

@@ -13,16 +13,18 @@ from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
 from hpctui.files.workflow import BadFile, read_workflow
 from hpctui.model.errors import Error, Interrupted, Problem
-from hpctui.model.text import first_few, plural, printable, printable_lines
+from hpctui.model.selection import Selection
+from hpctui.model.text import few_digits, first_few, plural, printable, printable_lines
 from hpctui.model.units import Duration
 from hpctui.schedulers.registry import NATIVE_OPTIONS
+from hpctui.ui.compose.choosing import choose_target
 from hpctui.ui.compose.composer import Composer
-from hpctui.ui.compose.documents import choose_target
 from hpctui.ui.compose.form import problem_text
-from hpctui.ui.dialogs.confirm import mark_under_way
 from hpctui.ui.dialogs.conflicts import ask_in
 from hpctui.ui.dialogs.dialog import WaitingDialog
+from hpctui.ui.job_actions import trouble_with
 from hpctui.ui.pane import Submitted
+from hpctui.ui.quitting import mark_under_way
 
 
 class SubmitDialog(WaitingDialog):
@@ -102,6 +104,8 @@ async def _send(pane: Composer, dialog: SubmitDialog, submission: Submission) ->
         for remark in await submission.send(progress, ask_in(pane.app)):
             pane.tell(remark, "warning")
         outcome = f"{run} was submitted to {cluster}"
+        if trouble := trouble_with(pane.client, Selection(cluster, run, (), whole=True)):
+            pane.tell(outcome := trouble, "warning")
     except Interrupted as error:
         pane.tell(outcome := str(error), "warning")
     finally:
@@ -121,7 +125,7 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
     proposal = submission.proposal
     total = totals(proposal.plan)
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
-    use = ", ".join(f"{_amount(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
+    use = ", ".join(f"{few_digits(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
     if total.unlimited:
         use = f"{use + ', without' if use else 'not known for'} {first_few(total.unlimited)} (no time limit)"
     starts = [forecast.start for forecast in proposal.forecasts.values() if forecast.start]
@@ -130,7 +134,7 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
         "Run": proposal.plan.run,
         "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.plan.workdir_in(proposal.workdir)}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
-        "At most": use + "; native directives may ask for more" * bool(total.native),
+        "At most": use + f"; {' and '.join(total.not_counted)} may add to it" * bool(total.not_counted),
         "Shared": ", ".join(proposal.plan.workflow.share) * proposal.plan.own_folder,
         "Dry run": f"{verdict}; could start {_when(min(starts) - monitor.now())}" if starts else "",
     }
@@ -156,10 +160,6 @@ def _planned_line(tasks: PlannedTasks) -> Text:
     return Text.assemble(
         (f"{'Runs' if tasks.runs else 'Reuses':<9}", FAINT), printable(what), (f"  {tasks.reason}", FAINT)
     )
-
-
-def _amount(hours: float) -> str:
-    return f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}" if hours >= 0.01 else "0.01"
 
 
 def _when(seconds: float) -> str:

@@ -10,7 +10,7 @@ from textual.screen import ModalScreen
 
 from hpctui.model.text import printable
 from hpctui.ui.compose.line_view import LineView
-from hpctui.ui.compose.script import highlighted
+from hpctui.ui.highlighting import highlighted
 from hpctui.ui.keymap import moves
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.widgets import Input, Label, Static
+from textual.widgets import Label, Static
 
 from hpctui.drawing.spans import ERROR, FAINT
 from hpctui.model.text import printable
 from hpctui.ui.dialogs.dialog import Dialog, Lines
+from hpctui.ui.fields import TextField
 
 
 class FetchDialog(Dialog[tuple[list[str], Path]]):
@@ -23,8 +24,8 @@ class FetchDialog(Dialog[tuple[list[str], Path]]):
     def __init__(self, run: str, workdir: str, download: Sequence[str], folder: Path) -> None:
         super().__init__(f"Fetch the results of {run}?")
         self._workdir, self._folder = workdir, folder
-        self._paths = Input(placeholder=printable(" ".join(download)) or "such as results/ *.csv", compact=True)
-        self._to = Input(placeholder=printable(str(folder)), compact=True)
+        self._paths = TextField(placeholder=printable(" ".join(download)) or "such as results/ *.csv")
+        self._to = TextField(placeholder=printable(str(folder)))
         self._remark = Static(classes="remark")
 
     def body(self) -> ComposeResult:

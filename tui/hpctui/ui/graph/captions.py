@@ -1,5 +1,6 @@
 """The words around the drawing: the pane's title, and a line about the node under the cursor."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
@@ -7,6 +8,7 @@ from rich.cells import cell_len
 from hpctui.drawing.pipelines import Pipeline
 from hpctui.drawing.spans import ERROR, FAINT, PLAIN, STATE_STYLES, STRONG, WARNING, Span, state_span
 from hpctui.model.job import JobStatus, State, tally
+from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
 from hpctui.model.units import Duration
@@ -31,11 +33,12 @@ def most_urgent(jobs: Sequence[JobStatus]) -> JobStatus | None:
     return min(jobs, key=lambda job: _URGENCY[job.state], default=None)
 
 
-def heading(pipeline: Pipeline, where: str, stale_for: float | None, width: int) -> list[Span]:
+def heading(pipeline: Pipeline, where: str, snapshot: Snapshot, width: int) -> list[Span]:
     """Return the pane's title, with as many counts of states as there is room for."""
     spans = [(pipeline.title, STRONG), (where, PLAIN)]
-    if stale_for is not None:
-        spans += [_GAP, (f"as of {Duration(max(1, int(stale_for))).parts[0]} ago", WARNING)]
+    if snapshot.stale:
+        age = snapshot.taken and Duration(max(1, int(time.time() + snapshot.skew - snapshot.taken))).parts[0]
+        spans += [_GAP, (f"as of {age} ago" if age else "as last seen", WARNING)]
     counts = _counts(pipeline.jobs_of(pipeline.jobs))
     while counts and sum(cell_len(text) for text, _ in spans + counts) > width:
         del counts[-2:]

@@ -1,7 +1,6 @@
 """The Graph pane: one pipeline at a time, with live states."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -228,7 +227,9 @@ class GraphPane(Pane, can_focus=True):
             about = captions.about(position.pipeline, position.chart, position.cursor, task_name)
         self._about.say(_text(about))
         if position and ready:
-            node_texts = partial(_node_text, position.pipeline, position.chart, self._clock(position.pipeline)[0])
+            node_texts = partial(
+                _node_text, position.pipeline, position.chart, self.snapshots[position.pipeline.cluster].clock()
+            )
             self.canvas.show(Drawing(position.chart.layout, node_texts, position.cursor))
         titles = self._title(), legend(position.chart.layout) if position and ready else []
         if titles != self._titles:
@@ -242,13 +243,7 @@ class GraphPane(Pane, can_focus=True):
         pipeline = self.position.pipeline
         where = f" on {pipeline.cluster}" * (len(self.snapshots) > 1)
         where += f" ({self._pipeline_index + 1} of {len(self.pipelines)})" * (len(self.pipelines) > 1)
-        return captions.heading(pipeline, where, self._clock(pipeline)[1], self.app.size.width - 6)
-
-    def _clock(self, pipeline: Pipeline) -> tuple[float, float | None]:
-        """Return the cluster's time, which stands still once its snapshot is stale, and the age of a stale snapshot."""
-        snapshot = self.snapshots[pipeline.cluster]
-        now = time.time() + snapshot.skew
-        return (snapshot.taken, now - snapshot.taken) if snapshot.error and snapshot.taken else (now, None)
+        return captions.heading(pipeline, where, self.snapshots[pipeline.cluster], self.app.size.width - 6)
 
     def _lay_out(self, chart: Chart) -> bool:
         """Return whether the chart's layout can be had at once.

@@ -12,15 +12,14 @@ from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, ERROR, FAINT, WARNING, bar, state_span
 from hpctui.drawing.usage import measures
 from hpctui.model.job import ENDED, Cause, JobStatus, State
-from hpctui.model.text import first_few, plural, printable
+from hpctui.model.text import first_few, moment, plural, printable
 from hpctui.model.units import Duration, Memory
 from hpctui.model.usage import Sample
 from hpctui.state.diagnosis import better_request, reason_for
 from hpctui.state.usage import usage_warnings
-from hpctui.ui.queue.columns import moment
 
 
-class Details(Struct, frozen=True):
+class JobDetails(Struct, frozen=True):
     """A job, with what the cluster has told of it when asked."""
 
     job: JobStatus
@@ -53,7 +52,7 @@ def remedy(job: JobStatus) -> str:
     return "alter" if job.cause and job.state in (State.PENDING, State.HELD) and not job.after else ""
 
 
-def details_table(monitor: ClusterMonitor, known: Details, state: Text) -> Table:
+def details_table(monitor: ClusterMonitor, known: JobDetails, state: Text) -> Table:
     """Return a table of a job's state, last errors, usage, request and paths."""
     job, samples = known.job, known.samples
     using = _using(job, samples) if samples and job.state is State.RUNNING else ""
@@ -106,7 +105,7 @@ def _facts(monitor: ClusterMonitor, job: JobStatus) -> Iterator[tuple[str, str |
         for title, paths in (("Reads", spec.reads), ("Creates", spec.creates)):
             yield title, _joined(*(spec.filled(path, job.indices.first) for path in paths))
         yield "Depends on", _joined(*(f"{parent} ({kind})" for kind, parent in spec.parents))
-        for number, earlier in enumerate(monitor.attempts_of(job)[:-1], 1):
+        for number, earlier in enumerate(monitor.tries_of(job)[:-1], 1):
             yield (
                 f"Try {number}",
                 _joined(

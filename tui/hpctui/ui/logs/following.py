@@ -11,7 +11,7 @@ from hpctui.model.errors import Error
 from hpctui.model.job import JobStatus, State
 from hpctui.model.run import Stream
 from hpctui.model.usage import FIRST_SAMPLE_DUE, Sample
-from hpctui.ui.logs.details import Details
+from hpctui.ui.logs.details import JobDetails
 from hpctui.ui.logs.text import LogText
 
 
@@ -21,7 +21,7 @@ async def first_stream(monitor: ClusterMonitor, job: JobStatus) -> Stream:
     return "err" if errors and errors.size else "out"
 
 
-async def follow_details(monitor: ClusterMonitor, known: Details) -> AsyncIterator[Details]:
+async def follow_details(monitor: ClusterMonitor, known: JobDetails) -> AsyncIterator[JobDetails]:
     """Yield what is known of a job at once, and again whenever the cluster has told more."""
     yield known
     if known.job.state is State.FAILED and (piece := await monitor.read_log(known.job, "err", None, 4096)):

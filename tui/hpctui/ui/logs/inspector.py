@@ -27,7 +27,7 @@ from hpctui.ui.fields import TextField
 from hpctui.ui.host import Host
 from hpctui.ui.keymap import key_of
 from hpctui.ui.lines import Scroll
-from hpctui.ui.logs.details import Details, details_table, headline, remedy
+from hpctui.ui.logs.details import JobDetails, details_table, headline, remedy
 from hpctui.ui.logs.following import first_stream, follow_details, follow_samples
 from hpctui.ui.logs.pager import Pager
 from hpctui.ui.style import stylesheet
@@ -115,7 +115,7 @@ class Inspector(Vertical):
     @property
     def _tries(self) -> list[JobStatus]:
         """The tries of the task under the cursor, oldest first."""
-        return self.shown[0].attempts_of(self.shown[1]) if self.shown else []
+        return self.shown[0].tries_of(self.shown[1]) if self.shown else []
 
     @property
     def _shown_try(self) -> JobStatus:
@@ -151,7 +151,7 @@ class Inspector(Vertical):
                 await self._follow_log(monitor, job, keep_log)
             elif self.view == "Details":
                 forwards = [each.url for each in self.client.open_forwards if each.job == monitor.label(job)]
-                async for known in follow_details(monitor, Details(job, more={"Forwards": ", ".join(forwards)})):
+                async for known in follow_details(monitor, JobDetails(job, more={"Forwards": ", ".join(forwards)})):
                     self._show_details(monitor, known)
             elif self.view == "Use":
                 self.page.update("")
@@ -214,7 +214,7 @@ class Inspector(Vertical):
         self.pager.open(partial(monitor.read_log, job, self.stream), missing if path else nowhere)
         return job
 
-    def _show_details(self, monitor: ClusterMonitor, known: Details) -> None:
+    def _show_details(self, monitor: ClusterMonitor, known: JobDetails) -> None:
         self._redraw = partial(self._show_details, monitor, known)
         self.page.update(details_table(monitor, known, self._headline(monitor, known.job)))
 
@@ -314,5 +314,5 @@ def _task(monitor: ClusterMonitor, job: JobStatus) -> tuple[object, ...]:
 def _script(text: str) -> Text:
     script = Text(printable_lines(text[:200_000]))
     script.highlight_regex(r"(?m)^\s*#.*", FAINT)
-    script.highlight_regex(r"(?m)^#[A-Z]+ .*", "not dim blue")
+    script.highlight_regex(r"(?m)^#[A-Z$]+ .*", "not dim blue")
     return script

@@ -105,9 +105,9 @@ class Pager(Widget):
                 if (piece := await self.read(start, text.start - start)) and piece.end == text.start:
                     self._shift(text.prepend(piece))
 
-    async def _later(self) -> None:
+    async def _later(self, size: int = PAGE) -> None:
         async with self._reading:
-            if self.read and (text := self.text) and (piece := await self.read(text.end, PAGE)):
+            if self.read and (text := self.text) and (piece := await self.read(text.end, size)):
                 self._shift(-text.append(piece))
 
     def _load(self, work: Callable[[], Awaitable[object]]) -> None:
@@ -226,10 +226,7 @@ class Pager(Widget):
         self.action_find(-1)
 
     def action_find(self, step: int) -> None:
-        """Go to the next match in the direction of `step`.
-
-        Going back, read an earlier part if the loaded one has none.
-        """
+        """Go to the next match in the direction of `step`. More of the log is read if the loaded part has none."""
 
         async def find() -> None:
             for again in (False, True):
@@ -241,12 +238,13 @@ class Pager(Widget):
                     self._match = found
                     self.top = min(self._step((found, 0), -self.size.height // 2), self._last_top())
                     return
-                if not again and step < 0:
-                    await self._earlier(MAX_BYTES // 2)
-            more = self.text and step < 0 and self.text.start
-            further = f"No match here; {key_of('log.earlier', self._settings)} looks further back"
-            self.notify(further if more else "No further match", markup=False)
-            if more:
-                self.top, self._match = (0, 0), 0
+                if not again:
+                    await (self._earlier if step < 0 else self._later)(MAX_BYTES // 2)
+            if self.text and (self.text.start if step < 0 else self.text.end < self.text.size):
+                action, way = ("log.earlier", "back") if step < 0 else ("log.later", "on")
+                self.notify(f"No match here; {key_of(action, self._settings)} looks further {way}", markup=False)
+                self.top, self._match = ((0, 0), 0) if step < 0 else (self._last_top(), len(self.text) - 1)
+            else:
+                self.notify("No further match")
 
         self._load(find) if self.needle else self.draw()

@@ -3,11 +3,10 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from rich.cells import cell_len
 
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import (
@@ -25,7 +24,7 @@ from hpctui.drawing.spans import (
     tasks_bar,
 )
 from hpctui.model.job import ENDED, Cause, JobStatus, State
-from hpctui.model.text import plural
+from hpctui.model.text import moment, plural
 from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.state.diagnosis import reason_for, start_estimate
 from hpctui.state.usage import covered_cpus
@@ -52,14 +51,6 @@ class Column(Struct, frozen=True):
     order: Callable[[QueueRow], Any]
     keep: int = 1
     """Columns with a lower number are dropped first."""
-
-
-def moment(epoch: int | None) -> str:
-    """Return a time as the local time of day, with the date unless it is today."""
-    if epoch is None:
-        return ""
-    today = time.localtime(epoch)[:3] == time.localtime()[:3]
-    return time.strftime("%H:%M:%S" if today else "%b %d %H:%M", time.localtime(epoch))
 
 
 def _name(cell: Cell) -> list[Span]:
@@ -231,45 +222,3 @@ DEFAULT_COLUMNS = (
     "gpu_use",
     "where",
 )
-MEASURED_ROWS = 1000
-"""Rows from which the widths of names and ids are taken."""
-
-
-def _id_width(row: QueueRow) -> int:
-    job = row.job
-    more = len(str(job.indices.first)) if row.is_task else len(str(len(row.jobs))) * (row.jobs[-1].id != job.id)
-    return len(job.id) + 2 * (job.tasks is not None) + more
-
-
-def layout(columns: Mapping[str, Column], rows: Sequence[QueueRow], width: int) -> dict[str, int]:
-    """Return the columns that fit, with their widths.
-
-    Spare room goes to whole names, then to reasons and longer bars.
-    """
-    sample = rows[:MEASURED_ROWS]
-    ids = max((_id_width(row) for row in sample), default=0)
-    name = max(
-        (2 * row.depth + 2 + cell_len(row.name) + 16 * bool(row.label) * ("=" not in row.label) for row in sample),
-        default=0,
-    )
-    widths = {each: column.width for each, column in columns.items()}
-    widths |= {"id": max(6, min(ids, 20))} if "id" in columns else {}
-    if "where" in columns and width >= 100:
-        widths["where"] = 28  # a reason is worth more than the columns that this pushes out
-    if "cluster" in columns:
-        widths["cluster"] = max(len("CLUSTER"), min(12, max((cell_len(row.cluster) for row in sample), default=0)))
-    while len(widths) > 1 and sum(widths.values()) + GAP * (len(widths) - 1) > width:
-        del widths[min(reversed(widths), key=lambda each: columns[each].keep)]
-    for each, wanted in (
-        ("name", min(name, 28)),
-        ("where", 24),
-        ("progress", 22),
-        ("where", 38),
-        ("progress", 24),
-        ("name", min(name, 60)),
-        ("where", width),
-    ):
-        if each in widths:
-            spare = width - sum(widths.values()) - GAP * (len(widths) - 1)
-            widths[each] += max(0, min(spare, wanted - widths[each]))
-    return widths

@@ -25,7 +25,8 @@ from hpctui.ui.queue import columns
 from hpctui.ui.queue.metrics import column_named, has_metric, is_metric, metric_columns
 from hpctui.ui.queue.rows import QueueRow, QueueView, RowKey, RowTree, build
 from hpctui.ui.queue.table import JobTable
-from hpctui.ui.queue.text import column_widths, header_spans, title_spans
+from hpctui.ui.queue.text import header_spans, title_spans
+from hpctui.ui.queue.widths import column_widths
 from hpctui.ui.style import stylesheet
 
 HISTORY_STEPS_IN_DAYS = (1, 7, 30, 90)

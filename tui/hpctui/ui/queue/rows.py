@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from hpctui.model.job import BAD, LIVE, JobStatus, State, tally
+from hpctui.model.job import BAD, LIVE, JobStatus, State, tally, task_count
 from hpctui.model.metrics import Series
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.usage import Sample
@@ -180,7 +180,7 @@ def _run_row(cluster: str, run: RunStatus, jobs: Sequence[JobStatus], view: Queu
 
 
 def _whole(jobs: Sequence[JobStatus], view: QueueView) -> int:
-    return sum(job.size for job in jobs) if view.query else 0
+    return task_count(jobs) if view.query else 0
 
 
 def _job_row(

@@ -1,33 +1,13 @@
 """The text of the job table's lines. It needs no Textual, so that the first screen can be drawn before that loads."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import FAINT, PLAIN, STATE_STYLES, STRONG, WARNING, Span, fitted
 from hpctui.model.job import LIVE, State
 from hpctui.ui.queue import columns
-from hpctui.ui.queue.metrics import column_named, has_metric
+from hpctui.ui.queue.metrics import column_named
 from hpctui.ui.queue.rows import QueueRow
-
-
-def column_widths(
-    rows: Sequence[QueueRow],
-    width: int,
-    chosen: Sequence[str],
-    *,
-    clusters: bool,
-    users: bool = False,
-    metrics: Sequence[str] = (),
-) -> dict[str, int]:
-    """Return the columns that fit, with their widths: the `chosen` ones, or else those with something to show."""
-    sample = rows[: columns.MEASURED_ROWS]
-    usual = {"cluster": clusters, "user": users, "queue": any(row.job.queue for row in sample)}
-    usual |= columns.usage_columns(sample)
-    names = chosen or [name for name in columns.DEFAULT_COLUMNS if usual.get(name, True)]
-    at = names.index("where") if "where" in names else len(names)
-    shown = [*names[:at], *(each for each in metrics if any(has_metric(row, each) for row in sample)), *names[at:]]
-    return columns.layout({name: column_named(name) for name in shown}, rows, max(20, width - 3))
 
 
 def title_spans(counts: Mapping[State, int], width: int) -> list[Span]:
@@ -50,9 +30,7 @@ def header_spans(widths: Mapping[str, int], sorted_by: str = "", *, descending: 
 
 def row_spans(row: QueueRow, monitor: ClusterMonitor, widths: Mapping[str, int], *, marked: bool = False) -> list[Span]:
     """Return a row's line. It is faint while its cluster does not answer."""
-    snapshot = monitor.snapshot
-    stale = bool(snapshot.error) or snapshot.taken is None
-    now = snapshot.taken if stale and snapshot.taken else time.time() + snapshot.skew
+    stale, now = monitor.snapshot.stale, monitor.snapshot.clock()
     spans = [("●", WARNING) if marked else (" ", PLAIN)]
     for name, width in widths.items():
         cell = column_named(name).spans(columns.Cell(row, monitor, now, width))

@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/hpctui demo
 
 test: .venv/.dev
-	tests/testbed/around $(BIN)/pytest -n 5 $(ARGS)
+	tests/testbed/around $(BIN)/pytest -n 7 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

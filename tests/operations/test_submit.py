@@ -13,6 +13,7 @@ from hpctui.model.errors import Refused
 from hpctui.operations import submit
 from hpctui.operations.proposal import propose
 from hpctui.planning.opening import open_workflow
+from hpctui.schedulers import batch
 from tests.support.cluster import hpctui
 from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, running, sbatch_as, without_feeder
 from tests.support.waiting import eventually
@@ -261,3 +262,27 @@ def test_a_feeder_that_got_no_answer_is_not_sent_again(slurm):
     slurm.configure(max_jobs=1, setup=[sbatch_as(counting)])
     slurm.submit(counted({"a": {"array": "1-2"}}, defaults={"queue": "debug", "hold": True}), code=3)
     assert ran(slurm) == once("feeder")
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ('real "$@"', 0),
+        ("echo 'sbatch: error: no' >&2; return 1", 1),
+        ("echo 'sbatch: error: Resource temporarily unavailable' >&2; return 1", 3),
+        ("""real "$@" >/dev/null; echo 'sbatch: error: Socket timed out' >&2; return 1""", 0),
+    ],
+    ids=["accepted", "refused", "busy", "no answer"],
+)
+def test_a_batch_that_goes_in_several_at_a_time_keeps_each_job_once_and_behind_its_parent(
+    slurm, monkeypatch, fault, code
+):
+    impatient(monkeypatch)
+    monkeypatch.setattr(batch, "MAX_IN_ORDER", 1)
+    slurm.configure(setup=[sbatch_as(f'if [[ $* == */a2.sh ]] && first; then {fault}; else real "$@"; fi')])
+    jobs = {f"a{n}": {"run": f"touch {n}"} for n in range(6)}
+    jobs |= {f"b{n}": {"after": f"a{n}", "run": f"test -e {n}"} for n in range(6)}
+    run = slurm.submit(counted(jobs), code=code)
+    hpctui("wait", run, "--timeout", "180", code=int(code == 1))
+    assert ran(slurm) == once(*jobs.keys() - ({"a2", "b2"} if code == 1 else set()))
+    assert slurm.sh(f"cat hpctui-runs/{run}/try1/claims/[ab]* | grep -c '^hpctui: '").strip() == str(12 - (code == 1))

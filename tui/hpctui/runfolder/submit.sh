@@ -46,6 +46,17 @@ submit() {
     stop "${reply#*$'\n'}"
 }
 
+# collect VARIABLE RECEIPT: waits for the `submit` in the background whose process id the variable holds, and gives the
+# variable the job's id. If that one stopped, so does the batch, once the others have their verdicts.
+collect() {
+    local receipt=$2 code line verdict=
+    wait "${!1}" || { code=$?; wait; exit "$code"; }
+    while read -r line; do verdict=$line; done <"$receipt"
+    [[ $verdict == "hpctui: accepted "* ]] || { wait; stop "its folder cannot be written"; }
+    printf -v "$1" %s "${verdict##* }"
+    used+=("${2%/claims/*}/unsent/${2##*/}")
+}
+
 # without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a process for each job and pass over a site's function.
 without() (export -n $1; "${@:2}")
 

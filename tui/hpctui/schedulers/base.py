@@ -76,6 +76,8 @@ class Scheduler(JobWriter):
 
     Such a plan is not submitted while it has a live parent.
     """
+    submissions_at_once: ClassVar[int] = 1
+    """How many submit commands of a large batch may run at once."""
     cancel_leaves_children_held: ClassVar[bool] = False
     """Whether it drops a job, or holds it for ever, if a parent is deleted unstarted or ends as the job goes in.
 

@@ -12,6 +12,9 @@ from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.writer import Parent
 
+MAX_IN_ORDER = 50
+"""The most submissions that a batch makes strictly one after the other, so that the jobs' ids are in their order."""
+
 
 def submit_script(
     scheduler: Scheduler,
@@ -40,8 +43,13 @@ def submit_script(
         variables[token] = f"id{len(variables) + 1}"
         lines.append(f"{variables[token]}={quote(job_id)}")
 
-    for claim, (first, *_) in by_claim(attempts).items():
-        plan = run.plan(first)
+    claims = by_claim(attempts)
+    lanes = scheduler.submissions_at_once if len(claims) > MAX_IN_ORDER else 1
+    under_way: dict[str, str] = {}  # the line that collects each submission in the background, oldest first
+    for number, (claim, (first, *_)) in enumerate(claims.items()):
+        plan, dependencies = run.plan(first), list(native_dependencies(run, first))
+        while len(under_way) == lanes or any(parent.token in under_way for _, parent in dependencies):
+            lines.append(under_way.pop(next(iter(under_way))))
         parents = [
             # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair tasks.
             Parent(
@@ -49,13 +57,16 @@ def submit_script(
                 parent,
                 f"${{{variable}}}",
             )
-            for kind, parent in native_dependencies(run, first)
+            for kind, parent in dependencies
             if (variable := variables.get(parent.token))
         ]
-        variables[first.token] = f"id{len(variables) + 1}"
+        own = variables[first.token] = f"id{len(variables) + 1}"
         folders, command = task_folders(scheduler, plan, first), scheduler.submit(plan, first, parents)
-        lines.append(f"submit {variables[first.token]} {receipt_path(plan, claim)} {folders} \\\n    {command}")
-    return "\n".join([*lines, ""])
+        lines.append(f"submit {own} {receipt_path(plan, claim)} {folders} \\\n    {command}")
+        if number and lanes > 1:  # the first goes alone, as it shows whether any can go in
+            lines[-1] += f" & {own}=$!"
+            under_way[first.token] = f"collect {own} {receipt_path(plan, claim)}"
+    return "\n".join([*lines, *under_way.values(), ""])
 
 
 def opening_lines(scheduler: Scheduler, *, patient: bool) -> list[str]:

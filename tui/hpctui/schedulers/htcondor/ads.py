@@ -130,6 +130,8 @@ class JobAd(Ad):
     def expression(cls, field: structs.FieldInfo) -> str:
         if field.name == "DagArguments":  # other jobs' arguments may be long, and may hold secrets
             return r"""ifThenElse(regexp("condor_dagman$", Cmd), strcat("\"", Arguments, "\""), undefined)"""
+        if field.name == "RequestMemory":  # by default it follows the job's own size, and so is no request
+            return 'ifThenElse(regexp("ImageSize", unparse(RequestMemory)), undefined, int(RequestMemory))'
         return super().expression(field)
 
     @property

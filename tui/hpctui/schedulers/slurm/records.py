@@ -49,7 +49,8 @@ def queued_job(fields: list[str]) -> JobStatus:
     indices, throttle = _tasks(tasks)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = resources(tres)
-    stdout, stderr = (_log_pattern(path, workdir, raw_id, in_array=bool(indices)) for path in (stdout, stderr))
+    stdout = _log_pattern(stdout, workdir, raw_id, in_array=bool(indices))
+    stderr = _log_pattern(stderr, workdir, raw_id, in_array=bool(indices))
     return JobStatus(
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
         _exit_code(code, state) if begun else None,
@@ -164,6 +165,7 @@ def _log_pattern(path: str, workdir: str, raw_id: str, *, in_array: bool) -> str
     return path
 
 
+@lru_cache(1024)
 def _interned(text: str) -> str:
     return "" if text in _ABSENT else sys.intern(text)
 
@@ -172,6 +174,7 @@ def _time(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
+@lru_cache(1024)
 def _tasks(text: str) -> tuple[IndexSet | None, int | None]:
     if not text or text == "N/A":
         return None, None

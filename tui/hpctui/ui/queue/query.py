@@ -17,8 +17,8 @@ _FIELDS: dict[str, Callable[[JobStatus], str]] = {
 }
 
 
-def _words(job: JobStatus) -> str:
-    return f"{job.name} {job.title} {job.id} {job.run} {job.queue} {job.hosts} {job.cause or ''}".lower()
+def _other_words(job: JobStatus) -> str:
+    return f"{job.title} {job.run} {job.hosts} {job.cause or ''}".lower()
 
 
 def matching(
@@ -42,7 +42,11 @@ def matching(
             jobs = [
                 job if whole else job.only(tasks)
                 for job in jobs
-                if (whole := job.state in states or term in _words(job))
+                if (
+                    whole := term in f"{job.name} {job.id} {job.queue}".lower()
+                    or job.state in states
+                    or ((job.title or job.run or job.hosts or job.cause) and term in _other_words(job))
+                )
                 or (own and (tasks := job.indices & own[job.name]))
             ]
     return jobs

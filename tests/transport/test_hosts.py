@@ -30,4 +30,3 @@ def test_includes_are_followed_in_order_and_once(folder, tmp_path):
     (tmp_path / "far").write_text("Host d")
     (folder / "config").write_text(f'Host first\nInclude d/* d "~/.ssh/my hosts" missing {tmp_path}/far\nHost last')
     assert configured_hosts() == ["first", "a", "b", "c", "d", "last"]
-    assert configured_hosts("~/.ssh/my hosts") == ["c"]

@@ -81,7 +81,7 @@ async def test_a_plain_sbatch_job_appears_and_c_cancels_exactly_it(cluster):
         await screen.press("c")
         await screen.sees("Cancel 1 job?", f"{victim} (plain-victim)")
         bystander = await sbatch(cluster, "-J plain-bystander", "sleep 600")
-        await screen.until(lambda: any(j.id == bystander for j in screen.app.clusters.snapshots["test"].outside))
+        await screen.until(lambda: any(j.id == bystander for j in screen.app.watchers.snapshots["test"].outside))
         await screen.press("y")
         await screen.sees_row("plain-victim", state="cancelled")
         await screen.sees_row("plain-bystander", state="running")

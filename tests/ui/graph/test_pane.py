@@ -32,8 +32,8 @@ def invented(local, monkeypatch):
     monkeypatch.setattr("hpctui.ui.clusters.ClusterWatchers.start", lambda *_, **__: None)
 
     async def show(screen, *views, **fields):
-        screen.app.clusters.snapshots["test"] = snapshot(*views, **fields)
-        screen.app.show_snapshots(screen.app.clusters.snapshots)
+        screen.app.watchers.snapshots["test"] = snapshot(*views, **fields)
+        screen.app.show_snapshots(screen.app.watchers.snapshots)
         await screen.pilot.pause()
 
     return show

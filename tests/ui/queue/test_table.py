@@ -162,7 +162,7 @@ async def test_a_poll_from_outside_the_app_is_shown_and_one_after_its_end_is_har
         Context().run(publish, screen, outside=JOBS, notices=("from elsewhere",))
         await screen.sees("cherry", "from elsewhere")
     Context().run(publish, screen, outside=[], notices=("too late",))
-    assert screen.app.clusters.snapshots["alpha"].outside == JOBS
+    assert screen.app.watchers.snapshots["alpha"].outside == JOBS
 
 
 async def test_a_filtered_array_does_not_pass_for_the_whole(monkeypatch):

@@ -33,5 +33,5 @@ def check_this_machine(client: Client) -> Iterator[Check]:
 
 
 def check_cluster(client: Client, name: str) -> AsyncIterator[Check]:
-    """Check a cluster's login, scheduler, queue, workdir and history."""
+    """Check a cluster's login, scheduler, queue, workdir, tar and history."""
     return run_checks(client.session(name))

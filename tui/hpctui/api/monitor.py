@@ -21,6 +21,7 @@ from hpctui.operations.usage import continued, task_samples
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.history import load_history
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.metrics import follow_metrics
 from hpctui.tracking.poll import load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
@@ -90,7 +91,7 @@ class ClusterMonitor:
 
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         """Return the path of a job's log; empty if it has none, or its place is not known."""
-        return self._session.log_path(job, stream)
+        return log_path(self._session, job, stream)
 
     # Watching
 

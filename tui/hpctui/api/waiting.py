@@ -15,6 +15,7 @@ from hpctui.model.text import plural
 from hpctui.operations.wait import wait
 from hpctui.state.diagnosis import reason_for
 from hpctui.state.grouping import merge_alike
+from hpctui.tracking.log_paths import log_path
 
 MAX_FAILURES_SHOWN = 20
 
@@ -116,7 +117,7 @@ def _failure_lines(client: Client, selections: Sequence[Selection]) -> list[str]
     bad.sort(key=lambda pair: pair[1].state is State.BLOCKED)
     lines = []
     for session, job in bad[:MAX_FAILURES_SHOWN]:
-        reason, log = reason_for(job), session.log_path(job, "err") if job.started else ""
+        reason, log = reason_for(job), log_path(session, job, "err") if job.started else ""
         lines.append(f"{session.label(job)} {job.state}" + f": {reason}" * bool(reason) + f"\n    {log}" * bool(log))
     if (more := len(bad) - MAX_FAILURES_SHOWN) > 0:
         lines.append(f"and {plural(more, 'other')}; `hpctui status` with the same target lists them")

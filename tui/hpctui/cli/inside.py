@@ -1,8 +1,7 @@
-"""Commands that look and reach inside jobs, and at the user's account: usage, shell, forward and account."""
+"""Commands that look and reach inside jobs: usage, shell and forward."""
 
 import asyncio
 import os
-import shutil
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -13,11 +12,11 @@ import click
 from hpctui.api.client import Client
 from hpctui.api.inside import Inside, usage_rows
 from hpctui.api.targets import resolve
-from hpctui.cli.options import parsed, targets_argument, with_client
+from hpctui.cli.options import targets_argument, with_client
 from hpctui.cli.output import print_json, say
 from hpctui.cli.terminal import interactive
-from hpctui.model.text import aligned, printable
-from hpctui.model.units import Duration, brief_bytes
+from hpctui.model.text import aligned
+from hpctui.model.units import brief_bytes
 
 _PORT = click.IntRange(1, 65535)
 
@@ -120,23 +119,4 @@ async def forward(client: Client, target: str, port: int, local: int | None) -> 
     return 0
 
 
-@click.command()
-@click.option("--since", metavar="T", default="30d", callback=parsed(Duration), help="How far back to count hours.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@with_client
-async def account(client: Client, since: Duration, as_json: bool) -> None:
-    """Print your limits with their use, your fair share, and your CPU and GPU hours by account and run.
-
-    Example: hpctui account --since 7d
-    """
-    from hpctui.drawing.account import account_lines  # it needs Rich, which the other commands should not wait for
-
-    found = await client.monitor(client.only_cluster("with -c")).account(-(-since // 86400))
-    if as_json:
-        print_json(found)
-    else:
-        for spans in account_lines(found, shutil.get_terminal_size().columns):
-            click.echo(printable("".join(text for text, _ in spans)).rstrip())
-
-
-COMMANDS = (usage, shell, forward, account)
+COMMANDS = (usage, shell, forward)

@@ -16,9 +16,9 @@ from hpctui.model.errors import Error
 _MODULES = {
     "dashboard": "compose demo",
     "workflows": "render submit import schema",
-    "reports": "status wait logs graph report",
+    "reports": "status wait logs graph report account",
     "actions": "cancel hold release rerun clean fetch",
-    "inside": "usage shell forward account",
+    "inside": "usage shell forward",
     "doctor": "doctor",
 }
 """The commands of each module."""

@@ -1,6 +1,7 @@
-"""Commands that report on jobs: status, wait, logs, graph and report."""
+"""Commands that report on jobs and their cost: status, wait, logs, graph, report and account."""
 
 import asyncio
+import shutil
 import sys
 from pathlib import Path
 from typing import Literal
@@ -13,13 +14,14 @@ from hpctui.api.job_fields import json_jobs
 from hpctui.api.reading import graph_around, log_bytes
 from hpctui.api.reporting import report_rows, report_text
 from hpctui.api.targets import resolve
-from hpctui.cli.options import targets_argument, with_client
+from hpctui.cli.options import parsed, targets_argument, with_client
 from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
 from hpctui.model.errors import BadInput, Inconclusive
 from hpctui.model.job import JobStatus, counts_line, tally
 from hpctui.model.selection import by_cluster
 from hpctui.model.settings import STATUS_HISTORY_DAYS
+from hpctui.model.text import printable
 from hpctui.model.units import Duration
 from hpctui.planning.opening import WORKFLOW_SUFFIXES
 
@@ -144,4 +146,23 @@ async def report(client: Client, run: str, form: Literal["table", "csv", "md", "
     print_json(rows) if form == "json" else click.echo(report_text(rows, form), nl=False)
 
 
-COMMANDS = (status, wait, logs, graph, report)
+@click.command()
+@click.option("--since", metavar="T", default="30d", callback=parsed(Duration), help="How far back to count hours.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@with_client
+async def account(client: Client, since: Duration, as_json: bool) -> None:
+    """Print your limits with their use, your fair share, and your CPU and GPU hours by account and run.
+
+    Example: hpctui account --since 7d
+    """
+    from hpctui.drawing.account import account_lines  # it needs Rich, which the other commands should not wait for
+
+    found = await client.monitor(client.only_cluster("with -c")).account(-(-since // 86400))
+    if as_json:
+        print_json(found)
+    else:
+        for spans in account_lines(found, shutil.get_terminal_size().columns):
+            click.echo(printable("".join(text for text, _ in spans)).rstrip())
+
+
+COMMANDS = (status, wait, logs, graph, report, account)

@@ -1,4 +1,4 @@
-"""A login's questions, asked on the terminal."""
+"""Questions on the terminal: those of a login, and those before an action."""
 
 import getpass
 import sys

@@ -1,4 +1,4 @@
-"""What a draft would submit, and all that is wrong with it. Nothing here needs a connection."""
+"""What a draft would submit, and all that is wrong with it."""
 
 import time
 from contextlib import suppress

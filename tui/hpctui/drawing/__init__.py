@@ -1,1 +1,1 @@
-"""Draws states and DAGs as lines of styled text, for the dashboard and for `graph`."""
+"""Draws states, DAGs, use and progress as lines of styled text, for the dashboard and the commands."""

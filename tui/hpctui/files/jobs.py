@@ -77,6 +77,5 @@ def nest_single_job(text: str, default_name: str) -> str:
     with suppress(BadFile):
         if get_value(moved, []) == wanted:
             return moved
-    return text[: line_start(text, root.start)] + format_document(
-        wanted
-    )  # its lines can't be moved, as between { and }
+    # Its lines can't be moved, as when they are between { and }.
+    return text[: line_start(text, root.start)] + format_document(wanted)

@@ -25,7 +25,7 @@ class Standing(Struct, frozen=True):
     limits: list[Limit] = []
     fair_share: dict[str, float] = {}
     """By account. On Slurm it is from 0 to 1, and higher is better; on HTCondor, lower is better."""
-    share_words: str = ""
+    fair_share_meaning: str = ""
     """How to read those numbers."""
     hidden: list[str] = []
 

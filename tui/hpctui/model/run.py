@@ -144,6 +144,11 @@ class Plan(Struct, frozen=True, kw_only=True):
         """The plan's folder, relative to the workdir."""
         return f"{RUNS}/{self.run}/try{self.number}"
 
+    @property
+    def has_scripts(self) -> bool:
+        """Whether it sends jobs in hpctui's own scripts. A verbatim file has none, and nor has what is up to date."""
+        return bool(self.attempts) and not self.workflow.verbatim_for
+
     def workdir_in(self, shared: str) -> str:
         """Return the folder in which the run's jobs start, given the workdir that the user named."""
         return posixpath.join(shared, self.run) if self.own_folder else shared

@@ -36,7 +36,7 @@ async def account(session: ClusterSession, days: int) -> Account:
     charges = [replace(each, start=max(each.start, since)) for each in charges if each.end > since]
     return Account(
         cluster=session.name, days=days, limits=standing.limits, fair_share=standing.fair_share,
-        fair_share_meaning=standing.share_words, accounts=_hours_by(charges, lambda each: each.account),
+        fair_share_meaning=standing.fair_share_meaning, accounts=_hours_by(charges, lambda each: each.account),
         runs=_hours_by(charges, lambda each: each.run), by_day=list(_hours_by_day(charges, since, now)), hidden=hidden,
     )  # fmt: skip
 

@@ -26,6 +26,7 @@ from hpctui.operations.transfer.verifying import unchanged_uploads
 from hpctui.runfolder.uploads import RECORDS
 from hpctui.state.identity import CLOCK_SLACK
 from hpctui.tracking.advancing import remove_obsolete_jobs
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.poll import forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
@@ -57,7 +58,7 @@ async def cleanable(
     ends: dict[str, float] = {}
     for task in (each for job in jobs if not job.run for each in job.each_task()):
         for part, stream in _STREAMS.items():
-            path = session.log_path(task, stream)
+            path = log_path(session, task, stream)
             named[path].add(part)
             ends[path] = max(ends.get(path, 0), task.ended or math.inf)
     runs = [session.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
@@ -193,7 +194,7 @@ def _logs_in_use(session: ClusterSession, jobs: Sequence[JobStatus]) -> set[str]
         return set()
     last = max(job.ended or math.inf for job in jobs)
     others = (job for job in session.snapshot.all_jobs() if job.state in LIVE or (job.ended or 0) > last)
-    return {session.log_path(job, stream) for job in others for stream in _STREAMS.values()}
+    return {log_path(session, job, stream) for job in others for stream in _STREAMS.values()}
 
 
 async def _rewritten_files(session: ClusterSession, ends: Mapping[str, float]) -> set[str]:

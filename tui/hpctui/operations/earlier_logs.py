@@ -7,6 +7,7 @@ from hpctui.model.errors import Refused
 from hpctui.model.job import JobStatus
 from hpctui.model.run import STREAMS
 from hpctui.model.shell import script_via_stdin, words
+from hpctui.tracking.log_paths import log_copy_path, log_path
 from hpctui.tracking.session import ClusterSession
 
 _KEEP = """keep() { [[ ! -f $1 || ! -s $1 ]] || { mkdir -p -- "${2%/*}" && cp -p -- "$1" "$2"; } || exit; }
@@ -32,5 +33,5 @@ async def keep_earlier_logs(session: ClusterSession, jobs: Sequence[JobStatus], 
 def _copies(session: ClusterSession, job: JobStatus, run_id: str) -> Iterator[tuple[str, str]]:
     """Yield the path of each of the job's logs whose name does not change with its id, and the path of its copy."""
     for task, stream in itertools.product(job.each_task(), STREAMS):
-        if copy := session.log_copy_path(task, stream, run_id, session.run_of(job)):
-            yield session.log_path(task, stream), copy
+        if copy := log_copy_path(session, task, stream, run_id, session.run_of(job)):
+            yield log_path(session, task, stream), copy

@@ -11,6 +11,7 @@ from hpctui.model.selection import Selection
 from hpctui.model.text import byte_size, plural, printable
 from hpctui.operations.logs import read_log
 from hpctui.state.grouping import split_into_tasks
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.watch import watch
 
@@ -105,7 +106,7 @@ async def _tail_start(
 
 def _why_no_log(session: ClusterSession, job: JobStatus, stream: Stream) -> str:
     """Return the message that says why a job has no log."""
-    name, path = session.label(job), session.log_path(job, stream)
+    name, path = session.label(job), log_path(session, job, stream)
     if not path:
         return f"{name} has no log: it keeps none, or the scheduler does not say where"
     if job.state in LIVE:

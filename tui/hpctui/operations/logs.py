@@ -9,6 +9,7 @@ from hpctui.model.results import LogPiece
 from hpctui.model.run import STREAMS, PlannedRun, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.schedulers.registry import SCHEDULERS
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.session import ClusterSession
 
 _CLOCK_SLACK = 60
@@ -22,7 +23,7 @@ async def read_log(
 
     For a row that stands for one try, the log is that try's part of the file.
     """
-    path = session.log_path(job, stream)
+    path = log_path(session, job, stream)
     begin = f"$((size > {limit} ? size - {limit} : 0))" if start is None else start
     which = STREAMS.index(stream)
     first, end = (job.log_starts[which], job.log_ends[which]) if job.log_ends else (0, LOG_END[which])

@@ -116,7 +116,7 @@ async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
     So a mistyped queue stops the whole workflow before any of it is submitted.
     """
     distinct: dict[object, Attempt] = {}
-    for attempt in () if plan.workflow.verbatim_for else plan.attempts:
+    for attempt in plan.attempts if plan.has_scripts else ():
         spec = plan.spec(attempt)
         distinct.setdefault((*(getattr(spec, key) for key in _REQUEST_KEYS), str(spec.native)), attempt)
     run, scheduler = PlannedRun("", (plan,)), session.scheduler

@@ -28,7 +28,7 @@ from hpctui.planning.last_request import last_request
 from hpctui.planning.plans import next_plan
 from hpctui.planning.reuse import file_keys
 from hpctui.runfolder.alterations import read_alterations
-from hpctui.schedulers.native import is_replaced
+from hpctui.schedulers.native import is_replaced_warning
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.advancing import remove_obsolete_jobs
@@ -220,7 +220,7 @@ def _report_problems(problems: Sequence[Problem], plan: Plan, request: JobSpec, 
         raise Refused("\n".join(map(str, errors)))
     for problem in problems:
         asked_for = problem.path[-1] in request.given_keys
-        if asked_for and is_replaced(problem):
+        if asked_for and is_replaced_warning(problem):
             raise Refused(f"{problem}; change that directive, and add --update")
         if asked_for or not plan.edited.keys().isdisjoint(problem.path[1:2]):
             warn(f"warning: {problem}")

@@ -8,7 +8,7 @@ from hpctui.model.spec import JobSpec
 
 
 def ceiling_for(spec: JobSpec, rules: Sequence[CeilingRule], site: Site) -> Ceiling:
-    """Return the lowest of the ceilings for this job. Only one that may grow needs more than that on jobs.
+    """Return the lowest of the ceilings for this job. Time and memory are given only for one with retries.
 
     A limit below what the job asks for is passed over: either another overrides it, or the job never starts.
     """

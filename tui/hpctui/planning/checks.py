@@ -58,9 +58,8 @@ def _job_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler, parameters
         yield Problem(("conda",), "can't go with a container; keep one of the two, and write `none` for the other")
     paths = _paths(spec, scheduler)
     yield from slip_warnings(spec, paths, plan.workflow.scripts.get(spec.script or "", ""), parameters)
-    if (
-        plan.number == 1 or attempt.job in plan.edited
-    ):  # a rerun cannot change these, and an earlier version may have accepted them
+    # A rerun cannot change the rest, and an earlier version may have accepted it.
+    if plan.number == 1 or attempt.job in plan.edited:
         yield from (problem for key, path in paths for problem in _path_problems(spec, key, path))
         yield from _script_array_problems(spec)
         yield from scheduler.placement_problems(plan, attempt)

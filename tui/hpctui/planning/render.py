@@ -26,7 +26,7 @@ def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, st
         f"mkdir {plan.folder} || {{ echo '{plan.run} was submitted already; render it again' >&2; exit 1; }}",
         *layout_lines(plan, plan.folder),
         f"cp -R {copied} {plan.folder}",
-        *[f"chmod +x {plan.folder}/scripts/*.sh"] * (not plan.workflow.verbatim_for),
+        *[f"chmod +x {plan.folder}/scripts/*.sh"] * plan.has_scripts,
         "set +eu",
         "",
     ]

@@ -23,7 +23,7 @@ def task_problems(workflow: Workflow) -> list[Problem]:
     found: list[Problem] = []
     for name, spec in workflow.jobs.items():
         own = [*_sheet_problems(spec, workflow.scripts.get(spec.script or "", ""))] or [
-            *_request_problems(spec),
+            *_resource_cell_problems(spec),
             *_label_problems(spec),
             *_partner_problems(spec, workflow),
         ]
@@ -70,7 +70,7 @@ def _sheet_problems(spec: JobSpec, script: str) -> Iterator[Problem]:
             )
 
 
-def _request_problems(spec: JobSpec) -> Iterator[Problem]:
+def _resource_cell_problems(spec: JobSpec) -> Iterator[Problem]:
     """Report the first value of each resource that is not valid once the parameters are in it."""
     for key, text in spec.varying.items():
         if unknown := [name for name in variables_in(text) if name not in spec.variable_names or not spec.indices]:

@@ -34,8 +34,7 @@ def layout_lines(plan: Plan, folder: str) -> list[str]:
         ]
         * bool(plan.attempts),
         # A job without hpctui's script would not take this proof away, nor heed a revocation.
-        *[f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done']
-        * bool(plan.attempts and not plan.workflow.verbatim_for),
+        *[f'for each in {folder}/tasks/*; do echo unstarted >"$each/unstarted" || exit; done'] * plan.has_scripts,
         f"echo keep >{folder}/cancelled/.keep || exit",  # jobs with file transfer need this folder
     ]
 

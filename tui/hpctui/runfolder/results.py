@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from hpctui.model.run import RUNS, Plan
 from hpctui.model.shell import Command, Exchange, quote_path
+from hpctui.runfolder.file_stamps import FILE_TIMEOUT
 from hpctui.runfolder.shell import stamp_functions
-from hpctui.runfolder.uploads import FILE_TIMEOUT
 
 _RESULTS = f"{RUNS}/.results-$UID"
 

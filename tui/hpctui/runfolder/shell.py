@@ -12,7 +12,7 @@ def _text(name: str) -> str:
 
 
 def tracking_functions(plan: Plan) -> str:
-    """The text of track.sh, which every job of a plan sources, with the parts that those need."""
+    """The text of track.sh, which every job of a plan sources, with the parts that its jobs need."""
     names = ["track.sh", "task_data.sh", "run.sh", "sample.sh"]
     specs = [plan.task_spec(attempt) for attempt in plan.attempts]
     names += ["stamps.sh", "results.sh"] * any(spec.reads or spec.creates for spec in specs)

@@ -1,5 +1,5 @@
 # hpctui_stamps PATH...: prints a line for each path that exists, which any change to it alters. That of a folder covers
-# all that it holds, unless its path ends in /.
+# all that it holds, unless its path ends in "/.".
 hpctui_stamps() {
     local path files=() format='%s:%.9Y:%.9Z %n'
     for path; do

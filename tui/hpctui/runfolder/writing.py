@@ -52,7 +52,7 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
                 for old in earlier
             ),
             "umask $usual",
-            *[f"chmod u+x {staged}/scripts/*.sh || exit"] * bool(plan.attempts and not plan.workflow.verbatim_for),
+            *[f"chmod u+x {staged}/scripts/*.sh || exit"] * plan.has_scripts,
             f"mv {staged} {home}/ ||",
             f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
             # The scheduler may yet bring an old attempt back, as after a node failure.

@@ -131,7 +131,7 @@ def replaced_warning(key: str, directive: str) -> Problem:
     return Problem((key,), f"the directive `{directive}` {_REPLACES}", warning=True)
 
 
-def is_replaced(problem: Problem) -> bool:
+def is_replaced_warning(problem: Problem) -> bool:
     """Whether a problem is a `replaced_warning`."""
     return problem.message.endswith(_REPLACES)
 

@@ -9,7 +9,7 @@ from hpctui.model.shell import braces, quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.gate import gate, gate_files, is_per_task
-from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results, task_files
+from hpctui.schedulers.task_lines import data_files, names_files, open_task_logs, prepare_results
 from hpctui.schedulers.unattended import try_rules
 from hpctui.schedulers.work import work_lines
 
@@ -52,7 +52,7 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
 def support_files(run: PlannedRun, dialect: ScriptDialect) -> dict[str, str]:
     """Return the files that the last plan's scripts read: the tracking functions, tasks' data, and users' scripts."""
     plan = run.plans[-1]
-    files = {f"{plan.folder}/track.sh": tracking_functions(plan)} | gate_files(run) | task_files(run)
+    files = {f"{plan.folder}/track.sh": tracking_functions(plan)} | gate_files(run) | data_files(run)
     for attempt in plan.attempts:
         if plan.spec(attempt).counts_tries:
             files[f"{plan.folder}/again.sh"] = dialect.again

@@ -10,7 +10,7 @@ from hpctui.runfolder.results import ResultKey, results_folder
 from hpctui.runfolder.task_data import task_data_command, task_data_files
 
 
-def task_files(run: PlannedRun) -> dict[str, str]:
+def data_files(run: PlannedRun) -> dict[str, str]:
     """Return the data files of the run's last plan, by path."""
     plan, files = run.plans[-1], dict[str, str]()
     for name in dict.fromkeys(attempt.job for attempt in plan.attempts):

@@ -61,7 +61,7 @@ def mark_missing(job: JobStatus, clock: Clock) -> JobStatus:
     return replace(job, state=State.UNKNOWN, last_seen=last_seen, reason=reason, cause=None, native_state="")
 
 
-def _one_line(reply: str) -> str:
+def _joined_lines(reply: str) -> str:
     return " ".join(reply.split("\n"))
 
 
@@ -286,7 +286,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         attempt, records, every = self.attempt, self.records, self.attempt.indices
         if receipt := records.receipts.get(attempt.claim):
             if receipt.retrying:
-                return self._row(State.WAITING, every, _one_line(receipt.reply))
+                return self._row(State.WAITING, every, _joined_lines(receipt.reply))
             row = self._row(State.UNCONFIRMED, every, "sent, but the scheduler's answer was lost or is not in yet")
             if attempt.token in records.unstarted:
                 return row
@@ -319,7 +319,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return self._not_submitted_row(UNWRITTEN_REASON)
 
     def _not_submitted_row(self, reply: str) -> JobStatus:
-        reason = _one_line(reply) or "the scheduler never answered"
+        reason = _joined_lines(reply) or "the scheduler never answered"
         return replace(self._row(State.FAILED, self.attempt.indices, reason), cause=Cause.REFUSED)
 
     def _row(self, state: State, tasks: IndexSet, reason: str = "", id: str = "") -> JobStatus:

@@ -10,6 +10,7 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.shell import script_via_stdin, words
 from hpctui.model.snapshot import RunStatus
 from hpctui.state.diagnosis import lacks_cause, last_exception
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.session import ClusterSession
 
 LOGS_PER_COMMAND = 500
@@ -33,7 +34,7 @@ async def with_causes(
     for batch in batches(jobs, LOGS_PER_COMMAND):
         some = batch
         files = (
-            (session.log_path(job, "err", run), str(job.log_starts[1] + 1), _report(session, job, run)) for job in some
+            (log_path(session, job, "err", run), str(job.log_starts[1] + 1), _report(session, job, run)) for job in some
         )
         calls = (f"end {words(each)}" for each in files)
         reply = await session.run(script_via_stdin([_PRINT_END, *calls], "read the ends of failed jobs' logs"))

@@ -15,8 +15,9 @@ from hpctui.model.metrics import Reading, TaskMetrics
 from hpctui.model.run import STREAMS
 from hpctui.model.shell import quote, script_via_stdin
 from hpctui.model.snapshot import RunStatus
-from hpctui.runfolder.uploads import read_stamps
+from hpctui.runfolder.file_stamps import read_stamps
 from hpctui.store.index import StoreError
+from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.session import ClusterSession
 
 BYTES_PER_COMMAND = 8 << 20
@@ -85,7 +86,7 @@ def _logs(session: ClusterSession, status: RunStatus) -> Iterator[tuple[str, _Lo
     for job in status.rows:
         patterns = status.run.spec_of(job.token).metrics
         for task in job.each_task() if patterns and (job.started or job.reused) else ():
-            for path in dict.fromkeys(session.log_path(task, stream, status.run) for stream in STREAMS):
+            for path in dict.fromkeys(log_path(session, task, stream, status.run) for stream in STREAMS):
                 if path:
                     yield path, _Log(task, patterns, f"{path} {patterns}")
 

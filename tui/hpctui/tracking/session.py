@@ -1,7 +1,6 @@
 """One cluster in use: its link, its scheduler, and what is known of its jobs."""
 
 import asyncio
-import posixpath
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -15,7 +14,7 @@ from hpctui.model.errors import Error, NoScheduler
 from hpctui.model.job import JobStatus
 from hpctui.model.prompts import Prompter
 from hpctui.model.results import ExecutedCommand
-from hpctui.model.run import RUNS, PlannedRun, Stream
+from hpctui.model.run import PlannedRun
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Exchange, Reply, quote
 from hpctui.model.site import Site
@@ -197,38 +196,6 @@ class ClusterSession:
             return f"{job.run}/{self.snapshot.task_name(job)}"
         several = f" [{job.tasks}]" if job.size > 1 else ""
         return f"{self.address(job)}{several} ({job.name})"
-
-    def log_path(self, job: JobStatus, stream: Stream, run: PlannedRun | None = None) -> str:
-        """Return the log path of the job's first task; empty if it has no log, or its place is not known."""
-        run = run or self.run_of(job)
-        copy = run and len(run.plans) > 1 and self.log_copy_path(job, stream, run.id, run)
-        if run and copy and run.is_replaced(job.token, job.indices.first):
-            return copy
-        return self._written_log_path(job, stream, run)
-
-    def log_copy_path(self, job: JobStatus, stream: Stream, run_id: str, run: PlannedRun | None) -> str:
-        """Return where a rerun in `run_id` keeps a log that it would write over; empty for any other log."""
-        if run and not (self._scheduler and self._scheduler.keeps_own_logs(run.spec_of(job.token))):
-            return ""
-        path = self._written_log_path(job, stream, run)
-        if not path or path != self._written_log_path(replace(job, id="0", raw_id="0"), stream, run):
-            return ""
-        name = (job.token or f"job-{job.id}") + ("" if job.tasks is None else f".{job.indices.first}")
-        suffix = "out" if path == self._written_log_path(job, "out", run) else "err"
-        return posixpath.join(run.workdir if run else job.workdir, RUNS, run_id, "logs", f"{name}.{suffix}")
-
-    def _written_log_path(self, job: JobStatus, stream: Stream, run: PlannedRun | None) -> str:
-        path = ""
-        if run:
-            attempt = run.attempts[job.token]
-            plan = run.plan(attempt)
-            if not (self._scheduler and self._scheduler.keeps_own_logs(plan.spec(attempt))):
-                path = run.log(attempt, job.indices.first, stream)
-            elif job.id:
-                job = self._scheduler.with_own_logs(job, run, attempt)
-        if not path and self._scheduler:
-            path = self._scheduler.log_path(self.with_slots(job, run), stream)
-        return "" if path == "/dev/null" else path
 
 
 def _next_step(exchange: Exchange[T], reply: Reply | None) -> Command | tuple[T]:

@@ -10,9 +10,9 @@ from pathlib import Path
 _LINE = re.compile(r"^[ \t]*(host|include)[ \t=]+(.*)", re.IGNORECASE | re.MULTILINE)
 
 
-def configured_hosts(ssh_config: str | None = None) -> list[str]:
-    """Return the host aliases that are not patterns, in the order of the file and of those that it includes."""
-    return list(dict.fromkeys(_aliases(Path(expanduser(ssh_config or "~/.ssh/config")), set())))  # noqa: PTH111
+def configured_hosts() -> list[str]:
+    """Return the host aliases that are not patterns, in the order of ~/.ssh/config and of those that it includes."""
+    return list(dict.fromkeys(_aliases(Path(expanduser("~/.ssh/config")), set())))  # noqa: PTH111
 
 
 def _aliases(file: Path, seen: set[Path]) -> Iterator[str]:

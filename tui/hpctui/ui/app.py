@@ -75,7 +75,7 @@ class Dashboard(App[None]):
         super().__init__(_TakingOver if after_first_screen else None)
         self.client, self.read_only = client, read_only
         client.prompter = DialogPrompter(self)
-        self.clusters = ClusterWatchers(self, self.show_snapshots)
+        self.watchers = ClusterWatchers(self, self.show_snapshots)
         self.panes: dict[str, Pane] = {}
         self.pane: Pane | None = None
         self.selection: Selection | None = None
@@ -93,7 +93,7 @@ class Dashboard(App[None]):
         yield from (self.top, self.notices, self.holder, self.inspector, self.transfers, self.keys)
 
     async def on_mount(self) -> None:
-        self.clusters.start(advancing=not self.read_only)
+        self.watchers.start(advancing=not self.read_only)
         await self.action_show(self._first_pane)
         self.run_worker(self.typeahead.run())
         self.set_interval(1, self.tick)
@@ -112,7 +112,7 @@ class Dashboard(App[None]):
 
     def tick(self) -> None:
         """Update the ages and elapsed times on the screen."""
-        self.top.show(self.clusters.snapshots)
+        self.top.show(self.watchers.snapshots)
         if self.pane:
             self.pane.tick()
 
@@ -188,7 +188,7 @@ class Dashboard(App[None]):
 
     def watch_cluster(self, name: str) -> None:
         """Show a cluster's jobs from now on."""
-        self.clusters.follow(name)
+        self.watchers.follow(name)
 
     def reload_log(self) -> None:
         """Read the shown log again."""
@@ -206,7 +206,7 @@ class Dashboard(App[None]):
         self.call_after_refresh(self.show_keys)
 
     async def on_submitted(self, message: Submitted) -> None:
-        self.clusters.follow(message.cluster)
+        self.watchers.follow(message.cluster)
         await self.action_show("queue")
         self.panes["queue"].go_to_run(message.cluster, message.run)
 
@@ -222,7 +222,7 @@ class Dashboard(App[None]):
         self.pane = pane = self.panes[name]
         pane.display, self.inspector.display = True, pane.SHOWS_JOBS
         self.top.activate(name)
-        pane.show(self.clusters.snapshots)
+        pane.show(self.watchers.snapshots)
         pane.enter(self.selection)
         if name == "compose" and (file := self._file):
             self._file = None
@@ -280,7 +280,7 @@ class Dashboard(App[None]):
 
     def action_refresh(self) -> None:
         """Poll all clusters now."""
-        self.clusters.refresh()
+        self.watchers.refresh()
 
     def action_commands(self) -> None:
         """List the commands that hpctui ran."""

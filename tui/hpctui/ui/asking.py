@@ -18,7 +18,7 @@ class AskingPane(Pane, Generic[Answer]):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self.clusters: dict[str, Answer | str] = {}
+        self.answers: dict[str, Answer | str] = {}
         """The answer of each, or why it is not known."""
         self._asking: set[str] = set()
 
@@ -39,12 +39,12 @@ class AskingPane(Pane, Generic[Answer]):
         self._asking.clear()
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
-        self.clusters = {name: self.clusters.get(name, "asking…") for name in snapshots}
+        self.answers = {name: self.answers.get(name, "asking…") for name in snapshots}
         self.start_asking()
 
     def start_asking(self) -> None:
         """Ask the clusters that are not being asked yet."""
-        for name in self.clusters.keys() - self._asking:
+        for name in self.answers.keys() - self._asking:
             self._asking.add(name)
             self.run_worker(self._keep_asking(self.client.monitor(name)))
         self.draw()
@@ -52,9 +52,9 @@ class AskingPane(Pane, Generic[Answer]):
     async def _keep_asking(self, monitor: ClusterMonitor) -> None:
         while True:
             try:
-                self.clusters[monitor.name] = await self.ask(monitor)
+                self.answers[monitor.name] = await self.ask(monitor)
             except Error as error:
-                self.clusters[monitor.name] = str(error)
+                self.answers[monitor.name] = str(error)
             self.draw()
             await asyncio.sleep(self.pause(monitor))
 

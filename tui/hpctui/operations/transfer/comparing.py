@@ -15,7 +15,7 @@ from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.choosing import ChosenFiles, path_patterns
 from hpctui.operations.transfer.local_files import local_digests, record_entry
 from hpctui.planning.upload_conflicts import GONE, NO_FOLDER, Occupant, UploadStep, step_for
-from hpctui.runfolder import uploads
+from hpctui.runfolder import file_stamps, uploads
 from hpctui.runfolder.uploads import Record
 from hpctui.tracking.session import ClusterSession
 
@@ -46,7 +46,7 @@ async def compare_upload(session: ClusterSession, run: PlannedRun, chosen: Chose
     }
     looked_at = session.earliest_now_ns()
     names = [*chosen.files, *gone, *folders, *(f"{folder}/." for folder in folders)]
-    stamps = await session.drive(uploads.read_stamps(run.workdir, names), slow=True)
+    stamps = await session.drive(file_stamps.read_stamps(run.workdir, names), slow=True)
     found = Comparison(earlier, stamps)
     if not session.settings.host and Path(run.workdir) == Path(run.workflow.folder).resolve():
         digests = await asyncio.to_thread(local_digests, chosen, chosen.files, earlier)  # they are the very same files
@@ -99,7 +99,7 @@ async def _occupants(
             digests[name] = old.digest
         elif stat.S_ISREG(stamp.mode) and stamp.size in (chosen.files[name].state.st_size, old and old.size):
             doubtful.append(name)
-    digests |= await session.drive(uploads.read_digests(run.workdir, doubtful), slow=True)
+    digests |= await session.drive(file_stamps.read_digests(run.workdir, doubtful), slow=True)
     return {name: Occupant(stamp, digests.get(name, ""), found.earlier.get(name)) for name, stamp in stamps.items()}
 
 

@@ -18,7 +18,8 @@ from hpctui.operations.transfer.arriving import FetchFolder, what_is
 from hpctui.operations.transfer.authors import Authors, Doubt
 from hpctui.operations.transfer.listing import MatchedFiles, list_files
 from hpctui.operations.transfer.receiving import receive_files
-from hpctui.runfolder.uploads import read_digests, read_uploads
+from hpctui.runfolder.file_stamps import read_digests
+from hpctui.runfolder.uploads import read_uploads
 from hpctui.tracking.session import ClusterSession
 
 

@@ -8,7 +8,7 @@ from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS, PlannedRun
 from hpctui.model.shell import Exchange, quote, quote_glob, script_via_stdin
 from hpctui.model.uploads import Stamp
-from hpctui.runfolder.uploads import FILE_TIMEOUT, STAMPS_FUNCTION, parse_stamps
+from hpctui.runfolder.file_stamps import FILE_TIMEOUT, STAMPS_FUNCTION, parse_stamps
 
 FOLLOWING_STAMPS = f'{STAMPS_FUNCTION}\nformat=(-L "${{format[@]}}")'
 """Defines `stamps` so that it gives a link the stamp of what it leads to."""

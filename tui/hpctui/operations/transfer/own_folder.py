@@ -13,8 +13,9 @@ from hpctui.operations.transfer.choosing import ChosenFiles
 from hpctui.operations.transfer.local_files import local_digests, record_entry, send_chosen
 from hpctui.operations.transfer.staging import REMOVE_STALE_STAGES, folder_lines, run_step, stage_in
 from hpctui.planning.sharing import link_lines, shared_paths
-from hpctui.runfolder import uploads
-from hpctui.runfolder.uploads import FILE_TIMEOUT, STAMPS_FUNCTION, Record, parse_stamps, path_list
+from hpctui.runfolder import file_stamps, uploads
+from hpctui.runfolder.file_stamps import FILE_TIMEOUT, STAMPS_FUNCTION, parse_stamps, path_list
+from hpctui.runfolder.uploads import Record
 from hpctui.tracking.session import ClusterSession
 
 MAX_EARLIER_RUNS = 4
@@ -40,7 +41,7 @@ async def fill_own_folder(session: ClusterSession, run: PlannedRun, chosen: Chos
             record |= await _copy_unchanged(session, chosen, earlier, stage, source, have=record)
         copied = len(record)
         digests = await send_chosen(session, chosen, [name for name in chosen.files if name not in record], stage)
-        stamps = await session.drive(uploads.read_stamps(stage, digests), slow=True) if digests else {}
+        stamps = await session.drive(file_stamps.read_stamps(stage, digests), slow=True) if digests else {}
         if missing := digests.keys() - stamps.keys():
             raise Refused(
                 printable(
@@ -83,7 +84,7 @@ async def _copy_unchanged(
     if not wanted:
         return {}
     earlier = record_path.rpartition(f"/{RUNS}/")[0]
-    stamps = await session.drive(uploads.read_stamps(earlier, wanted), slow=True)
+    stamps = await session.drive(file_stamps.read_stamps(earlier, wanted), slow=True)
     intact = [
         name for name in wanted if _is_intact(name, stamps, record) and stamps[name].mode & 0o7777 == record[name].mode
     ]

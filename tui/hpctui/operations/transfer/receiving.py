@@ -17,7 +17,7 @@ from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.listing import FOLLOWING_STAMPS
 from hpctui.operations.transfer.meter import Meter, metered
 from hpctui.operations.transfer.sending import STALL_TIMEOUT
-from hpctui.runfolder.uploads import parse_stamps, read_digests
+from hpctui.runfolder.file_stamps import parse_stamps, read_digests
 from hpctui.tracking.session import ClusterSession
 
 # The stamps after the stream show which files changed or went meanwhile, for which tar's exit code is too coarse.

@@ -10,7 +10,7 @@ from hpctui.model.errors import Error, Refused
 from hpctui.model.shell import Command, quote, script_via_stdin, words
 from hpctui.model.text import printable
 from hpctui.operations.transfer.choosing import ChosenFiles
-from hpctui.runfolder.uploads import FILE_TIMEOUT
+from hpctui.runfolder.file_stamps import FILE_TIMEOUT
 from hpctui.tracking.session import ClusterSession
 
 REMOVE_STALE_STAGES = "find . -maxdepth 1 -name '.hpctui-part-????????' -mmin +1440 -exec rm -rf {} + 2>/dev/null"

@@ -17,7 +17,7 @@ from hpctui.operations.transfer.comparing import Comparison, compare_upload
 from hpctui.operations.transfer.local_files import record_entry, send_chosen
 from hpctui.operations.transfer.sending import UNPACK
 from hpctui.operations.transfer.staging import REMOVE_STALE_STAGES, folder_lines, in_batches, run_step, stage_in
-from hpctui.runfolder import uploads
+from hpctui.runfolder import file_stamps, uploads
 from hpctui.runfolder.uploads import Record
 from hpctui.tracking.session import ClusterSession
 
@@ -79,7 +79,7 @@ async def _send(
         return {}
     async with stage_in(session, run.workdir) as stage:
         digests = await send_chosen(session, chosen, names, stage)
-        now = await session.drive(uploads.read_stamps(run.workdir, [*names, *aside]), slow=True)
+        now = await session.drive(file_stamps.read_stamps(run.workdir, [*names, *aside]), slow=True)
         if changed := [name for name in (*names, *aside) if now.get(name) != found.stamps.get(name)]:
             raise _Overtaken(printable(f"nothing was submitted, as {run.path(changed[0])} keeps changing"))
         lines = [
@@ -93,7 +93,7 @@ async def _send(
             f"merge {quote(stage)} . && rm -f {uploads.cleaned_path(run)}",
         ]
         await run_step(session, lines, run.workdir)
-    stamps = await session.drive(uploads.read_stamps(run.workdir, names), slow=True)
+    stamps = await session.drive(file_stamps.read_stamps(run.workdir, names), slow=True)
     proofs = {name: stamp.as_proof() for name, stamp in stamps.items()}
     return {name: record_entry(chosen, name, digests[name], proofs.get(name), run.workflow.folder) for name in names}
 

@@ -5,7 +5,7 @@ import stat
 from hpctui.model.errors import Refused
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Command, quote
-from hpctui.runfolder import uploads
+from hpctui.runfolder import file_stamps, uploads
 from hpctui.runfolder.uploads import Record
 from hpctui.tracking.session import ClusterSession
 
@@ -37,7 +37,7 @@ async def uploads_were_cleaned(session: ClusterSession, run: PlannedRun) -> bool
 
 async def _as_sent(session: ClusterSession, run: PlannedRun, record: Record, *, rewritten_too: bool) -> list[str]:
     """Return the names in a record that hold what was sent. Only a file whose stamp proves nothing is read."""
-    stamps = await session.drive(uploads.read_stamps(run.workdir, record), slow=True) if record else {}
+    stamps = await session.drive(file_stamps.read_stamps(run.workdir, record), slow=True) if record else {}
     found = {name: record[name] for name in record if name in stamps and stat.S_ISREG(stamps[name].mode)}
     same = {name for name, file in found.items() if file.digest and file.there == stamps[name]}
     doubtful = [
@@ -45,5 +45,5 @@ async def _as_sent(session: ClusterSession, run: PlannedRun, record: Record, *, 
         for name, file in found.items()
         if name not in same and file.size == stamps[name].size and (rewritten_too or not file.there)
     ]
-    digests = await session.drive(uploads.read_digests(run.workdir, doubtful), slow=True)
+    digests = await session.drive(file_stamps.read_digests(run.workdir, doubtful), slow=True)
     return [name for name in record if name in same or digests.get(name) == record[name].digest]

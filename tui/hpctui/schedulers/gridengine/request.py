@@ -48,7 +48,7 @@ class GridEngineOptions(NativeOptions, frozen=True, omit_defaults=True):
     special_exit_codes: bool = False
 
 
-def options(spec: JobSpec) -> GridEngineOptions:
+def options_of(spec: JobSpec) -> GridEngineOptions:
     """Return the job's `gridengine` keys."""
     return spec.options(NAME, GridEngineOptions)
 
@@ -89,13 +89,13 @@ def slots(spec: JobSpec) -> int:
 
 def slots_on_a_node(spec: JobSpec) -> int:
     """Return the slots among which a node's memory is shared: those of the keys, or else of a native `-pe`."""
-    native = re.search(r"([0-9]+)$", settings(options(spec).directives).get("-pe", ""))
+    native = re.search(r"([0-9]+)$", settings(options_of(spec).directives).get("-pe", ""))
     return max(1, math.ceil((int(native[1]) if native else slots(spec)) / (spec.nodes or 1)))
 
 
 def by_key(spec: JobSpec, site: Site, top_priority: int = 0) -> dict[str, str]:
     """Return the directive for each job key that is set."""
-    own, account = options(spec), site.account_flag or "-P"
+    own, account = options_of(spec), site.account_flag or "-P"
     on_one_node = spec.nodes == 1 or slots(spec) == (spec.cpus or 1)
     size_key = next((key for key in ("tasks", "tasks_per_node", "nodes") if getattr(spec, key)), "cpus")
     mail = "".join(letter for event, letter in MAIL_LETTERS.items() if event in spec.mail_events)
@@ -119,13 +119,13 @@ def by_key(spec: JobSpec, site: Site, top_priority: int = 0) -> dict[str, str]:
 
 def rivals(spec: JobSpec, site: Site) -> dict[str, str]:
     """Return the native settings that take the place of job keys, by the key."""
-    native = settings(options(spec).directives)
+    native = settings(options_of(spec).directives)
     return {key: name for key, text in by_key(spec, site).items() for name in settings([text]) if name in native}
 
 
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     """Yield the job's errors and warnings on Grid Engine."""
-    native = settings(options(spec).directives)
+    native = settings(options_of(spec).directives)
     for dependency in ("-hold_jid", "-hold_jid_ad"):
         yield from untrackable_problems(NAME, spec, native, _UNTRACKABLE, dependency)
     yield from (replaced_warning(key, native[name]) for key, name in rivals(spec, site).items())
@@ -140,7 +140,7 @@ def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     if spec.memory == 0:
         yield Problem(("memory",), "Grid Engine has no request for all of a node's memory; give an amount")
     if (spec.nodes or 1) > 1:
-        message = f"Grid Engine counts only slots, and the environment {options(spec).mpi_environment} places them"
+        message = f"Grid Engine counts only slots, and the environment {options_of(spec).mpi_environment} places them"
         yield Problem(("nodes",), message, warning=True)
     if spec.gpus and spec.gpus.model:
         yield Problem(("gpus",), "each site has its own resource for the model; add it as a directive", warning=True)

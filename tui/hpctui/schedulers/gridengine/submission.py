@@ -7,7 +7,7 @@ from importlib import resources
 from msgspec.structs import replace
 
 from hpctui.schedulers.gridengine import request, scripts
-from hpctui.schedulers.gridengine.request import NAME, PREFIX, GridEngineOptions, options, settings
+from hpctui.schedulers.gridengine.request import NAME, PREFIX, GridEngineOptions, options_of, settings
 from hpctui.schedulers.kit import (
     FEEDER_NAME,
     Attempt,
@@ -97,17 +97,17 @@ class GridEngineSubmission(Scheduler):
         lines += [f"-t {attempt.slots().as_range()}"] * bool(attempt.tasks)
         lines += ["-r n"] * (spec.counts_tries and not spec.starts_again)
         lines += request.by_key(spec, plan.site, plan.workflow.top_priority).values()
-        return list(settings([*lines, *options(spec).directives]).values())
+        return list(settings([*lines, *options_of(spec).directives]).values())
 
     def header(self, plan: Plan, attempt: Attempt) -> list[str]:
         """Return the lines below `#!`. A script's own directives are among the job's keys by now."""
         spec = plan.spec(attempt)
         lines = [f"{PREFIX} {line}" for line in self.directives(plan, attempt, spec)]
         lines += ["", f'source "{self.dialect.workdir}/{plan.script(attempt.token, "env")}" || exit']
-        if not options(spec).special_exit_codes:
+        if not options_of(spec).special_exit_codes:
             lines.append("hpctui_reserved_codes='99 100'  # they would have it run again, or stay for ever")
         if spec.starts_again:
-            resource, slots = options(spec).memory_resource, request.slots_on_a_node(spec)
+            resource, slots = options_of(spec).memory_resource, request.slots_on_a_node(spec)
             lines.append(f"hpctui_memory_resource={words([resource])} hpctui_node_slots={slots}")
         return lines
 
@@ -115,19 +115,19 @@ class GridEngineSubmission(Scheduler):
         """Link to the job's own logs. Only the node knows whether `-o` names a file or a folder."""
         spec = plan.spec(attempt)
         links = [f'ln -sf "$SGE_STD{stream.upper()}_PATH" "$hpctui_task.{stream}"' for stream in ("out", "err")]
-        if re.match("-j y", settings(options(spec).directives).get("-j", "")):
+        if re.match("-j y", settings(options_of(spec).directives).get("-j", "")):
             links[1] = links[1].replace("STDERR", "STDOUT")
         return links if self.keeps_own_logs(spec) and not attempt.pack_size else ()
 
     def keeps_own_logs(self, spec: JobSpec) -> bool:
-        return bool(settings(options(spec).directives).keys() & {"-o", "-e", "-j"})
+        return bool(settings(options_of(spec).directives).keys() & {"-o", "-e", "-j"})
 
     def with_own_logs(self, job: JobStatus, run: PlannedRun, attempt: Attempt) -> JobStatus:
         task = run.path(f"{run.plan(attempt).folder}/tasks/{attempt.token}/{job.indices.first}")
         return replace(job, stdout=f"{task}.out", stderr=f"{task}.err")
 
     def without_rivals(self, spec: JobSpec, keys: Collection[str]) -> JobSpec:
-        own = options(spec)
+        own = options_of(spec)
         rivals = {"time": "-l h_rt", "memory": f"-l {own.memory_resource}", "cpus": "-pe", "tasks": "-pe"}
         rivals |= {"account": "-P", "priority": "-p", "gpus": f"-l {own.gpu_resource}"}
         unwanted, given = {rivals[key] for key in rivals.keys() & keys}, settings(own.directives)
@@ -143,7 +143,7 @@ class GridEngineSubmission(Scheduler):
         for parent in parents:
             ids.setdefault("-hold_jid_ad" if parent.kind is DependencyKind.EACH else "-hold_jid", {})[parent.id] = None
         holds = "".join(f" {flag} {quote_except(','.join(own))}" for flag, own in ids.items())
-        given = (text for text in settings(options(plan.spec(attempt)).directives) if text.startswith("-v"))
+        given = (text for text in settings(options_of(plan.spec(attempt)).directives) if text.startswith("-v"))
         names = " ".join([_SET_FOR_A_JOB, *re.findall(r"""[\s,"']([A-Za-z_]\w*)=""", " ".join(given), re.ASCII)])
         return (
             f'saving_environment {plan.script(attempt.token, "env")} "{names}" qsub{holds} {plan.script(attempt.token)}'

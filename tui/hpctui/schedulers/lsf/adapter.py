@@ -123,7 +123,7 @@ class Lsf(Scheduler):
         parts = ["env -u BSUB_QUIET -u BSUB_BLOCK LSB_NTRIES=1 bsub"]
         if parents:
             parts += ["-w", quote_except(conditions.condition(parents, must_end=self.needs_after_check(plan, attempt)))]
-        if request.options(plan.spec(attempt)).script_by == "stdin":
+        if request.options_of(plan.spec(attempt)).script_by == "stdin":
             parts.append("<")
         return " ".join([*parts, plan.script(attempt.token)])
 

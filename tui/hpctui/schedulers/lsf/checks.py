@@ -7,7 +7,7 @@ from hpctui.launchers.launch import crowding_warnings
 from hpctui.model.errors import Problem
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, native_flags, options, stated_topics
+from hpctui.schedulers.lsf.request import DIRECTIVE, by_topic, native_flags, options_of, stated_topics
 from hpctui.schedulers.native import USE_ARRAY, USE_WAIT, USE_WORKDIR, replaced_warning, untrackable_problems
 
 _UNTRACKABLE = {"-cwd": USE_WORKDIR, "-K": USE_WAIT, "-pack": "it would submit other jobs"}
@@ -37,7 +37,7 @@ def _directive_problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
 def _text_problems(spec: JobSpec) -> Iterator[Problem]:
     texts: dict[tuple[str, ...], str] = {}
     texts |= {(key,): getattr(spec, key) or "" for key in ("queue", "account", "email", "logs")}
-    texts |= {("lsf", key): " ".join(getattr(options(spec), key)) for key in ("hosts", "clusters", "alloc_flags")}
+    texts |= {("lsf", key): " ".join(getattr(options_of(spec), key)) for key in ("hosts", "clusters", "alloc_flags")}
     for path, text in texts.items():
         if re.search(r'["\\]|^[#-]', text):
             yield Problem(path, 'a #BSUB line cannot carry " or \\, nor a leading # or -; choose another value')
@@ -53,5 +53,5 @@ def _resource_problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     if spec.memory == 0:
         yield Problem(("memory",), "LSF has no request for all of a node's memory; give an amount")
     yield from crowding_warnings(spec, site)
-    if options(spec).whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
+    if options_of(spec).whole_nodes and not spec.nodes and (spec.tasks or 1) > 1:
         yield Problem(("nodes",), "is needed with whole_nodes, as the site's profile does not say what a node holds")

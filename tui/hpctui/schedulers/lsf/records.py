@@ -161,8 +161,8 @@ def _time(text: str, latest: int) -> int | None:
 
 def _seconds(text: str, unit: int) -> int | None:
     """Parse a duration: `79 second(s)`, `10.0/host`, or `hh:mm:ss` where the site prefers that."""
-    if format_time := re.match(r"([0-9]+):([0-9]+):([0-9]+)", text):
-        return (int(format_time[1]) * 60 + int(format_time[2])) * 60 + int(format_time[3])
+    if clock := re.match(r"([0-9]+):([0-9]+):([0-9]+)", text):
+        return (int(clock[1]) * 60 + int(clock[2])) * 60 + int(clock[3])
     number = re.match(r"[0-9]+(\.[0-9]+)?", text)
     return round(float(number[0]) * unit) if number else None
 

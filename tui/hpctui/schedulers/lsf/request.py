@@ -31,7 +31,7 @@ class LsfOptions(NativeOptions, frozen=True, omit_defaults=True):
     clusters: tuple[SingleLine, ...] = ()
 
 
-def options(spec: JobSpec) -> LsfOptions:
+def options_of(spec: JobSpec) -> LsfOptions:
     """Return the job's `lsf` keys."""
     return spec.options("lsf", LsfOptions)
 
@@ -47,7 +47,7 @@ def flags(lines: Iterable[str]) -> list[Flag]:
 
 def native_flags(spec: JobSpec) -> list[Flag]:
     """Return the flags in the job's `lsf.directives`."""
-    return flags(options(spec).directives)
+    return flags(options_of(spec).directives)
 
 
 def line(flag: str, value: object = "") -> str:
@@ -104,7 +104,7 @@ def request(spec: JobSpec, site: Site) -> list[str]:
 
 def by_topic(spec: JobSpec, site: Site) -> dict[str, tuple[str, str]]:
     """Return what the job's keys ask for, by topic: the key, and its directive or section of -R."""
-    own, events, account = options(spec), spec.mail_events, site.account_flag or "-P"
+    own, events, account = options_of(spec), spec.mail_events, site.account_flag or "-P"
     values = [
         ("queue", "-q", spec.queue),
         ("account", account, None if account == "none" else spec.account),

@@ -52,7 +52,7 @@ def read(script: str) -> ImportedScript | None:
 
 def header(script: ImportedScript, ours: Sequence[str]) -> list[str]:
     """Return the script's own directives, then ours. Where ours ask for something else, they replace the script's."""
-    implied = [*request.request(script.spec, Site()), *request.options(script.spec).directives]
+    implied = [*request.request(script.spec, Site()), *request.options_of(script.spec).directives]
     if script.name:
         implied.append(request.line("-J", script.name + _array_suffix(script.spec.array)))
     new = request.flags(line for line in ours if line not in implied)

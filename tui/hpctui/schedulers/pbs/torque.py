@@ -48,9 +48,8 @@ class Torque(PbsSubmission, PbsCommands):
         return str(slots) if len(slots) > 1 else f"{slots}-{slots}"  # a lone number could be taken for a count
 
     def report_path(self, plan: Plan, attempt: Attempt) -> str:
-        if self.array_indices(
-            plan, attempt
-        ):  # Torque adds `-INDEX`; there, such files are cleaned along with the script
+        # Torque adds `-INDEX` to an array's. Beside the script, such files are cleaned along with it.
+        if self.array_indices(plan, attempt):
             return plan.script(attempt.token, "report")
         return self.dialect.native_log(plan, attempt, "", "out")
 

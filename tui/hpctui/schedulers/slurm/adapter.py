@@ -43,6 +43,7 @@ class Slurm(SlurmJobWriter, Scheduler):
     stderr_causes = {
         "Exceeded job memory limit": Cause.MEMORY,
         "DUE TO TIME LIMIT": Cause.TIME,
+        "Out Of Memory": Cause.MEMORY,
         "oom_kill event": Cause.MEMORY,
         "oom-kill event": Cause.MEMORY,
     }

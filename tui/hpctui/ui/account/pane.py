@@ -52,8 +52,8 @@ class AccountPane(AskingPane[Account]):
         return REFRESH_SECONDS
 
     def _lines(self) -> Iterator[list[Span]]:
-        for name, account in self.clusters.items():
-            several = len(self.clusters) > 1
+        for name, account in self.answers.items():
+            several = len(self.answers) > 1
             yield from [[(name, STRONG + ACCENT)]] * several
             yield from (
                 [[(account, FAINT)]] if isinstance(account, str) else account_lines(account, self.list.line_width)

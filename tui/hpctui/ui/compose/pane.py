@@ -212,12 +212,12 @@ class ComposePane(Pane):
         if not (fitting := self._past[name].fitting if name in self._past else {}):
             return self.tell(f"No earlier run tells what {name} needs", "warning")
 
-        def fitted(text: str, stem: str) -> str:
+        def with_fitting_request(text: str, stem: str) -> str:
             for key, value in fitting.items():
                 text = editing.set_field(text, stem, name, FormField((key,)), value)
             return text
 
-        if self.change(fitted, name):
+        if self.change(with_fitting_request, name):
             taken = ", ".join(f"{key}: {value}" for key, value in fitting.items())
             self.tell(f"{name} now has {taken}; {self.key('compose.undo')} takes that back")
         return None

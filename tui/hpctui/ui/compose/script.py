@@ -28,7 +28,7 @@ def _work(lines: list[Text]) -> int | None:
     return next((at for at, line in enumerate(lines) if line.plain.startswith(_WORK)), None)
 
 
-def _tally(problems: list[Problem]) -> Text:
+def _problem_counts(problems: list[Problem]) -> Text:
     warnings = sum(problem.warning for problem in problems)
     counts = (("✗", "error", len(problems) - warnings, ERROR), ("!", "warning", warnings, WARNING))
     return Text("  ").join(Text(f"{glyph} {plural(n, noun)}", style) for glyph, noun, n, style in counts if n)
@@ -42,7 +42,7 @@ class ScriptPreview(LineView):
 
     def __init__(self, key_of: Callable[[str], str]) -> None:
         super().__init__()
-        self._key_of, self._tally = key_of, Text()
+        self._key_of, self._problem_counts = key_of, Text()
         self._files: Mapping[str, str] = {}
         self._subject: object = None
         self._seen: set[str] = set()
@@ -54,8 +54,8 @@ class ScriptPreview(LineView):
         """Show the job's files or the workflow's text; or else hints or problems, if there is nothing to preview."""
         seen, draft = session.preview, session.draft
         set_title(self, draft.path.name if job is None and seen.workflow else session.target_title)
-        if (tally := _tally(seen.faults if session.jobs else [])) != self._tally:
-            self.border_subtitle = self._tally = tally
+        if (tally := _problem_counts(seen.faults if session.jobs else [])) != self._problem_counts:
+            self.border_subtitle = self._problem_counts = tally
         if not session.jobs and all(problem.path for problem in seen.problems):
             self._say(*(self._hint(*each) for each in _FIRST_KEYS.items()))
         elif job is None and seen.workflow:

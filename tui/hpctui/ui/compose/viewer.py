@@ -15,7 +15,7 @@ from hpctui.ui.keymap import moves
 
 
 class Viewer(ModalScreen[None]):
-    """A screen that shows every file of the submission and the draft's own text, with nothing folded."""
+    """A screen that shows every file of the submission and the draft's own text, tracking lines and all."""
 
     DEFAULT_CSS = (
         "Viewer LineView { border: round $primary; padding: 0 1; scrollbar-size: 1 1; background: $background; }"

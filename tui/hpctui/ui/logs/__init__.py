@@ -1,1 +1,1 @@
-"""The log, details and script of the job under the cursor."""
+"""The log, details, script and use of the job under the cursor."""

@@ -139,18 +139,18 @@ def _joined(*parts: object) -> str:
 
 def _usage(job: JobStatus) -> Text:
     elapsed = job.elapsed(0) or 0
-    measures: list[tuple[str, str, int, int | None, object]] = [
+    amounts: list[tuple[str, str, int, int | None, object]] = [
         ("time", Duration(elapsed).brief, elapsed, job.time_limit, job.time_limit and Duration(job.time_limit))
     ]
     if job.memory_used:
         asked = job.memory and Memory(job.memory).brief
-        measures.append(("memory", Memory(job.memory_used).brief, job.memory_used, job.memory, asked))
+        amounts.append(("memory", Memory(job.memory_used).brief, job.memory_used, job.memory, asked))
     if job.cpu_used is not None and job.cpus and elapsed:
         busy = job.cpu_used / elapsed
-        measures.append(("CPU", f"{busy:.1f}", job.cpu_used, job.cpus * elapsed, job.cpus))
+        amounts.append(("CPU", f"{busy:.1f}", job.cpu_used, job.cpus * elapsed, job.cpus))
     return Text("\n").join(
         Text.assemble(f"{name:<7}", *bar(used / limit, 10, ACCENT), f" {shown} of {asked}")
         if limit
         else Text(f"{name:<7}{shown}")
-        for name, shown, used, limit, asked in measures
+        for name, shown, used, limit, asked in amounts
     )

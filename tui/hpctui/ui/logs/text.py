@@ -78,9 +78,8 @@ class LogText:
     def line(self, index: int) -> Text:
         """Return a line as a terminal would show it, with carriage returns and backspaces applied."""
         before, _, shown = self._raw(index).rstrip("\r").rpartition("\r")
-        if not _COLOUR.sub(
-            "", _OTHER_ESCAPES.sub("", shown[:MAX_LINE_LENGTH])
-        ):  # a progress bar's last redraw is still to come
+        # A progress bar's last redraw may be still to come.
+        if not _COLOUR.sub("", _OTHER_ESCAPES.sub("", shown[:MAX_LINE_LENGTH])):
             before, _, shown = before.rstrip("\r").rpartition("\r")
         if len(shown) > MAX_LINE_LENGTH:
             shown = "…" + shown[-MAX_LINE_LENGTH:]

@@ -91,7 +91,7 @@ class NodesPane(AskingPane[list[ComputeNode]]):
         return await monitor.nodes()
 
     def _rows(self) -> Iterator[NodeRow]:
-        for cluster, nodes in self.clusters.items():
+        for cluster, nodes in self.answers.items():
             if isinstance(nodes, str):
                 yield NodeRow(cluster, nodes, (), 0)
                 continue

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import hpctui as api
 from hpctui.state.diagnosis import last_exception
 from tests.support.cluster import hpctui
 from tests.support.terminal import in_terminal
@@ -63,3 +64,19 @@ def test_render_spares_a_terminal_the_tracking_files(local):
         assert terminal.exit_code() == 0
         assert b"echo hello" in terminal.shown and b"==> track.sh" not in terminal.shown and b"--all" in terminal.shown
     assert "==> track.sh" in hpctui("render", file).stdout
+
+
+def test_a_missing_input_or_output_is_named_in_the_row_and_an_empty_log_points_to_stderr(local):
+    run = local.finish("jobs: {a: {run: 'true', reads: [in.txt]}, b: {run: 'true', creates: [out.txt]}}", code=1)
+    assert {name: job["reason"] for name, job in local.jobs(run).items()} == {
+        "a": "it reads in.txt, which is not there",
+        "b": "it exited with 0, but did not create out.txt",
+    }
+    assert "--stderr shows its errors" in hpctui("logs", f"{run}/a").stderr
+
+
+def test_a_workflow_that_has_no_file_is_not_rerun_as_if_updated(local):
+    with api.connect() as cluster:
+        run = cluster.submit({"run": "false"}).id
+    hpctui("wait", run, code=1)
+    assert "was not submitted from a saved file" in hpctui("rerun", run, "--update", code=1).stderr

@@ -169,6 +169,7 @@ def test_running_out_of_checkpoints_is_a_failure_whatever_the_work_exits_with(cl
     )
     assert ran(cluster) == once("a", "a")
     assert cluster.states(run) == {"a": "failed", "b": "blocked"}
+    assert "`checkpoint.times` is used up" in cluster.jobs(run)["a"]["reason"]
 
 
 def test_a_checkpoint_works_for_a_job_that_cannot_see_the_workdir(use_cluster):

@@ -163,7 +163,7 @@ def test_a_parent_that_ran_again_in_a_run_that_was_cancelled(made):
     hpctui("cancel", run)
     made.project.write({"flow.yaml": FLOW % "echo n=$size"})
     assert made.runs() == once("statsA", "statsB", "merge")
-    assert "its parents are not those that it ran after" in made.reasons
+    assert "a parent task is new, gone or was redone" in made.reasons
 
 
 def test_a_result_of_code_that_was_edited_on_the_cluster_is_not_taken_for_that_of_the_upload(made):

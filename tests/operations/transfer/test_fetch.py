@@ -70,7 +70,7 @@ def test_only_what_a_fetch_of_this_run_brought_is_replaced_unasked(local, projec
     project.write({"flow.yaml": "{run: date +%N | tee a b, upload: [], snapshot: true, download: [a, b]}"})
     run, other = project.finish(), project.finish()
     hpctui("fetch", run)
-    assert "a file that this run did not bring" in hpctui("fetch", other, code=1).stderr
+    assert "a file that was not fetched from this run" in hpctui("fetch", other, code=1).stderr
     hpctui("rerun", run, "--force", "--wait")
     assert "fetched 2 files" in hpctui("fetch", run).stderr
     project.write({"a": "my edit"})

@@ -74,3 +74,10 @@ async def test_an_array_that_went_in_by_parts_counts_its_other_ids(local):
     run = await outside(local.finish, "{sweep: {t: [5m, 6m, 7m]}, time: $t, run: 'true'}")
     async with dashboard() as screen:
         await screen.sees_row(run, "1 +2")
+
+
+async def test_a_run_from_another_terminal_shows_before_the_next_poll(local):
+    local.configure(poll="10m")
+    async with dashboard() as screen:
+        await screen.sees("No jobs")
+        await screen.sees_row(await outside(local.submit, "{run: 'true', hold: true}"), state="held")

@@ -88,13 +88,10 @@ class RerunPlan(Struct, frozen=True):
     @property
     def left_behind(self) -> list[str]:
         """A line that names what has changed on this machine, for a rerun that does not take it."""
-        names = [
-            name
-            for each in self._updates
-            for name in [each.edits.workflow.file] * bool(each.edits.diff or each.edits.not_taken) + each.changed_files
-        ]
+        names = [name for each in self._updates for name in each.edited_files + each.changed_files]
         line = f"warning: repeated as it was submitted, without your changes to {first_few(list(dict.fromkeys(names)))}"
-        return [printable(f"{line}; --update takes them")] * bool(names)
+        remedy = "--update takes them" if self.can_update else "only a new submission takes them"
+        return [printable(f"{line}; {remedy}")] * bool(names)
 
     @property
     def _updates(self) -> list[Update]:

@@ -27,17 +27,20 @@ async def stream_logs(
     several = task_count(jobs) > 1
     tasks = list(split_into_tasks(job for job in jobs if job.started or job.reused or job.earlier_tries or not several))
     lacking: list[JobStatus] = []
+    is_empty = True
     for at, task in enumerate(tasks):
         found = False
         async for piece in _pieces(session, task, stream, await _tail_start(session, task, stream, tail, warn)):
             if several and not found:
                 yield ("\n" * (at > len(lacking)) + printable(f"==> {session.label(task)} <==") + "\n").encode()
-            found = True
+            found, is_empty = True, is_empty and not piece.size
             yield piece.data
         if not found:
             lacking.append(task)
     if len(lacking) == len(tasks):
         raise Refused(_why_no_log(session, (lacking or jobs)[0], stream))
+    if is_empty and stream == "out" and any(job.faulty for job in jobs):
+        warn("it failed, and printed nothing on stdout; --stderr shows its errors")
     if lacking:
         others = f" (and {plural(len(lacking) - 1, 'other')})" if lacking[1:] else ""
         warn(_why_no_log(session, lacking[0], stream) + others)

@@ -74,7 +74,11 @@ async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus], force: 
         if unknown := next((job for job in jobs if job.state is State.UNKNOWN), None):
             raise Refused(f"it is not known how {session.label(unknown)} ended; cancel it, and then rerun it")
         live = next((job for job in jobs if job.state not in ENDED), None)
-        why = f"{session.label(live)} is {live.state}" if live else "--force, or R, repeats what has succeeded"
+        why = (
+            f"{session.label(live)} is {live.state}"
+            if live
+            else "--force, or R in the dashboard, repeats what has succeeded"
+        )
         raise Refused(f"nothing here has {'ended' if force else 'failed'}; {why}")
     if not jobs[0].run:
         ended, outside = await plan_outside(session, ended)

@@ -34,6 +34,13 @@ class Update(Struct, frozen=True):
     """The run's tasks that may still run, and so would see the changed files."""
 
     @property
+    def edited_files(self) -> list[str]:
+        """Words for the workflow's file and its table, if either has changed."""
+        workflow = self.edits.workflow
+        name = workflow.file + " or its table" * any(job.sheet for job in workflow.jobs.values())
+        return [name] * bool(workflow.file and (self.edits.diff or self.edits.not_taken))
+
+    @property
     def takes_something(self) -> bool:
         """Whether a rerun with it would differ from one without."""
         return bool(self.edits.diff or self.changed_files)
@@ -65,13 +72,16 @@ async def _edits(session: ClusterSession, run: PlannedRun, again: Collection[str
     if not Path(workflow.folder).is_dir():
         raise Refused(f"{run.id} was submitted from {workflow.folder}, which is gone")
     if not workflow.file:
-        return Edits(workflow)
-    target = await destination(session, arrays=False)
+        unsaved = f"{run.id} was not submitted from a saved file, so to change its jobs, submit them anew"
+        if not workflow.upload_paths:
+            raise Refused(unsaved)
+        return Edits(workflow, not_taken=[unsaved])
+    to = await destination(session, arrays=False)
 
     def read() -> Workflow:
         now = reopen_workflow(replace(workflow, jobs=run.as_written), session.settings)
         jobs = {name: _with_old_matches(job, now.defaults, run.as_written.get(name)) for name, job in now.jobs.items()}
-        return resolved_workflow(replace(now, jobs=jobs), target)
+        return resolved_workflow(replace(now, jobs=jobs), to)
 
     return await asyncio.to_thread(lambda: find_edits(run, read(), again))
 

@@ -110,9 +110,8 @@ def _matched_rows(was: JobSpec, job: JobSpec, passed_over: list[str]) -> Sheet:
     before, now = (
         {key: at for at, key in enumerate(zip(*map(each.__getitem__, names), strict=True))} for each in (old, new)
     )
-    for word, rows, others in (("new", now, before), ("gone", before, now)):
-        if differing := [key[0] for key in rows if key not in others]:
-            passed_over.append(f"the row {first_few(differing)} is {word} or changed, but its tasks stay as they were")
+    if differing := list(dict.fromkeys(key[0] for key in [*now, *before] if (key in now) != (key in before))):
+        passed_over.append(f"the row {first_few(differing)} is new, changed or gone; only a new submission takes that")
     columns = {name: list(cells) for name, cells in old.items()}
     for key in before.keys() & now.keys():
         for name in old.keys() - names:

@@ -94,9 +94,7 @@ class _Judge:
             result = self._found.results.get(files.names[at], "it has not run before") or "its last try did not succeed"
             if not isinstance(result, str):
                 reason = self._change(name, at, result) or ("a parent runs" if index in after_new else "")
-                reason = reason or "its parents are not those that it ran after" * (
-                    result.key.parents != parents[index]
-                )
+                reason = reason or "a parent task is new, gone or was redone" * (result.key.parents != parents[index])
                 result = reason or result
             if isinstance(result, str):
                 self._remade.update(files.creates[at])

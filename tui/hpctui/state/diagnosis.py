@@ -8,6 +8,8 @@ from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.spec import JobSpec
 from hpctui.model.units import Duration, Memory
 
+_OWN_COMPLAINT = re.compile(r"(?m)^hpctui: (?:nothing was run: )?(it (?:reads|exited with 0,) .*)\s*\Z")
+
 
 def reason_for(job: JobStatus) -> str:
     """Return a short explanation of the job's state, with which try it is, or "" if there is nothing to say."""
@@ -20,12 +22,14 @@ def reason_for(job: JobStatus) -> str:
 def _cause_or_reason(job: JobStatus) -> str:
     if job.state is not State.FAILED:
         return job.reason
+    if job.cause is Cause.CHECKPOINT and job.try_note:  # its earlier tries have no note
+        return f"{job.cause}, and `checkpoint.times` is used up"
     if job.cause:
         return f"{job.cause}: {job.reason}" if job.cause is Cause.REFUSED else job.cause
     if job.exit_code and job.exit_code - 128 in set(signal.Signals):
         return f"killed by {signal.Signals(job.exit_code - 128).name} (exit code {job.exit_code})"
     if job.exit_code and job.exception:
-        return f"{job.exception} (exit code {job.exit_code})"
+        return job.exception + f" (exit code {job.exit_code})" * job.exception.isidentifier()
     known = {126: " (not executable)", 127: " (command not found)"}
     return f"exit code {job.exit_code}{known.get(job.exit_code, '')}" if job.exit_code else job.reason
 
@@ -36,7 +40,12 @@ def start_estimate(job: JobStatus, now: float) -> str:
 
 
 def last_exception(stderr: str) -> str:
-    """Return the name of the exception in the last lines of a log, or "". A launcher may add lines of its own."""
+    """Return the name of the exception in the last lines of a log, or "". A launcher may add lines of its own.
+
+    Where hpctui's script has failed the task, it is that script's complaint.
+    """
+    if own := _OWN_COMPLAINT.search(stderr):
+        return own[1][:200]
     end = "\n".join(stderr.rstrip().splitlines()[-4:])
     return ["", *re.findall(r"(?m)^(?:\[rank\d+]: )?(?:\w+\.)*(\w{1,50}(?:Error|Exception))(?::|$)", end)][-1]
 

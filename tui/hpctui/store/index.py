@@ -7,7 +7,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -100,6 +100,12 @@ class Store:
         """Save how far a run's logs have been read."""
         with self._open() as db:
             db.execute("REPLACE INTO readings VALUES (?, ?, ?)", (cluster, run, msgspec.msgpack.encode(readings)))
+
+    def changed_at(self) -> float:
+        """Return when any process last wrote to the store, which is cheap to ask; 0 if there is none."""
+        with suppress(OSError):
+            return self.path.stat().st_mtime
+        return 0
 
     def claim_announcements(self, events: Iterable[str]) -> set[str]:
         """Mark these events as announced, and return those that no process had marked before."""

@@ -31,8 +31,7 @@ async def with_causes(
     """
     stderr_causes = session.scheduler.stderr_causes
     tails: list[str] = []
-    for batch in batches(jobs, LOGS_PER_COMMAND):
-        some = batch
+    for some in batches(jobs, LOGS_PER_COMMAND):
         files = (
             (log_path(session, job, "err", run), str(job.log_starts[1] + 1), _report(session, job, run)) for job in some
         )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hpctui.model.errors import Inconclusive, LoginFailed, Refused
 from hpctui.model.snapshot import Snapshot
 from hpctui.runfolder.reading import read_hints
+from hpctui.store.index import StoreError
 from hpctui.tracking.advancing import advance_run
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
@@ -82,15 +83,25 @@ async def _live_runs_changed(session: ClusterSession) -> bool:
     return any(hint != live[run].hint for run, hint in hints.items())
 
 
+async def _has_new_runs(session: ClusterSession) -> bool:
+    """Whether another hpctui on this machine has submitted a run that the snapshot lacks."""
+    with suppress(StoreError):
+        stored = await asyncio.to_thread(session.store.run_ids, session.name, time.time() - 60)
+        return bool(set(stored) - session.snapshot.runs.keys() - session.snapshot.elsewhere.keys())
+    return False
+
+
 async def _pause(session: ClusterSession, seconds: float, min_delay: float) -> bool:
     """Sleep until the next poll, and return whether an action or a changed hint cut the pause short."""
-    began = time.monotonic()
+    began, store_changed = time.monotonic(), session.store.changed_at()
     while (waited := time.monotonic() - began) < seconds:
         with suppress(TimeoutError):
             await asyncio.wait_for(session.poll_requested.wait(), min(HINT_INTERVAL, seconds - waited))
             return True
         if time.monotonic() - began >= min_delay and not session.snapshot.error:
             try:
+                if store_changed != (store_changed := session.store.changed_at()) and await _has_new_runs(session):
+                    return True
                 if await _live_runs_changed(session):
                     return True
             except Inconclusive:

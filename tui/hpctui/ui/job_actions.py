@@ -73,7 +73,7 @@ async def rerun_jobs(host: Host, selections: list[Selection], *, force: bool = F
     waiting = WaitingDialog("Rerun", "Finding out what has to run again…")
     if (plan := await waiting.during(host.app, plan_reruns(host.client, selections, force=force))) is None:
         return
-    lines = _lines((label, job, "comes after" if after else reason_for(job)) for label, job, after in plan.jobs)
+    lines = _lines((label, job, "waits for these" if after else reason_for(job)) for label, job, after in plan.jobs)
     size = plural(sum(job.size for _, job, _ in plan.jobs), "job")
     dialog = RerunDialog(f"Rerun {size}?", lines, plan)
     if (request := await host.app.push_screen_wait(dialog)) is None:

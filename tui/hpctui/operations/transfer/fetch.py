@@ -160,7 +160,7 @@ async def _bring(
 
 
 def _unfetched(here: Stamp) -> str:
-    return f"{what_is(here.mode)} that this run did not bring"
+    return f"here is {what_is(here.mode)} that was not fetched from this run"
 
 
 def _culprit(error: OSError) -> str:

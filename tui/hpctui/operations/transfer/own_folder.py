@@ -53,6 +53,8 @@ async def fill_own_folder(session: ClusterSession, run: PlannedRun, chosen: Chos
         await session.drive(uploads.write_record(f"{stage}/{uploads.record_path(run.plans[-1])}", data), slow=True)
         await run_step(session, _finish(run, chosen, stage), run.workdir)
     from_earlier = f"; {copied:,} copied from earlier runs" * bool(copied)
+    if not chosen.files:
+        return f"made the folder {run.workdir}"
     return f"uploaded {plural(len(digests), 'file')} to {run.workdir}{from_earlier}"
 
 

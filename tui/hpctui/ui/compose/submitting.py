@@ -127,14 +127,19 @@ def summary_lines(submission: Submission, monitor: ClusterMonitor) -> Iterator[T
     hours = {"core": total.core_hours, "GPU": total.gpu_hours, "node": total.node_hours}
     use = ", ".join(f"{few_digits(amount)} {unit}-hours" for unit, amount in hours.items() if amount)
     if total.unlimited:
-        use = f"{use + ', without' if use else 'not known for'} {first_few(total.unlimited)} (no time limit)"
+        use = f"{use + ', and more' if use else 'not known'}, with no time limit for {first_few(total.unlimited)}"
     starts = [forecast.start for forecast in proposal.forecasts.values() if forecast.start]
     verdict = "passed in part" if any(forecast.remark for forecast in proposal.forecasts.values()) else "passed"
+    folder = proposal.plan.workdir_in(proposal.workdir)
+    if folder == ".":
+        folder = "your home folder" if submission.client.cluster_settings(monitor.name).host else "the current folder"
     facts = {
         "Run": proposal.plan.run,
-        "Where": f"{monitor.name} ({monitor.scheduler_title}), in {proposal.plan.workdir_in(proposal.workdir)}",
+        "Where": f"{monitor.name} ({monitor.scheduler_title}), in {folder}",
         "Size": f"{plural(total.jobs, 'job')}, {plural(total.tasks, 'task')}",
-        "At most": use + f"; {' and '.join(total.not_counted)} may add to it" * bool(total.not_counted),
+        "Cost": "up to " * any(hours.values())
+        + use
+        + f"; {' and '.join(total.not_counted)} may add to it" * bool(total.not_counted),
         "Shared": ", ".join(proposal.plan.workflow.share) * proposal.plan.own_folder,
         "Dry run": f"{verdict}; could start {_when(min(starts) - monitor.now())}" if starts else "",
     }

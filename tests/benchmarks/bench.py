@@ -20,7 +20,9 @@ PROGRAMS = {
     "lazyslurm": "python3 -m lazyslurm --no-live",  # or it logs in to the compute nodes
 }
 # The testbed schedules every second, to keep tests short. With 100,000 jobs that would take a core from the programs.
+# Its shortcuts for logins go too.
 _TUNE = """
+rm /etc/ssh/sshd_config.d/quick.conf; kill -HUP "$(cat /run/sshd.pid)"; mv /etc/modules.sh /etc/profile.d
 sed -i /^SchedulerParameters=/d /etc/slurm/slurm.conf
 scontrol reconfigure
 condor_off -master

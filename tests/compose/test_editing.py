@@ -114,7 +114,7 @@ def test_totals():
         """).plan
     )
     assert (found.jobs, found.tasks, found.core_hours, found.gpu_hours, found.node_hours) == (3, 12, 52, 16, 4)
-    assert found.unlimited == found.native == ["c"]
+    assert (found.unlimited, found.not_counted) == (["c"], ["native directives"])
 
 
 def test_saving_never_replaces_text_that_it_has_not_seen(tmp_path):

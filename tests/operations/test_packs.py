@@ -77,7 +77,7 @@ def test_a_requeued_allocation_passes_over_the_tasks_that_have_ended(slurm):
     slurm.reaches(run, {"a[1]": "done", "a[2]": "running"})
     address = slurm.jobs(run)["a[2]"]["id"]
     slurm.sh(f"""scontrol requeue {address}; until squeue -h -t PD -j {address} | grep -q .; do sleep 0.2; done
-        touch go; scontrol update JobId={address} StartTime=now""")
+        touch go; scontrol update JobId={address} StartTime=now+3""")  # in the same second, the node would refuse it
     hpctui("wait", run, "--timeout", "100")
     assert ran(slurm) == once("a1", "a2", "a2", "a3")
 

@@ -10,7 +10,7 @@ import pytest
 
 from hpctui.api.client import Client
 from hpctui.model.errors import Refused
-from hpctui.operations import submit
+from hpctui.operations import proposal, submit
 from hpctui.operations.proposal import propose
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers import batch
@@ -176,14 +176,14 @@ def test_an_attempt_that_was_replaced_can_never_start_again(slurm):
     first = slurm.jobs(run)["a"]["id"]
     slurm.sh("touch mended")
     hpctui("rerun", run, "--wait")
-    slurm.sh(f"scontrol requeue {first}; scontrol update job {first} StartTime=now")
+    slurm.sh(f"scontrol requeue {first}; scontrol update job {first} StartTime=now+3")
     eventually(lambda: "it was cancelled" in slurm.sh(f"cat hpctui-runs/{run}/logs/a.err"))
     assert ran(slurm) == once("a", "a")
 
 
 def test_a_run_id_is_never_used_twice(local, monkeypatch):
     ids = iter(["a-2222", "a-2222", "a-3333"])
-    monkeypatch.setattr(submit, "new_run_id", lambda name: next(ids))
+    monkeypatch.setattr(proposal, "new_run_id", lambda name: next(ids))
     assert [local.finish(counted({"a": {}})) for _ in range(2)] == ["a-2222", "a-3333"]
 
     async def submit_as(run):

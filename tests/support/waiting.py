@@ -15,7 +15,7 @@ async def until(condition, timeout=60, explain=lambda: ""):
         if value:
             return value
         assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(_pause(deadline - timeout, 0.05))
 
 
 def eventually(condition, timeout=90, explain=lambda: ""):
@@ -23,5 +23,10 @@ def eventually(condition, timeout=90, explain=lambda: ""):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {timeout} s\n{explain()}"
-        time.sleep(0.4)
+        time.sleep(_pause(deadline - timeout, 0.4))
     return value
+
+
+def _pause(began, least):
+    """The pauses of a long wait grow, as each look takes a core from the other tests."""
+    return max(least, min((time.monotonic() - began) / 8, 5 * least))

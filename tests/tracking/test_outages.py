@@ -65,7 +65,7 @@ def test_wait_goes_on_through_a_node_failure(cluster):
         waiting = pool.submit(hpctui, "wait", run, "--fail-fast", "--timeout", "120")
         cluster.node.root(f"scontrol update nodename={host} state=down reason=test")
         eventually(lambda: cluster.sh(f"squeue -h -j {job} -o %T") == "PENDING\n")
-        cluster.node.root(f"scontrol update nodename={host} state=resume; scontrol update job {job} StartTime=now")
+        cluster.node.root(f"scontrol update nodename={host} state=resume; scontrol update job {job} StartTime=now+3")
         eventually(lambda: ran(cluster)["a"] == 2)
         cluster.sh("touch go")
         assert "failed" not in waiting.result().stderr

@@ -26,6 +26,7 @@ class Replayed(Cluster):
     def accepts(self, **ids):
         """The ids that qsub is to give the jobs with these tokens; `a_try2` stands for `a.try2`."""
         for token, job_id in ids.items():
+            self.accepted_at = time.asctime(time.gmtime())
             self.ids[token.replace("_", ".")] = job_id
             self.answer(rf"qsub .*/{token.replace('_', '[.]')}\.sh", reply(f"{job_id}.pbs01.example.org\n"))
 
@@ -52,7 +53,7 @@ class Replayed(Cluster):
         old, new = (re.match("[0-9]+", each)[0] for each in (next(iter(jobs)), self.ids[token]))
         now = time.asctime(time.gmtime())
         ours = {"Submit_arguments": " ".join(self.qsub(token)[1:]), "Variable_List": {"PBS_O_WORKDIR": self.workdir}}
-        ours |= dict.fromkeys(["ctime", "stime", "mtime", "obittime"], now)
+        ours |= dict.fromkeys(["stime", "mtime", "obittime"], now) | {"ctime": self.accepted_at}
         return {
             job_id.replace(old, new, 1): {key: ours.get(key, value) for key, value in job.items()} | changes
             for job_id, job in jobs.items()

@@ -190,7 +190,7 @@ async def test_names_stay_text(invented):
     jobs = [JobStatus("1", "[/x]\x1b[2J", State.RUNNING), JobStatus("2", "[red]解析", State.PENDING, reason="[/y]")]
     async with dashboard(pane="graph") as screen:
         await invented(screen, outside=jobs, edges={"2": ((DependencyKind.OK, "1"),)})
-        await screen.sees("╭─ [/x]␛[2J 1  ▶", "╭─ [red]解析 2")
+        await screen.sees("╭─ [/x]␛[2J 1  as last seen  ▶", "╭─ [red]解析 2")
         await screen.press("right")
         await screen.sees("[/y]  after [/x]␛[2J 1")
 

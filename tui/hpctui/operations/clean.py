@@ -224,4 +224,6 @@ async def _files_in(session: ClusterSession, folders: Collection[str], runs: Seq
     """Return the regular files in these folders that the user owns."""
     each = """for file in * .*; do [[ -f $file && ! -L $file && -O $file ]] && printf '%s\\0' "$folder/$file"; done"""
     lines = [f"folder={quote(folder.rstrip('/'))}; {_cd_command(folder, runs)} && {each}" for folder in folders]
-    return (await session.run(script_via_stdin(lines, "list files to clean"), slow=True)).text.split("\0")[:-1]
+    return (await session.run(script_via_stdin([*lines, "true"], "list files to clean"), slow=True)).text.split("\0")[
+        :-1
+    ]

@@ -23,7 +23,7 @@ def read_samples(tasks: Sequence[tuple[PlannedRun, JobStatus]], *, whole: bool) 
         return []
     tail = f"tail -v -n {400 if whole else 1} --"
     lines = (f"{tail} {words(batch)} 2>/dev/null" for batch in batches(paths, 200))
-    reply = yield script_via_stdin(lines, "read what jobs use")
+    reply = yield script_via_stdin([*lines, "true"], "read what jobs use")
     parts = re.split(r"(?m)^==> .*?(hpctui-runs/[^/]+/try[0-9]+/use/[^/\s]+)'? <==\n", reply.text)
     texts = dict(zip(parts[1::2], parts[2::2], strict=True))
     found = (map(_sample, _LINE.findall(texts.get(_path(run, task, relative=True), ""))) for run, task in tasks)

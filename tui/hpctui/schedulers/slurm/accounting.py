@@ -63,7 +63,8 @@ class Accounting:
         windows = (f"$((now - {min(days, ago + 6) * 86400})) $((now - {ago * 86400}))" for ago in range(0, days, 6))
         script = f'at() {{ date -d "@$1" +%FT%T; }}; window() {{ {query} -S "$(at $1)" -E "$(at $2)" || exit; }}'
         reply = yield slurm_command(
-            "\n".join(["now=$(date +%s); echo $now", script, *(f"window {each}" for each in windows)])
+            "\n".join(["now=$(date +%s); echo $now", script, *(f"window {each}" for each in windows)]),
+            label=f"sacct: the hours of {days} days",
         )
         now, _, text = reply.checked().text.partition("\n")
         return list(standing.charges(text.split(self._separator.text), int(now)))

@@ -150,7 +150,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         return found
 
     def standing(self) -> Exchange[Standing]:
-        reply = yield slurm_command(standing.QUERY)
+        reply = yield slurm_command(standing.QUERY, label="sshare, sacctmgr and scontrol: your limits and fair share")
         if got_no_answer(reply) and reply.code:
             raise Inconclusive(reply.error_message)
         return standing.standing(reply.text)

@@ -24,7 +24,7 @@ MAX_DRAFTS = 20
 
 
 def _label(kind: str, name: str, about: str = "") -> Text:
-    return Text.assemble(*fitted([(f"{kind:<10}", FAINT), (name, PLAIN), (f"  {about}", FAINT)], 70))
+    return Text.assemble(*fitted([(f"{kind:<10}", FAINT), (f"{name:<10}", PLAIN), (f"  {about}", FAINT)], 70))
 
 
 async def choose_target(pane: Composer, *, to_submit: bool = False) -> bool:

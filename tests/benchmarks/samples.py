@@ -32,7 +32,7 @@ from hpctui.model.run import PlannedRun
 from hpctui.planning.attempts import Destination
 from hpctui.planning.plans import first_plan
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
-from hpctui.schedulers.task_lines import task_files
+from hpctui.schedulers.task_lines import data_files
 import re
 
 def stamp(path):
@@ -44,7 +44,7 @@ def stamp(path):
 workflow = read_workflow(Path("flow.yaml").read_text(), Path("flow.yaml"), NATIVE_OPTIONS).workflow
 run = PlannedRun("", (first_plan(workflow, Destination(SCHEDULERS["local"]()), "old-2345", 0),))
 os.makedirs(records := f"hpctui-runs/.results-{os.getuid()}")
-for text in task_files(run).values():
+for text in data_files(run).values():
     for read, made, name, key in re.findall(r"reads=\\((\\S+)\\) \\S+=\\((\\S+)\\) .*name=(\\w+) \\w+='(.*)'", text):
         os.makedirs(made[0], exist_ok=True)
         open(made, "w").close()

@@ -92,11 +92,11 @@ def test_only_a_running_job_can_be_reached(local):
 
 
 @contextmanager
-def forwarded(cluster):
+def forwarded(cluster, *launcher):
     """Yields the run, the `hpctui forward` process and its URL."""
     run = running(cluster, json.dumps({"run": SERVER, "memory": "300M"}))
     port = eventually(lambda: hpctui("logs", run, code=None).stdout).split(":")[2].partition("/")[0]
-    words = [sys.executable, "-m", "hpctui", "forward", run, port]
+    words = [*launcher, sys.executable, "-m", "hpctui", "forward", run, port]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield run, process, process.stdout.readline().strip()
@@ -123,6 +123,12 @@ def test_a_forward_reaches_the_nodes_loopback_with_many_connections_and_ends_wit
             socket.create_connection(("127.0.0.2", port))
         if cluster.scheduler == "slurm":
             assert len(cluster.sh(f"squeue -hs -j {cluster.jobs(run)['flow']['id']} -o %j | grep hpctui").split()) == 1
+        hpctui("cancel", run)
+        assert process.wait(60) == 0
+
+
+def test_a_forward_under_nohup_ends_with_the_job(local):
+    with forwarded(local, "nohup") as (run, process, _):
         hpctui("cancel", run)
         assert process.wait(60) == 0
 

@@ -16,6 +16,7 @@ CAPPED = {"qos": "capped"}
 
 @pytest.fixture
 def on(use_cluster, own_testbed):
+    own_testbed.ssh("scancel --me")
     eventually(lambda: not own_testbed.ssh("squeue -h; condor_q -af ClusterId"))
     return lambda scheduler, **settings: use_cluster(
         scheduler, None if scheduler == "local" else own_testbed, **settings
@@ -105,6 +106,20 @@ def test_feeders_never_keep_each_others_jobs_out_while_they_wait_for_a_job_under
     hpctui("wait", first, second)
     cluster.sh(f"scancel {unrelated}")
     assert ran(cluster) == once("a1", "a2", "b1", "b2")
+
+
+def test_a_feeder_goes_on_when_the_one_in_its_way_leaves_just_after_a_refusal(on):
+    cluster = on("slurm", setup=["PATH=$HOME/refusing:$PATH"])
+    refusing = '#!/bin/sh\n/usr/bin/sbatch "$@" || { [ -s younger ] && scancel $(cat younger); exit 1; }'
+    cluster.sh(f"mkdir -p ~/refusing; echo '{refusing}' > ~/refusing/sbatch; chmod +x ~/refusing/sbatch")
+    _, *rivals = cluster.sh(
+        "for qos in normal capped capped; do sbatch --parsable -H -q $qos --wrap true; done"
+    ).split()
+    run = cluster.submit(counted({"a": {"array": "1-2"}}, defaults=CAPPED), code=3)
+    younger = "sbatch --parsable -H -q capped -J hpctui-feeder --wrap true > younger"
+    cluster.sh(f"scancel {rivals[0]}; {younger}; scancel {rivals[1]}")
+    eventually(lambda: ran(cluster) == once("a1", "a2"), explain=lambda: cluster.sh("squeue -o '%i %j %r %E'"))
+    hpctui("wait", run)
 
 
 def test_a_second_run_on_htcondor_goes_in_once_the_first_has_made_room(on):

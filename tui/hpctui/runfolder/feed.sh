@@ -53,12 +53,13 @@ give_way() {
 }
 
 # await_room: adds to `awaited` the jobs whose end may make room. A younger feeder never waits for an older one.
+# Both listings count, as what was in the way may have left since the first.
 await_room() {
-    local id
+    local id earlier=$feeders
     awaited+=($ids)
     says "$full" && count_jobs || return
     awaited+=($ids)
-    for id in $feeders; do ((id > own_id)) && awaited+=("$id"); done
+    for id in $earlier $feeders; do ((id > own_id)) && awaited+=("$id"); done
 }
 
 # send LIMIT SIZE RECEIPT 'TASK_FOLDER...' COMMAND...: submits it if there is room.

@@ -194,6 +194,7 @@ def inside(db: sqlite3.Connection, job: int, slot: int, script: str) -> int:
     environment = task_environment(db, job, slot) | {"TERM": os.environ.get("TERM", "dumb")}
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)  # these keys are for the script
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the script would be deaf to it
     with subprocess.Popen(["bash", "-c", script], cwd=environment["LOCAL_WORKDIR"], env=environment) as child:
         while db.execute(query, [job, slot]).fetchall() == started and child.poll() is None:
             with suppress(subprocess.TimeoutExpired):

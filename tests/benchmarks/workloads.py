@@ -77,7 +77,8 @@ def submit(bench):
         loop.append(f"j{at}=$(sbatch --parsable {option} job.sh)")
     (file := bench.folder / "dag.yaml").write_text(workflow(500))
     _, hpctui = bench.laptop(round_trip=0.05)
-    subprocess.run(f"{hpctui} status", shell=True, check=True, capture_output=True)  # compiles the bytecode
+    # This compiles the bytecode, as an install does.
+    subprocess.run(f"{hpctui} submit --dry-run {file}", shell=True, check=True, capture_output=True)
     began = now()
     subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)
     seconds = now() - began

@@ -68,6 +68,23 @@ def test_a_waiting_job_still_goes_in_once(use_cluster, monkeypatch, purge):
     assert ran(cluster) == once("a", "b")
 
 
+def test_a_try_that_is_due_goes_in_once_although_the_plan_is_gone(local):
+    jobs = {"a": {"retry": 1, "run": "test -e go || kill -KILL 0"}, "b": {"after": "a"}}
+    run = local.submit(counted(jobs))
+    local.reaches(run, {"a": "waiting", "b": "waiting"})
+    local.sh("rm hpctui-runs/*/try1/{plan.json,track.sh,scripts/*}; touch go")
+    hpctui("wait", run, "--timeout", "60")
+    assert ran(local) == once("a", "a", "b")
+
+
+def test_a_submission_that_never_arrived_is_sent_again_although_the_plan_is_gone(use_cluster):
+    cluster = use_cluster("slurm", setup=[sbatch_as('first && { echo Socket timed out; return 1; }; real "$@"')])
+    run = cluster.submit(counted({"a": {}}), code=3)
+    cluster.sh("rm hpctui-runs/*/try1/plan.json")
+    hpctui("wait", run, "--timeout", "60")
+    assert ran(cluster) == once("a")
+
+
 @pytest.mark.parametrize("scheduler", ["local", "slurm", "htcondor"])
 def test_deleting_empty_files_and_folders_harms_no_live_run(use_cluster, scheduler):
     cluster = use_cluster(scheduler)

@@ -35,7 +35,7 @@ EXIT_TIMEOUT = 30
 async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
     """Take the next step for a freshly polled run, and return whether there was one."""
     run, records, now = status.run, session.records.get(status.run.id), session.now()
-    if not records or len(run.plans) not in records.plans:
+    if not records:
         return False
     await remove_obsolete_jobs(session, status)
     await restore_lost_records(session, status)

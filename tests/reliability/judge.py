@@ -46,6 +46,9 @@ class Facts:
         needed_first = {f"try1/tasks/{task[0]}", "try1/track.sh"}
         if self.each.scheduler == "htcondor" and task not in self.starts and needed_first & set(self.each.purged):
             return False  # DAGMan skipped it, so the pool never had it
+        unproven = task not in self.starts and f"try1/tasks/{task[0]}/unstarted" in self.each.purged
+        if self.each.scheduler == "htcondor" and unproven and not self.has(r"try1/(claims|unsent)/all\.plan1"):
+            return False  # it can't be revoked, so a later plan's receipt is that of other jobs
         record = self.has(rf"try\d+/tasks/{token}/{task[1:] or 0}\.exit\..*")
         return record or self.has(rf"try\d+/claims/{claim}") or (plan and self.has(rf"try\d+/unsent/{claim}"))
 

@@ -256,6 +256,14 @@ def test_each_size_of_request_gets_a_dry_run(slurm):
     assert "jobs.huge: Slurm says" in hpctui("submit", slurm.write(text), "--dry-run", code=None).stderr
 
 
+def test_a_receipts_time_is_not_later_than_its_submission_on_a_slow_machine(slurm):
+    slow_date = 'date() { sleep 1.5; command date "$@"; }'
+    slurm.configure(setup=[slow_date, sbatch_as('command date +%s > at; real "$@"')])
+    slurm.submit(counted({"a": {}}))
+    at, _, sent = slurm.sh("cat at; head -n 1 hpctui-runs/*/try1/claims/a").split()
+    assert int(sent) <= int(at)
+
+
 def test_a_feeder_that_got_no_answer_is_not_sent_again(slurm):
     timed_out = "real \"$@\" >/dev/null; echo 'sbatch: error: Socket timed out on send/recv operation' >&2; return 1"
     counting = f'[[ $* == *feeder* ]] || {{ real "$@"; return; }}; echo feeder >> ran; {timed_out}'

@@ -43,9 +43,9 @@ class Facts:
             return True
         if look == "second" and not plan:
             return False
-        needed_first = {f"try1/tasks/{task[0]}", "try1/track.sh"}
+        needed_first = {f"try1/tasks/{task[0]}", "try1/track.sh", f"try1/scripts/{task[0]}.sub"}
         if self.each.scheduler == "htcondor" and task not in self.starts and needed_first & set(self.each.purged):
-            return False  # DAGMan skipped it, so the pool never had it
+            return False  # DAGMan skipped it or could not submit it, so the pool never had it
         unproven = task not in self.starts and f"try1/tasks/{task[0]}/unstarted" in self.each.purged
         if self.each.scheduler == "htcondor" and unproven and not self.has(r"try1/(claims|unsent)/all\.plan1"):
             return False  # it can't be revoked, so a later plan's receipt is that of other jobs

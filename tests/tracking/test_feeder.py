@@ -54,6 +54,13 @@ def test_a_fed_job_gets_the_login_environment_and_nothing_of_the_feeders(on):
     assert "gpu" not in cluster.sh("sacct -nXP --name hpctui-feeder -o ReqTRES")
 
 
+def test_a_fed_jobs_receipt_has_the_time_of_its_submission(on):
+    cluster = on("local", max_jobs=1)
+    unattended(cluster, counted({"a": {"run": "sleep 4; date +%s > ended"}, "b": {}}), code=3)
+    ended, _, sent = cluster.sh("cat ended; head -n 1 hpctui-runs/*/try1/claims/b").split()
+    assert int(sent) >= int(ended) - 1
+
+
 def test_the_feeder_shows_as_part_of_its_run_and_leaves_when_that_is_cancelled(on):
     cluster = on("slurm")
     said = hpctui("submit", cluster.write(counted({"a": {"array": "1-9", "run": UNTIL_GO}}, defaults=CAPPED)), code=3)

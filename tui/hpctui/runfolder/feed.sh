@@ -85,7 +85,8 @@ send() {
 feed() {
     local turn=$1
     while true; do
-        SECONDS=0 dropped=' ' receipts=' ' awaited=() full_now= again= reply=
+        start_clock
+        dropped=' ' receipts=' ' awaited=() full_now= again= reply=
         ((max_jobs)) && take_turn "$turn"
         receipts+=$(grep -ls '^hpctui: accepted ' "${@:2}" /dev/null | tr '\n' ' ')
         until count_jobs && [[ $feeders == *" $own_id "* ]]; do # a listing that lacks this job proves nothing

@@ -75,9 +75,12 @@ saving_environment() {
     ) && "${@:3}"
 }
 
+# In this order, `epoch + SECONDS` is never ahead of the time.
+start_clock() { epoch=$(date +%s) SECONDS=0; }
 says() { [[ $1 && $reply =~ $1 ]]; }
 stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 
-SECONDS=0 id1= used=() epoch=$(date +%s)
+start_clock
+id1= used=()
 full_advice="(none of your jobs is queued: check the account and the QOS, or set max_jobs to split a large array)"
 trap 'rm -f "${used[@]}"' EXIT

@@ -13,6 +13,7 @@ from hpctui.operations.submit import submit
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.tracking.poll import poll
+from hpctui.transport.shell import Shell
 from hpctui.ui.queue import pane
 from hpctui.ui.queue.table import JobTable
 from tests.schedulers.test_slurm_replies import squeue
@@ -39,14 +40,19 @@ async def connection(slurm):
     await client.close()
 
 
-async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection):
+async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection, monkeypatch):
+    slurm.sh("true")  # the workdir is there
+    monkeypatch.setattr("hpctui.operations.proposal.PROPOSAL_FRESH_SECONDS", 600)
+    sent = calls(monkeypatch, Shell, "run")
     proposal = await propose(connection, open_workflow(slurm.write(chain(40))).workflow)
     assert len(proposal.forecasts) == 1
-    connection.executed.clear()
+    checks = len(sent)
     view = await submit(connection, proposal)
     assert len({job.id for job in view.rows}) == 40
-    sent = [each.text for each in connection.executed]
-    assert len(sent) <= 8, sent
+    labels = [command.label for _, command in sent]
+    assert [label.split()[0] for label in labels[checks:]] == ["write", "submit", "list"]
+    assert all(part in labels[0] for part in ("look around", "squeue", "show config", "show partition"))
+    assert all(part in labels[checks - 1] for part in ("--test-only", "find "))
 
 
 async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_path, monkeypatch):
@@ -68,10 +74,10 @@ async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_p
     assert [old is new for old, new in zip(before.outside, after.outside, strict=True)] == [False] + [True] * 498
 
 
-def test_an_unchanged_reply_is_not_copied():
+def test_an_unchanged_line_is_not_copied():
     scheduler = Slurm()
     answer = reply(squeue(scheduler, *({"ArrayJobID": str(n), "Name": "x" * 500} for n in range(2000))))
-    drive(scheduler.queue(), answer)
+    drive(scheduler.queue(), reply(answer.text + squeue(scheduler, {"ArrayJobID": "5000"})))
     tracemalloc.start()
     drive(scheduler.queue(), answer)
     peak = tracemalloc.get_traced_memory()[1]

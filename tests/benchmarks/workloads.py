@@ -76,17 +76,19 @@ def submit(bench):
         option = "--dependency afterok" + "".join(f":$j{parent}" for parent in after) if after else "--hold"
         loop.append(f"j{at}=$(sbatch --parsable {option} job.sh)")
     (file := bench.folder / "dag.yaml").write_text(workflow(500))
-    _, hpctui = bench.laptop(round_trip=0.05)
     # This compiles the bytecode, as an install does.
-    subprocess.run(f"{hpctui} submit --dry-run {file}", shell=True, check=True, capture_output=True)
-    began = now()
-    subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)
-    seconds = now() - began
-    assert len(bench.sh("squeue --me -h -t pending", "bob").splitlines()) == 500
-    bench.sh("scancel --me; sleep 3", "bob")
-    figures = {"hpctui": seconds, "loop": bench.seconds("\n".join(loop), "bob")}
-    bench.sh("scancel --me", "bob")
-    return figures
+    subprocess.run(f"{bench.laptop()[1]} submit --dry-run {file}", shell=True, check=True, capture_output=True)
+    ours, theirs = [], []
+    for _ in range(5):
+        _, hpctui = bench.laptop(round_trip=0.05)
+        began = now()
+        subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)
+        ours.append(now() - began)
+        assert len(bench.sh("squeue --me -h -t pending", "bob").splitlines()) == 500
+        bench.sh("scancel --me; sleep 3", "bob")
+        theirs.append(bench.seconds("\n".join(loop), "bob"))
+        bench.sh("scancel --me; sleep 3", "bob")
+    return {"hpctui": median(ours), "loop": median(theirs)}
 
 
 def graph(bench):

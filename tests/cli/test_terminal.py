@@ -137,3 +137,16 @@ def test_closing_the_terminal_ends_the_dashboard_and_its_login(tmux, tmp_path):
         sees(tmux, "watched")
         tmux("kill-server")
         eventually(lambda: server.idle)
+
+
+def test_the_dashboard_asks_slurm_before_it_reads_the_settings_and_only_once(tmux, tmp_path, monkeypatch):
+    (squeue := tmp_path / "squeue").write_text(f"#!/bin/sh\necho asked >>{tmp_path}/calls")
+    squeue.chmod(0o755)
+    os.mkfifo(settings := tmp_path / "settings.yaml")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("HPCTUI_CONFIG", str(settings))
+    start(tmux, tmp_path, "")
+    eventually((tmp_path / "calls").exists)
+    settings.write_text("clusters: {here: {scheduler: slurm, poll: 1h}}")
+    sees(tmux, "No jobs")
+    assert (tmp_path / "calls").read_text() == "asked\n"

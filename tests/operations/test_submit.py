@@ -7,13 +7,16 @@ import sys
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from hpctui.api.client import Client
 from hpctui.model.errors import Refused
 from hpctui.operations import proposal, submit
 from hpctui.operations.proposal import propose
 from hpctui.planning.opening import open_workflow
+from hpctui.runfolder.reading import read_runs
 from hpctui.schedulers import batch
+from hpctui.tracking.dispatch import send_waiting
 from tests.support.cluster import hpctui
 from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, running, sbatch_as, without_feeder
 from tests.support.waiting import eventually
@@ -294,3 +297,56 @@ def test_a_batch_that_goes_in_several_at_a_time_keeps_each_job_once_and_behind_i
     hpctui("wait", run, "--timeout", "180", code=int(code == 1))
     assert ran(slurm) == once(*jobs.keys() - ({"a2", "b2"} if code == 1 else set()))
     assert slurm.sh(f"cat hpctui-runs/{run}/try1/claims/[ab]* | grep -c '^hpctui: '").strip() == str(12 - (code == 1))
+
+
+def test_a_batch_that_stops_judges_all_that_it_has_under_way(slurm, monkeypatch):
+    monkeypatch.setattr(batch, "MAX_IN_ORDER", 1)
+    faults = """case $* in
+    */a1.sh) until [[ -e last ]]; do sleep 0.05; done; echo 'sbatch: error: no' >&2; return 1 ;;
+    */a2.sh) echo 'sbatch: error: Resource temporarily unavailable' >&2; return 1 ;;
+    */a3.sh) echo 'sbatch: error: Socket timed out' >&2; return 1 ;;
+    */a4.sh) touch last; real "$@" ;;
+    *) real "$@" ;;
+    esac"""
+    slurm.configure(setup=[sbatch_as(faults)])
+    run = slurm.submit(counted({f"a{n}": {"hold": True} for n in range(7)}), code=1)
+    states = ["held", "failed", "waiting", "unconfirmed", "held", "waiting", "waiting"]
+    assert slurm.states(run) == {f"a{n}": state for n, state in enumerate(states)}
+    verdicts = slurm.sh(f"cd hpctui-runs/{run}/try1/claims; grep -o '^hpctui: [a-z]*' a*").replace(":hpctui:", "")
+    assert verdicts.splitlines() == ["a0 accepted", "a1 refused", "a3 doubtful", "a4 accepted"]
+
+
+@pytest.mark.parametrize("scheduler", ["slurm", "htcondor", "gridengine", "local"])
+async def test_what_a_submission_does_not_read_back_is_what_the_folder_holds(use_cluster, monkeypatch, scheduler):
+    cluster, compared = use_cluster(scheduler), []
+
+    async def as_read(session, run):
+        found, _ = await session.drive(read_runs({run.id: (run.workdir, run)}, {}, session.now()))
+        return found[run.id][1]
+
+    async def compare_and_send(session, run_id):
+        run = session.snapshot.runs[run_id].run
+        compared.append((session.records[run_id], replace(await as_read(session, run), hint="")))
+        await send_waiting(session, run_id)
+        compared.append((session.records[run_id].receipts, (await as_read(session, run)).receipts))
+
+    monkeypatch.setattr(submit, "send_waiting", compare_and_send)
+    workflow = open_workflow(cluster.write(counted({"a": {"array": "1-2"}, "b": {"after": "a"}}))).workflow
+    async with Client() as client:
+        session = client.session(cluster.name)
+        await submit.submit(session, await propose(session, workflow))
+    assert len(compared) == 2
+    for known, read in compared:
+        assert known == read
+    assert compared[1][0]
+
+
+async def test_a_workdir_is_looked_for_again_after_a_question(slurm, monkeypatch):
+    slurm.sh("mkdir one two; ln -s one link")
+    slurm.configure(workdir=f"{slurm.workdir}/link")
+    async with Client() as client:
+        session = client.session(slurm.name)
+        proposed = await propose(session, open_workflow(slurm.write("{run: 'true', hold: true}")).workflow)
+        slurm.sh("ln -sfn two link")
+        monkeypatch.setattr(proposal, "PROPOSAL_FRESH_SECONDS", 0)
+        assert (await submit.submit(session, proposed)).run.workdir.endswith("/two")

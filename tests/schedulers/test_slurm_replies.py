@@ -19,16 +19,17 @@ from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.plans import first_plan
-from hpctui.runfolder.layout import layout_lines
+from hpctui.runfolder.layout import layout_lines, task_folder_lines
 from hpctui.runfolder.records import Receipt
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE
 from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.slurm import records
 from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.schedulers.slurm.listing import QUEUE_FIELDS
 from hpctui.schedulers.slurm.states import node_state
 from tests.support.replay import drive, recorded, reply
 
-QUEUED = dict.fromkeys(records.QUEUE_FIELDS, "(null)") | {
+QUEUED = dict.fromkeys(QUEUE_FIELDS, "(null)") | {
     "ArrayJobID": "101", "ArrayTaskID": "N/A", "JobID": "101", "State": "RUNNING", "Reason": "None", "exit_code": "0:0",
     "SubmitTime": "1700000000", "StartTime": "1700000010", "EndTime": "1700000070", "TimeLimit": "1:00",
     "tres-alloc": "cpu=1,mem=100M,node=1", "UserName": "alice", "NodeList": "n1", "WorkDir": "/w", "Name": "fit",
@@ -279,7 +280,8 @@ def test_any_set_of_tasks_is_read_and_cancelled_exactly(adapter, seed):
 def submitted(folder, text, code=0):
     """The exit code of the real batch, and its receipt, when sbatch answers so."""
     plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
-    subprocess.run(["bash", "-c", "\n".join(layout_lines(plan, plan.folder))], cwd=folder, check=True)
+    lines = [*layout_lines(plan, plan.folder), *task_folder_lines(plan, plan.folder)]
+    subprocess.run(["bash", "-c", "\n".join(lines)], cwd=folder, check=True)
     submission = submit_script(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
     script = f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{submission}"
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode

@@ -12,7 +12,7 @@ import pytest
 from hpctui.model.errors import BadInput, Inconclusive, Unreachable
 from hpctui.model.settings import ClusterSettings
 from hpctui.model.shell import Command, Reply
-from hpctui.transport import frames, shell
+from hpctui.transport import frames, requests, shell
 from tests.support.waiting import until
 
 SLEEPER = "sleep 600 & echo $! >~/pid.new; mv ~/pid.new ~/pid; wait"
@@ -198,7 +198,7 @@ async def test_unread_stdin_is_never_run(place):
 
 
 def test_a_script_does_not_start_on_half_of_its_input(tmp_path):
-    request = shell._FRAMES + "_hpctui_run token 'touch started' 10\n#AAAA"
+    request = requests.opening().decode() + "_hpctui_run token 'touch started' 10\n#AAAA"
     done = subprocess.run(["bash", "-s"], input=request, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == ""
     assert not (tmp_path / "started").exists()

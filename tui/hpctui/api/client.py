@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -18,12 +18,14 @@ from hpctui.model.selection import Selection
 from hpctui.model.settings import HERE, ClusterSettings
 from hpctui.model.site import Site
 from hpctui.model.transfer import TransferProgress
-from hpctui.operations.inside.forward import Forward
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS
 from hpctui.store.index import Store, StoreError
 from hpctui.tracking.poll import RECENT_SECONDS
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.hosts import configured_hosts
+
+if TYPE_CHECKING:  # the first screen should not wait for it
+    from hpctui.operations.inside.forward import Forward
 
 
 class Client:
@@ -51,7 +53,7 @@ class Client:
         await asyncio.gather(*(session.link.close() for session in self.sessions.values()))
 
     @property
-    def open_forwards(self) -> list[Forward]:
+    def open_forwards(self) -> "list[Forward]":
         """The forwards that have not ended."""
         return [each for each in self.forwards if each.is_open]
 

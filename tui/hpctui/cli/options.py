@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from hpctui.api.client import Client
 from hpctui.cli.signals import run_until_signal
@@ -15,8 +15,7 @@ from hpctui.cli.transfer_bar import show_transfer
 from hpctui.model.scalar import Scalar
 
 
-@dataclass
-class CommonOptions:
+class CommonOptions(Struct):
     """The values of -c and --config."""
 
     cluster: str | None = None

@@ -2,12 +2,14 @@
 
 import asyncio
 import re
+import time
+from collections.abc import Iterable
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hpctui.model.capacity import Forecast
-from hpctui.model.errors import Problem
+from hpctui.model.errors import Problem, Refused
 from hpctui.model.job import LIVE
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.spec import JobSpec
@@ -25,8 +27,11 @@ from hpctui.runfolder.workdirs import find_workdir
 from hpctui.tracking.dispatch import destination
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
+from hpctui.transport.together import together
 
 MAX_DRY_RUNS = 8
+PROPOSAL_FRESH_SECONDS = 3
+"""Seconds after which a proposal's workdir, files and live runs are looked at again, as after a question."""
 _REQUEST_KEYS = "queue account qos time memory nodes tasks tasks_per_node cpus gpus".split()
 
 
@@ -42,6 +47,15 @@ class Proposal(Struct, frozen=True):
     """Live runs of the same workflow."""
     files: ChosenFiles = field(default_factory=lambda: ChosenFiles(0))
     destination: Destination | None = None
+    found_workdir: str = ""
+    """The workdir's absolute path; empty if it is not there yet."""
+    checked_at: float = 0
+    """The time at which the look at the files and the workdir began."""
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether what it found need not be looked at again."""
+        return time.time() - self.checked_at <= PROPOSAL_FRESH_SECONDS
 
     @property
     def errors(self) -> list[Problem]:
@@ -56,15 +70,16 @@ async def propose(
 
     Without `defaults`, its jobs get none from the site or the settings.
     """
-    snapshot = await poll(session)
+    await session.detect_scheduler()
     arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
-    to = await destination(session, arrays=arrays)
+    snapshot, to = await together(poll(session), destination(session, arrays=arrays))
     if not defaults:
         site, cluster = replace(to.site, defaults=JobSpec()), replace(to.cluster, defaults=JobSpec())
         to = replace(to, site=site, cluster=cluster)
     while not run_id:
         run_id = new_run_id(workflow.name)
         run_id = None if await run_id_in_use(session, run_id) else run_id
+    checked_at = time.time()
     workdir, files = session.settings.workdir_of(workflow), await asyncio.to_thread(choose_files, workflow)
     workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
     if workflow.verbatim_for == session.scheduler.name:
@@ -72,8 +87,14 @@ async def propose(
         jobs = await session.drive(session.scheduler.verbatim_jobs_on_cluster(workflow, there), slow=True)
         workflow = replace(workflow, jobs=jobs)
     plan = await asyncio.to_thread(first_plan, workflow, to, run_id, session.now())
-    found = await check_plan(session, plan, workdir, files)
-    forecasts = await _dry_runs(session, plan) if all(problem.warning for problem in found) else {}
+    found = await asyncio.to_thread(_problems_found_here, session, plan, files)
+    more, forecasts, found_workdir = await together(
+        _problems_found_on_cluster(session, plan, workdir, files),
+        _dry_runs(session, plan, plan.attempts if plan.has_scripts and _only_warnings(found) else ()),
+        _existing_workdir(session, workdir),
+    )
+    found = list(dict.fromkeys(found + more))
+    forecasts = forecasts if _only_warnings(found) else {}
     for name, forecast in forecasts.items():
         if forecast.remark:
             message = f"{session.scheduler.title} says: {forecast.remark}"
@@ -87,19 +108,43 @@ async def propose(
         for run, status in snapshot.runs.items()
         if status.run.workflow.name == workflow.name and any(job.state in LIVE for job in status.rows)
     ]
-    return Proposal(plan, workdir, found, forecasts, live_namesakes, files, to)
+    return Proposal(plan, workdir, found, forecasts, live_namesakes, files, to, found_workdir, checked_at)
 
 
 async def check_plan(session: ClusterSession, plan: Plan, workdir: str, files: ChosenFiles | None) -> list[Problem]:
     """Return the problems of a plan on this cluster. With `files`, its workflow is new or edited, and uploads those."""
-    found = await asyncio.to_thread(plan_problems, plan, session.scheduler)
+    found = await asyncio.to_thread(_problems_found_here, session, plan, files)
+    return list(dict.fromkeys(found + await _problems_found_on_cluster(session, plan, workdir, files)))
+
+
+def _problems_found_here(session: ClusterSession, plan: Plan, files: ChosenFiles | None) -> list[Problem]:
+    found = plan_problems(plan, session.scheduler)
+    if files is not None:
+        found += [*overlap_problems(plan, files.files), *(creates_problems(plan, files.files) if files.files else ())]
+    return found
+
+
+async def _problems_found_on_cluster(
+    session: ClusterSession, plan: Plan, workdir: str, files: ChosenFiles | None
+) -> list[Problem]:
+    found: list[Problem] = []
     if any(attempt.pack_size for attempt in plan.attempts):
         found += long_pack_problems(plan, await session.drive(session.scheduler.longest_times()))
     if files is not None:
-        found += [*overlap_problems(plan, files.files), *(creates_problems(plan, files.files) if files.files else ())]
         found += await session.drive(workdir_problems(plan, session.scheduler, workdir, files.files))
         found += await session.drive(syntax_warnings(plan.workflow))
-    return list(dict.fromkeys(found))
+    return found
+
+
+def _only_warnings(problems: Iterable[Problem]) -> bool:
+    return all(problem.warning for problem in problems)
+
+
+async def _existing_workdir(session: ClusterSession, workdir: str) -> str:
+    try:
+        return await session.drive(find_workdir(workdir, create=False))
+    except Refused:
+        return ""
 
 
 async def run_id_in_use(session: ClusterSession, run_id: str) -> bool:
@@ -110,13 +155,13 @@ async def run_id_in_use(session: ClusterSession, run_id: str) -> bool:
     return run_id in session.snapshot.runs or bool(await asyncio.to_thread(session.store.clusters_of, run_id))
 
 
-async def _dry_runs(session: ClusterSession, plan: Plan) -> dict[str, Forecast]:
-    """Return the scheduler's forecast for each distinct request, by job name.
+async def _dry_runs(session: ClusterSession, plan: Plan, attempts: Iterable[Attempt]) -> dict[str, Forecast]:
+    """Return the scheduler's forecast for each distinct request among these attempts, by job name.
 
     So a mistyped queue stops the whole workflow before any of it is submitted.
     """
     distinct: dict[object, Attempt] = {}
-    for attempt in plan.attempts if plan.has_scripts else ():
+    for attempt in attempts:
         spec = plan.spec(attempt)
         distinct.setdefault((*(getattr(spec, key) for key in _REQUEST_KEYS), str(spec.native)), attempt)
     run, scheduler = PlannedRun("", (plan,)), session.scheduler

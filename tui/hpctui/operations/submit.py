@@ -1,9 +1,8 @@
 """Submitting a workflow as a new run."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 
 from msgspec.structs import replace
 
@@ -27,11 +26,8 @@ from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
 from hpctui.tracking.advancing import resend_stranded
 from hpctui.tracking.dispatch import send_waiting, write_plan
-from hpctui.tracking.poll import add_run, forget_run, poll
+from hpctui.tracking.poll import add_written_run, forget_run, poll
 from hpctui.tracking.session import ClusterSession
-
-PROPOSAL_FRESH_SECONDS = 3
-"""Seconds after which a proposal's files and live runs are looked at again, as after a question."""
 
 
 async def submit(
@@ -46,7 +42,8 @@ async def submit(
         raise Refused("\n".join(map(str, proposal.errors)))
     if await run_id_in_use(session, proposal.plan.run):
         raise Refused(f"nothing was submitted, because there is a run {proposal.plan.run} already")
-    workdir = await session.drive(find_workdir(proposal.workdir, create=True))
+    workdir = proposal.found_workdir if proposal.is_fresh else ""
+    workdir = workdir or await session.drive(find_workdir(proposal.workdir, create=True))
     if unsafe := set(workdir) & set(session.scheduler.unsafe_in_paths + "\n"):
         scheduler = session.scheduler.title
         raise Refused(f"{scheduler} misreads {min(unsafe)!r} in a path; choose another workdir than {workdir}")
@@ -70,9 +67,7 @@ async def preview_reuse(session: ClusterSession, proposal: Proposal, policy: Reu
     """Return what a submission would find up to date, if its upload meets no conflict. Nothing is written."""
     plan, files, digests = proposal.plan, proposal.files, {}
     if plan.workflow.tracks_results:
-        workdir = proposal.workdir
-        with suppress(Refused):
-            workdir = await session.drive(find_workdir(workdir, create=False))
+        workdir = proposal.found_workdir or proposal.workdir
         await asyncio.to_thread(require_no_rival, session, PlannedRun(plan.workdir_in(workdir), (plan,)))
         if files.files:
             ledger = await session.drive(read_record(f"{workdir}/{ledger_path(session.snapshot.user)}"), slow=True)
@@ -101,7 +96,7 @@ async def _upload_and_send(
     policy: ReusePolicy,
 ) -> RunStatus:
     plan, files = proposal.plan, proposal.files
-    if plan.workflow.upload_paths and time.time() - files.seen_at / 1e9 > PROPOSAL_FRESH_SECONDS:
+    if plan.workflow.upload_paths and not proposal.is_fresh:
         await poll(session)
         files = await asyncio.to_thread(choose_files, plan.workflow)
         if problem := next(overlap_problems(plan, files.files), None):
@@ -132,9 +127,7 @@ async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
     try:
         await write_plan(session, run)
         written = True
-        if len(run.plans) == 1:
-            await add_run(session, RunStatus(run))
-        await poll(session, [run.id], ask_queue=False)
+        await (add_written_run(session, run) if len(run.plans) == 1 else poll(session, [run.id], ask_queue=False))
         await send_waiting(session, run.id)
         await resend_stranded(session, run.id)
     except Error as error:

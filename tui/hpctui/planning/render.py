@@ -3,7 +3,7 @@
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
 from hpctui.planning.sharing import link_lines
-from hpctui.runfolder.layout import layout_lines
+from hpctui.runfolder.layout import layout_lines, task_folder_lines
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.batch import submit_script
 
@@ -25,6 +25,7 @@ def render_files(plan: Plan, scheduler: Scheduler, workdir: str) -> dict[str, st
         f"mkdir -p {RUNS}/{plan.run}",
         f"mkdir {plan.folder} || {{ echo '{plan.run} was submitted already; render it again' >&2; exit 1; }}",
         *layout_lines(plan, plan.folder),
+        *task_folder_lines(plan, plan.folder),
         f"cp -R {copied} {plan.folder}",
         *[f"chmod +x {plan.folder}/scripts/*.sh"] * plan.has_scripts,
         "set +eu",

@@ -2,7 +2,30 @@
 # Only a ticket in unsent/ allows it, and creating the receipt claims that ticket. The receipt's last line is the
 # verdict; without one, the job may or may not have gone in.
 submit() {
-    local variable=$1 receipt=$2 folders=$3 ticket=${2%/claims/*}/unsent/${2##*/} code line id= reply= bare=()
+    local receipt=$2
+    claim
+    ("${@:4}") >>"$receipt" 2>&1
+    judge $? "$1" "$2" "$3"
+}
+
+# begin VARIABLE RECEIPT 'TASK_FOLDER...' COMMAND...: like `submit`, but leaves the command running until `collect`.
+begin() {
+    local receipt=$2
+    claim
+    "${@:4}" <&0 >>"$receipt" 2>&1 &
+    under_way+=($! "$1" "$2" "$3")
+}
+
+# collect: waits for the oldest command that was begun, and judges it.
+collect() {
+    set -- "${under_way[@]}"
+    under_way=("${@:5}")
+    wait "$1"
+    judge $? "$2" "$3" "$4"
+}
+
+claim() {
+    local ticket=${receipt%/claims/*}/unsent/${receipt##*/} line
     read -r line 2>/dev/null <"$ticket" || stop "it was submitted already" 75
     set -C
     if ! echo "sent $((epoch + SECONDS))" >"$receipt"; then
@@ -11,8 +34,11 @@ submit() {
     fi
     set +C
     : >"$ticket" || { rm "$receipt"; stop "its folder cannot be written"; }
-    "${@:4}" >>"$receipt" 2>&1
-    code=$?
+}
+
+# judge CODE VARIABLE RECEIPT 'TASK_FOLDER...': gives the receipt its verdict, and the variable the job's id, or stops.
+judge() {
+    local code=$1 variable=$2 receipt=$3 folders=$4 ticket=${3%/claims/*}/unsent/${3##*/} line id= reply= bare=()
     while IFS= read -r line || [[ $line ]]; do
         reply+=$line$'\n'
         line=${line%$'\r'}
@@ -46,19 +72,22 @@ submit() {
     stop "${reply#*$'\n'}"
 }
 
-# collect VARIABLE RECEIPT: waits for the `submit` in the background whose process id the variable holds, and gives the
-# variable the job's id. If that one stopped, so does the batch, once the others have their verdicts.
-collect() {
-    local receipt=$2 code line verdict=
-    wait "${!1}" || { code=$?; wait; exit "$code"; }
-    while read -r line; do verdict=$line; done <"$receipt"
-    [[ $verdict == "hpctui: accepted "* ]] || { wait; stop "its folder cannot be written"; }
-    printf -v "$1" %s "${verdict##* }"
-    used+=("${2%/claims/*}/unsent/${2##*/}")
+# stop MESSAGE [CODE]: ends the batch, with the code of the first stop, once all that is under way has its verdict.
+stop() {
+    set +C
+    echo "${receipt##*/}: $1" >&2
+    stopped=${stopped:-${2:-1}}
+    while ((${#under_way[@]})); do collect; done
+    exit "$stopped"
 }
 
-# without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a process for each job and pass over a site's function.
-without() (export -n $1; "${@:2}")
+# without 'VARIABLE...' COMMAND...: like `env -u`, which would cost a program for each job and pass over a site's
+# function. It takes the place of the subshell that it is run in.
+without() {
+    export -n $1
+    declare -F -- "$2" >/dev/null || exec "${@:2}"
+    "${@:2}"
+}
 
 # with_folder FOLDER COMMAND...: makes the folder, and runs the command.
 with_folder() { mkdir -p -- "$1" && "${@:2}"; }
@@ -78,9 +107,8 @@ saving_environment() {
 # In this order, `epoch + SECONDS` is never ahead of the time.
 start_clock() { epoch=$(date +%s) SECONDS=0; }
 says() { [[ $1 && $reply =~ $1 ]]; }
-stop() { echo "${receipt##*/}: $1" >&2; exit "${2:-1}"; }
 
 start_clock
-id1= used=()
+id1= stopped= used=() under_way=()
 full_advice="(none of your jobs is queued: check the account and the QOS, or set max_jobs to split a large array)"
 trap 'rm -f "${used[@]}"' EXIT

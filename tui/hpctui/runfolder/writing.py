@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS, Attempt, PlannedRun
 from hpctui.model.scalar import to_json
-from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin
-from hpctui.runfolder.layout import change_hint, empty_folders, layout_lines, make_folders
+from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin, words
+from hpctui.runfolder.layout import change_hint, empty_folders, layout_lines, make_folders, task_folder_lines
 from hpctui.runfolder.notes import cancel_lines
+from hpctui.runfolder.records import Receipt
 from hpctui.runfolder.workdirs import REMEMBER_WORKDIR
 
 RETRY_LATER_EXIT_CODE = 75
@@ -38,7 +39,8 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
         [
             f"cd {quote(run.workdir)} || exit",
             f"(cd {quote(run.shared_workdir)} || exit; {REMEMBER_WORKDIR}) 2>/dev/null",
-            f"trap 'rm -rf {stage}' EXIT",
+            f"trap 'wait; rm -rf {stage}' EXIT",
+            *("{ :", *task_folder_lines(plan, staged), "} &"),  # they take as long as all the rest
             *layout_lines(plan, staged),
             *make_folders([old.folder for old in earlier]),
             "usual=$(umask); umask 077",  # a plan and its scripts hold `env`
@@ -53,6 +55,7 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
             ),
             "umask $usual",
             *[f"chmod u+x {staged}/scripts/*.sh || exit"] * plan.has_scripts,
+            "wait $! || exit",
             f"mv {staged} {home}/ ||",
             f"    {{ [[ -e {plan.folder} ]] && exit 17; exit 1; }}",
             # The scheduler may yet bring an old attempt back, as after a node failure.
@@ -70,11 +73,15 @@ def commit_plan(run: PlannedRun, files: Mapping[str, str]) -> Exchange[None]:
         )
 
 
-def send_batch(run: PlannedRun, attempts: Sequence[Attempt], batch: str, retrying: str) -> Exchange[Reply]:
-    """Run a script that submits these attempts. It gets its own process group, so that it outlives the connection.
+def send_batch(
+    run: PlannedRun, attempts: Sequence[Attempt], batch: str, retrying: str
+) -> Exchange[tuple[Reply, dict[str, Receipt]]]:
+    """Run a script that submits these attempts, and return its reply with the receipts of those that were accepted.
 
-    It is left to go on alone once the reply of its running submit command matches `retrying`.
+    It gets its own process group, so that it outlives the connection. It is left to go on alone once the reply of its
+    running submit command matches `retrying`.
     """
+    receipts = {attempt.claim: f"try{attempt.number}/claims/{attempt.claim}" for attempt in attempts}
     plans = {attempt.number: run.plan(attempt) for attempt in attempts}.values()
     folders = make_folders([folder for plan in plans for folder in empty_folders(plan)])
     script = f"""cd {quote(run.workdir)} || exit
@@ -86,6 +93,11 @@ while IFS= read -r -d '' {"-t 3" * bool(retrying)} -u 3 more; code=$?; said+=$mo
     done
 done
 echo "${{said% *}}" >&2
+for receipt in {words(receipts.values())}; do
+    text=; IFS= read -r -d '' text <{RUNS}/{run.id}/"$receipt"; printf '%s\\0' "$text"
+done 2>/dev/null
 exit ${{said##* }}"""
     text = "\n".join(["{", *folders, f"{batch}}}"])
-    return (yield Command(script, 90 + len(attempts), text.encode(), f"submit {run.id}"))
+    reply = yield Command(script, 90 + len(attempts), text.encode(), f"submit {run.id}")
+    read = zip(receipts, (Receipt.parse(each, 0) for each in reply.text.split("\0")), strict=False)
+    return reply, {claim: receipt for claim, receipt in read if receipt.verdict == "accepted" and receipt.sent}

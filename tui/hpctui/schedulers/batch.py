@@ -45,11 +45,12 @@ def submit_script(
 
     claims = by_claim(attempts)
     lanes = scheduler.submissions_at_once if len(claims) > MAX_IN_ORDER else 1
-    under_way: dict[str, str] = {}  # the line that collects each submission in the background, oldest first
+    under_way: list[str] = []  # the tokens of the submissions that have not been collected, oldest first
     for number, (claim, (first, *_)) in enumerate(claims.items()):
         plan, dependencies = run.plan(first), list(native_dependencies(run, first))
         while len(under_way) == lanes or any(parent.token in under_way for _, parent in dependencies):
-            lines.append(under_way.pop(next(iter(under_way))))
+            lines.append("collect")
+            del under_way[0]
         parents = [
             # The scheduler may have forgotten the ended tasks of an earlier array, so only the gate can pair tasks.
             Parent(
@@ -62,11 +63,10 @@ def submit_script(
         ]
         own = variables[first.token] = f"id{len(variables) + 1}"
         folders, command = task_folders(scheduler, plan, first), scheduler.submit(plan, first, parents)
-        lines.append(f"submit {own} {receipt_path(plan, claim)} {folders} \\\n    {command}")
-        if number and lanes > 1:  # the first goes alone, as it shows whether any can go in
-            lines[-1] += f" & {own}=$!"
-            under_way[first.token] = f"collect {own} {receipt_path(plan, claim)}"
-    return "\n".join([*lines, *under_way.values(), ""])
+        alone = lanes == 1 or not number  # the first shows whether any can go in
+        lines.append(f"{'submit' if alone else 'begin'} {own} {receipt_path(plan, claim)} {folders} \\\n    {command}")
+        under_way += [] if alone else [first.token]
+    return "\n".join([*lines, *["collect"] * len(under_way), ""])
 
 
 def opening_lines(scheduler: Scheduler, *, patient: bool) -> list[str]:

@@ -20,8 +20,9 @@ from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.feeder import ends_before_its_last_try
 from hpctui.schedulers.writer import FEEDER_NAME
 from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
-from hpctui.tracking.poll import poll
+from hpctui.tracking.poll import add_receipts, poll
 from hpctui.tracking.session import ClusterSession
+from hpctui.transport.together import together
 
 
 def needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
@@ -30,15 +31,20 @@ def needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
 
 
 async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
-    """Connect, and return what planning must know of the cluster. With `arrays`, that includes its array limit."""
-    await session.connect()
-    scheduler = session.scheduler
-    return Destination(
-        scheduler, session.site, session.settings,
-        array_limit=await session.drive(scheduler.array_limit()) if arrays else None,
-        controller=await session.controller_name(),
-        checks_after=await session.drive(scheduler.trusts_forgotten_parents()), ceilings=await session.ceilings(),
-    )  # fmt: skip
+    """Return what planning must know of the cluster. With `arrays`, that includes its array limit."""
+
+    async def all_but_ceilings() -> Destination:
+        scheduler = session.scheduler
+        return Destination(
+            scheduler, session.site, session.settings,
+            array_limit=await session.drive(scheduler.array_limit()) if arrays else None,
+            controller=await session.controller_name(),
+            checks_after=await session.drive(scheduler.trusts_forgotten_parents()),
+        )  # fmt: skip
+
+    await session.detect_scheduler()
+    to, ceilings = await together(all_but_ceilings(), session.ceilings())
+    return replace(to, ceilings=ceilings)
 
 
 async def write_plan(session: ClusterSession, run: PlannedRun) -> None:
@@ -87,7 +93,9 @@ async def _send_batches(session: ClusterSession, run_id: str) -> bool:
             session.scheduler, status.run, attempts, {token: live[token] for token in awaited & live.keys()},
             patient=patient or is_fed, max_jobs=session.settings.max_jobs if is_fed else None,
         )  # fmt: skip
-        reply = await session.drive(send_batch(status.run, attempts, text, session.scheduler.replies.retrying))
+        batch = send_batch(status.run, attempts, text, session.scheduler.replies.retrying)
+        reply, receipts = await session.drive(batch)
+        await add_receipts(session, run_id, receipts)
         rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
         if reply.code == RETRY_LATER_EXIT_CODE:

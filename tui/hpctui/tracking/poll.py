@@ -17,8 +17,9 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
+from hpctui.runfolder.layout import first_records
 from hpctui.runfolder.reading import read_hints, read_runs
-from hpctui.runfolder.records import Records
+from hpctui.runfolder.records import Receipt, Records
 from hpctui.state.attempt_state import MISSING_GRACE, Clock
 from hpctui.state.identity import unmarked_rows_of_runs
 from hpctui.state.outside_jobs import reconcile_outside, vanished_tasks, without_empty_array_records
@@ -26,6 +27,7 @@ from hpctui.state.reconcile import reconcile_run
 from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
 from hpctui.tracking.session import ClusterSession
+from hpctui.transport.together import together
 
 RECENT_SECONDS = 24 * 3600
 """Seconds for which a run that has ended is shown without being asked for."""
@@ -62,6 +64,22 @@ async def add_run(session: ClusterSession, status: RunStatus) -> None:
         session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
 
 
+async def add_written_run(session: ClusterSession, run: PlannedRun) -> None:
+    """Add a run whose first plan this process has just written, and publish it. Its folder need not be read."""
+    async with session.lock:
+        adder, records = _Poll(session), first_records(run.plans[0])
+        adder.statuses[run.id], session.records[run.id] = RunStatus(run), records
+        await adder.save_if_changed(await asyncio.to_thread(reconcile_run, run, records, (), (), None, adder.clock()))
+        session.publish(replace(session.snapshot, runs=adder.statuses))
+
+
+async def add_receipts(session: ClusterSession, run_id: str, receipts: Mapping[str, Receipt]) -> None:
+    """Keep receipts that have their verdicts, so that the next poll need not read them."""
+    async with session.lock:
+        if records := session.records.get(run_id):
+            session.records[run_id] = replace(records, receipts={**records.receipts, **receipts})
+
+
 async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
     """Add the runs with these ids and workdirs to the snapshot, and return a message for each that is unreadable."""
     wanted: dict[str, tuple[str, PlannedRun | None]] = {run: (workdir, None) for run, workdir in workdirs.items()}
@@ -92,18 +110,10 @@ class _Poll:
     async def next_snapshot(self, runs: Collection[str], ask_queue: bool) -> Snapshot:
         """Return the next snapshot. Without `ask_queue`, the scheduler's last listing is used again."""
         session = self.session
-        await session.connect()
-        last = session.snapshot
+        await session.detect_scheduler()
         await self.load_stored_runs(time.time() - RECENT_SECONDS)
-        if ask_queue:
-            listing = await session.drive(session.scheduler.queue(session.everyone))
-            session.queue = listing.jobs
-            for job_id in () if session.everyone else sorted(session.followed):
-                found = await session.drive(session.scheduler.find(job_id))
-                session.queue = session.queue + [job for job in found if not last.owns(job)]
-            if listing.unreadable:
-                self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
-        clock = Clock(session.now(), last.taken, MISSING_GRACE + session.poll_interval)
+        await (self.list_queue() if ask_queue else session.connect())
+        last, clock = session.snapshot, self.clock()
 
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
         records = await self.read_folders(runs, rows_by_run, workdirs, clock)
@@ -147,6 +157,21 @@ class _Poll:
             taken=clock.now if ask_queue else last.taken,
             error="" if ask_queue else last.error,
         )
+
+    def clock(self) -> Clock:
+        """Return the times by which this poll judges jobs."""
+        return Clock(self.session.now(), self.session.snapshot.taken, MISSING_GRACE + self.session.poll_interval)
+
+    async def list_queue(self) -> None:
+        """Connect, and give the session a new listing."""
+        session = self.session
+        _, listing = await together(session.connect(), session.drive(session.scheduler.queue(session.everyone)))
+        session.queue = listing.jobs
+        for job_id in () if session.everyone else sorted(session.followed):
+            found = await session.drive(session.scheduler.find(job_id))
+            session.queue = session.queue + [job for job in found if not session.snapshot.owns(job)]
+        if listing.unreadable:
+            self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
 
     async def load_stored_runs(self, since: float) -> None:
         """Add the stored runs that are unfinished or have changed after `since`."""

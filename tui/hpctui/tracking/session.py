@@ -95,6 +95,11 @@ class ClusterSession:
         self.on_snapshot(snapshot)
         return snapshot
 
+    async def detect_scheduler(self) -> None:
+        """Connect if the scheduler is not known yet."""
+        if not self._scheduler:
+            await self.connect()
+
     async def connect(self) -> None:
         """Log in, and learn the user's name, the cluster's clock and, if need be, the scheduler."""
         if self.snapshot.user:

@@ -2,9 +2,9 @@
 
 import asyncio
 import io
-import secrets
 
 from hpctui.model.shell import Reply
+from hpctui.transport.requests import new_token
 
 REPLY_LIMIT = 128 << 20
 """Bytes of stdout, and of stderr, that one command may return."""
@@ -44,8 +44,8 @@ class _Section:
 class Frame:
     """The reply to one request, collected as it arrives."""
 
-    def __init__(self) -> None:
-        self.token = secrets.token_hex(16)
+    def __init__(self, token: str = "") -> None:
+        self.token = token or new_token()
         self.sections = (_Section(self.token), _Section(self.token))
         self.over = asyncio.Event()
 

@@ -1,4 +1,4 @@
-# The cluster's half of the framed shell, for bash 3.2 and later. See shell.py for ours.
+# The cluster's half of the framed shell, for bash 3.2 and later. See requests.py and frames.py for ours.
 #
 # Bash's own parser reads the requests, since `read` would obey a profile's read-only TMOUT.
 # Replies go to descriptors 8 and 9, so that nothing the shell itself prints can be taken for one.

@@ -13,8 +13,10 @@ from hpctui.transport import choice, local
 from hpctui.transport.login import Login, NoShell
 from hpctui.transport.pipe import Pipe
 from hpctui.transport.prompts import Interview
+from hpctui.transport.requests import restore_folder_and_path
 from hpctui.transport.shell import Shell, Taken
 from hpctui.transport.terminal import Terminal
+from hpctui.transport.together import run_in
 
 MAX_BROKEN_LOGINS = 3
 """Logins in a row that may reach a server and give no shell. Each may have sent a push that nothing tells of."""
@@ -55,9 +57,11 @@ class Link:
         Its timeout starts when its turn comes. `slow` sends it to a second shell, so that it does not hold up quick
         ones.
         """
+        if not (self._cluster.host or self._cluster.setup) and (reply := await local.early_reply(command)):
+            return reply
         while True:
             with suppress(Taken):
-                return await (await self._shell(slow)).run(command)
+                return await run_in(await self._shell(slow), command)
 
     @asynccontextmanager
     async def pipe(self, command: Command, *, alongside: bool = False) -> AsyncIterator[Pipe]:
@@ -101,7 +105,7 @@ class Link:
 
     @property
     def _setup(self) -> tuple[str, ...]:
-        return self._cluster.setup if self._cluster.host else (local.restore_folder_and_path(), *self._cluster.setup)
+        return self._cluster.setup if self._cluster.host else (restore_folder_and_path(), *self._cluster.setup)
 
     def allow_login(self) -> None:
         """Let the next `run` try one more login. This has no effect while the link is connected or connecting."""
@@ -220,10 +224,9 @@ class Link:
         self._shells = [shell for shell in self._shells if shell not in shells]
 
     async def _disconnect(self) -> None:
-        await self._close_shells(list(self._shells))
-        if self._login:
-            await self._login.close()
-            self._login = None
+        """End the shells and the login. The login's end does not wait for theirs, which would cost a round trip."""
+        await asyncio.gather(self._close_shells(list(self._shells)), *([self._login.close()] if self._login else ()))
+        self._login = None
 
 
 def _has_failed(opening: asyncio.Task[Shell]) -> bool:

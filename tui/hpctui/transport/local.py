@@ -1,12 +1,13 @@
 """The login shell of this machine."""
 
+import asyncio
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
-from hpctui.model.errors import Unreachable
-from hpctui.model.shell import quote
-from hpctui.transport.login import LOGIN_SHELL
+from hpctui.model.shell import Command, Reply
+from hpctui.transport import LOGIN_SHELL, head_start
+from hpctui.transport.frames import Frame
 from hpctui.transport.process import Subprocess
 from hpctui.transport.terminal import ProcessTerminal
 
@@ -29,13 +30,16 @@ class LocalLogin:
         pass
 
 
-def restore_folder_and_path() -> str:
-    """Return bash text that restores our folder and PATH, which a login profile may change.
-
-    The PATH may be that of an activated environment.
-    """
+async def early_reply(command: Command) -> Reply | None:
+    """Return the reply of a command that had a head start, or None if it had none or did not come to its end."""
+    if not (early := head_start.claim(command)):
+        return None
+    frame = Frame(early.token)
     try:
-        folder = Path.cwd()
-    except OSError as error:
-        raise Unreachable(f"can't use the current folder: {error.strerror}") from error
-    return f'export PATH={quote(os.environ.get("PATH") or os.defpath)}:"$PATH"; builtin cd -- {quote(str(folder))}'
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.to_thread(early.wait), command.timeout)
+            for stream, piece in early.output():
+                await frame.feed(stream, piece)
+    finally:
+        early.stop()
+    return frame.reply()

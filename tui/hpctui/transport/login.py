@@ -7,9 +7,6 @@ from typing import Protocol
 from hpctui.model.errors import LoginFailed, Unreachable
 from hpctui.transport.terminal import Terminal
 
-LOGIN_SHELL = ("bash", "-l", "-s")
-"""The command that starts bash. It has only plain words, which tcsh, zsh and fish pass on unchanged."""
-
 LOGIN_TIMEOUT = 60
 """Seconds that a server may take over one step of a login."""
 

@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack
 
 from hpctui.model.errors import Unreachable
 from hpctui.model.shell import words
+from hpctui.transport import LOGIN_SHELL
 from hpctui.transport.askpass import AskpassProgram, watching_options
 from hpctui.transport.host_config import HostConfig, ssh_command
-from hpctui.transport.login import LOGIN_SHELL, LOGIN_TIMEOUT
+from hpctui.transport.login import LOGIN_TIMEOUT
 from hpctui.transport.process import Subprocess, capture
 from hpctui.transport.prompts import Interview
 from hpctui.transport.terminal import ProcessTerminal

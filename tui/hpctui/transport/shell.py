@@ -1,14 +1,12 @@
 """Runs commands in one long-lived bash."""
 
 import asyncio
-import base64
 from collections.abc import Iterable
-from importlib.resources import files
 
 from hpctui.model.errors import BadInput, Inconclusive, Unreachable
-from hpctui.model.shell import Command, Reply, quote
+from hpctui.model.shell import Command, Reply
 from hpctui.model.text import printable
-from hpctui.transport import frames
+from hpctui.transport import frames, requests
 from hpctui.transport.frames import Frame
 from hpctui.transport.login import ByteSource, Channel, NoShell
 from hpctui.transport.pipe import Pipe, PipeFrame
@@ -18,10 +16,6 @@ START_TIMEOUT = 120
 """Seconds for the login profile, and for each setup line."""
 STOP_TIMEOUT = 30
 """Seconds for a shell to show that it has stopped a command, before it is given up."""
-
-_FRAMES = files(__package__).joinpath("frames.sh").read_text()
-# Traps are local to a function, and these would otherwise be back when it returns.
-_RESET = "trap - DEBUG ERR RETURN; _hpctui_reset"
 
 
 class Taken(Exception):
@@ -44,8 +38,7 @@ class Shell:
 
     async def start(self, setup: Iterable[str]) -> None:
         """Wait for the login profile to finish, then run the setup lines in the shell itself."""
-        # On a line of its own, as aliases are expanded when a line is read.
-        self._channel.write(b"\\set +euvx; \\shopt -u expand_aliases; \\trap - DEBUG ERR\n" + _FRAMES.encode())
+        self._channel.write(requests.opening())
         try:
             tools = await self._source("[[ $_hpctui_head && $_hpctui_decode ]]")
         except TimeoutError:
@@ -74,8 +67,7 @@ class Shell:
         async with self._turn:
             await self._wait_until_free()
             frame = Frame()
-            data = b"#" + base64.b64encode(command.stdin) + b"\n" if command.stdin else b""
-            self._send(frame, f"_hpctui_run {frame.token} {quote(command.script)} {len(data)}", data)
+            self._send(frame, requests.run(frame.token, command))
             try:
                 async with asyncio.timeout(command.timeout):
                     await frame.over.wait()
@@ -85,7 +77,7 @@ class Shell:
                 ) from None
             finally:
                 if not (reply := frame.reply()):
-                    self._stopping = asyncio.create_task(self._stop(frame, command.timeout if data else 0))
+                    self._stopping = asyncio.create_task(self._stop(frame, command.timeout if command.stdin else 0))
             if frame.too_big:
                 raise Inconclusive(f"{_name(command)} returned more than the limit of {frames.REPLY_LIMIT >> 20} MiB")
             if not reply:
@@ -99,7 +91,7 @@ class Shell:
             await self._wait_until_free()
             self._taken = True
             frame = PipeFrame()
-            self._send(frame, f"_hpctui_pipe {frame.token} {quote(command.script)}", command.stdin)
+            self._send(frame, requests.pipe(frame.token, command))
             return Pipe(self._channel, frame, self._place, command.timeout)
 
     async def close(self) -> None:
@@ -116,17 +108,9 @@ class Shell:
             await asyncio.shield(self._stopping)
 
     async def _source(self, line: str) -> Reply | None:
-        """Run a line in the shell itself, and return its reply, or None if it ended the shell.
-
-        It runs outside any function, because inside one a `declare` in a sourced file would be local.
-        """
+        """Run a line in the shell itself, and return its reply, or None if it ended the shell."""
         frame = Frame()
-        self._send(
-            frame,
-            f"{_RESET}; _hpctui_begin {frame.token}; _hpctui_code=0; "
-            f"eval {quote(line)} </dev/null >&8 2>&9 8>&- 9>&- || _hpctui_code=$?; "
-            f"{_RESET}; _hpctui_end {frame.token} $_hpctui_code",
-        )
+        self._send(frame, requests.source(frame.token, line))
         async with asyncio.timeout(START_TIMEOUT):
             await frame.over.wait()
         return frame.reply()
@@ -138,16 +122,16 @@ class Shell:
             async with asyncio.timeout(STOP_TIMEOUT + upload_time):
                 # Until the reply begins, `head` may be reading stdin, and some versions read more than asked.
                 await unfinished.sections[0].begun.wait()
-                self._send(frame, f"_hpctui_stop; _hpctui_begin {frame.token}; _hpctui_end {frame.token} 0")
+                self._send(frame, requests.stop(frame.token))
                 await frame.over.wait()
         except TimeoutError:
             self._give_up()
             await self._channel.close()
 
-    def _send(self, frame: Frame, request: str, data: bytes = b"") -> None:
+    def _send(self, frame: Frame, request: bytes) -> None:
         self._frame = frame
         if self.alive:
-            self._channel.write(request.encode(errors="surrogateescape") + b"\n" + data)
+            self._channel.write(request)
         else:
             frame.abandon()
 

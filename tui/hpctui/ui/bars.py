@@ -11,7 +11,7 @@ from textual.events import Click
 from textual.widgets import Static
 
 from hpctui.drawing.progress import progress_line
-from hpctui.drawing.spans import ACCENT, ERROR, FAINT, STRONG, SUCCESS, WARNING
+from hpctui.drawing.spans import ACCENT, ERROR, FAINT, PLAIN, STRONG, SUCCESS, WARNING, Span
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.text import printable
 from hpctui.model.transfer import TransferProgress
@@ -47,6 +47,7 @@ class TopBar(Horizontal):
         super().__init__()
         self._panes, self._read_only = list(panes), read_only
         self._brand, self._clusters = Static(_BRAND, id="brand"), StatusLine(id="clusters")
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield self._brand
@@ -62,24 +63,27 @@ class TopBar(Horizontal):
 
     def show(self, snapshots: Mapping[str, Snapshot]) -> None:
         """Show each cluster's status. Those with an error come first, as there may be no room for all."""
-        parts = [Text("read-only", WARNING)] * self._read_only
+        parts = [[("read-only", WARNING)]] * self._read_only
         parts += map(_status, sorted(snapshots.values(), key=lambda snapshot: not snapshot.error))
-        text = Text("  ").join(parts)
+        if self._shown == (shown := (parts, self.app.size.width)):
+            return
+        self._shown = shown
+        text = Text("  ").join(Text.assemble(*spans) for spans in parts)
         room = self.app.size.width - 3 - sum(len(f" 1 {name} ") for name in self._panes)
         self._brand.display = text.cell_len + len(_BRAND) < room
         text.truncate(max(12, room), overflow="ellipsis")
         self._clusters.say(text)
 
 
-def _status(snapshot: Snapshot) -> Text:
+def _status(snapshot: Snapshot) -> list[Span]:
     name = printable(snapshot.cluster)
     if snapshot.taken is None:
-        return Text(f"○ {name} offline", ERROR) if snapshot.error else Text(f"○ {name} connecting", FAINT)
+        return [(f"○ {name} offline", ERROR) if snapshot.error else (f"○ {name} connecting", FAINT)]
     seconds = max(0, int(time.time() + snapshot.skew - snapshot.taken))
     age = Duration(seconds - seconds % 5).parts[0] if seconds >= 5 else "now"
     if snapshot.error:
-        return Text(f"○ {name} stale {age}", ERROR)
-    return Text.assemble(("● ", SUCCESS), name, (f" {age:>3}", FAINT))
+        return [(f"○ {name} stale {age}", ERROR)]
+    return [("● ", SUCCESS), (name, PLAIN), (f" {age:>3}", FAINT)]
 
 
 class NoticeBar(StatusLine):

@@ -12,6 +12,7 @@ from hpctui.model.shell import Exchange, quote
 from hpctui.schedulers.base import Listing
 from hpctui.schedulers.slurm import naming, records
 from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
+from hpctui.schedulers.slurm.listing import QUEUE_FIELDS, listing_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.separator import Separator
 from hpctui.schedulers.slurm.states import MIXED_REASON
@@ -23,29 +24,33 @@ class Queue:
     def __init__(self, separator: Separator, log_paths: LogPaths) -> None:
         self._separator, self._log_paths = separator, log_paths
         self._seen: dict[int, JobStatus] = {}
+        self._last_reply: int | None = None
+        self._unreadable = 0
         self._titles: dict[str, str] = {}
 
     def all_jobs(self, everyone: bool) -> Exchange[Listing]:
         """List the user's jobs, or everyone's."""
-        fields = self._separator.format(records.QUEUE_FIELDS)
-        squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {fields}"
-        # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
-        reply = yield slurm_command(squeue, before="export TZ=UTC0\n")
-        # An unchanged line gives the same object again, which spares parsing, memory and repainting.
-        seen, self._seen, unreadable = self._seen, {}, 0
-        for record in self._separator.records(reply.checked().stdout, len(records.QUEUE_FIELDS)):
-            key = hash(record)
-            try:
-                self._seen[key] = seen.get(key) or records.queued_job(self._separator.fields(record))
-            except (ValueError, OverflowError):
-                unreadable += 1
+        reply = yield listing_command(self._separator, everyone=everyone)
+        if self._last_reply != (digest := hash(reply.checked().stdout)):
+            self._read(reply.stdout)
+            self._last_reply = digest
         if not self._seen:
             garbled = re.sub(rb"(?m)^CLUSTER: .*", b"", reply.stdout).strip()
             if garbled or got_no_answer(reply):
                 raise Inconclusive(f"squeue's reply cannot be read: {reply.error_message}")
         yield from self._add_titles()
         jobs = yield from self._split_mixed_arrays(list(self._seen.values()))
-        return Listing((yield from self._log_paths.learn((yield from self._with_siblings(jobs)))), unreadable)
+        return Listing((yield from self._log_paths.learn((yield from self._with_siblings(jobs)))), self._unreadable)
+
+    def _read(self, text: bytes) -> None:
+        """Parse a listing. An unchanged line gives the same object again, which spares memory and repainting."""
+        seen, self._seen, self._unreadable = self._seen, {}, 0
+        for record in self._separator.records(text, len(QUEUE_FIELDS)):
+            key = hash(record)
+            try:
+                self._seen[key] = seen.get(key) or records.queued_job(self._separator.fields(record))
+            except (ValueError, OverflowError):
+                self._unreadable += 1
 
     def find(self, id: str) -> Exchange[list[JobStatus]]:
         """List the jobs that an id names."""
@@ -67,7 +72,7 @@ class Queue:
 
     def _listed(self, options: str, ids: Collection[str]) -> Exchange[list[JobStatus]]:
         """Ask squeue for exactly these jobs. It would add the other components of a heterogeneous one."""
-        fields = ["JobArrayID", *records.QUEUE_FIELDS]
+        fields = ["JobArrayID", *QUEUE_FIELDS]
         reply = yield slurm_command(
             f"squeue {options}--all -h -t all -j {quote(','.join(ids))} -O {self._separator.format(fields)}"
         )

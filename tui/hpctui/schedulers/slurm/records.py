@@ -19,10 +19,6 @@ from hpctui.schedulers.slurm.states import node_state, translate_state
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 from hpctui.schedulers.slurm.times import parse_seconds
 
-QUEUE_FIELDS = (
-    "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
-    "UserName Partition Account NodeList Dependency WorkDir Command STDOUT STDERR Name"
-).split()
 HISTORY_FIELDS = (
     "JobID JobIDRaw State ExitCode Submit Start End Timelimit ReqTRES User Partition Account NodeList WorkDir JobName"
 ).split()

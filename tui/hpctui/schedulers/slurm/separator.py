@@ -4,7 +4,7 @@ Slurm prints names and paths raw, with any byte in them, so fields are split by 
 know.
 """
 
-import secrets
+import random
 from collections.abc import Iterator
 
 from hpctui.model.shell import quote
@@ -13,8 +13,7 @@ from hpctui.model.shell import quote
 class Separator:
     """The text that follows each field of a reply."""
 
-    def __init__(self) -> None:
-        self.text = "\x1f" + "".join(secrets.choice("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz") for _ in range(5))
+    text = "\x1f" + "".join(random.SystemRandom().choices("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz", k=5))
 
     def format(self, names: list[str]) -> str:
         """Return the shell word for the -O option of squeue and sinfo."""

@@ -10,8 +10,9 @@ import asyncssh
 
 from hpctui.model.shell import words
 from hpctui.model.text import printable
+from hpctui.transport import LOGIN_SHELL
 from hpctui.transport.host_config import HostConfig
-from hpctui.transport.login import BUFFER_BYTES, LOGIN_SHELL, LOGIN_TIMEOUT, NoShell
+from hpctui.transport.login import BUFFER_BYTES, LOGIN_TIMEOUT, NoShell
 
 _WINDOW_BYTES = 8 << 20
 """How much the server may send ahead. asyncssh renews a window only when half of it is used."""

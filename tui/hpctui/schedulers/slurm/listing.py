@@ -1,0 +1,17 @@
+"""The command that lists Slurm's queue. It needs little else, so that it can start before hpctui has loaded."""
+
+from hpctui.model.shell import Command
+from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.slurm.separator import Separator
+
+QUEUE_FIELDS = (
+    "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
+    "UserName Partition Account NodeList Dependency WorkDir Command STDOUT STDERR Name"
+).split()
+
+
+def listing_command(separator: Separator, *, everyone: bool = False) -> Command:
+    """Return the command that lists the user's jobs, or everyone's."""
+    squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {separator.format(QUEUE_FIELDS)}"
+    # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
+    return slurm_command(squeue, before="export TZ=UTC0\n")

@@ -1,6 +1,7 @@
 """Submitting once, on real Slurm. The faults are made by `setup` lines around the real sbatch."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from hpctui.operations.proposal import propose
 from hpctui.planning.opening import open_workflow
 from hpctui.runfolder.reading import read_runs
 from hpctui.schedulers import batch
+from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.tracking.dispatch import send_waiting
 from tests.support.cluster import hpctui
 from tests.support.stories import LIVE_ONLY, UNTIL_GO, counted, impatient, once, ran, running, sbatch_as, without_feeder
@@ -350,3 +352,18 @@ async def test_a_workdir_is_looked_for_again_after_a_question(slurm, monkeypatch
         slurm.sh("ln -sfn two link")
         monkeypatch.setattr(proposal, "PROPOSAL_FRESH_SECONDS", 0)
         assert (await submit.submit(session, proposed)).run.workdir.endswith("/two")
+
+
+def test_a_batch_that_nobody_listens_to_still_judges_what_it_has_under_way(tmp_path):
+    for folder in ("unsent", "claims", "tasks/a", "tasks/b"):
+        (tmp_path / "try1" / folder).mkdir(parents=True)
+    for name in "ab":
+        (tmp_path / "try1/unsent" / name).write_text("unsent\n")
+    lines = [*batch.opening_lines(Slurm(), patient=True), "begin id1 try1/claims/a try1/tasks/a false"]
+    lines += ["begin id2 try1/claims/b try1/tasks/b echo 7", "collect", "collect"]
+    unread, stderr = os.pipe()
+    os.close(unread)
+    assert subprocess.run(["bash", "-c", "\n".join(lines)], cwd=tmp_path, stderr=stderr).returncode == 1
+    os.close(stderr)
+    assert (tmp_path / "try1/claims/a").read_text().endswith("hpctui: refused\n")
+    assert (tmp_path / "try1/claims/b").read_text().endswith("hpctui: accepted 7\n")

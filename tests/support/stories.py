@@ -17,7 +17,7 @@ NO_ACCOUNTING = "sacct() { echo 'Slurm accounting storage is disabled' >&2; retu
 def impatient(monkeypatch):
     """Cuts short the times for which hpctui waits before it acts."""
     monkeypatch.setattr(advancing, "SUBMIT_TIMEOUT", 2)
-    monkeypatch.setattr(advancing, "HEAD_START", 0)
+    monkeypatch.setattr(advancing, "OWN_PLAN_SECONDS", 0)
     monkeypatch.setattr(attempt_state, "FOLDER_WRITE_TIMEOUT", 2)
 
 

@@ -16,7 +16,7 @@ COUNTING = Command("echo >>~/runs; wc -l <~/runs")
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(head_start, "_unclaimed", {})
+    monkeypatch.setattr(head_start, "_begun", {})
     return tmp_path
 
 
@@ -70,3 +70,12 @@ async def test_one_that_hangs_is_ended_and_run_again(link_to, home):
     await until((home / "pid").exists)
     assert (await link_to(ClusterSettings()).run(command)).stdout == b"again\n"
     await until(lambda: gone(int((home / "pid").read_text())))
+
+
+async def test_what_the_profile_leaves_running_is_neither_awaited_nor_ended(link_to, home):
+    (home / ".bash_profile").write_text("mkdir ~/once && { (until [ -e ~/go ]; do sleep 0.05; done; touch ~/went) & }")
+    begun(COUNTING)
+    await until((home / "runs").exists)
+    assert (await link_to(ClusterSettings()).run(COUNTING)).stdout == b"1\n"
+    (home / "go").touch()
+    await until((home / "went").exists)

@@ -2,17 +2,16 @@
 # Only a ticket in unsent/ allows it, and creating the receipt claims that ticket. The receipt's last line is the
 # verdict; without one, the job may or may not have gone in.
 submit() {
-    local receipt=$2
-    claim
+    local receipt=$2 # the command may read it
+    claim "$2"
     ("${@:4}") >>"$receipt" 2>&1
     judge $? "$1" "$2" "$3"
 }
 
 # begin VARIABLE RECEIPT 'TASK_FOLDER...' COMMAND...: like `submit`, but leaves the command running until `collect`.
 begin() {
-    local receipt=$2
-    claim
-    "${@:4}" <&0 >>"$receipt" 2>&1 &
+    claim "$2"
+    "${@:4}" <&0 >>"$2" 2>&1 &
     under_way+=($! "$1" "$2" "$3")
 }
 
@@ -24,8 +23,9 @@ collect() {
     judge $? "$2" "$3" "$4"
 }
 
+# claim RECEIPT: takes the ticket by creating the receipt, or stops.
 claim() {
-    local ticket=${receipt%/claims/*}/unsent/${receipt##*/} line
+    local receipt=$1 ticket=${1%/claims/*}/unsent/${1##*/} line
     read -r line 2>/dev/null <"$ticket" || stop "it was submitted already" 75
     set -C
     if ! echo "sent $((epoch + SECONDS))" >"$receipt"; then
@@ -75,7 +75,7 @@ judge() {
 # stop MESSAGE [CODE]: ends the batch, with the code of the first stop, once all that is under way has its verdict.
 stop() {
     set +C
-    echo "${receipt##*/}: $1" >&2
+    (echo "${receipt##*/}: $1" >&2) # if nobody reads any more, only the subshell dies
     stopped=${stopped:-${2:-1}}
     while ((${#under_way[@]})); do collect; done
     exit "$stopped"

@@ -26,7 +26,7 @@ from hpctui.tracking.session import ClusterSession
 
 SUBMIT_TIMEOUT = 45
 """Seconds after which a submission that has not shown up is revoked and sent again."""
-HEAD_START = 10
+OWN_PLAN_SECONDS = 10
 """Seconds for which a new plan is left to the process that made it."""
 EXIT_TIMEOUT = 30
 """Seconds for which a submission waits for a parent whose script has ended to leave the queue."""
@@ -49,7 +49,7 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
         await _plan_retries(session, status)
     elif any(needs_new_plan(run, records, job.token) for job in status.rows if job.state is State.WAITING):
         await _replan_waiting(session, status)
-    elif now - run.plans[-1].created < HEAD_START:
+    elif now - run.plans[-1].created < OWN_PLAN_SECONDS:
         return False
     else:
         return await send_waiting(session, run.id)

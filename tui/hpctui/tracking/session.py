@@ -26,6 +26,7 @@ from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS, working_a
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
 from hpctui.transport.pipe import Pipe
+from hpctui.transport.together import alone
 
 T = TypeVar("T")
 
@@ -112,7 +113,9 @@ class ClusterSession:
             if len(found) != 1:
                 raise NoScheduler(self._how_to_choose(found), found)
             self.use_scheduler(found[0])
-        skew = int(clock) - time.time()
+        if abs(skew := int(clock) - time.time()) > 2:  # or the reply had to wait for a slow one in its request
+            with alone():
+                skew = int((await self.run(Command("date +%s"))).checked().text) - time.time()
         self.snapshot = replace(self.snapshot, user=user, skew=skew if abs(skew) > 2 else 0)
 
     async def controller_name(self) -> str:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FRESH_SECONDS = 10
 """Seconds from a command's start in which it may stand for a new one."""
 
-_unclaimed: dict["Command", "HeadStart"] = {}
+_begun: dict["Command", "HeadStart"] = {}
 
 
 class HeadStart:
@@ -44,8 +44,8 @@ class HeadStart:
         self.token = requests.new_token()
         with self._shell.stdin as stdin:
             stdin.write(requests.opening() + requests.source(requests.new_token(), requests.restore_folder_and_path()))
-            stdin.write(requests.run(self.token, command) + b"builtin wait\n")
-        _unclaimed[command] = self
+            stdin.write(requests.run(self.token, command) + b'builtin wait "$_hpctui_group"\n')
+        _begun[command] = self
 
     def wait(self) -> None:
         """Wait for the shell to end."""
@@ -66,7 +66,7 @@ class HeadStart:
                 os.killpg(self._shell.pid, signal.SIGTERM)
 
 
-def claim(command: "Command") -> HeadStart | None:
+def take(command: "Command") -> HeadStart | None:
     """Return the head start of this very command, if it has a fresh one. Each is given out once."""
-    found = _unclaimed.pop(command, None)
+    found = _begun.pop(command, None)
     return found if found and time.monotonic() - found.began < FRESH_SECONDS else None

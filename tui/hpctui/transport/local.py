@@ -32,7 +32,7 @@ class LocalLogin:
 
 async def early_reply(command: Command) -> Reply | None:
     """Return the reply of a command that had a head start, or None if it had none or did not come to its end."""
-    if not (early := head_start.claim(command)):
+    if not (early := head_start.take(command)):
         return None
     frame = Frame(early.token)
     try:

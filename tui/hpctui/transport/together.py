@@ -1,7 +1,8 @@
 """Lets the steps of one operation share round trips, which are most of its time over a slow link."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar, overload
 
@@ -52,7 +53,8 @@ async def together(*steps: Step[A]) -> tuple[A, ...]: ...
 async def together(*steps: Step[Any]) -> tuple[Any, ...]:
     """Run steps side by side, and return their values. The first error cancels the others, and is raised.
 
-    Their commands that are ready at the same time go to the cluster in one request, in no certain order.
+    Their commands that are ready at the same time go to the cluster in one request, in no certain order. It may
+    take as long as all of their timeouts.
     """
     context, own = copy_context(), _Group()
     context.run(_group.set, _group.get() or own)
@@ -63,6 +65,16 @@ async def together(*steps: Step[Any]) -> tuple[Any, ...]:
         for task in (*tasks, *own.requests):
             task.cancel()
         await asyncio.gather(*tasks, *own.requests, return_exceptions=True)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Give each command a request of its own meanwhile, also within `together`."""
+    before = _group.set(None)
+    try:
+        yield
+    finally:
+        _group.reset(before)
 
 
 async def run_in(shell: Shell, command: Command) -> Reply:

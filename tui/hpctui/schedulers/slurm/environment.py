@@ -14,9 +14,9 @@ SACCT = 'sacct ${SLURM_CLUSTERS:+-M "$SLURM_CLUSTERS"}'
 NO_ANSWER = "[Tt]imed out|Unable to contact|Zero Bytes|[Cc]onnect|Communication|Unexpected message|in standby"
 
 
-def slurm_command(script: str, stdin: str = "", before: str = "", label: str = "") -> Command:
+def slurm_command(script: str, stdin: str = "", label: str = "") -> Command:
     """Return a command that the user's profile cannot filter or reformat."""
-    return Command(_ENVIRONMENT_SETUP + before + script, stdin=stdin.encode(), label=label or script)
+    return Command(_ENVIRONMENT_SETUP + script, stdin=stdin.encode(), label=label or script)
 
 
 def got_no_answer(reply: Reply) -> bool:

@@ -14,4 +14,6 @@ def listing_command(separator: Separator, *, everyone: bool = False) -> Command:
     """Return the command that lists the user's jobs, or everyone's."""
     squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {separator.format(QUEUE_FIELDS)}"
     # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
-    return slurm_command(squeue, before="export TZ=UTC0\n")
+    # And squeue writes 4 kB at a time, each of which would wake hpctui.
+    gathering = "dd ibs=65536 obs=262144 2>/dev/null; exit $((PIPESTATUS[0] | PIPESTATUS[1]))"
+    return slurm_command(f"export TZ=UTC0\n{squeue} | {gathering}", label=squeue)

@@ -11,7 +11,7 @@ from hpctui.model.shell import quote
 
 
 class Separator:
-    """The text that follows each field of a reply."""
+    """The text that follows each field of a reply. It is the same throughout a process."""
 
     text = "\x1f" + "".join(random.SystemRandom().choices("BCDFGHJKLMNPQRSTVWXZbcdfghjklmnpqrstvwxz", k=5))
 

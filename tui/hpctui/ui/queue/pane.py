@@ -139,6 +139,7 @@ run:align id:12 node:n4.
             rebuild, self._rebuild = self._rebuild, False
             wanted, self.wanted = self.wanted, None
             shown, self._next_rows = self._next_rows, asyncio.Event()
+            replaced = [self.built, self.table.rows]
             self.built, rows = await asyncio.to_thread(self._build, rebuild) if large else self._build(rebuild)
             if best_of := self._best_of:
                 self._best_of = None
@@ -147,6 +148,7 @@ run:align id:12 node:n4.
             self.table.show(rows, wanted or (self.table.row.key if self.table.row else None), with_inside=bool(wanted))
             self._draw()
             self.on_line_list_moved()
+            self.call_after_refresh(replaced.clear)  # freeing many rows takes longer than showing the new ones
             shown.set()
 
     def _build(self, anew: bool) -> tuple[RowTree, list[QueueRow]]:

@@ -26,7 +26,7 @@ _RUN_RANKS = {state: 0 if state in LIVE else 2 << 40 for state in State}
 _RANKS = _RUN_RANKS | dict.fromkeys(LIVE - {State.RUNNING}, 1 << 40)
 
 
-class QueueRow(Struct, gc=False):
+class QueueRow(Struct, gc=False, eq=False):
     """One row of the job table: a run, a job, an array or some of its tasks.
 
     There may be 100,000, so a plain job's row is little more than the job.
@@ -195,11 +195,12 @@ def _job_row(
 
 def _outside_rows(cluster: str, jobs: Sequence[JobStatus], view: QueueView) -> list[QueueRow]:
     rows: list[QueueRow] = []
-    if dagmen := {job.id: job for job in jobs if job.nodes_of_dag}:
+    grouping = [job for job in jobs if job.nodes_of_dag or job.tasks is not None]
+    if dagmen := {job.id: job for job in grouping if job.nodes_of_dag}:
         rows += filter(None, (_dag_row(cluster, dagman, jobs, view) for dagman in dagmen.values()))
         jobs = [job for job in jobs if job.id not in dagmen and job.dag not in dagmen]
     arrays: dict[str, list[JobStatus]] = {}
-    for job in jobs:
+    for job in jobs if dagmen else grouping:
         if job.tasks is not None:
             arrays.setdefault(job.id, []).append(job)
     rows += [QueueRow(cluster, job) for job in matching(view.query, cluster, jobs) if job.tasks is None]

@@ -51,9 +51,11 @@ class JobTable(LineList):
 
     def show(self, rows: Sequence[QueueRow], wanted: RowKey | None, *, with_inside: bool) -> None:
         """Show these rows, with the cursor on `wanted`. If that row is gone, the cursor stays where it is."""
-        self.rows, cursor = rows, self.cursor
+        before, self.rows, cursor = self.row, rows, self.cursor
         if self.to_top:
             cursor, self.to_top = 0, False
+        elif before and before.key == wanted and before in rows:  # they were only sorted
+            cursor = rows.index(before)
         elif wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
             sought = wanted[1] or wanted[2]  # the id of the run, or else of the job
             near = (at for at, row in enumerate(rows) if sought in (row.job.id, row.job.run))

@@ -301,6 +301,13 @@ def test_a_bad_value_is_refused_with_its_line(local, keys, line, words):
     assert words in said
 
 
+@pytest.mark.parametrize("keys", ["checkpoint: USR1", "retry: {times: 2, on: [failure]}"])
+@pytest.mark.parametrize(("scheduler", "warned"), [("lsf", False), ("gridengine", False), ("pbs", True)])
+def test_tries_that_need_nothing_more_need_a_client_only_on_pbs(local, keys, scheduler, warned):
+    said = hpctui("render", local.write(f"run: ./work\ntime: 1h\n{keys}\n"), "--scheduler", scheduler).stderr
+    assert ("only while the dashboard" in said) == warned
+
+
 @pytest.mark.parametrize(("scheduler", "words"), [("lsf", "more memory or time"), ("pbs", "another try")])
 def test_lsf_and_pbs_say_which_tries_need_a_client(local, scheduler, words):
     flow = local.write("run: ./work\nretry: 2\n")

@@ -153,3 +153,8 @@ def test_a_dry_run_says_what_earlier_runs_used(local):
     hpctui("wait", run)
     said = hpctui("submit", local.write(flow), "--dry-run").stderr
     assert "in 1 earlier task; time: 5m, memory: 256M would fit" in said
+    assert (
+        "task; memory: 256M would fit" in hpctui("submit", local.write(flow.replace("10h", "5m")), "--dry-run").stderr
+    )
+    fitted = local.write(flow.replace("10h", "5m").replace("16G", "256M"))
+    assert "in 1 earlier task\n" in hpctui("submit", fitted, "--dry-run").stderr

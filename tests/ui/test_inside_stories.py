@@ -11,6 +11,7 @@ from tests.operations.test_usage import HOLDER, NVIDIA_SMI, holding
 from tests.support.cluster import hpctui
 from tests.support.dashboard import dashboard, outside
 from tests.support.stories import running
+from tests.support.waiting import until
 
 
 async def test_a_job_that_wastes_its_gpu_says_so_in_its_row_its_details_and_its_plots(slurm, monkeypatch):
@@ -38,6 +39,7 @@ async def test_one_key_in_compose_takes_a_request_that_fits_the_earlier_runs(loc
         await ui.press("f")
         await ui.sees("fit now has time: 5m, memory: 256M")
         assert "16G" not in ui.app.pane.session.draft.text
+        await until(lambda: "fits" not in ui.app.pane.form.border_subtitle)
 
 
 async def test_p_proposes_the_port_in_the_log_and_lists_and_closes_forwards(local):

@@ -106,7 +106,7 @@ async def submit(
     if dry_run:
         past = await cluster.past_usage(source.workflow.name)
         for name in filter(past.__contains__, source.workflow.jobs):
-            say(str(past[name]))
+            say(str(past[name].beside(submission.proposal.plan.workflow.jobs[name])))
         _print_planned(await submission.what_would_run(), as_json=as_json)
         return 0
     if too_large := submission.size_warning():

@@ -38,6 +38,13 @@ class PastUsage(Struct, frozen=True):
         """The keys of the fitting request, as they are typed."""
         return {key: str(value) for key in ("time", "memory") if (value := getattr(self, f"fitting_{key}"))}
 
+    def beside(self, request: JobSpec | None) -> "PastUsage":
+        """Return it without the part of the fitting request that this one has already."""
+        same = (
+            key for key in ("time", "memory") if request and getattr(request, key) == getattr(self, f"fitting_{key}")
+        )
+        return replace(self, **{f"fitting_{key}": None for key in same})
+
     @property
     def used(self) -> str:
         """What it used, in words."""

@@ -20,10 +20,16 @@ def retry_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterat
             yield Problem(("checkpoint",), "comes before the time limit, so the job needs a `time`")
         elif own.before and own.before >= spec.time:
             yield Problem(("checkpoint", "before"), f"must be shorter than the job's time, which is {spec.time}")
-    if spec.starts_again and scheduler.retries_need_client:
+    if spec.starts_again and scheduler.retries_need_client and not _restarts_itself(spec, scheduler):
         key = "retry" if spec.retry and spec.retry.times else "checkpoint"
         message = f"{scheduler.retries_need_client} only while the dashboard or `hpctui wait` runs"
         yield Problem((key,), message, warning=True)
+
+
+def _restarts_itself(spec: JobSpec, scheduler: Scheduler) -> bool:
+    """Whether the job can queue itself again, and its tries need no more: none grows, and none follows a kill."""
+    retried = set(spec.retry.on if spec.retry and spec.retry.times else ())
+    return bool(scheduler.dialect.again) and retried <= {"failure"}
 
 
 def _growth_problems(spec: JobSpec) -> Iterator[Problem]:

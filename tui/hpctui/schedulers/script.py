@@ -35,7 +35,7 @@ class ScriptDialect(Struct, frozen=True, kw_only=True):
     """The scheduler delivers output only at the end."""
     weak_after: bool = False
     """The scheduler may start a job although a parent failed, so the gate checks `after` too."""
-    again: str = "hpctui_again() { return 1; }"
+    again: str = ""
     """The shell text that defines `hpctui_again`, which runfolder/tries.sh describes. It may also set
     `hpctui_granted_memory`, `hpctui_granted_time` and `hpctui_restarts`, and define `hpctui_shield` for
     `Ceiling.kills_shell`."""
@@ -55,7 +55,7 @@ def support_files(run: PlannedRun, dialect: ScriptDialect) -> dict[str, str]:
     files = {f"{plan.folder}/track.sh": tracking_functions(plan)} | gate_files(run) | data_files(run)
     for attempt in plan.attempts:
         if plan.spec(attempt).counts_tries:
-            files[f"{plan.folder}/again.sh"] = dialect.again
+            files[f"{plan.folder}/again.sh"] = dialect.again or "hpctui_again() { return 1; }"
         if script := plan.spec(attempt).script:
             files[plan.script(attempt.token, "own")] = plan.workflow.scripts[script]
     return files

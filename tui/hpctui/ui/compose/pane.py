@@ -341,9 +341,9 @@ class ComposePane(Pane):
             self._past, self._past_of = {}, (target.name, workflow.name)
             self.run_worker(partial(self._load_past_usage, *self._past_of), group="past", exclusive=True)  # type: ignore[arg-type]
         past = self._past.get(self.job or "")
-        words = (
-            f"used {past.used}" + f" · {self.key('compose.fit')} fits the request" * bool(past.fitting) if past else ""
-        )
+        words = f"used {past.used}" if past else ""
+        if past and past.beside(workflow.jobs.get(past.job) if workflow else None).fitting:
+            words += f" · {self.key('compose.fit')} fits the request"
         if (self.form.border_subtitle or "") != words:
             self.form.border_subtitle = words
 

@@ -19,6 +19,8 @@ def test_every_module_and_every_public_class_and_function_has_a_docstring():
     public = (
         (path, node)
         for path, tree in MODULES.items()
-        for node in [tree, *(each for each in tree.body if isinstance(each, DEFINITIONS) and each.name[0] != "_")]
+        # Of a function's overloads, the last has the body.
+        for node in [tree, *{each.name: each for each in tree.body if isinstance(each, DEFINITIONS)}.values()]
+        if not getattr(node, "name", "").startswith("_")
     )
     assert [f"{path.name}:{getattr(node, 'name', '')}" for path, node in public if not ast.get_docstring(node)] == []

@@ -125,5 +125,5 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return (job.title or job.name) + ("" if job.tasks is None else f"[{job.tasks}]")
 
     def owns(self, job: JobStatus) -> bool:
-        """Whether the job is the user's own."""
-        return not job.user or job.user == self.user
+        """Whether the job is the user's own. Until a login has told the user's name, their stored runs' jobs are."""
+        return not job.user or (job.user == self.user if self.user else bool(job.run))

@@ -64,11 +64,12 @@ class Proposal(Struct, frozen=True):
 
 
 async def propose(
-    session: ClusterSession, workflow: Workflow, run_id: str | None = None, *, defaults: bool = True
+    session: ClusterSession, workflow: Workflow, run_id: str | None = None, *, workdir: str = "", defaults: bool = True
 ) -> Proposal:
     """Plan a workflow, check it against the cluster, and return the proposal. Nothing is submitted.
 
-    Without `defaults`, its jobs get none from the site or the settings.
+    `workdir` takes the place of the workflow's and the cluster's. Without `defaults`, its jobs get none from the site
+    or the settings.
     """
     await session.detect_scheduler()
     arrays = any(job.indices or job.script for job in (*workflow.jobs.values(), workflow.defaults))
@@ -79,8 +80,8 @@ async def propose(
     while not run_id:
         run_id = new_run_id(workflow.name)
         run_id = None if await run_id_in_use(session, run_id) else run_id
-    checked_at = time.time()
-    workdir, files = session.settings.workdir_of(workflow), await asyncio.to_thread(choose_files, workflow)
+    checked_at, workdir = time.time(), workdir or session.settings.workdir_of(workflow)
+    files = await asyncio.to_thread(choose_files, workflow)
     workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
     if workflow.verbatim_for == session.scheduler.name:
         there = await session.drive(find_workdir(workdir, create=True))

@@ -152,6 +152,6 @@ async def rerun_outside(
     name = printable(first.name).replace("/", "_")[:100] or "job"
     jobs = {name: layered(replace(again.request, script=path), spec, changes)}
     workflow = Workflow(name=name, jobs=jobs, scripts={path: again.script})
-    proposal = await propose(session, workflow, defaults=False)
+    proposal = await propose(session, workflow, workdir=first.workdir, defaults=False)
     await keep_earlier_logs(session, failed, proposal.plan.run)
-    return await submit(session, replace(proposal, workdir=first.workdir))
+    return await submit(session, proposal)

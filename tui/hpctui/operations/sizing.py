@@ -40,10 +40,9 @@ class PastUsage(Struct, frozen=True):
 
     def beside(self, request: JobSpec | None) -> "PastUsage":
         """Return it without the part of the fitting request that this one has already."""
-        same = (
-            key for key in ("time", "memory") if request and getattr(request, key) == getattr(self, f"fitting_{key}")
-        )
-        return replace(self, **{f"fitting_{key}": None for key in same})
+        time = None if request and request.time == self.fitting_time else self.fitting_time
+        memory = None if request and request.memory == self.fitting_memory else self.fitting_memory
+        return replace(self, fitting_time=time, fitting_memory=memory)
 
     @property
     def used(self) -> str:

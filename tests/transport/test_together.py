@@ -1,6 +1,7 @@
 """Commands that share a request must behave as they do alone."""
 
 import asyncio
+import gc
 
 import pytest
 
@@ -90,3 +91,14 @@ async def test_a_lost_connection_is_raised(place):  # noqa: F811
     link = place.link()
     with pytest.raises(Unreachable):
         await together(link.run(Command("true")), link.run(Command("kill -KILL $$ 0")))
+
+
+async def test_no_reply_is_kept_until_the_collector_comes(here):  # noqa: F811
+    link = here.link()
+    gc.disable()
+    try:
+        [reply] = await together(link.run(Command("echo large")))
+        await link.run(Command("true"))
+        assert not [each for each in gc.get_referrers(reply) if isinstance(each, list)]
+    finally:
+        gc.enable()

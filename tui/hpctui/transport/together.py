@@ -65,6 +65,7 @@ async def together(*steps: Step[Any]) -> tuple[Any, ...]:
         for task in (*tasks, *own.requests):
             task.cancel()
         await asyncio.gather(*tasks, *own.requests, return_exceptions=True)
+        own.requests.clear()  # their context holds the group, and that circle would keep the replies
 
 
 @contextmanager

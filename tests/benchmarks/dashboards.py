@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.bench import Bench
+from tests.benchmarks.bench import PROGRAMS, Bench
 from tests.benchmarks.terminal import CTRL_R, DOWN, ENTER, ESCAPE, UP, now
 from tests.support import node
 
@@ -19,13 +19,24 @@ BACKED_OFF = 35
 
 
 def launch(bench, program, user="alice"):
-    times = []
-    for _ in range(5):
-        with bench.launch(program, user) as terminal:
-            times.append(terminal.wait(terminal.jobs) - terminal.launched)
-            terminal.watch(0.5)
-            memory = terminal.memory()
-    return {"seconds": median(times), "memory": memory}
+    times, memory = zip(*(_launched(bench, program, user) for _ in range(5)), strict=True)
+    return {"seconds": median(times), "memory": memory[-1]}
+
+
+def launches(bench):
+    """The programs take turns, so that a busy moment, as just after the queue was filled, slows them all."""
+    times = {program: [] for program in PROGRAMS}
+    for _ in range(9):
+        for program, own in times.items():
+            own.append(_launched(bench, program)[0])
+    return {program: median(own) for program, own in times.items()}
+
+
+def _launched(bench, program, user="alice"):
+    with bench.launch(program, user) as terminal:
+        seconds = terminal.wait(terminal.jobs) - terminal.launched
+        terminal.watch(0.5)
+        return seconds, terminal.memory()
 
 
 def first_minute(bench, program):

@@ -20,9 +20,7 @@ MEASURES = {
     "running": (100, dashboards.running),
     "hpctui at 100": (100, dashboards.use, "hpctui"),
     "squeue": (10_000, dashboards.squeue),
-    "hpctui up": (10_000, dashboards.launch, "hpctui"),
-    "turm up": (10_000, dashboards.launch, "turm"),
-    "lazyslurm up": (10_000, dashboards.launch, "lazyslurm"),
+    "launch": (10_000, dashboards.launches),
     "hpctui at first": (10_000, dashboards.first_minute, "hpctui"),
     "turm at first": (10_000, dashboards.first_minute, "turm"),
     "hpctui": (10_000, dashboards.use, "hpctui", True),
@@ -36,8 +34,8 @@ MEASURES = {
 
 LINES = [
     # row, title, unit, our figure, what it is held against, that figure or a fixed one, the highest ratio
-    ("launch", "Launch to first row, 10,000 jobs", "s", "hpctui up/seconds", "lazyslurm", "lazyslurm up/seconds", 0.4),
-    ("launch", "The same", "s", "hpctui up/seconds", "turm", "turm up/seconds", 2),
+    ("launch", "Launch to first row, 10,000 jobs", "s", "launch/hpctui", "lazyslurm", "launch/lazyslurm", 0.4),
+    ("launch", "The same", "s", "launch/hpctui", "turm", "launch/turm", 2),
     ("start", "Controller requests in the first minute", "", "hpctui at first/requests", "turm",
      "turm at first/requests", 0.1),
     ("keys", "Key to screen, p95, 10,000 jobs", "ms", "hpctui/p95", "turm", "turm/p95", 1),

@@ -50,7 +50,7 @@ async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection, monkey
     view = await submit(connection, proposal)
     assert len({job.id for job in view.rows}) == 40
     labels = [command.label for _, command in sent]
-    assert [label.split()[0] for label in labels[checks:]] == ["write", "submit", "list"]
+    assert [label.split()[0] for label in labels[checks:]] == ["write", "submit"]
     assert all(part in labels[0] for part in ("look around", "squeue", "show config", "show partition"))
     assert all(part in labels[checks - 1] for part in ("--test-only", "find "))
 

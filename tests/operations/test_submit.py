@@ -330,7 +330,8 @@ async def test_what_a_submission_does_not_read_back_is_what_the_folder_holds(use
         run = session.snapshot.runs[run_id].run
         compared.append((session.records[run_id], replace(await as_read(session, run), hint="")))
         await send_waiting(session, run_id)
-        compared.append((session.records[run_id].receipts, (await as_read(session, run)).receipts))
+        known, read = session.records[run_id], await as_read(session, run)
+        compared.append(((known.receipts, known.claims, known.unsent), (read.receipts, read.claims, read.unsent)))
 
     monkeypatch.setattr(submit, "send_waiting", compare_and_send)
     workflow = open_workflow(cluster.write(counted({"a": {"array": "1-2"}, "b": {"after": "a"}}))).workflow
@@ -340,7 +341,7 @@ async def test_what_a_submission_does_not_read_back_is_what_the_folder_holds(use
     assert len(compared) == 2
     for known, read in compared:
         assert known == read
-    assert compared[1][0]
+    assert compared[1][0][0]
 
 
 async def test_a_workdir_is_looked_for_again_after_a_question(slurm, monkeypatch):

@@ -14,6 +14,8 @@ from hpctui.runfolder.workdirs import REMEMBER_WORKDIR
 
 RETRY_LATER_EXIT_CODE = 75
 """The batch's exit code when the remaining jobs can be submitted later, as at a submit limit."""
+_WHOLE = "# the end of the batch"
+"""A batch's last line, without which none of it runs. Braces would make bash hold, and copy in each fork, all of it."""
 
 
 class PlanConflict(Refused):
@@ -86,6 +88,7 @@ def send_batch(
     folders = make_folders([folder for plan in plans for folder in empty_folders(plan)])
     script = f"""cd {quote(run.workdir)} || exit
 batch=$(cat) said=
+[[ ${{batch: -{len(_WHOLE)}}} == {quote(_WHOLE)} ]] || exit
 exec 3< <(set -m; exec 2>/dev/null; (eval "$batch") </dev/null 2>&1 >/dev/null & wait $!; echo " $?")
 while IFS= read -r -d '' {"-t 3" * bool(retrying)} -u 3 more; code=$?; said+=$more; ((code > 128)); do
     for receipt in $(grep -lsE {quote(retrying)} {RUNS}/{run.id}/try*/claims/*); do
@@ -97,7 +100,7 @@ for receipt in {words(receipts.values())}; do
     text=; IFS= read -r -d '' text <{RUNS}/{run.id}/"$receipt"; printf '%s\\0' "$text"
 done 2>/dev/null
 exit ${{said##* }}"""
-    text = "\n".join(["{", *folders, f"{batch}}}"])
+    text = "\n".join([*folders, batch, _WHOLE])
     reply = yield Command(script, 90 + len(attempts), text.encode(), f"submit {run.id}")
     read = zip(receipts, (Receipt.parse(each, 0) for each in reply.text.split("\0")), strict=False)
     return reply, {claim: receipt for claim, receipt in read if receipt.verdict == "accepted" and receipt.sent}

@@ -20,7 +20,7 @@ from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.feeder import ends_before_its_last_try
 from hpctui.schedulers.writer import FEEDER_NAME
 from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
-from hpctui.tracking.poll import add_receipts, poll
+from hpctui.tracking.poll import poll, take_own_records
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.together import together
 
@@ -95,8 +95,12 @@ async def _send_batches(session: ClusterSession, run_id: str) -> bool:
         )  # fmt: skip
         batch = send_batch(status.run, attempts, text, session.scheduler.replies.retrying)
         reply, receipts = await session.drive(batch)
-        await add_receipts(session, run_id, receipts)
-        rows = (await poll(session, [run_id], ask_queue=False)).runs[run_id].rows
+        before = session.records[run_id]
+        if not reply.code and not before.claims and receipts.keys() == before.unsent.keys():  # the whole run went in
+            await take_own_records(session, run_id, replace(before, unsent={}, claims=set(receipts), receipts=receipts))
+        else:
+            await poll(session, [run_id], ask_queue=False)
+        rows = session.snapshot.runs[run_id].rows
         claimed = attempts[0].claim in session.records[run_id].claims
         if reply.code == RETRY_LATER_EXIT_CODE:
             if claimed or _queued_tasks(session) or not patient:

@@ -17,9 +17,8 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
-from hpctui.runfolder.layout import first_records
 from hpctui.runfolder.reading import read_hints, read_runs
-from hpctui.runfolder.records import Receipt, Records
+from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import MISSING_GRACE, Clock
 from hpctui.state.identity import unmarked_rows_of_runs
 from hpctui.state.outside_jobs import reconcile_outside, vanished_tasks, without_empty_array_records
@@ -64,20 +63,14 @@ async def add_run(session: ClusterSession, status: RunStatus) -> None:
         session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
 
 
-async def add_written_run(session: ClusterSession, run: PlannedRun) -> None:
-    """Add a run whose first plan this process has just written, and publish it. Its folder need not be read."""
-    async with session.lock:
-        adder, records = _Poll(session), first_records(run.plans[0])
-        adder.statuses[run.id], session.records[run.id] = RunStatus(run), records
-        await adder.save_if_changed(await asyncio.to_thread(reconcile_run, run, records, (), (), None, adder.clock()))
-        session.publish(replace(session.snapshot, runs=adder.statuses))
+async def take_own_records(session: ClusterSession, run_id: str, records: Records) -> Snapshot:
+    """Publish and return the snapshot that follows from a new run's records, as this process has just made them.
 
-
-async def add_receipts(session: ClusterSession, run_id: str, receipts: Mapping[str, Receipt]) -> None:
-    """Keep receipts that have their verdicts, so that the next poll need not read them."""
+    It spares the round trips of a poll. What the jobs have done meanwhile shows in the next one.
+    """
     async with session.lock:
-        if records := session.records.get(run_id):
-            session.records[run_id] = replace(records, receipts={**records.receipts, **receipts})
+        session.records[run_id] = records
+        return session.publish(await _Poll(session).next_snapshot([run_id], ask_queue=False, read=False))
 
 
 async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
@@ -107,16 +100,23 @@ class _Poll:
         self.notices: list[str] = []
         self.store_works = True
 
-    async def next_snapshot(self, runs: Collection[str], ask_queue: bool) -> Snapshot:
-        """Return the next snapshot. Without `ask_queue`, the scheduler's last listing is used again."""
+    async def next_snapshot(self, runs: Collection[str], ask_queue: bool, *, read: bool = True) -> Snapshot:
+        """Return the next snapshot.
+
+        Without `ask_queue`, the scheduler's last listing is used again, and without `read`, the last records of `runs`.
+        """
         session = self.session
         await session.detect_scheduler()
         await self.load_stored_runs(time.time() - RECENT_SECONDS)
         await (self.list_queue() if ask_queue else session.connect())
-        last, clock = session.snapshot, self.clock()
+        last = session.snapshot
+        clock = Clock(session.now(), last.taken, MISSING_GRACE + session.poll_interval)
 
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
-        records = await self.read_folders(runs, rows_by_run, workdirs, clock)
+        if read:
+            records = await self.read_folders(runs, rows_by_run, workdirs, clock)
+        else:
+            records = {run: session.records[run] for run in runs}
         await asyncio.to_thread(self.add_unmarked_rows, rows_by_run)
         for run, own in records.items():
             ids = {claim: receipt.id for claim, receipt in own.receipts.items() if receipt.id}
@@ -157,10 +157,6 @@ class _Poll:
             taken=clock.now if ask_queue else last.taken,
             error="" if ask_queue else last.error,
         )
-
-    def clock(self) -> Clock:
-        """Return the times by which this poll judges jobs."""
-        return Clock(self.session.now(), self.session.snapshot.taken, MISSING_GRACE + self.session.poll_interval)
 
     async def list_queue(self) -> None:
         """Connect, and give the session a new listing."""

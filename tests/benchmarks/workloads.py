@@ -70,7 +70,10 @@ def logs(bench):
 
 
 def submit(bench):
-    """The whole command, with its start and its login, against sbatch with the same dependencies."""
+    """The whole command, with its start and its login, against sbatch with the same dependencies.
+
+    They take turns, and each begins with none of the user's jobs in the controller's memory.
+    """
     loop = ["printf '#!/bin/sh\\ntrue\\n' >job.sh"]
     for at, after in enumerate(parents(500)):
         option = "--dependency afterok" + "".join(f":$j{parent}" for parent in after) if after else "--hold"
@@ -79,15 +82,19 @@ def submit(bench):
     # This compiles the bytecode, as an install does.
     subprocess.run(f"{bench.laptop()[1]} submit --dry-run {file}", shell=True, check=True, capture_output=True)
     ours, theirs = [], []
+    bench.node.root("echo MinJobAge=2 >>/etc/slurm/slurm.conf; scontrol reconfigure")
+    emptying = 'scancel --me; while [ -n "$(squeue --me -h -t all)" ]; do sleep 1; done'
+    bench.sh(emptying, "bob")
     for _ in range(5):
         _, hpctui = bench.laptop(round_trip=0.05)
         began = now()
         subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)
         ours.append(now() - began)
         assert len(bench.sh("squeue --me -h -t pending", "bob").splitlines()) == 500
-        bench.sh("scancel --me; sleep 3", "bob")
+        bench.sh(emptying, "bob")
         theirs.append(bench.seconds("\n".join(loop), "bob"))
-        bench.sh("scancel --me; sleep 3", "bob")
+        bench.sh(emptying, "bob")
+    bench.node.root("sed -i /^MinJobAge=/d /etc/slurm/slurm.conf; scontrol reconfigure")
     return {"hpctui": median(ours), "loop": median(theirs)}
 
 

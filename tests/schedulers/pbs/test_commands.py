@@ -14,6 +14,7 @@ from tests.schedulers.pbs.replies import as_dsv, exact, jobs_of, torque_job
 from tests.support.cluster import hpctui
 from tests.support.dashboard import dashboard
 from tests.support.replay import reply
+from tests.support.waiting import eventually
 
 CHAIN = """
 jobs:
@@ -167,7 +168,7 @@ def test_a_job_held_behind_a_deleted_parent_is_sent_anew_and_its_first_copy_does
     run = pbs.submit("jobs: {a: {run: x}, b: {after_any: a, run: echo >>b}, c: {after: b, run: 'true'}}")
     waiting = pbs.recorded_as("c", "state-H-depend", depend="afterok:64.pbs01@pbs01")
     pbs.lists(pbs.recorded_as("a", "final-qdel-queued") | pbs.recorded_as("b", "dep-afterany-parent-deleted") | waiting)
-    hpctui("wait", run, "--timeout", "5", code=3)
+    eventually(lambda: hpctui("wait", run, "--timeout", "5", code=3) and len(pbs.calls("qsub")) >= 5)
     assert (pbs.depend("b.try2"), pbs.depend("c.try2")) == ("", "afterok:65")
     assert [pbs.execute(token) for token in ("b", "b.try2", "c", "c.try2")] == [1, 0, 1, 0]
     assert (pbs.sh("wc -l <b"), pbs.states(run)) == ("1\n", {"a": "cancelled", "b": "done", "c": "done"})

@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
 
-from hpctui.api.monitor import PastUsage
 from hpctui.compose import editing, starting
 from hpctui.compose.draft import Draft
 from hpctui.compose.fields import FormField
 from hpctui.compose.session import ComposeSession, Edit
 from hpctui.files.document import lookup
 from hpctui.files.plain import plain
-from hpctui.model.errors import BadInput, Error
+from hpctui.model.errors import BadInput
 from hpctui.model.selection import Selection
 from hpctui.model.snapshot import Snapshot
 from hpctui.model.spec import DependencyKind
@@ -28,6 +25,7 @@ from hpctui.ui.compose.form import Form
 from hpctui.ui.compose.jobs import JobList, SmallGraph
 from hpctui.ui.compose.line_view import set_title
 from hpctui.ui.compose.parents import PickParents
+from hpctui.ui.compose.past_usage import PastUsageLoader
 from hpctui.ui.compose.rows import FormRow, job_rows, with_problems, workflow_rows
 from hpctui.ui.compose.script import ScriptPreview
 from hpctui.ui.compose.viewer import Viewer
@@ -73,9 +71,7 @@ class ComposePane(Pane):
         self.form = Form(self._apply, self._precompute_edit, self.action_parents)
         self._list, self._graph, self._script = JobList(self._clicked), SmallGraph(), ScriptPreview(self.key)
         self._busy = self._just_entered = self._entered = self._started = False
-        self._past: dict[str, PastUsage] = {}
-        self._past_of: tuple[str, str] | None = None
-        """The cluster and the workflow whose earlier runs those are."""
+        self._past = PastUsageLoader(self, host.client, self._draw_past_usage)
 
     def compose(self) -> ComposeResult:
         self._graph.border_title = "Graph"
@@ -103,7 +99,7 @@ class ComposePane(Pane):
 
     def enter(self, selection: Selection | None) -> None:
         self.under_cursor, self._just_entered, self._entered = selection, not self._entered, True
-        self._past_of = None
+        self._past.expire()
         if not self._started:
             self.begin(starting.last_draft() or Draft())
         self._list.focus()
@@ -209,7 +205,7 @@ class ComposePane(Pane):
     def action_fit(self) -> None:
         """Give the selected job the time and memory that fit what it used in earlier runs."""
         name = self.job or ""
-        if not (fitting := self._past[name].fitting if name in self._past else {}):
+        if not (fitting := self._past.jobs[name].fitting if name in self._past.jobs else {}):
             return self.tell(f"No earlier run tells what {name} needs", "warning")
 
         def with_fitting_request(text: str, stem: str) -> str:
@@ -335,22 +331,13 @@ class ComposePane(Pane):
         self._draw_past_usage()
 
     def _draw_past_usage(self) -> None:
-        """Say below the form what the job used before. The cluster is asked once for each workflow."""
+        """Say below the form what the job used before."""
         workflow, target = self.session.preview.workflow, self.session.target
-        if workflow and target.is_cluster and self._past_of != (target.name, workflow.name):
-            self._past, self._past_of = {}, (target.name, workflow.name)
-            self.run_worker(partial(self._load_past_usage, *self._past_of), group="past", exclusive=True)  # type: ignore[arg-type]
-        past = self._past.get(self.job or "")
+        if workflow and target.is_cluster:
+            self._past.follow(target.name, workflow.name)
+        past = self._past.jobs.get(self.job or "")
         words = f"used {past.used}" if past else ""
         if past and past.beside(workflow.jobs.get(past.job) if workflow else None).fitting:
             words += f" · {self.key('compose.fit')} fits the request"
         if (self.form.border_subtitle or "") != words:
             self.form.border_subtitle = words
-
-    async def _load_past_usage(self, cluster: str, workflow: str) -> None:
-        if cluster in self.client.sessions and self.client.monitor(cluster).snapshot.user:  # it must not cause a login
-            with suppress(Error):
-                self._past = await self.client.monitor(cluster).past_usage(workflow)
-                self._draw_past_usage()
-        else:
-            self._past_of = None

@@ -1,6 +1,7 @@
 """The table of jobs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from hpctui.api.client import Client
@@ -54,13 +55,19 @@ class JobTable(LineList):
         before, self.rows, cursor = self.row, rows, self.cursor
         if self.to_top:
             cursor, self.to_top = 0, False
-        elif before and before.key == wanted and before in rows:  # they were only sorted
-            cursor = rows.index(before)
         elif wanted and not (cursor < len(rows) and rows[cursor].key == wanted):
-            sought = wanted[1] or wanted[2]  # the id of the run, or else of the job
-            near = (at for at, row in enumerate(rows) if sought in (row.job.id, row.job.run))
-            cursor = next((at for at in near if rows[at].key == wanted), cursor)
+            cursor = _place_of(wanted, before, rows, cursor)
         self.set_length(len(rows), cursor)
         if with_inside and (row := self.row):
             below = rows[self.cursor + 1 : self.cursor + self.size.height]
             self.call_after_refresh(self.reveal, len(list(takewhile(lambda each: each.depth > row.depth, below))))
+
+
+def _place_of(wanted: RowKey, before: QueueRow | None, rows: Sequence[QueueRow], default: int) -> int:
+    """Return the place of the row with this key. If the rows were only sorted, it is the very row of `before`."""
+    if before and before.key == wanted:
+        with suppress(ValueError):
+            return rows.index(before)
+    sought = wanted[1] or wanted[2]  # the id of the run, or else of the job
+    near = (at for at, row in enumerate(rows) if sought in (row.job.id, row.job.run))
+    return next((at for at in near if rows[at].key == wanted), default)

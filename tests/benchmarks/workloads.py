@@ -85,7 +85,7 @@ def submit(bench):
     bench.node.root("echo MinJobAge=2 >>/etc/slurm/slurm.conf; scontrol reconfigure")
     emptying = 'scancel --me; while [ -n "$(squeue --me -h -t all)" ]; do sleep 1; done'
     bench.sh(emptying, "bob")
-    for _ in range(5):
+    for _ in range(9):
         _, hpctui = bench.laptop(round_trip=0.05)
         began = now()
         subprocess.run(f"{hpctui} submit {file}", shell=True, check=True, stdout=subprocess.DEVNULL)

@@ -307,15 +307,16 @@ def test_a_batch_that_stops_judges_all_that_it_has_under_way(slurm, monkeypatch)
     */a1.sh) until [[ -e last ]]; do sleep 0.05; done; echo 'sbatch: error: no' >&2; return 1 ;;
     */a2.sh) echo 'sbatch: error: Resource temporarily unavailable' >&2; return 1 ;;
     */a3.sh) echo 'sbatch: error: Socket timed out' >&2; return 1 ;;
-    */a4.sh) touch last; real "$@" ;;
+    */a8.sh) touch last; real "$@" ;;
     *) real "$@" ;;
     esac"""
     slurm.configure(setup=[sbatch_as(faults)])
-    run = slurm.submit(counted({f"a{n}": {"hold": True} for n in range(7)}), code=1)
-    states = ["held", "failed", "waiting", "unconfirmed", "held", "waiting", "waiting"]
+    run = slurm.submit(counted({f"a{n}": {"hold": True} for n in range(10)}), code=1)
+    states = ["held", "failed", "waiting", "unconfirmed", *["held"] * 5, "waiting"]
     assert slurm.states(run) == {f"a{n}": state for n, state in enumerate(states)}
     verdicts = slurm.sh(f"cd hpctui-runs/{run}/try1/claims; grep -o '^hpctui: [a-z]*' a*").replace(":hpctui:", "")
-    assert verdicts.splitlines() == ["a0 accepted", "a1 refused", "a3 doubtful", "a4 accepted"]
+    accepted = [f"a{n} accepted" for n in range(4, 9)]
+    assert verdicts.splitlines() == ["a0 accepted", "a1 refused", "a3 doubtful", *accepted]
 
 
 @pytest.mark.parametrize("scheduler", ["slurm", "htcondor", "gridengine", "local"])

@@ -12,7 +12,6 @@ from hpctui.model.indices import IndexSet
 
 T = TypeVar("T")
 
-_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
@@ -61,7 +60,7 @@ def quote(text: str) -> str:
     """
     if "\n" not in text and "\r" not in text:
         return shlex.quote(text)
-    return "$'" + text.translate(_ESCAPES) + "'"
+    return "$'" + text.replace("\\", r"\\").replace("'", r"\'").replace("\n", r"\n").replace("\r", r"\r") + "'"
 
 
 def words(texts: Iterable[str]) -> str:

@@ -35,6 +35,9 @@ class DependencyKind(StrEnum):
     EACH = "after_each"
 
 
+_DEPENDENCY_KINDS = tuple(DependencyKind)  # going through an enum itself is slow
+
+
 class Step(Struct, frozen=True, omit_defaults=True):
     """One of several programs that run side by side in an allocation."""
 
@@ -163,7 +166,7 @@ class JobSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def parents(self) -> Iterator[tuple[DependencyKind, str]]:
         """The job's dependencies, each as its kind and the parent's name."""
-        return ((kind, parent) for kind in DependencyKind for parent in getattr(self, kind))
+        return ((kind, parent) for kind in _DEPENDENCY_KINDS for parent in getattr(self, kind))
 
     @property
     def indices(self) -> IndexSet | None:

@@ -84,14 +84,16 @@ def _read_files(paths: Sequence[str], label: str = "read plans and receipts") ->
     """Return the text of each file by its path. That of a missing file is empty."""
     if not paths:
         return {}
-    # Receipts are small, so the shell reads them itself, which saves a process for each.
     lines = (
-        f"cat {quote(path)}; printf '\\0'"
-        if path.endswith("/plan.json")
-        else f"text=; IFS= read -r -d '' text <{quote(path)}; printf '%s\\0' \"$text\""
+        f"cat {quote(path)}; printf '\\0'" if path.endswith("/plan.json") else print_small_file(quote(path))
         for path in paths
     )
     return dict(zip(paths, (yield script_via_stdin(lines, label)).checked().text.split("\0"), strict=False))
+
+
+def print_small_file(word: str) -> str:
+    """Return a shell line that prints the file which this word names, and then a NUL. It starts no process."""
+    return f"text=; IFS= read -r -d '' text <{word}; printf '%s\\0' \"$text\""
 
 
 def _parse_plan(text: str, run: str, first: Plan | None) -> Plan:

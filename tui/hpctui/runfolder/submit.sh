@@ -37,27 +37,31 @@ claim() {
 }
 
 # judge CODE VARIABLE RECEIPT 'TASK_FOLDER...': gives the receipt its verdict, and the variable the job's id, or stops.
+# Bash copies a function at each call, and compiles a pattern at each use. So this one does as little as it can.
 judge() {
     local code=$1 variable=$2 receipt=$3 folders=$4 ticket=${3%/claims/*}/unsent/${3##*/} line id= reply= bare=()
     while IFS= read -r line || [[ $line ]]; do
         reply+=$line$'\n'
         line=${line%$'\r'}
-        [[ $line =~ $accepted ]] || continue
+        [[ $line != "sent "[0-9]* && $line =~ $accepted ]] || continue
         if [[ $line == *[!0-9]* ]]; then id=${BASH_REMATCH[2]}; else bare+=("$line"); fi
     done <"$receipt"
     # A number on a line of its own may be part of a site's notice.
     [[ ! $id && ${#bare[@]} == 1 ]] && id=${bare[0]}
+    [[ $id && $code == 0 ]] || judge_failure
 
-    if [[ $id && $code == 0 ]]; then
-        printf '\nhpctui: accepted %s\n' "$id" >>"$receipt"
-        printf -v "$variable" %s "$id"
-        echo "${receipt##*/} $id"
-        used+=("$ticket")
-        patient=yes # what has just gone in will make room
-        # A revoker leaves its note and then looks for this verdict, so no child is ever tied to a revoked parent.
-        [[ -e ${receipt%/claims/*}/revoked/${receipt##*/} ]] && stop "another hpctui gave up waiting for it" 75
-        return 0
-    elif [[ $id || $code -gt 128 && $code -lt 144 ]] || says "$doubtful"; then
+    printf '\nhpctui: accepted %s\n' "$id" >>"$receipt"
+    printf -v "$variable" %s "$id"
+    echo "${receipt##*/} $id"
+    used+=("$ticket")
+    patient=yes # what has just gone in will make room
+    # A revoker leaves its note and then looks for this verdict, so no child is ever tied to a revoked parent.
+    [[ ! -e ${receipt%/claims/*}/revoked/${receipt##*/} ]] || stop "another hpctui gave up waiting for it" 75
+}
+
+# judge_failure: goes on for `judge`, with its variables, where the job was not plainly accepted. It always stops.
+judge_failure() {
+    if [[ $id || $code -gt 128 && $code -lt 144 ]] || says "$doubtful"; then
         printf '\nhpctui: doubtful\n' >>"$receipt"
     elif says "$busy" || { says "$full" && [[ $patient ]]; } || { says "$forgotten" && [[ $id1 ]]; }; then
         reply=${reply#*$'\n'}

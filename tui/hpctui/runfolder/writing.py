@@ -9,6 +9,7 @@ from hpctui.model.scalar import to_json
 from hpctui.model.shell import Command, Exchange, Reply, quote, script_via_stdin, words
 from hpctui.runfolder.layout import change_hint, empty_folders, layout_lines, make_folders, task_folder_lines
 from hpctui.runfolder.notes import cancel_lines
+from hpctui.runfolder.reading import print_small_file
 from hpctui.runfolder.records import Receipt
 from hpctui.runfolder.workdirs import REMEMBER_WORKDIR
 
@@ -96,9 +97,7 @@ while IFS= read -r -d '' {"-t 3" * bool(retrying)} -u 3 more; code=$?; said+=$mo
     done
 done
 echo "${{said% *}}" >&2
-for receipt in {words(receipts.values())}; do
-    text=; IFS= read -r -d '' text <{RUNS}/{run.id}/"$receipt"; printf '%s\\0' "$text"
-done 2>/dev/null
+for each in {words(receipts.values())}; do {print_small_file(f"{RUNS}/{run.id}/$each")}; done 2>/dev/null
 exit ${{said##* }}"""
     text = "\n".join([*folders, batch, _WHOLE])
     reply = yield Command(script, 90 + len(attempts), text.encode(), f"submit {run.id}")

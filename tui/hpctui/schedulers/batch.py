@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import structs
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.run import RUNS, Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote
 from hpctui.model.spec import DependencyKind
@@ -77,10 +78,7 @@ def opening_lines(scheduler: Scheduler, *, patient: bool) -> list[str]:
 
 def by_claim(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:
     """Group attempts by the submission that holds them."""
-    claims: dict[str, list[Attempt]] = {}
-    for attempt in attempts:
-        claims.setdefault(attempt.claim, []).append(attempt)
-    return claims
+    return grouped_by(attempts, lambda attempt: attempt.claim)
 
 
 def receipt_path(plan: Plan, claim: str) -> str:

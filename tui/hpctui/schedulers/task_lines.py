@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote, words
 from hpctui.model.spec import JobSpec
@@ -13,8 +14,8 @@ from hpctui.runfolder.task_data import task_data_command, task_data_files
 def data_files(run: PlannedRun) -> dict[str, str]:
     """Return the data files of the run's last plan, by path."""
     plan, files = run.plans[-1], dict[str, str]()
-    for name in dict.fromkeys(attempt.job for attempt in plan.attempts):
-        attempts, spec = [each for each in plan.attempts if each.job == name], plan.workflow.jobs[name]
+    for name, attempts in grouped_by(plan.attempts, lambda attempt: attempt.job).items():
+        spec = plan.workflow.jobs[name]
         assignments = [[f"{key}={quote(value)}" for value in spec.column(key)] for key in listed_parameters(spec)]
         parents = parents_checksums(spec, run.pairings[name], run.result_tries) if spec.creates else {}
         for attempt in attempts:

@@ -1,7 +1,7 @@
 """Joining and splitting the rows of arrays, for lists and messages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus
@@ -32,11 +32,3 @@ def split_into_tasks(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
     for job in jobs:
         arrays[job.key].extend(job.each_task())
     return (task for tasks in arrays.values() for task in sorted(tasks, key=lambda task: task.indices.first))
-
-
-def grouped_by(jobs: Iterable[JobStatus], key: Callable[[JobStatus], str]) -> dict[str, list[JobStatus]]:
-    """Return the jobs by their keys. A key that none has gives an empty list."""
-    groups = defaultdict(list)
-    for job in jobs:
-        groups[key(job)].append(job)
-    return groups

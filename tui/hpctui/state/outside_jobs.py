@@ -5,10 +5,10 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.state.attempt_state import Clock, allow_for_requeue, mark_missing
-from hpctui.state.grouping import grouped_by
 from hpctui.state.identity import CLOCK_SLACK
 
 MAX_ENDED = 20_000

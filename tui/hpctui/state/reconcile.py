@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import BAD, LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
@@ -13,7 +14,6 @@ from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence
 from hpctui.state.dependency_state import UnrunnableTasks, tasks_after_retries, unrunnable_tasks
 from hpctui.state.earlier import earlier_rows
 from hpctui.state.feeders import with_feeders
-from hpctui.state.grouping import grouped_by
 from hpctui.state.identity import rows_by_token
 from hpctui.state.packs import PackEvidence
 from hpctui.state.tries import as_they_ended, awaiting_retry, rows_with_tries, with_try_notes

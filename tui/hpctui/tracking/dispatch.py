@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, JobStatus, State
@@ -68,10 +69,10 @@ async def send_waiting(session: ClusterSession, run_id: str) -> bool:
 
 
 async def _send_in_turn(session: ClusterSession, run_id: str) -> bool:
-    if not any(_sendable_attempts(session, session.snapshot.runs[run_id])):
-        return False
     if not session.settings.max_jobs:
         return await _send_batches(session, run_id)
+    if not any(_sendable_attempts(session, session.snapshot.runs[run_id])):
+        return False
     async with session.store.turn(session.name):  # or two processes would each fill the same room
         await poll(session, [run_id], ask_queue=False)
         return await _send_batches(session, run_id)
@@ -95,9 +96,10 @@ async def _send_batches(session: ClusterSession, run_id: str) -> bool:
         )  # fmt: skip
         batch = send_batch(status.run, attempts, text, session.scheduler.replies.retrying)
         reply, receipts = await session.drive(batch)
-        before = session.records[run_id]
-        if not reply.code and not before.claims and receipts.keys() == before.unsent.keys():  # the whole run went in
-            await take_own_records(session, run_id, replace(before, unsent={}, claims=set(receipts), receipts=receipts))
+        known = session.records[run_id]
+        known = session.records[run_id] = replace(known, receipts=known.receipts | receipts)  # no poll reads them again
+        if not reply.code and not known.claims and receipts.keys() == known.unsent.keys():  # the whole run went in
+            await take_own_records(session, run_id, replace(known, unsent={}, claims=set(receipts)))
         else:
             await poll(session, [run_id], ask_queue=False)
         rows = session.snapshot.runs[run_id].rows
@@ -152,10 +154,7 @@ def _can_depend_on(session: ClusterSession, run: PlannedRun, parent: JobStatus) 
 def _sendable_attempts(session: ClusterSession, status: RunStatus) -> Iterator[Attempt]:
     """Yield the waiting attempts that can be submitted now. There are none while a submission is under way."""
     run, whole = status.run, session.scheduler.submits_whole_plans
-    rows: dict[str, list[JobStatus]] = {}
-    for job in status.rows:
-        rows.setdefault(job.token, []).append(job)
-    records = session.records[run.id]
+    rows, records = grouped_by(status.rows, lambda job: job.token), session.records[run.id]
     waiting = [
         run.attempts[token]
         for token, jobs in rows.items()

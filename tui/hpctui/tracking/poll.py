@@ -63,14 +63,14 @@ async def add_run(session: ClusterSession, status: RunStatus) -> None:
         session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
 
 
-async def take_own_records(session: ClusterSession, run_id: str, records: Records) -> Snapshot:
-    """Publish and return the snapshot that follows from a new run's records, as this process has just made them.
+async def take_own_records(session: ClusterSession, run_id: str, records: Records) -> None:
+    """Publish the snapshot that follows from a new run's records, as this process has just made them.
 
     It spares the round trips of a poll. What the jobs have done meanwhile shows in the next one.
     """
     async with session.lock:
         session.records[run_id] = records
-        return session.publish(await _Poll(session).next_snapshot([run_id], ask_queue=False, read=False))
+        session.publish(await _OwnRecordsPoll(session).next_snapshot([run_id], ask_queue=False))
 
 
 async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
@@ -100,11 +100,8 @@ class _Poll:
         self.notices: list[str] = []
         self.store_works = True
 
-    async def next_snapshot(self, runs: Collection[str], ask_queue: bool, *, read: bool = True) -> Snapshot:
-        """Return the next snapshot.
-
-        Without `ask_queue`, the scheduler's last listing is used again, and without `read`, the last records of `runs`.
-        """
+    async def next_snapshot(self, runs: Collection[str], ask_queue: bool) -> Snapshot:
+        """Return the next snapshot. Without `ask_queue`, the scheduler's last listing is used again."""
         session = self.session
         await session.detect_scheduler()
         await self.load_stored_runs(time.time() - RECENT_SECONDS)
@@ -113,10 +110,7 @@ class _Poll:
         clock = Clock(session.now(), last.taken, MISSING_GRACE + session.poll_interval)
 
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
-        if read:
-            records = await self.read_folders(runs, rows_by_run, workdirs, clock)
-        else:
-            records = {run: session.records[run] for run in runs}
+        records = await self.read_folders(runs, rows_by_run, workdirs, clock)
         await asyncio.to_thread(self.add_unmarked_rows, rows_by_run)
         for run, own in records.items():
             ids = {claim: receipt.id for claim, receipt in own.receipts.items() if receipt.id}
@@ -303,6 +297,13 @@ class _Poll:
         if status != self.statuses[status.run.id]:
             self.statuses[status.run.id] = status
             await self.call_store(self.session.store.save, self.session.name, status)
+
+
+class _OwnRecordsPoll(_Poll):
+    """A poll that reads no folder, and takes the session's records of the requested runs as they are."""
+
+    async def read_folders(self, runs: Collection[str], *_: object) -> dict[str, Records]:
+        return {run: self.session.records[run] for run in runs}
 
 
 def _dags_that_moved(last: Snapshot, queue: Sequence[JobStatus], gone: Sequence[JobStatus]) -> set[str]:

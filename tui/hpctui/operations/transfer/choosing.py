@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
 
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS
@@ -18,6 +18,9 @@ from hpctui.model.shell import variables_in, with_values
 from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer.git import GitStatus, git_status
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 _NEVER = "never uploaded"
 _NEVER_NAMED = re.compile(rf"\.git|__pycache__|{RUNS}|\.hpctui-.*", re.DOTALL)
@@ -64,9 +67,15 @@ def choose_files(workflow: Workflow) -> ChosenFiles:
         raise Refused(printable(f"upload: {cause}; to leave it out, list it in `ignore`")) from None
 
 
-def path_patterns(paths: Iterable[str]) -> GitIgnoreSpec:
+def path_patterns(paths: Iterable[str]) -> "GitIgnoreSpec":
     """Return a matcher for paths and wildcards that start at the top of a folder, and for all that is below them."""
-    return GitIgnoreSpec.from_lines("/" + posixpath.normpath(path).replace("\\", "\\\\") for path in paths)
+    return _gitignore("/" + posixpath.normpath(path).replace("\\", "\\\\") for path in paths)
+
+
+def _gitignore(lines: Iterable[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # takes a while, and most commands move no file
+
+    return GitIgnoreSpec.from_lines(lines)
 
 
 class _Chooser:
@@ -79,7 +88,7 @@ class _Chooser:
         self._whole_folder = False
         """Whether the path being walked is `.`, of which more is left out."""
         try:
-            self._ignore = GitIgnoreSpec.from_lines(workflow.ignore)
+            self._ignore = _gitignore(workflow.ignore)
         except ValueError as error:
             raise BadInput(printable(f"ignore: {error}; write patterns as in .gitignore")) from None
         results = [path for path in workflow.download if path.strip("./*")]  # `.` and `*` do not tell results apart

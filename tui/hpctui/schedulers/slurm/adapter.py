@@ -38,7 +38,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         forgotten="Job dependency problem",
         doubtful=NO_ANSWER,
     )
-    submissions_at_once = 4
+    submissions_at_once = 8
     longest_index_list = 4080  # the controller takes 4,096 characters, with the throttle
     stderr_causes = {
         "Exceeded job memory limit": Cause.MEMORY,

@@ -1,6 +1,7 @@
 """The installed program in a real terminal."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -111,6 +112,32 @@ def test_a_signal_at_a_prompt_restores_the_terminal_and_sends_no_answer(tmux, tm
         ends_cleanly(tmux, number)
         eventually(lambda: server.idle)
         assert server.refusals == 0
+
+
+def test_bytes_that_are_not_utf8_leave_the_keys_working(tmux, tmp_path):
+    start(tmux, tmp_path, "-c local")
+    sees(tmux, "No jobs")
+    tmux("send-keys", "/")
+    for piece in ("e9", "78 c3", "a9", "ff"):  # é in Latin-1, x, é in UTF-8 in two reads, and no character at all
+        tmux("send-keys", "-H", *piece.split())
+    sees(tmux, "\ufffdxé\ufffd")
+    tmux("send-keys", "Escape")
+    eventually(lambda: "xé" not in tmux("capture-pane", "-p"))
+    tmux("send-keys", "q")
+    sees(tmux, "restored, exit 0")
+
+
+def test_no_thread_wakes_often_while_no_key_comes(tmux, tmp_path):
+    threads = Path(f"/proc/{start(tmux, tmp_path, '-c local')}/task")
+
+    def wakings_at(age):
+        sees(tmux, age)
+        counts = ((each.name, (each / "status").read_text()) for each in threads.iterdir())
+        return {name: int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", text)[1]) for name, text in counts}
+
+    before, after = wakings_at(" 5s"), wakings_at("10s")
+    del before[threads.parent.name]  # the main thread ticks and draws
+    assert max(after[name] - before[name] for name in before.keys() & after.keys()) < 25  # with Textual, 50
 
 
 def test_a_signal_ends_the_editor_with_the_dashboard(tmux, tmp_path, monkeypatch):

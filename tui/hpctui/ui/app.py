@@ -10,7 +10,6 @@ from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.containers import Container
-from textual.drivers.linux_driver import LinuxDriver
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import WorkerFailed
@@ -26,7 +25,7 @@ from hpctui.ui.bars import KeyBar, NoticeBar, TopBar, TransferBar
 from hpctui.ui.clusters import ClusterWatchers
 from hpctui.ui.dialogs.login import DialogPrompter
 from hpctui.ui.dialogs.pages import commands_page, help_page
-from hpctui.ui.first_screen import OTHER_SCREEN
+from hpctui.ui.driver import DriverAfterFirstScreen, TerminalDriver
 from hpctui.ui.host import Host
 from hpctui.ui.logs.inspector import Inspector
 from hpctui.ui.pane import Highlighted, Pane, Submitted
@@ -41,18 +40,6 @@ PANES = ("queue", "graph", "compose", "nodes", "account")
 def pane_class(name: str) -> type[Pane]:
     """Return the class of the named pane. It is imported when first shown, so that the queue appears sooner."""
     return cast(type[Pane], getattr(importlib.import_module(f"hpctui.ui.{name}.pane"), f"{name.title()}Pane"))
-
-
-class _TakingOver(LinuxDriver):
-    """A driver for a terminal that is on its other screen already. Entering that again would blank it for a moment."""
-
-    _entered = False
-
-    def write(self, data: str) -> None:
-        if data == OTHER_SCREEN and not self._entered:
-            self._entered = True
-        else:
-            super().write(data)
 
 
 class Dashboard(App[None]):
@@ -72,7 +59,7 @@ class Dashboard(App[None]):
         read_only: bool = False,
         after_first_screen: bool = False,
     ) -> None:
-        super().__init__(_TakingOver if after_first_screen else None)
+        super().__init__(DriverAfterFirstScreen if after_first_screen else TerminalDriver)
         self.client, self.read_only = client, read_only
         client.prompter = DialogPrompter(self)
         self.watchers = ClusterWatchers(self, self.show_snapshots)

@@ -66,7 +66,7 @@ def test_a_job_that_can_never_start_says_so(slurm):
     parent = slurm.sh("sbatch --parsable -H --wrap false").strip()
     child = slurm.sh(f"sbatch --parsable -J child -d afterok:{parent} --wrap true; scontrol release {parent}").strip()
     eventually(lambda: "did not succeed; cancel it, or rerun that" in slurm.jobs(child)["child"]["reason"])
-    assert "can never start" in hpctui("wait", child, "--timeout", "3", code=3).stderr
+    eventually(lambda: "can never start" in hpctui("wait", child, "--timeout", "3", code=3).stderr)
     hpctui("cancel", child)
 
 

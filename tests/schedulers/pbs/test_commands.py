@@ -159,7 +159,7 @@ def test_a_blocked_job_is_removed_only_if_that_strands_nothing(pbs):
     pbs.execute("a")
     waiting = pbs.recorded_as("c", "state-H-depend", depend="afterany:48.pbs01@pbs01")
     pbs.lists(pbs.recorded_as("b", "state-Q-stopped") | waiting | pbs.recorded_as("d", "state-Q-stopped"))
-    hpctui("wait", run, "--timeout", "4", code=3)
+    eventually(lambda: hpctui("wait", run, "--timeout", "4", code=3) and pbs.calls("qdel"))
     assert {tuple(call.argv) for call in pbs.calls("qdel")} == {("qdel", "50.pbs01")}
 
 

@@ -252,10 +252,14 @@ def test_deciding_takes_as_many_commands_for_many_tasks_as_for_few(local, projec
         project.write({"flow.yaml": "{table: s.csv, pack: 500, run: 'echo > out/$s', creates: [out/$s]}"})
         project.write({"s.csv": "s\n" + "".join(f"r{at}\n" for at in range(rows))})
         project.finish()
+        return eventually(lambda: commands_once_the_pack_has_ended(rows))
+
+    def commands_once_the_pack_has_ended(rows):
+        """A pack outlasts its last task for a moment, and until then each poll also reads its run's folder."""
         with api.connect() as cluster:
             assert [each.count for each in cluster.dry_run(project.folder / "flow.yaml") if not each.runs] == [rows]
             labels = [each.text for each in cluster._twin._client.session("test").executed]
-            return len(labels[labels.index("local queue") :])
+            return "list the records of runs" not in labels and len(labels[labels.index("local queue") :])
 
     assert commands(2) == commands(200)
 

@@ -219,7 +219,8 @@ def test_a_workdir_that_cannot_be_had_is_named(local, workdir, cause):
 def test_a_workdir_that_goes_away_and_comes_back_doubles_nothing(use_cluster, monkeypatch):
     without_feeder(monkeypatch)
     cluster = use_cluster("local", max_jobs=1)
-    run = cluster.submit(counted({"a": {}, "b": {"after": "a"}}), code=3)
+    run = cluster.submit(counted({"a": {"run": UNTIL_GO}, "b": {"after": "a"}}), code=3)
+    cluster.sh("touch go")
     cluster.reaches(run, {"a": "done"})
     cluster.sh("mv hpctui-runs away")
     assert "is not there" in hpctui("wait", run, code=3).stderr

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -12,7 +13,7 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[at : at + size] for at in range(0, len(items), size))
 
 
-def grouped_by(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+def grouped_by(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     """Return the items by their keys. A key that none has gives an empty list."""
     groups = defaultdict(list)
     for item in items:

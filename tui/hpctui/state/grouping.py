@@ -1,8 +1,8 @@
 """Joining and splitting the rows of arrays, for lists and messages."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import JobStatus
 from hpctui.state.diagnosis import reason_for
@@ -10,10 +10,7 @@ from hpctui.state.diagnosis import reason_for
 
 def alike_groups(jobs: Iterable[JobStatus]) -> list[list[JobStatus]]:
     """Group the rows of an array's tasks that are in the same state, for the same reason."""
-    groups = defaultdict(list)
-    for job in jobs:
-        groups[job.attempt_key, job.state, reason_for(job)].append(job)
-    return list(groups.values())
+    return list(grouped_by(jobs, lambda job: (job.attempt_key, job.state, reason_for(job))).values())
 
 
 def merged(group: Sequence[JobStatus]) -> JobStatus:
@@ -28,7 +25,5 @@ def merge_alike(jobs: Iterable[JobStatus]) -> list[JobStatus]:
 
 def split_into_tasks(jobs: Iterable[JobStatus]) -> Iterator[JobStatus]:
     """Yield a row for each task, with those of an array in the order of their indices."""
-    arrays: dict[tuple[str, str], list[JobStatus]] = defaultdict(list)
-    for job in jobs:
-        arrays[job.key].extend(job.each_task())
-    return (task for tasks in arrays.values() for task in sorted(tasks, key=lambda task: task.indices.first))
+    for rows in grouped_by(jobs, lambda job: job.key).values():
+        yield from sorted((task for row in rows for task in row.each_task()), key=lambda task: task.indices.first)

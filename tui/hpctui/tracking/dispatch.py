@@ -1,7 +1,6 @@
 """Writing a run's plans to the cluster, and sending the jobs that wait."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -136,11 +135,9 @@ def _queued_tasks(session: ClusterSession) -> int:
     obsolete_jobs = (job for status in snapshot.runs.values() for job in status.obsolete_jobs)
     obsolete_jobs = (job for job in obsolete_jobs if job.name != FEEDER_NAME)
     counted = QUEUED | {State.UNCONFIRMED}
-    slots = defaultdict(list)
-    for job in (*snapshot.all_jobs(), *obsolete_jobs):
-        if job.state in counted and snapshot.owns(job):
-            slots[job.attempt_key].append(session.with_slots(job).indices)
-    return sum(len(IndexSet.union(each)) for each in slots.values())
+    queued = (job for job in (*snapshot.all_jobs(), *obsolete_jobs) if job.state in counted and snapshot.owns(job))
+    attempts = grouped_by(queued, lambda job: job.attempt_key).values()
+    return sum(len(IndexSet.union(session.with_slots(job).indices for job in rows)) for rows in attempts)
 
 
 def _can_depend_on(session: ClusterSession, run: PlannedRun, parent: JobStatus) -> bool:

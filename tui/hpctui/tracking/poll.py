@@ -70,7 +70,9 @@ async def take_own_records(session: ClusterSession, run_id: str, records: Record
     """
     async with session.lock:
         session.records[run_id] = records
-        session.publish(await _OwnRecordsPoll(session).next_snapshot([run_id], ask_queue=False))
+        steps = _Poll(session)
+        rows_by_run, _ = await asyncio.to_thread(steps.group_queue_by_run, ())
+        session.publish(await steps.reconciled({run_id: records}, rows_by_run, _clock(session), ask_queue=False))
 
 
 async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
@@ -106,11 +108,16 @@ class _Poll:
         await session.detect_scheduler()
         await self.load_stored_runs(time.time() - RECENT_SECONDS)
         await (self.list_queue() if ask_queue else session.connect())
-        last = session.snapshot
-        clock = Clock(session.now(), last.taken, MISSING_GRACE + session.poll_interval)
-
+        clock = _clock(session)
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
         records = await self.read_folders(runs, rows_by_run, workdirs, clock)
+        return await self.reconciled(records, rows_by_run, clock, ask_queue)
+
+    async def reconciled(
+        self, records: Mapping[str, Records], rows_by_run: dict[str, list[JobStatus]], clock: Clock, ask_queue: bool
+    ) -> Snapshot:
+        """Return the snapshot that follows from these runs' records, the queue and, with `ask_queue`, the history."""
+        session, last = self.session, self.session.snapshot
         await asyncio.to_thread(self.add_unmarked_rows, rows_by_run)
         for run, own in records.items():
             ids = {claim: receipt.id for claim, receipt in own.receipts.items() if receipt.id}
@@ -299,11 +306,8 @@ class _Poll:
             await self.call_store(self.session.store.save, self.session.name, status)
 
 
-class _OwnRecordsPoll(_Poll):
-    """A poll that reads no folder, and takes the session's records of the requested runs as they are."""
-
-    async def read_folders(self, runs: Collection[str], *_: object) -> dict[str, Records]:
-        return {run: self.session.records[run] for run in runs}
+def _clock(session: ClusterSession) -> Clock:
+    return Clock(session.now(), session.snapshot.taken, MISSING_GRACE + session.poll_interval)
 
 
 def _dags_that_moved(last: Snapshot, queue: Sequence[JobStatus], gone: Sequence[JobStatus]) -> set[str]:

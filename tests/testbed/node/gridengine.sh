@@ -1,4 +1,4 @@
-# Starts Grid Engine with one queue of 8 slots, quick to schedule and to account, and returns once it takes jobs.
+# Starts Grid Engine with one queue of 32 slots, quick to schedule and to account, and returns once it takes jobs.
 set -eu
 . /waiting.sh
 cd /tmp
@@ -10,6 +10,11 @@ change() {
     SGE_SINGLE_LINE=1 qconf "$1" | sed "${edits[@]}" >global
     qconf "$2" global
 }
+
+# Every command runs this script, which takes some twenty processes to name the processor.
+arch=/usr/share/gridengine/util/arch
+printf '#!/bin/sh\necho %s\n' "$($arch)" >arch
+install arch $arch
 
 /etc/init.d/gridengine-master start
 until_ok qconf -sconf
@@ -24,6 +29,6 @@ for rule in 'smp $pe_slots' 'mpi $fill_up'; do
     qconf -Ap pe
 done
 change -sq -Aq qname=all.q hostlist=login1 slots=32 load_thresholds=NONE 'pe_list=smp mpi'
-rm global pe
+rm arch global pe
 bash /on-host.sh gridengine /etc/init.d/gridengine-exec start
 until_ok sh -c 'qstat -f -qs u -xml | grep -c Queue-List | grep -qx 0'

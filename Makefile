@@ -8,8 +8,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.installed
 	$(BIN)/hpctui demo
 
+# Most tests spend most of their time waiting for a scheduler, so it takes this many workers to fill two cores.
 test: .venv/.dev
-	tests/testbed/around $(BIN)/pytest -n 7 $(ARGS)
+	tests/testbed/around $(BIN)/pytest -n 11 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,16 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow, hypothesis.HealthCheck.function_scoped_fixture],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Tests on a cluster take longest, so they go first: no core is then idle while the last few wait for jobs."""
+    items.sort(key=lambda item: {"use_cluster", "testbed"}.isdisjoint(item.fixturenames))
+
+
+def pytest_collection_finish():
+    """Spares every later garbage collection the modules and the thousands of tests, which stay to the end anyway."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +61,9 @@ def own_testbed(testbed):
         yield own
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def networked(testbed):
-    """The one node with a network home. Its tests are in the xdist group `network_home`, so one worker starts it."""
+    """A node with a network home, which is busy even when idle. One worker has its tests: the group `network_home`."""
     with node.started(network_home=True) as started:
         yield started
 

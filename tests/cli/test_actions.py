@@ -1,7 +1,7 @@
 """What cancel, hold, release, rerun and clean say. The contract suite has what they do on each scheduler."""
 
 from tests.support.cluster import hpctui
-from tests.support.waiting import eventually
+from tests.support.stories import wait_that_says
 
 
 def test_cancel_stops_live_jobs_and_removes_nothing(local):
@@ -24,10 +24,9 @@ def test_cancel_stops_live_jobs_and_removes_nothing(local):
 def test_hold_and_release(local):
     run = local.submit("{name: one, hold: true, run: touch ran}")
     local.reaches(run, {"one": "held"})
-    eventually(lambda: "is held" in hpctui("wait", run, "--timeout", "3", code=3).stderr)
-    assert "ran" not in local.files()
-    assert hpctui("release", run).stdout == f"{run}/one: released\n"
-    hpctui("wait", run)
+    with wait_that_says(run, "is held", code=0):
+        assert "ran" not in local.files()
+        assert hpctui("release", run).stdout == f"{run}/one: released\n"
     assert "already ended" in hpctui("hold", run, code=1).stdout
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hpctui.files.settings import config_path
 from hpctui.schedulers.local.adapter import Local
 from tests.support.cluster import hpctui
-from tests.support.stories import UNTIL_GO, counted, impatient, once, queued, ran, unattended
+from tests.support.stories import UNTIL_GO, counted, impatient, once, ran, unattended
 from tests.support.waiting import eventually
 
 TRY = 'try=$(grep -cx "{}${{HPCTUI_INDEX-}}" ran); echo "out $try"; echo "err $try" >&2'
@@ -189,7 +189,7 @@ def test_a_cancel_is_final_even_if_the_work_fails_on_it(cluster, how):
     local = f"echo '[[{id}, 0, 0]]' | {Local.list_jobs.removesuffix('live')} cancel"
     native = {"slurm": f"scancel {id}", "htcondor": f"condor_rm {id}", "local": local}[cluster.scheduler]
     hpctui("cancel", run) if how == "hpctui" else cluster.sh(native)
-    eventually(lambda: not queued(cluster, run))
+    eventually(lambda: not cluster.queued(run))
     hpctui("wait", run, "--timeout", "90", code=1)
     assert (cluster.states(run), ran(cluster)) == ({"a": "cancelled"}, once("a"))
 
@@ -234,7 +234,7 @@ def test_the_schedulers_own_requeue_is_a_try_and_never_repeats_a_success(slurm):
     slurm.sh(f"scontrol requeue {ids['plain']},{ids['one']},{ids['done']}")
     eventually(lambda: ran(slurm)["plain"] == ran(slurm)["one"] == 2)
     slurm.sh(f"scontrol requeue {ids['one']}")
-    eventually(lambda: len(queued(slurm, run)) == 2)
+    eventually(lambda: len(slurm.queued(run)) == 2)
     slurm.sh("touch go")
     hpctui("wait", run, code=1)
     assert ran(slurm) == once("plain", "plain", "none", "one", "one", "done")
@@ -249,7 +249,7 @@ def test_an_eviction_by_htcondor_is_a_try(use_cluster, retry, starts, state):
     run = pool.submit(counted({"a": {"retry": retry, "run": f"{TRY.format('a')}; ((try > 1)) || sleep 600"}}))
     eventually(lambda: ran(pool))
     pool.sh(f"condor_vacate_job {eventually(lambda: (job := pool.jobs(run)['a'])['started'] and job['id'])}")
-    eventually(lambda: not queued(pool, run))
+    eventually(lambda: not pool.queued(run))
     job = pool.jobs(run)["a"]
     assert (job["state"], ran(pool)["a"], tries(job)[0]) == (state, starts, "interrupted")
 

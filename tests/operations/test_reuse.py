@@ -255,7 +255,7 @@ def test_deciding_takes_as_many_commands_for_many_tasks_as_for_few(local, projec
         return eventually(lambda: commands_once_the_pack_has_ended(rows))
 
     def commands_once_the_pack_has_ended(rows):
-        """A pack outlasts its last task for a moment, and until then each poll also reads its run's folder."""
+        """Counts only where the poll reads no run's folder, which it does as long as the queue lists the pack."""
         with api.connect() as cluster:
             assert [each.count for each in cluster.dry_run(project.folder / "flow.yaml") if not each.runs] == [rows]
             labels = [each.text for each in cluster._twin._client.session("test").executed]

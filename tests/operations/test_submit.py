@@ -33,10 +33,6 @@ def _impatient(monkeypatch):
     impatient(monkeypatch)
 
 
-def queued(cluster, run):
-    return cluster.sh(f"squeue --me -h -o %o | grep /{run}/; true").splitlines()
-
-
 @pytest.mark.parametrize("ended", ["true", "until [ -e ran ]; do sleep 0.1; done; sleep 1"])
 def test_a_job_that_went_in_despite_a_time_out_is_adopted(use_cluster, ended):
     fault = f'first && {{ real "$@" >/dev/null; {ended}; {TIMED_OUT}; }}; real "$@"'
@@ -69,7 +65,7 @@ def test_a_job_that_went_in_despite_a_refusal_is_taken_out(use_cluster):
     cluster = use_cluster("slurm", setup=[sbatch_as('real "$@" >/dev/null; echo the wrapper broke; return 1')])
     run = cluster.submit(counted({"a": {"hold": True}}), code=1)
     assert "not submitted: the wrapper broke" in hpctui("wait", run, code=1).stderr
-    assert queued(cluster, run) == []
+    assert cluster.queued(run) == []
 
 
 def test_no_child_is_tied_to_a_parent_that_was_revoked_while_sbatch_hung(use_cluster):
@@ -147,7 +143,7 @@ def test_a_dag_that_was_cut_off_is_taken_back_by_cancel(use_cluster):
     hpctui("cancel", run)
     hpctui("wait", run, code=1)
     assert set(cluster.states(run).values()) == {"cancelled"}
-    assert (queued(cluster, run), ran(cluster)) == ([], once())
+    assert (cluster.queued(run), ran(cluster)) == ([], once())
 
 
 def test_ctrl_c_in_the_middle_names_the_run_and_its_batch_goes_on(use_cluster):
@@ -173,7 +169,7 @@ def test_cancel_catches_a_job_that_was_on_its_way_in(use_cluster):
     cluster.configure(setup=[sbatch_as(":"), f'squeue() {{ ({land}); command squeue "$@"; }}'])
     assert hpctui("cancel", run).stdout == f"{run}/a: cancelled\n"
     assert cluster.sh("ls -d first") == "first\n"
-    assert queued(cluster, run) == []
+    assert cluster.queued(run) == []
 
 
 def test_an_attempt_that_was_replaced_can_never_start_again(slurm):
@@ -245,7 +241,7 @@ def test_a_directive_keeps_slurm_from_killing_blocked_jobs_and_hpctui_removes_th
     slurm.sh("touch go")
     hpctui("wait", run, code=1)
     assert slurm.states(run) == {"a": "failed", "b": "blocked"}
-    eventually(lambda: not queued(slurm, run))
+    eventually(lambda: not slurm.queued(run))
 
 
 @pytest.mark.parametrize(("scheduler", "command"), [("slurm", "scancel"), ("gridengine", "qdel")])
@@ -312,8 +308,8 @@ def test_a_batch_that_stops_judges_all_that_it_has_under_way(slurm, monkeypatch)
     *) real "$@" ;;
     esac"""
     slurm.configure(setup=[sbatch_as(faults)])
-    run = slurm.submit(counted({f"a{n}": {"hold": True} for n in range(10)}), code=1)
-    states = ["held", "failed", "waiting", "unconfirmed", *["held"] * 5, "waiting"]
+    run = slurm.submit(counted({f"a{n}": {"hold": True} for n in range(11)}), code=1)
+    states = ["held", "failed", "waiting", "unconfirmed", *["held"] * 5, "waiting", "waiting"]
     assert slurm.states(run) == {f"a{n}": state for n, state in enumerate(states)}
     verdicts = slurm.sh(f"cd hpctui-runs/{run}/try1/claims; grep -o '^hpctui: [a-z]*' a*").replace(":hpctui:", "")
     accepted = [f"a{n} accepted" for n in range(4, 9)]

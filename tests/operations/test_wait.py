@@ -16,6 +16,7 @@ from tests.support.stories import (
     impatient,
     once,
     ran,
+    wait_that_says,
     without_feeder,
 )
 from tests.support.waiting import eventually
@@ -66,8 +67,9 @@ def test_a_job_that_can_never_start_says_so(slurm):
     parent = slurm.sh("sbatch --parsable -H --wrap false").strip()
     child = slurm.sh(f"sbatch --parsable -J child -d afterok:{parent} --wrap true; scontrol release {parent}").strip()
     eventually(lambda: "did not succeed; cancel it, or rerun that" in slurm.jobs(child)["child"]["reason"])
-    eventually(lambda: "can never start" in hpctui("wait", child, "--timeout", "3", code=3).stderr)
-    hpctui("cancel", child)
+    hpctui("wait", child, "--timeout", "0", code=3)
+    with wait_that_says(child, "can never start", code=1):
+        hpctui("cancel", child)
 
 
 def test_a_run_is_watched_rerun_and_cleaned_from_another_machine(use_cluster, monkeypatch, tmp_path):
@@ -88,7 +90,7 @@ def test_a_run_is_watched_rerun_and_cleaned_from_another_machine(use_cluster, mo
 
 
 def test_times_are_right_with_the_cluster_in_another_zone(use_cluster, monkeypatch):
-    cluster = use_cluster("slurm", setup=["export TZ=CET-1CEST", LIVE_ONLY])
+    cluster = use_cluster("slurm", user="bob", setup=["export TZ=CET-1CEST", LIVE_ONLY])  # his history is short
     with monkeypatch.context() as here:
         here.setenv("TZ", "MST7")
         time.tzset()

@@ -13,8 +13,16 @@ from click.testing import CliRunner
 
 from hpctui.cli.main import main
 from hpctui.files.settings import config_path
+from hpctui.schedulers.local.adapter import Local
 from tests.support.node import Node
 from tests.support.waiting import eventually
+
+LIVE_JOBS = {
+    "local": Local.list_jobs,
+    "slurm": "squeue --me -hr -o '%i %o'",
+    "htcondor": "condor_q -af ClusterId HpctuiScript",
+    "gridengine": "qstat >/dev/null && { qstat -j '*' | grep ^script_file; true; }",
+}
 
 
 def hpctui(*arguments, code=0):
@@ -79,7 +87,12 @@ class Cluster:
     def reaches(self, target, states):
         eventually(lambda: states.items() <= self.states(target).items(), explain=lambda: self.states(target))
 
+    def queued(self, *runs):
+        """The scheduler's own lines on the live jobs of these runs. The queue of `local` is the test's own."""
+        lines = self.sh(LIVE_JOBS[self.scheduler]).splitlines()
+        return [line for line in lines if not self.node or any(f"/{run}/" in line for run in runs)]
+
     def cancel_all(self):
         runs = self.sh('shopt -s nullglob; for run in {.,*}/hpctui-runs/*/; do basename "$run"; done').split()
-        if runs:
+        if runs and self.queued(*runs):
             hpctui("cancel", *runs, code=None)

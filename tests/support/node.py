@@ -21,8 +21,17 @@ class Node:
         return self.ssh_config.parent.name
 
     def ssh(self, script, user="alice", check=True):
-        """Runs bash text in a login shell there, without hpctui, and returns its output."""
-        command = ["ssh", "-F", self.ssh_config, "-l", user, self.host, "bash -l -s"]
+        """Runs bash text in a login shell there, without hpctui, and returns its output.
+
+        The calls of one process share a connection. It is not in the ssh_config, so hpctui still logs in by itself.
+        """
+        master = [
+            "-S",
+            self.ssh_config.with_name(f"{user}.{os.getpid()}"),
+            "-oControlMaster=auto",
+            "-oControlPersist=600",
+        ]
+        command = ["ssh", "-F", self.ssh_config, *master, "-l", user, self.host, "bash -l -s"]
         return _output(command, script, check)
 
     def root(self, script, check=True):

@@ -1,7 +1,10 @@
 """What the tests of operations share."""
 
 import json
+import subprocess
+import sys
 from collections import Counter
+from contextlib import contextmanager
 
 from hpctui.schedulers.local.adapter import Local
 from hpctui.state import attempt_state
@@ -63,20 +66,22 @@ def unattended(cluster, text, code=0):
     """Submits a workflow, and runs no hpctui until the scheduler has no job of it left. Returns the run's id."""
     run = cluster.submit(text, code=code)
     eventually(
-        lambda: not queued(cluster, run),
+        lambda: not cluster.queued(run),
         timeout=200,
         explain=lambda: cluster.sh("tail -n 9 ran */*/logs/*; true"),
     )
     return run
 
 
-def queued(cluster, run):
-    """The scheduler's own lines on the live jobs of a run."""
-    if cluster.scheduler == "local":
-        return cluster.sh(Local.list_jobs).splitlines()
-    listing = {"slurm": "squeue --me -hr -o '%i %o'", "htcondor": "condor_q -af ClusterId HpctuiScript"}
-    listing["gridengine"] = "qstat >/dev/null && { qstat -j '*' | grep ^script_file; true; }"
-    return [line for line in cluster.sh(listing[cluster.scheduler]).splitlines() if f"/{run}/" in line]
+@contextmanager
+def wait_that_says(target, words, code):
+    """Runs one `hpctui wait`. The block begins once it has said these words, and must lead it to this exit code."""
+    command = [sys.executable, "-m", "hpctui", "wait", target, "--timeout", "120"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(words in line for line in process.stderr)
+        yield
+        rest = process.stderr.read()
+    assert process.returncode == code, rest
 
 
 def running(cluster, text):

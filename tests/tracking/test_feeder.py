@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.cluster import hpctui
-from tests.support.stories import UNTIL_GO, counted, impatient, once, queued, ran, unattended
+from tests.support.stories import UNTIL_GO, counted, impatient, once, ran, unattended
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("feeder")
@@ -70,7 +70,7 @@ def test_the_feeder_shows_as_part_of_its_run_and_leaves_when_that_is_cancelled(o
     assert cluster.jobs(run)["a[9]"]["reason"].startswith(f"job {feeder} submits it in its turn")
     assert "hpctui-feeder" not in hpctui("status").stdout
     hpctui("cancel", run)
-    eventually(lambda: not queued(cluster, run))
+    eventually(lambda: not cluster.queued(run))
     assert ran(cluster) == once("a1", "a2")
 
 
@@ -95,7 +95,7 @@ def test_beside_two_live_clients_each_job_goes_in_once_and_within_the_limit(on, 
     assert [each.wait() for each in waits] == [0, 0]
     assert ran(cluster) == once(*(f"j{n}" for n in range(14)))
     assert max(map(int, cluster.sh("cat counts").split())) <= 2
-    eventually(lambda: not queued(cluster, run))
+    eventually(lambda: not cluster.queued(run))
 
 
 def test_feeders_never_keep_each_others_jobs_out_while_they_wait_for_a_job_under_another_limit(on, monkeypatch):
@@ -108,7 +108,7 @@ def test_feeders_never_keep_each_others_jobs_out_while_they_wait_for_a_job_under
     cluster.sh(f"scancel {rivals[0]}")
     second = cluster.submit(counted({"b": {"array": "1-2"}}, defaults=CAPPED), code=3)
     cluster.sh(f"scancel {rivals[1]}")
-    eventually(lambda: not queued(cluster, first) + queued(cluster, second))
+    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
     assert ran(cluster) >= once("a1", "a2")
     hpctui("wait", first, second)
     cluster.sh(f"scancel {unrelated}")
@@ -135,7 +135,7 @@ def test_a_second_run_on_htcondor_goes_in_once_the_first_has_made_room(on):
     second = cluster.submit(counted({"b": {"array": "1-2"}, "c": {"after": "b"}}), code=3)
     assert "submits it in its turn" in cluster.jobs(second)["c"]["reason"]
     cluster.sh("touch go")
-    eventually(lambda: not queued(cluster, first) + queued(cluster, second))
+    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
     assert ran(cluster) == once("a1", "a2", "b1", "b2", "c")
     hpctui("wait", first, second)
 
@@ -166,7 +166,7 @@ def test_a_job_after_one_whose_next_try_may_need_hpctui_is_not_left_to_a_feeder(
     jobs = {"a": {"array": "1-2", "memory": "200M", "retry": 1, "run": UNTIL_GO}, "b": {"after_any": "a"}}
     run = cluster.submit(counted(jobs), code=3)
     assert cluster.states(run)["b"] == "waiting"
-    assert not any("feed" in line for line in queued(cluster, run))
+    assert not any("feed" in line for line in cluster.queued(run))
 
 
 def test_the_feeder_sends_no_plan_whose_tasks_all_have_cancel_notes(on):
@@ -174,5 +174,5 @@ def test_the_feeder_sends_no_plan_whose_tasks_all_have_cancel_notes(on):
     first = cluster.submit(counted({"a": {"array": "1-2", "run": UNTIL_GO}}))
     second = cluster.submit(counted({"b": {"array": "1-2"}}), code=3)
     cluster.sh(f"echo cancelled > hpctui-runs/{second}/try1/cancelled/b.1-2; touch go")
-    eventually(lambda: not queued(cluster, first) + queued(cluster, second))
+    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
     assert cluster.sh(f"ls hpctui-runs/{second}/try1/claims").split() == ["feed.plan1"]

@@ -20,6 +20,7 @@ OTHER_CLUSTER = [
 
 
 def history(run):
+    """On Slurm, ask as bob: for alice, this would read the folders of all other tests' runs."""
     return [job for job in json.loads(hpctui("status", "--history", "--json").stdout) if job["run"] == run]
 
 
@@ -52,7 +53,8 @@ def test_a_rerun_from_another_machine_shows_without_being_asked_for(local, monke
     assert [job["state"] for job in history(run)] == ["done"]
 
 
-def test_replaced_attempts_stay_with_their_run_and_keep_their_causes(slurm, monkeypatch, tmp_path):
+def test_replaced_attempts_stay_with_their_run_and_keep_their_causes(use_cluster, monkeypatch, tmp_path):
+    slurm = use_cluster("slurm", user="bob")
     run = slurm.finish(counted({"first": {"run": "test -e mended || exit 7"}, "merge": {"after": "first"}}), code=1)
     old = {job["id"] for job in slurm.jobs(run).values()}
     slurm.sh("touch mended")
@@ -70,7 +72,7 @@ def test_replaced_attempts_stay_with_their_run_and_keep_their_causes(slurm, monk
 
 def test_a_copy_that_a_sites_wrapper_submits_is_still_the_runs_job(use_cluster):
     copy = 'cp "${!#}" "copy.$RANDOM$$"; real "${@:1:$#-1}" "$(ls -t copy.* | head -1)"'
-    cluster = use_cluster("slurm", setup=[sbatch_as(copy)])
+    cluster = use_cluster("slurm", user="bob", setup=[sbatch_as(copy)])
     run = cluster.submit(counted({"a": {"hold": True}}))
     job = cluster.jobs(run)["a"]
     listed = json.loads(hpctui("status", "--json").stdout)

@@ -34,12 +34,12 @@ async def test_one_key_in_compose_takes_a_request_that_fits_the_earlier_runs(loc
     await outside(holding, run)
     local.sh("touch go")
     await outside(hpctui, "wait", run)
-    async with dashboard(pane="compose", file=flow) as ui:
-        await ui.sees("f fits the request")
+    async with dashboard((80, 24), pane="compose", file=flow) as ui:
+        await ui.sees(" · f to fit ─")
         await ui.press("f")
         await ui.sees("fit now has time: 5m, memory: 256M")
         assert "16G" not in ui.app.pane.session.draft.text
-        await until(lambda: "fits" not in ui.app.pane.form.border_subtitle)
+        await until(lambda: "fit" not in ui.app.pane.form.border_subtitle)
 
 
 async def test_p_proposes_the_port_in_the_log_and_lists_and_closes_forwards(local):

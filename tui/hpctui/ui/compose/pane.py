@@ -338,6 +338,6 @@ class ComposePane(Pane):
         past = self._past.jobs.get(self.job or "")
         words = f"used {past.used}" if past else ""
         if past and past.beside(workflow.jobs.get(past.job) if workflow else None).fitting:
-            words += f" · {self.key('compose.fit')} fits the request"
+            words += f" · {self.key('compose.fit')} to fit"
         if (self.form.border_subtitle or "") != words:
             self.form.border_subtitle = words

@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -24,11 +23,6 @@ hypothesis.settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Tests on a cluster take longest, so they go first: no core is then idle while the last few wait for jobs."""
     items.sort(key=lambda item: {"use_cluster", "testbed"}.isdisjoint(item.fixturenames))
-
-
-def pytest_collection_finish():
-    """Spares every later garbage collection the modules and the thousands of tests, which stay to the end anyway."""
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

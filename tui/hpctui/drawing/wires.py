@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from hpctui.drawing.dag import Dag
+from hpctui.model.batches import grouped_by
 from hpctui.model.spec import DependencyKind
 
 
@@ -50,7 +51,4 @@ def _of_kind(dag: Dag, kind: DependencyKind) -> list[Wire]:
 
 
 def _with_same_neighbours(neighbours: dict[str, list[str]]) -> list[list[str]]:
-    groups = defaultdict(list)
-    for key, others in neighbours.items():
-        groups[frozenset(others)].append(key)
-    return list(groups.values())
+    return list(grouped_by(neighbours, lambda key: frozenset(neighbours[key])).values())

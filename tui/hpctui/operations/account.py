@@ -8,6 +8,7 @@ from datetime import date, datetime, time, timedelta
 from msgspec.structs import replace
 
 from hpctui.model.account import Account, Charge, Hours
+from hpctui.model.batches import grouped_by
 from hpctui.model.errors import Inconclusive, Unreachable
 from hpctui.model.job import QUEUED, JobStatus
 from hpctui.state.grouping import split_into_tasks
@@ -60,9 +61,7 @@ def _hours(name: str, charges: Sequence[Charge], start: float = 0, end: float = 
 
 
 def _hours_by(charges: Sequence[Charge], name_of: Callable[[Charge], str]) -> list[Hours]:
-    groups = defaultdict(list)
-    for each in charges:
-        groups[name_of(each)].append(each)
+    groups = grouped_by(charges, name_of)
     return sorted((_hours(name, own) for name, own in groups.items()), key=lambda each: -each.cpu_hours)
 
 

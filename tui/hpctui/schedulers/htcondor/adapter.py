@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from hpctui.model.account import Limit, Standing
-from hpctui.model.batches import batches
+from hpctui.model.batches import batches, grouped_by
 from hpctui.model.capacity import Ceiling, CeilingRule, ComputeNode
 from hpctui.model.errors import Inconclusive, Refused
 from hpctui.model.indices import IndexSet
@@ -173,9 +172,7 @@ class HTCondor(CondorJobWriter, Scheduler):
 
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
         program, applies = _ACTIONS[action]
-        groups: dict[str, list[JobStatus]] = defaultdict(list)
-        for job in jobs:
-            groups[constraints.identity(job)].append(job)
+        groups = grouped_by(jobs, constraints.identity)
         # The cluster's own ad stands for all processes that are yet to be made, and never for fewer.
         factories = {constraints.identity(job) for job in jobs if self._is_all_unmaterialized(job)}
         selections = [(identity, constraints.selection(group)) for identity, group in groups.items()]

@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.installed
 	$(BIN)/hpctui demo
 
-# Most tests spend most of their time waiting for a scheduler, so it takes this many workers to fill two cores.
+# The tests on a cluster wait for it much of the time, so it takes this many workers to fill two cores.
 test: .venv/.dev
 	tests/testbed/around $(BIN)/pytest -n 11 $(ARGS)
 

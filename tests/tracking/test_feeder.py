@@ -108,7 +108,7 @@ def test_feeders_never_keep_each_others_jobs_out_while_they_wait_for_a_job_under
     cluster.sh(f"scancel {rivals[0]}")
     second = cluster.submit(counted({"b": {"array": "1-2"}}, defaults=CAPPED), code=3)
     cluster.sh(f"scancel {rivals[1]}")
-    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
+    eventually(lambda: not cluster.queued(first, second))
     assert ran(cluster) >= once("a1", "a2")
     hpctui("wait", first, second)
     cluster.sh(f"scancel {unrelated}")
@@ -135,7 +135,7 @@ def test_a_second_run_on_htcondor_goes_in_once_the_first_has_made_room(on):
     second = cluster.submit(counted({"b": {"array": "1-2"}, "c": {"after": "b"}}), code=3)
     assert "submits it in its turn" in cluster.jobs(second)["c"]["reason"]
     cluster.sh("touch go")
-    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
+    eventually(lambda: not cluster.queued(first, second))
     assert ran(cluster) == once("a1", "a2", "b1", "b2", "c")
     hpctui("wait", first, second)
 
@@ -174,5 +174,5 @@ def test_the_feeder_sends_no_plan_whose_tasks_all_have_cancel_notes(on):
     first = cluster.submit(counted({"a": {"array": "1-2", "run": UNTIL_GO}}))
     second = cluster.submit(counted({"b": {"array": "1-2"}}), code=3)
     cluster.sh(f"echo cancelled > hpctui-runs/{second}/try1/cancelled/b.1-2; touch go")
-    eventually(lambda: not cluster.queued(first) + cluster.queued(second))
+    eventually(lambda: not cluster.queued(first, second))
     assert cluster.sh(f"ls hpctui-runs/{second}/try1/claims").split() == ["feed.plan1"]

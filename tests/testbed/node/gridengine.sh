@@ -11,7 +11,7 @@ change() {
     qconf "$2" global
 }
 
-# Every command runs this script, which takes some twenty processes to name the processor.
+# Every command runs this script, which takes a dozen processes to name the processor.
 arch=/usr/share/gridengine/util/arch
 printf '#!/bin/sh\necho %s\n' "$($arch)" >arch
 install arch $arch

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cluster import hpctui
 from tests.support.stories import UNTIL_GO, counted, once, ran
+from tests.support.waiting import eventually
 
 EVERYWHERE = pytest.mark.parametrize("scheduler", ["local", "slurm", "htcondor", "gridengine"])
 
@@ -70,6 +71,29 @@ def test_when_the_allocation_dies_the_ended_tasks_keep_their_results(slurm, how,
     slurm.sh("touch go")
     hpctui("rerun", run, "--wait")
     assert ran(slurm) == once("a1", "a2", "a2", "a3")
+
+
+def test_a_cancel_that_reaches_the_work_first_is_no_success_and_starts_no_other_task(slurm):
+    """Slurm sends CONT to all of a job's processes, and then TERM to one after the other. Here the first is slow."""
+    polite = f"trap 'exit 0' TERM; echo $BASHPID >work; {UNTIL_GO}"
+    run = slurm.submit(counted({"a": {"array": "1-2", "pack": 2, "run": polite}}))
+    eventually(lambda: slurm.sh("cat work 2>/dev/null; true"))
+    address = slurm.jobs(run)["a[1]"]["id"]
+    slurm.sh(f"""work=$(cat work) all=$(pgrep -s "$(ps -o sid= -p "$work" | tr -d ' ')")
+        kill -CONT $all; kill -TERM "$work"; while kill -0 "$work"; do sleep 0.02; done; sleep 0.05
+        kill -TERM $all; scancel {address}; true""")
+    hpctui("wait", run, "--timeout", "100", code=1)
+    assert slurm.states(run)["a[1]"] in ("failed", "cancelled")
+    assert ran(slurm) == once("a1")
+
+
+def test_a_task_that_is_suspended_and_resumed_keeps_its_exit_code(local):
+    run = local.submit(counted({"a": {"array": "1-2", "pack": 2, "run": f"{UNTIL_GO}; exit $((HPCTUI_INDEX - 1))"}}))
+    eventually(lambda: ran(local))
+    processes = local.sh(f"pgrep -f '[/]{run}/'").split()
+    local.sh(f"for name in STOP CONT; do kill -$name {' '.join(processes)}; done; touch go")
+    hpctui("wait", run, code=1)
+    assert [job["exit_code"] for job in local.jobs(run).values()] == [0, 1]
 
 
 def test_a_requeued_allocation_passes_over_the_tasks_that_have_ended(slurm):

@@ -91,7 +91,7 @@ hpctui_run_packed() {
     trap '[[ $stopped ]] || { stopped=$SECONDS; kill -TERM -- "-$work" 2>/dev/null; }' HUP INT TERM XCPU
     echo "$hpctui_lane began $limit $CUDA_VISIBLE_DEVICES" >&4
     set -m
-    ("$@") 4>&- &
+    hpctui_outlast_work "$@" 4>&- 8>&2 2>/dev/null &
     work=$!
     set +m
     [[ $stopped ]] || wait "$work" 2>/dev/null
@@ -105,4 +105,17 @@ hpctui_run_packed() {
     hpctui_end "$hpctui_code"
     echo "$hpctui_lane ended" >&4
     exit "$hpctui_code"
+}
+
+# hpctui_outlast_work COMMAND...: runs the work with descriptor 8 as its stderr, and returns its code. Slurm ends a job
+# with CONT and then TERM, which may reach the work first. After a CONT, the lane and the pack so get time for theirs.
+# The lane cannot trap CONT itself, as its `wait` would lose a TERM that came with it.
+hpctui_outlast_work() {
+    local code continued=
+    trap : HUP INT TERM XCPU
+    trap 'continued=$SECONDS' CONT
+    ("$@") 2>&8 8>&-
+    code=$?
+    [[ $continued ]] && ((SECONDS - continued <= 5)) && sleep 0.5
+    return "$code"
 }

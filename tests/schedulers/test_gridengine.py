@@ -2,12 +2,13 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
 from hpctui import connect
 from tests.support.cluster import hpctui
-from tests.support.stories import counted, once, ran, unattended
+from tests.support.stories import UNTIL_GO, counted, once, ran, unattended, wait_that_says
 from tests.support.waiting import eventually
 
 SCRIPT = """\
@@ -116,7 +117,26 @@ def test_outside_jobs_show_holds_dependencies_errors_and_outcomes(grid):
     assert "failed" not in "".join(said), "the record of its error is no end"
     eventually(lambda: "done" in states_said(child))
     hpctui("wait", child, broken)
-    assert {name: job["exit_code"] for name, job in grid.jobs(held).items()} == {"a<&>[1]": 3, "a<&>[3]": 3}
+    ends = {name: (job["state"], job["exit_code"]) for name, job in grid.jobs(held).items()}
+    assert ends == {"a<&>[1]": ("failed", 3), "a<&>[2]": ("unknown", None), "a<&>[3]": ("failed", 3)}
+
+
+@pytest.mark.parametrize("others", ["true", UNTIL_GO], ids=["all have left", "one still runs"])
+def test_a_task_that_qacct_does_not_have_yet_is_waited_for(grid, others):
+    """Grid Engine writes its accounting file every 15 seconds. Here a file stands for that moment."""
+    flushed = shlex.quote(f"{grid.workdir}/flushed")
+    grid.configure(setup=[f'qacct() {{ if [ -e {flushed} ]; then command qacct "$@"; fi; }}'])
+    grid.sh(f"echo '[ $SGE_TASK_ID = 1 ] && exit 4; {others}' >job.sh")
+    job = by_hand(grid, "-cwd -S /bin/bash -t 1-2 job.sh")
+    eventually(lambda: "exit_status  4" in grid.sh(f"qacct -j {job}; true"))
+    if others == "true":
+        eventually(lambda: not grid.sh(f"qstat -j {job} 2>/dev/null; true"))
+    else:  # the list of ended jobs is short, and everyone's
+        grid.configure(setup=[*grid.settings["setup"], 'qstat() { command qstat "${@/#z/hs}"; }'])
+    assert grid.states(job)["job.sh[1]"] == "unknown"
+    with wait_that_says(job, "unknown", code=1):
+        grid.sh("touch flushed go")
+    assert [each["exit_code"] for each in grid.jobs(job).values()] == [4, 0]
 
 
 def test_its_qsub_is_not_taken_for_that_of_pbs(use_cluster):

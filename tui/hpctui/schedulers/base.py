@@ -153,6 +153,11 @@ class Scheduler(JobWriter):
         yield from ()
         return []
 
+    def known_tasks(self, id: str) -> Exchange[list[JobStatus]]:
+        """List this job's tasks, in any state, where `queue` and `history` together may lack some that have ended."""
+        yield from ()
+        return []
+
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         """List the user's jobs that ended in the last `days` days."""
         yield from ()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
-from hpctui.state.attempt_state import Clock, allow_for_requeue, mark_missing
+from hpctui.state.attempt_state import MISSING_REASON, Clock, allow_for_requeue, mark_missing
 from hpctui.state.identity import CLOCK_SLACK
 
 MAX_ENDED = 20_000
@@ -39,6 +39,11 @@ def vanished_tasks(last: Sequence[JobStatus], queue: Sequence[JobStatus]) -> lis
     listed = grouped_by((job for job in queue if job.id in ids), lambda job: job.id) if ids else {}
     covered = {job_id: IndexSet.union(job.indices for job in jobs) for job_id, jobs in listed.items()}
     return [job.only(tasks) for job in changed if (tasks := job.indices - covered.get(job.id, IndexSet()))]
+
+
+def awaiting_record(job: JobStatus, now: float) -> JobStatus:
+    """Return the row of a job that had left the queue before it was first seen, and that the history lacks so far."""
+    return replace(job, state=State.UNKNOWN, native_state="", reason=MISSING_REASON, last_seen=int(now))
 
 
 def _is_same_job(record: JobStatus, seen: JobStatus) -> bool:

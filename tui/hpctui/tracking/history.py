@@ -10,7 +10,12 @@ from hpctui.model.job import JobStatus
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import newest_of_each_id
 from hpctui.state.identity import CLOCK_SLACK, unmarked_rows_of_runs
-from hpctui.state.outside_jobs import is_empty_array_record, vanished_tasks, without_empty_array_records
+from hpctui.state.outside_jobs import (
+    awaiting_record,
+    is_empty_array_record,
+    vanished_tasks,
+    without_empty_array_records,
+)
 from hpctui.tracking.poll import add_runs_from_folders, load_stored_runs, poll
 from hpctui.tracking.session import ClusterSession
 
@@ -40,19 +45,22 @@ async def load_outside(session: ClusterSession, job_id: str) -> None:
     listed = [job for job in session.snapshot.outside if job.id == job_id]
     if listed and listed[0].tasks is None and not is_empty_array_record(listed[0]):
         return
+    known = await session.drive(session.scheduler.known_tasks(job_id))
     try:
         past = await session.drive(session.scheduler.history([job_id]))
     except Inconclusive as error:
-        if isinstance(error, Unreachable) or not listed:
+        if isinstance(error, Unreachable) or not (listed or known):
             raise
-        return
-    since = min((job.submitted or 0 for job in listed), default=0) - CLOCK_SLACK  # before that, the id was another's
+        past = []
+    # Before it was submitted, the id was another's.
+    since = min((job.submitted or 0 for job in listed or known), default=0) - CLOCK_SLACK
     own = (job for job in newest_of_each_id(past) if job_id in (job.id, job.dag))
     await _add_ended(session, [job for job in own if (job.ended or since) >= since])
+    await _add_ended(session, [awaiting_record(job, session.now()) for job in known])
 
 
 async def _add_ended(session: ClusterSession, past: Sequence[JobStatus]) -> None:
-    """Add the outside jobs of the scheduler's history that the snapshot lacks."""
+    """Add those of these ended outside jobs that the snapshot lacks."""
     async with session.lock:
         snapshot = session.snapshot
         unique = {(job.id, job.tasks): job for job in past}

@@ -29,6 +29,8 @@ from hpctui.schedulers.kit import (
 
 MEMORY_RESOURCES = ("h_vmem", "m_mem_free", "h_rss", "mem_free", "virtual_free", "h_data", "mem")
 OTHER_HOLD = "held by an operator or the system"
+_ARRAY_TYPE = 0x80
+"""The bit of `JB_type` that an array has."""
 _STATES: list[tuple[str, State, str]] = [
     ("E", State.HELD, "is in an error state; mend the cause, and release it"),
     ("d", State.RUNNING, "is being cancelled"),
@@ -141,6 +143,17 @@ def _details(xml: str) -> Details:
         "" if text(xml, "JB_merge_stderr") == "true" else err, text(xml, "JB_project"),
         int(throttle) or None if throttle.isdecimal() else None,
     )  # fmt: skip
+
+
+def whole_array(reply: Reply) -> list[JobStatus]:
+    """Return one row with all the tasks of the job in `qstat -xml -j`; none unless that is a live array."""
+    xml = complete(reply, "detailed_job_info", "unknown_jobs")
+    if not int(text(xml, "JB_type") or 0) & _ARRAY_TYPE:
+        return []
+    first, last, step = (text(blocks(xml, "JB_ja_structure")[0], f"RN_{part}") for part in ("min", "max", "step"))
+    id, name, user = (text(xml, f"JB_{part}") for part in ("job_number", "job_name", "owner"))
+    row = JobStatus(id, name, State.UNKNOWN, IndexSet.parse(f"{first}-{last}:{step}"), user=user)
+    return [with_details(row, _details(xml))]
 
 
 def with_details(job: JobStatus, found: Details) -> JobStatus:

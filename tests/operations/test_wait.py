@@ -112,3 +112,28 @@ def test_a_run_whose_folder_cannot_be_read_is_no_success(local, monkeypatch, tmp
     another_machine(monkeypatch, tmp_path)
     assert "cannot be read" in hpctui("wait", run, code=1).stderr
     assert f"it is a copy of {run}" in hpctui("clean", "copy-2222", "--yes", code=1).stderr
+
+
+def test_a_task_whose_partner_is_done_is_waited_for_while_slurm_holds_another_for_a_fault(slurm):
+    jobs = {
+        "a": {"array": "1-2", "run": f"[ $HPCTUI_INDEX = 2 ] || {UNTIL_GO}"},
+        "b": {"array": "1-2", "after_each": "a", "slurm": {"directives": ["--begin=now+1hour"]}},
+    }
+    run = slurm.submit(counted(jobs))
+    slurm.reaches(run, {"a[1]": "running", "a[2]": "done"})
+    slurm.sh(f"scontrol requeuehold State=SpecialExit {slurm.jobs(run)['a[1]']['id']}")
+    slurm.reaches(run, {"a[1]": "held"})
+    eventually(lambda: slurm.jobs(run)["b[2]"]["reason"] == "its start time has not come")
+    assert slurm.jobs(run)["b[1]"]["reason"] == "waits for a"
+    with wait_that_says(run, "1 held", code=1):
+        slurm.sh(f"scontrol update JobId={slurm.jobs(run)['b[2]']['id']} StartTime=now")
+    assert slurm.states(run) == {"a[1]": "held", "a[2]": "done", "b[1]": "pending", "b[2]": "done"}
+
+
+def test_a_task_whose_partner_has_just_ended_is_waited_for_while_htcondor_holds_another_for_a_fault(use_cluster):
+    cluster = use_cluster("htcondor")
+    cluster.sh("touch input2")
+    first = {"sweep": {"n": [1, 2]}, "htcondor": {"transfer_input": ["input$n"]}, "run": "true"}
+    jobs = {"a": first, "b": {"sweep": {"n": [1, 2]}, "after_each": "a", "run": "true"}}
+    run = cluster.finish(json.dumps({"jobs": jobs}), code=1)
+    assert list(cluster.states(run).values()) == ["held", "done", "pending", "done"]

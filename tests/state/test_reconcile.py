@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hpctui.model.indices import Array, IndexSet
 from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.run import PlannedRun
+from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
@@ -18,9 +19,9 @@ from hpctui.runfolder.records import Receipt, Records
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.state.attempt_state import Clock
-from hpctui.state.dependency_state import stuck_jobs
 from hpctui.state.outside_jobs import reconcile_outside
 from hpctui.state.reconcile import reconcile_run
+from hpctui.state.stuck import stuck_jobs
 
 T = 1_800_000_000
 
@@ -146,8 +147,8 @@ def test_the_schedulers_word_needs_no_record(story):
 
 def test_with_no_record_at_all_the_outcome_is_unknown_and_wait_gives_up(story):
     story.poll(5, [story.row(State.RUNNING, started=T + 1)])
-    assert (story.poll(30), stuck_jobs(story.view)) == (("running", "waiting"), set())
-    assert (story.poll(120), stuck_jobs(story.view)) == (("unknown", "waiting"), {"b"})
+    assert (story.poll(30), stuck_jobs(story.view, story.now)) == (("running", "waiting"), set())
+    assert (story.poll(120), stuck_jobs(story.view, story.now)) == (("unknown", "waiting"), {"b"})
     assert "not known how a ended" in story.b.reason
 
 
@@ -297,3 +298,16 @@ def test_a_task_is_not_done_before_its_dag_has_checked_the_files_that_it_creates
     first = poll(None)
     assert [job.state for job in first.jobs["a"]] == [State.RUNNING]
     assert [job.state for job in poll(first, f"tasks/a/0.exit.{code}.{T}.{T + 5}.77").jobs["a"]] == [state]
+
+
+@pytest.mark.parametrize(
+    ("eligible", "seconds", "stuck"), [(False, 20, {"a"}), (True, 999, {"a"}), (False, 999, {"a", "b"})]
+)
+def test_a_task_whose_partner_is_done_is_stuck_only_if_the_scheduler_does_not_let_it_go(eligible, seconds, stuck):
+    tasks = Array.parse("1-2")
+    jobs = {"a": JobSpec(run="true", array=tasks), "b": JobSpec(run="true", array=tasks, after_each=("a",))}
+    run = PlannedRun("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
+    held = JobStatus("77", "a", State.HELD, IndexSet.of([1]), cause=Cause.FAULT)
+    done = JobStatus("77", "a", State.DONE, IndexSet.of([2]), ended=T)
+    children = JobStatus("78", "b", State.PENDING, tasks.indices, eligible=eligible)
+    assert stuck_jobs(RunStatus(run, {"a": (held, done), "b": (children,)}), T + seconds) == stuck

@@ -120,6 +120,8 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
     stdout: str = ""
     stderr: str = ""
     """As the scheduler gives them, patterns and all."""
+    eligible: bool = False
+    """Whether the scheduler says that some of these pending tasks wait for no other job."""
 
     dag: str = ""
     """The id of the job that submitted it, as DAGMan does. Its name is then that of its node."""

@@ -6,6 +6,7 @@ the workdir is, and can be shown without asking the cluster.
 
 import math
 import posixpath
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -19,7 +20,7 @@ from hpctui.model.pairing import Pairing
 from hpctui.model.request import Request, request_values
 from hpctui.model.retry import TIME_MARGIN, Retry
 from hpctui.model.site import Site
-from hpctui.model.spec import JobSpec
+from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import slug
 from hpctui.model.units import Duration, Gpus, Memory
 from hpctui.model.uploads import Uploaded
@@ -336,6 +337,15 @@ class PlannedRun(Struct, frozen=True, dict=True):
             name: {parent: Pairing(job, jobs[parent], by_parameters=by_parameters) for parent in job.after_each}
             for name, job in jobs.items()
         }
+
+    def dependents(self, name: str, tasks: Mapping[str, IndexSet]) -> IndexSet:
+        """Return the job's tasks that wait directly for any of these tasks, which are given by their job's name."""
+        spec, pairings = self.workflow.jobs[name], self.pairings[name]
+        return IndexSet.union(
+            pairings[parent].dependents(tasks[parent]) if kind is DependencyKind.EACH else spec.task_indices
+            for kind, parent in spec.parents
+            if tasks.get(parent)
+        )
 
     @cached_property
     def attempts(self) -> dict[str, Attempt]:

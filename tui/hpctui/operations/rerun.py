@@ -12,7 +12,7 @@ from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State, task_count, ta
 from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
-from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.spec import JobSpec
 from hpctui.model.text import first_few, printable
 from hpctui.model.workflow import layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
@@ -102,13 +102,7 @@ def _with_descendants(run: PlannedRun, failed: Sequence[JobStatus]) -> dict[str,
     own = tasks_by_job(failed)
     tasks: dict[str, IndexSet] = {}
     for name in run.workflow.order():
-        spec = run.workflow.jobs[name]
-        sets = [
-            run.pairings[name][parent].dependents(tasks[parent]) if kind is DependencyKind.EACH else spec.task_indices
-            for kind, parent in spec.parents
-            if parent in tasks
-        ]
-        if found := IndexSet.union([own.get(name, IndexSet()), *sets]):
+        if found := own.get(name, IndexSet()) | run.dependents(name, tasks):
             tasks[name] = found
     return tasks
 

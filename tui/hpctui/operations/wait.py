@@ -8,7 +8,7 @@ from hpctui.model.selection import Selection, by_cluster
 from hpctui.model.snapshot import Snapshot
 from hpctui.operations.control import control
 from hpctui.state.attempt_state import MISSING_REASON
-from hpctui.state.dependency_state import stuck_jobs
+from hpctui.state.stuck import stuck_jobs
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.watch import watch
 
@@ -52,5 +52,5 @@ def _can_go_on(snapshot: Snapshot, jobs: Sequence[JobStatus]) -> bool:
     """Whether any of these jobs is live and can get further without the user, or may yet get a record of its end."""
     if any(job.state is State.UNKNOWN and job.reason == MISSING_REASON for job in jobs):
         return True
-    stuck = {run: stuck_jobs(snapshot.runs[run]) for run in {job.run for job in jobs if job.run}}
+    stuck = {run: stuck_jobs(snapshot.runs[run], snapshot.clock()) for run in {job.run for job in jobs if job.run}}
     return any(job.state in LIVE and not job.faulty and job.name not in stuck.get(job.run, ()) for job in jobs)

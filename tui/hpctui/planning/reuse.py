@@ -8,7 +8,6 @@ from msgspec import Struct
 from hpctui.model.indices import IndexSet
 from hpctui.model.paths import folders_above
 from hpctui.model.run import Attempt, FileKeys, Plan, PlannedRun
-from hpctui.model.spec import DependencyKind
 from hpctui.model.task_files import checksum, parents_checksums
 from hpctui.runfolder.results import Result
 from hpctui.schedulers.task_lines import uploaded_reads_checksum
@@ -103,12 +102,11 @@ class _Judge:
             yield index, result
 
     def _after_tasks_that_run(self, name: str) -> Collection[int]:
-        spec, tasks = self._plan.workflow.jobs[name], IndexSet()
-        for kind, parent in spec.parents:
-            if running := IndexSet.of(index for index, own in self._tries[parent].items() if not own):
-                paired = kind is DependencyKind.EACH
-                tasks |= self._run.pairings[name][parent].dependents(running) if paired else spec.task_indices
-        return set(tasks)
+        running = {
+            parent: IndexSet.of(index for index, own in self._tries[parent].items() if not own)
+            for _, parent in self._plan.workflow.jobs[name].parents
+        }
+        return set(self._run.dependents(name, running))
 
     def _change(self, name: str, at: int, result: Result) -> str:
         """Return what has changed for a task since its record was made, or ""."""

@@ -1,14 +1,14 @@
-"""Decides from the states of a job's parents which of its tasks can never run."""
+"""Decides from the states of a job's parents which of its tasks must wait, and which can never run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
-from hpctui.model.job import BAD, ENDED, LIVE, JobStatus, State
+from hpctui.model.job import BAD, ENDED, JobStatus, State
 from hpctui.model.pairing import Pairing
-from hpctui.model.snapshot import RunStatus
-from hpctui.model.spec import DependencyKind, JobSpec
+from hpctui.model.run import PlannedRun
+from hpctui.model.spec import JobSpec
 
 
 class UnrunnableTasks(Struct, frozen=True):
@@ -46,35 +46,14 @@ def unrunnable_tasks(
     return UnrunnableTasks(State.BLOCKED, blocked, reason) if blocked else None
 
 
-def tasks_after_retries(
-    spec: JobSpec, pairings: Mapping[str, Pairing], rows: Mapping[str, Sequence[JobStatus]]
+def tasks_behind(
+    run: PlannedRun, name: str, rows: Mapping[str, Sequence[JobStatus]], counts: Callable[[JobStatus], bool]
 ) -> IndexSet:
-    """Return the job's tasks that come after a task which waits for hpctui to submit it anew."""
-    found = []
-    for kind, name in spec.parents:
-        if due := [job.indices for job in rows[name] if job.retry_due]:
-            by_task = kind is DependencyKind.EACH
-            found.append(pairings[name].dependents(IndexSet.union(due)) if by_task else spec.task_indices)
-    return IndexSet.union(found)
+    """Return the job's tasks that wait for a row that counts. The rows are given by their job's name."""
+    parents = (parent for _, parent in run.workflow.jobs[name].parents if parent in rows)
+    counted = {parent: [job.indices for job in rows[parent] if counts(job)] for parent in parents}
+    return run.dependents(name, {parent: IndexSet.union(tasks) for parent, tasks in counted.items() if tasks})
 
 
 def _blocked_reason(parent: JobStatus) -> str:
     return f"{parent.name} {'failed' if parent.state is State.FAILED else f'was {parent.state}'}"
-
-
-def stuck_jobs(status: RunStatus) -> set[str]:
-    """Return the names of the jobs that cannot go on without the user.
-
-    They are held for a fault, wait for a parent whose outcome is unknown, or wait for another stuck job.
-    """
-    stuck: set[str] = set()
-    for name, rows in status.jobs.items():
-        parents = {parent for _, parent in status.run.workflow.jobs[name].parents}
-        unknown = any(job.state is State.UNKNOWN for parent in parents for job in status.jobs[parent])
-        live = [job for job in rows if job.state in LIVE]
-        if live and all(
-            job.faulty or (parents & stuck and job.started is None) or (unknown and job.state is State.WAITING)
-            for job in live
-        ):
-            stuck.add(name)
-    return stuck

@@ -11,7 +11,7 @@ from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import REQUEUE_GRACE, Clock, Evidence
-from hpctui.state.dependency_state import UnrunnableTasks, tasks_after_retries, unrunnable_tasks
+from hpctui.state.dependency_state import UnrunnableTasks, tasks_behind, unrunnable_tasks
 from hpctui.state.earlier import earlier_rows
 from hpctui.state.feeders import with_feeders
 from hpctui.state.identity import rows_by_token
@@ -65,7 +65,7 @@ def _latest_attempts(
         awaited = [parent for _, parent in spec.parents if any(job.state in LIVE for job in jobs[parent])]
         if spec.after_failed or optional.intersection([*spec.after, *spec.after_each]):
             optional.add(name)
-        following = tasks_after_retries(spec, run.pairings[name], jobs)
+        following = tasks_behind(run, name, jobs, lambda job: job.retry_due)
         rows: list[JobStatus] = []
         for attempt, wanted in pieces:
             evidence = (PackEvidence if attempt.pack_size else Evidence)(
@@ -83,7 +83,9 @@ def _latest_attempts(
             if awaited and name in optional:
                 rows = [_pending_until_parents_end(row, unstarted - evidence.cancelled, clock) for row in rows]
         unknown = [parent for _, parent in spec.parents if any(job.state is State.UNKNOWN for job in jobs[parent])]
-        rows = [_with_waiting_reason(row, awaited, unknown) for row in rows] if awaited or unknown else rows
+        if awaited or unknown:
+            behind = tasks_behind(run, name, jobs, lambda job: job.state in LIVE) if spec.after_each else None
+            rows = [part for row in rows for part in _with_waiting_reason(row, awaited, unknown, behind)]
         jobs[name] = tuple(sorted(rows, key=lambda job: job.indices.first))
     current = {attempt.token for pieces in run.latest.values() for attempt, _ in pieces}
     for token in queued.keys() & run.attempts.keys():
@@ -95,13 +97,20 @@ def _latest_attempts(
     return RunStatus(run, jobs, live_carriers, obsolete_jobs=tuple(obsolete_jobs))
 
 
-def _with_waiting_reason(row: JobStatus, awaited: Sequence[str], unknown: Sequence[str]) -> JobStatus:
-    """Name in the row's reason the parents that it waits for."""
+def _with_waiting_reason(
+    row: JobStatus, awaited: Sequence[str], unknown: Sequence[str], behind: IndexSet | None
+) -> list[JobStatus]:
+    """Name in the row's reason the parents that it waits for.
+
+    With `after_each`, only the tasks `behind` have live partners. Others that the scheduler has let go keep its reason.
+    """
     if unknown and row.state is State.WAITING:
-        return replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")
-    if awaited and row.state is State.PENDING and not row.cause:
-        return replace(row, reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
-    return row
+        return [replace(row, reason=f"it is not known how {unknown[0]} ended; cancel that, and then rerun it")]
+    tasks = row.indices & behind if row.eligible and behind is not None else row.indices
+    if not (awaited and tasks) or row.state is not State.PENDING or row.cause:
+        return [row]
+    marked = replace(row.only(tasks), reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
+    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
 
 
 def _mark_unrunnable(row: JobStatus, unrunnable: UnrunnableTasks | None, unstarted: IndexSet) -> list[JobStatus]:

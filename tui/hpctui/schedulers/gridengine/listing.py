@@ -100,7 +100,7 @@ def _job(xml: str) -> JobStatus:
         user=text(xml, "JB_owner"), queue=queue or ",".join(blocks(xml, "hard_req_queue")), hosts=host, cpus=slots,
         memory=requested_memory(requests, slots), time_limit=seconds(requests.get("h_rt", "")),
         gpus=int(requests["gpu"]) if requests.get("gpu", "").isdecimal() else None,
-        after=tuple((DependencyKind.ANY, parent) for parent in parents),
+        after=tuple((DependencyKind.ANY, parent) for parent in parents), eligible=state is State.PENDING,
     )  # fmt: skip
 
 

@@ -171,6 +171,7 @@ def job(ad: JobAd) -> JobStatus:
         native_state=states.STATUS_NAMES.get(ad.JobStatus, str(ad.JobStatus)),
         reason=reason,
         cause=cause,
+        eligible=state is State.PENDING,  # DAGMan submits a node only when its parents allow it
         exit_code=_exit_code(ad),
         submitted=ad.QDate,
         started=ad.JobCurrentStartDate if ran else None,

@@ -15,7 +15,7 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.model.spec import DependencyKind
 from hpctui.model.units import Memory
-from hpctui.schedulers.slurm.states import node_state, translate_state
+from hpctui.schedulers.slurm.states import is_eligible, node_state, translate_state
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 from hpctui.schedulers.slurm.times import parse_seconds
 
@@ -55,6 +55,7 @@ def queued_job(fields: list[str]) -> JobStatus:
         _interned(user), _interned(queue), _interned(account), _interned(hosts), nodes, cpus, gpus, memory,
         _limit(limit), throttle, None, None, parents(after),
         _interned(workdir), _interned(script), _interned(stdout), _interned(stderr),
+        is_eligible(state, cause, reason),
     )  # fmt: skip
 
 
@@ -71,7 +72,8 @@ def split_by_reason(job: JobStatus, rows: Iterable[list[str]]) -> Iterator[JobSt
     for (state, cause, reason), indices in groups.items():
         if tasks := left & IndexSet.of(indices):
             left -= tasks
-            yield structs.replace(job.only(tasks), state=state, cause=cause, reason=reason)
+            eligible = is_eligible(state, cause, reason)
+            yield structs.replace(job.only(tasks), state=state, cause=cause, reason=reason, eligible=eligible)
     if left:
         yield job.only(left)
 

@@ -26,6 +26,7 @@ _CAUSES = {
     "RESV_DEL_HOLD": Cause.FAULT,
 }
 MIXED_REASON = "some of these tasks are held, or can never start"
+DEPENDENCY_REASON = "waits for other jobs"
 _P, _H = State.PENDING, State.HELD
 _REASONS: list[tuple[str, State, Cause | None, str]] = [
     ("None", _P, None, ""),
@@ -36,7 +37,7 @@ _REASONS: list[tuple[str, State, Cause | None, str]] = [
     (".*requeued.held", _H, Cause.FAULT, "held because it could not be launched"),
     ("Priority", _P, None, "other jobs are ahead of it"),
     ("Resources", _P, None, "next in line; waits for resources to come free"),
-    ("Dependency", _P, None, "waits for other jobs"),
+    ("Dependency", _P, None, DEPENDENCY_REASON),
     ("BeginTime", _P, None, "its start time has not come"),
     ("JobArrayTaskLimit", _P, None, "the array runs as many tasks as it may"),
     ("Reservation", _P, None, "waits for its reservation"),
@@ -89,9 +90,15 @@ def translate_state(native: str, reason: str, queue: str = "") -> tuple[State, C
         return state, None, f"Slurm reports {native}"
     if state is not State.PENDING:
         return state, _CAUSES.get(word), f"by user {who}" if who else ""
-    # squeue joins an array's pending tasks into one record, and their reasons with commas.
-    first, *others = (_translate_reason(each, queue) for each in re.split(r",(?=[A-Za-z])", reason))
+    # squeue joins an array's pending tasks into one record, and their reasons with commas. The next to start count.
+    reasons = sorted(re.split(r",(?=[A-Za-z])", reason), key=lambda each: each == "Dependency")
+    first, *others = (_translate_reason(each, queue) for each in reasons)
     return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED_REASON)
+
+
+def is_eligible(state: State, cause: Cause | None, reason: str) -> bool:
+    """Whether the result of `translate_state` says that some task waits for no other job."""
+    return state is State.PENDING and not cause and reason != DEPENDENCY_REASON
 
 
 def _translate_reason(reason: str, queue: str) -> tuple[State, Cause | None, str]:

@@ -1,0 +1,41 @@
+"""Decides which of a run's live jobs cannot go on without the user."""
+
+from collections.abc import Collection
+
+from hpctui.model.job import LIVE, State
+from hpctui.model.snapshot import RunStatus
+from hpctui.state.dependency_state import tasks_behind
+
+RELEASE_GRACE = 60
+"""Seconds that a scheduler may take to let a task go whose partners have ended."""
+
+
+def stuck_jobs(status: RunStatus, now: float) -> set[str]:
+    """Return the names of the jobs that cannot go on without the user.
+
+    They are held for a fault, wait for a parent whose outcome is unknown, or wait for another stuck job.
+    """
+    stuck: set[str] = set()
+    for name, rows in status.jobs.items():
+        parents = {parent for _, parent in status.run.workflow.jobs[name].parents}
+        unknown = any(job.state is State.UNKNOWN for parent in parents for job in status.jobs[parent])
+        live = [job for job in rows if job.state in LIVE]
+        behind = parents & stuck and not _can_pass(status, name, parents & stuck, now)
+        if live and all(
+            job.faulty or (behind and job.started is None) or (unknown and job.state is State.WAITING) for job in live
+        ):
+            stuck.add(name)
+    return stuck
+
+
+def _can_pass(status: RunStatus, name: str, parents: Collection[str], now: float) -> bool:
+    """Whether a task of the job has no live partner in these parents, and the scheduler has let it go or soon may.
+
+    Only the scheduler's word tells: some wait for the whole parent, and Slurm looks at only a few tasks at a time.
+    """
+    rows = {parent: status.jobs[parent] for parent in parents}
+    behind = tasks_behind(status.run, name, rows, lambda job: job.state in LIVE)
+    free = [job for job in status.jobs[name] if job.state is State.PENDING and job.indices - behind]
+    if not free or any(job.eligible for job in free):
+        return bool(free)
+    return now - max(job.ended or 0 for job in status.rows) < RELEASE_GRACE

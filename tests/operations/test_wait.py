@@ -137,3 +137,12 @@ def test_a_task_whose_partner_has_just_ended_is_waited_for_while_htcondor_holds_
     jobs = {"a": first, "b": {"sweep": {"n": [1, 2]}, "after_each": "a", "run": "true"}}
     run = cluster.finish(json.dumps({"jobs": jobs}), code=1)
     assert list(cluster.states(run).values()) == ["held", "done", "pending", "done"]
+
+
+@pytest.mark.parametrize(("at_once", "others"), [(1, "pending"), (2, "done")])
+def test_wait_ends_when_tasks_that_htcondor_holds_for_a_fault_leave_no_turn_to_the_rest(use_cluster, at_once, others):
+    cluster = use_cluster("htcondor")
+    cluster.sh("touch input2 input3")
+    job = {"sweep": {"n": [1, 2, 3]}, "max_parallel": at_once, "htcondor": {"transfer_input": ["input$n"]}}
+    run = cluster.finish(json.dumps({"jobs": {"a": job | {"run": "true"}}}), code=1)
+    assert list(cluster.states(run).values()) == ["held", others, others]

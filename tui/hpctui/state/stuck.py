@@ -1,8 +1,8 @@
 """Decides which of a run's live jobs cannot go on without the user."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from hpctui.model.job import LIVE, State
+from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.snapshot import RunStatus
 from hpctui.state.dependency_state import tasks_behind
 
@@ -13,7 +13,7 @@ RELEASE_GRACE = 60
 def stuck_jobs(status: RunStatus, now: float) -> set[str]:
     """Return the names of the jobs that cannot go on without the user.
 
-    They are held for a fault, wait for a parent whose outcome is unknown, or wait for another stuck job.
+    They are held for a fault, or wait for such tasks, for another stuck job, or for a parent whose outcome is unknown.
     """
     stuck: set[str] = set()
     for name, rows in status.jobs.items():
@@ -21,6 +21,7 @@ def stuck_jobs(status: RunStatus, now: float) -> set[str]:
         unknown = any(job.state is State.UNKNOWN for parent in parents for job in status.jobs[parent])
         live = [job for job in rows if job.state in LIVE]
         behind = parents & stuck and not _can_pass(status, name, parents & stuck, now)
+        behind = behind or _has_no_turn_left(status, live)
         if live and all(
             job.faulty or (behind and job.started is None) or (unknown and job.state is State.WAITING) for job in live
         ):
@@ -39,3 +40,10 @@ def _can_pass(status: RunStatus, name: str, parents: Collection[str], now: float
     if not free or any(job.eligible for job in free):
         return bool(free)
     return now - max(job.ended or 0 for job in status.rows) < RELEASE_GRACE
+
+
+def _has_no_turn_left(status: RunStatus, live: Sequence[JobStatus]) -> bool:
+    """Whether tasks that are held for a fault use up the array's throttle. DAGMan counts each job that it submitted."""
+    held = [job for job in live if job.faulty]
+    throttle = status.carriers and held and status.run.spec_of(held[0].token).throttle
+    return bool(throttle and len({job.raw_id for job in held}) >= throttle)

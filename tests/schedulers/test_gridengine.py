@@ -131,8 +131,6 @@ def test_a_task_that_qacct_does_not_have_yet_is_waited_for(grid, others):
     eventually(lambda: "exit_status  4" in grid.sh(f"qacct -j {job}; true"))
     if others == "true":
         eventually(lambda: not grid.sh(f"qstat -j {job} 2>/dev/null; true"))
-    else:  # the list of ended jobs is short, and everyone's
-        grid.configure(setup=[*grid.settings["setup"], 'qstat() { command qstat "${@/#z/hs}"; }'])
     assert grid.states(job)["job.sh[1]"] == "unknown"
     with wait_that_says(job, "unknown", code=1):
         grid.sh("touch flushed go")

@@ -142,13 +142,14 @@ class GridEngine(GridEngineSubmission):
         return [job for job in accounting.jobs((yield _command(script, 120))) if job.id in wanted]
 
     def known_tasks(self, id: str) -> Exchange[list[JobStatus]]:
-        """List the job's tasks among the last that ended, and all tasks of a live array.
+        """List all tasks of a live array, or else the job's tasks among the last that ended, if those are kept.
 
         By default, qacct gets an end up to 15 seconds after it has left the queue.
         """
-        array = listing.whole_array((yield _command(f"qstat -xml -j {quote(id)}")))
-        ended = listing.jobs((yield _command(f"qstat -xml -r -s z -u {_ME}"))).jobs
-        return array or [job for job in ended if job.id == id]
+        if array := listing.whole_array((yield _command(f"qstat -xml -j {quote(id)}"))):
+            return array
+        ended = yield _command(f"qstat -xml -r -s z -u {_ME}")
+        return [] if ended.code else [job for job in listing.jobs(ended).jobs if job.id == id]
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         return accounting.jobs((yield _command(f"qacct -o {_ME} -E -d {days} -j", 120)))

@@ -139,10 +139,11 @@ def test_a_task_whose_partner_has_just_ended_is_waited_for_while_htcondor_holds_
     assert list(cluster.states(run).values()) == ["held", "done", "pending", "done"]
 
 
-@pytest.mark.parametrize(("at_once", "others"), [(1, "pending"), (2, "done")])
-def test_wait_ends_when_tasks_that_htcondor_holds_for_a_fault_leave_no_turn_to_the_rest(use_cluster, at_once, others):
+@pytest.mark.parametrize(("at_once", "inputs", "others"), [(1, "none", "pending"), (2, "input2 input3", "done")])
+def test_wait_ends_when_held_tasks_leave_no_turn_to_the_rest_on_htcondor(use_cluster, at_once, inputs, others):
+    """A task without its input is held. DAGMan may begin with any of them."""
     cluster = use_cluster("htcondor")
-    cluster.sh("touch input2 input3")
+    cluster.sh(f"touch {inputs}")
     job = {"sweep": {"n": [1, 2, 3]}, "max_parallel": at_once, "htcondor": {"transfer_input": ["input$n"]}}
     run = cluster.finish(json.dumps({"jobs": {"a": job | {"run": "true"}}}), code=1)
-    assert list(cluster.states(run).values()) == ["held", others, others]
+    assert sorted(cluster.states(run).values()) == sorted(["held", others, others])

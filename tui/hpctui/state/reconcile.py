@@ -110,7 +110,7 @@ def _with_waiting_reason(
     if not (awaited and tasks) or row.state is not State.PENDING or row.cause:
         return [row]
     marked = replace(row.only(tasks), reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
-    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
+    return _with_rest(marked, row)
 
 
 def _mark_unrunnable(row: JobStatus, unrunnable: UnrunnableTasks | None, unstarted: IndexSet) -> list[JobStatus]:
@@ -122,7 +122,7 @@ def _mark_unrunnable(row: JobStatus, unrunnable: UnrunnableTasks | None, unstart
         return [row]
     marked = replace(row.only(tasks), state=unrunnable.state, reason=unrunnable.reason, cause=None, exit_code=None)
     marked = replace(marked, started=None, last_seen=None, hosts="")
-    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
+    return _with_rest(marked, row)
 
 
 def _mark_following(row: JobStatus, following: IndexSet) -> list[JobStatus]:
@@ -130,7 +130,12 @@ def _mark_following(row: JobStatus, following: IndexSet) -> list[JobStatus]:
     if row.state in (State.DONE, State.BLOCKED, State.SKIPPED) or not (tasks := row.indices & following):
         return [row]
     marked = awaiting_retry(row.only(tasks), "goes in with the next try of a job before it")
-    return [marked, row.only(rest)] if (rest := row.indices - tasks) else [marked]
+    return _with_rest(marked, row)
+
+
+def _with_rest(part: JobStatus, row: JobStatus) -> list[JobStatus]:
+    """Return a changed part of a row, and the row's other tasks as they were."""
+    return [part, row.only(rest)] if (rest := row.indices - part.indices) else [part]
 
 
 def _pending_until_parents_end(row: JobStatus, unstarted: IndexSet, clock: Clock) -> JobStatus:

@@ -90,7 +90,8 @@ def translate_state(native: str, reason: str, queue: str = "") -> tuple[State, C
         return state, None, f"Slurm reports {native}"
     if state is not State.PENDING:
         return state, _CAUSES.get(word), f"by user {who}" if who else ""
-    # squeue joins an array's pending tasks into one record, and their reasons with commas. The next to start count.
+    # squeue joins an array's pending tasks into one record, and their reasons with commas.
+    # Dependency goes last, so that the reason shown is that of the tasks which can start sooner.
     reasons = sorted(re.split(r",(?=[A-Za-z])", reason), key=lambda each: each == "Dependency")
     first, *others = (_translate_reason(each, queue) for each in reasons)
     return first if all(other[:2] == first[:2] for other in others) else (State.PENDING, None, MIXED_REASON)

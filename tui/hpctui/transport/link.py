@@ -189,7 +189,7 @@ class Link:
         if reopening and self._cluster.host:
             # A server that allows one session takes a moment to notice that the last one has ended.
             await asyncio.sleep(0.2)
-        shell = await Shell.open(login, self._place)
+        shell = Shell(await login.open(), self._place)
         self._shells.append(shell)
         try:
             await shell.start(self._setup)

@@ -17,10 +17,8 @@ class LocalLogin:
 
     borrowed = False
 
-    async def open(self, first_input: bytes) -> Subprocess:
-        shell = await Subprocess.start(*LOGIN_SHELL)
-        shell.write(first_input)
-        return shell
+    async def open(self) -> Subprocess:
+        return await Subprocess.start(*LOGIN_SHELL)
 
     async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> ProcessTerminal:
         return await ProcessTerminal.start(size, *command)

@@ -59,8 +59,8 @@ class Login(Protocol):
     borrowed: bool
     """Whether it is a connection that the user opened."""
 
-    async def open(self, first_input: bytes) -> Channel:
-        """Start a login shell, and return its channel. The input goes out without a wait for the shell's start."""
+    async def open(self) -> Channel:
+        """Start a login shell, and return its channel."""
 
     async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> Terminal:
         """Start a command in a terminal. Its words must need no more than single quotes."""

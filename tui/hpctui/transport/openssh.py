@@ -38,10 +38,8 @@ class MasterLogin:
         self._socket = socket.replace("%", "%%")
         self._cleanup = cleanup or AsyncExitStack()
 
-    async def open(self, first_input: bytes) -> Subprocess:
-        shell = await Subprocess.start(*self.command(*_PLAIN, *_NO_NEW_LOGIN), *LOGIN_SHELL)
-        shell.write(first_input)
-        return shell
+    async def open(self) -> Subprocess:
+        return await Subprocess.start(*self.command(*_PLAIN, *_NO_NEW_LOGIN), *LOGIN_SHELL)
 
     async def open_terminal(self, command: Sequence[str], size: os.terminal_size) -> ProcessTerminal:
         options = [*_PLAIN, *_NO_NEW_LOGIN, "-tt", "-enone", *_options(LogLevel="QUIET")]

@@ -8,7 +8,7 @@ from hpctui.model.shell import Command, Reply
 from hpctui.model.text import printable
 from hpctui.transport import frames, requests
 from hpctui.transport.frames import Frame
-from hpctui.transport.login import ByteSource, Channel, Login, NoShell
+from hpctui.transport.login import ByteSource, Channel, NoShell
 from hpctui.transport.pipe import Pipe, PipeFrame
 from hpctui.transport.process import last_stderr_lines
 
@@ -25,28 +25,22 @@ class Taken(Exception):
 class Shell:
     """One long-lived bash, which runs one command at a time. `place` names its machine in messages."""
 
-    def __init__(self, channel: Channel, place: str, greeting: Frame) -> None:
+    def __init__(self, channel: Channel, place: str) -> None:
         self.alive = True
         self._taken = False
         self._channel = channel
         self._place = place
-        self._frame = greeting
+        self._frame = Frame()
         self._stderr = b""
         self._turn = asyncio.Lock()
         self._stopping: asyncio.Task[None] | None = None
         self._listening = asyncio.create_task(self._listen())
 
-    @classmethod
-    async def open(cls, login: Login, place: str) -> "Shell":
-        """Start a shell on the login, and ask at once whether it has the tools that it needs. `start` must follow."""
-        greeting = Frame()
-        request = requests.opening() + requests.source(greeting.token, "[[ $_hpctui_head && $_hpctui_decode ]]")
-        return cls(await login.open(request), place, greeting)
-
     async def start(self, setup: Iterable[str]) -> None:
         """Wait for the login profile to finish, then run the setup lines in the shell itself."""
+        self._channel.write(requests.opening())
         try:
-            tools = await _sourced(self._frame)
+            tools = await self._source("[[ $_hpctui_head && $_hpctui_decode ]]")
         except TimeoutError:
             raise NoShell(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not tools:
@@ -117,7 +111,9 @@ class Shell:
         """Run a line in the shell itself, and return its reply, or None if it ended the shell."""
         frame = Frame()
         self._send(frame, requests.source(frame.token, line))
-        return await _sourced(frame)
+        async with asyncio.timeout(START_TIMEOUT):
+            await frame.over.wait()
+        return frame.reply()
 
     async def _stop(self, unfinished: Frame, upload_time: float) -> None:
         """Stop a command that has not finished, and close the shell if it does not confirm that in time."""
@@ -154,12 +150,6 @@ class Shell:
     def _give_up(self) -> None:
         self.alive = False
         self._frame.abandon()
-
-
-async def _sourced(frame: Frame) -> Reply | None:
-    async with asyncio.timeout(START_TIMEOUT):
-        await frame.over.wait()
-    return frame.reply()
 
 
 def _name(command: Command) -> str:

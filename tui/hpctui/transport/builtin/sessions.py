@@ -23,8 +23,7 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
 
     _channel: asyncssh.SSHClientChannel[bytes]
 
-    def __init__(self, first_input: bytes) -> None:
-        self._first_input = first_input
+    def __init__(self) -> None:
         self.stdout = asyncio.StreamReader(BUFFER_BYTES)
         self.stderr = asyncio.StreamReader()
         self._ended = asyncio.Event()
@@ -51,8 +50,6 @@ class _SessionChannel(asyncssh.SSHClientSession[bytes]):
         self._channel = chan
         chan.set_write_buffer_limits(BUFFER_BYTES, BUFFER_BYTES)
         self.stdout.set_transport(cast(asyncio.ReadTransport, chan))
-        # asyncssh asks for the command before it next yields. So this follows that request, and spares a round trip.
-        asyncio.get_running_loop().call_soon(self.write, self._first_input)
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -116,8 +113,8 @@ class BuiltinLogin:
         self._destination = destination
         self._cleanup = cleanup
 
-    async def open(self, first_input: bytes) -> _SessionChannel:
-        session = _SessionChannel(first_input)
+    async def open(self) -> _SessionChannel:
+        session = _SessionChannel()
         env = self._destination.options.get("setenv", [])
         try:
             async with asyncio.timeout(LOGIN_TIMEOUT):

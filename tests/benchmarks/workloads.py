@@ -16,6 +16,18 @@ LOGS = {
     "huge": "truncate -s 20G huge.log; seq 100000",
     "long": "head -c 50M /dev/zero | tr '\\0' x; echo",
 }
+# The small graph is drawn ten times for a sample. Or its samples would be the likelier ones to fall in a quiet moment.
+GRAPHS_IN_TURN = """
+import gc, timeit
+from hpctui.cli.main import main
+
+def seconds(jobs):
+    times = 2000 // jobs
+    draw = lambda: main(["graph", f"dag{jobs}.yaml"], standalone_mode=False)
+    return timeit.timeit(draw, gc.enable, number=times) / times
+
+print(*map(min, zip(*[(seconds(200), seconds(2000)) for _ in range(7)])))
+"""
 
 
 def parents(jobs, width=10):
@@ -100,14 +112,10 @@ def submit(bench):
 
 def graph(bench):
     """`hpctui graph FILE` in a process that has started already, which would otherwise be most of the time."""
-    setup = "from hpctui.cli.main import main; import gc; gc.enable()"
-    command = "main(['graph', 'dag.yaml'], standalone_mode=False)"
-    figures = {}
-    for name, jobs in (("small", 200), ("large", 2000)):
-        bench.sh("cat >dag.yaml", "bob", workflow(jobs))
-        script = f"import timeit; print(min(timeit.repeat({command!r}, {setup!r}, number=1, repeat=7)))"
-        figures[name] = float(bench.sh("python3 -", "bob", script).splitlines()[-1])
-    return figures
+    for jobs in (200, 2000):
+        bench.sh(f"cat >dag{jobs}.yaml", "bob", workflow(jobs))
+    small, large = bench.sh("python3 -", "bob", GRAPHS_IN_TURN).splitlines()[-1].split()
+    return {"small": float(small), "large": float(large)}
 
 
 def random_graph(bench):

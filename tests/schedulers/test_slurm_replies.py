@@ -277,13 +277,15 @@ def test_any_set_of_tasks_is_read_and_cancelled_exactly(adapter, seed):
     assert (job.tasks, job.throttle, sent[0].label) == (tasks, 4, f"scancel '101_[{tasks}]'")
 
 
-def submitted(folder, text, code=0):
-    """The exit code of the real batch, and its receipt, when sbatch answers so."""
-    plan = first_plan(Workflow(name="x", jobs={"a": JobSpec(run="true")}), Destination(Slurm()), "x-2345", 0)
+def submitted(folder, text, code=0, *, before=""):
+    """The exit code of the real batch, and its last receipt, when sbatch answers so. It may accept a job `before`."""
+    jobs = dict.fromkeys(["0", "a"] if before else ["a"], JobSpec(run="true"))
+    plan = first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", 0)
     lines = [*layout_lines(plan, plan.folder), *task_folder_lines(plan, plan.folder)]
     subprocess.run(["bash", "-c", "\n".join(lines)], cwd=folder, check=True)
     submission = submit_script(Slurm(), PlannedRun("", (plan,)), plan.attempts, {})
-    script = f"sbatch() {{ printf %s {quote(text)}; return {code}; }}\n{submission}"
+    answer = f"[[ $* == */0.sh ]] && echo {quote(before)} && return; printf %s {quote(text)}; return {code}"
+    script = f"sbatch() {{ {answer}; }}\n{submission}"
     code = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True).returncode
     path = folder / plan.folder / "claims/a"
     return code, path.exists() and Receipt.parse(path.read_text(), 0)
@@ -308,6 +310,26 @@ def test_the_id_is_found_among_noise(tmp_path, text):
 @pytest.mark.parametrize(("text", "code"), [("", 0), ("160\n", 1), ("", 137), ("Socket timed out\n", 1), ("1\n2\n", 0)])
 def test_an_unclear_answer_is_doubtful(tmp_path, text, code):
     assert submitted(tmp_path, text, code)[1].verdict == "doubtful"
+
+
+@pytest.mark.parametrize("before", ["Submitted batch job 5", "Submitted batch job 5 on cluster 5", "5"])
+@pytest.mark.parametrize(
+    ("text", "code", "verdict", "id"),
+    [
+        ("Submitted batch job 160\n", 0, "accepted", "160"),
+        ("Submitted batch job 160\r\n", 0, "accepted", "160"),
+        ("Submitted batch job 160 on cluster 7\n", 0, "accepted", "160"),
+        ("Submitted batch job 5 on cluster 7\n", 0, "accepted", "5"),
+        ("Submitted batch job 160\nHours left in\n2025\n", 0, "accepted", "160"),
+        ("Submitted batch job 160\n", 1, "doubtful", ""),
+        ("Submitted batch job 160 times\n", 0, "doubtful", ""),
+        ("Submitted batch job \n", 0, "doubtful", ""),
+        ("1\n2\n", 0, "doubtful", ""),
+    ],
+)
+def test_an_answer_is_judged_the_same_after_any_earlier_one(tmp_path, before, text, code, verdict, id):
+    _, receipt = submitted(tmp_path, text, code, before=before)
+    assert (receipt.verdict, receipt.id) == (verdict, id)
 
 
 @pytest.mark.parametrize(("name", "id"), [("cluster", "75168975"), ("with_notice", "7787232")])

@@ -37,14 +37,19 @@ claim() {
 }
 
 # judge CODE VARIABLE RECEIPT 'TASK_FOLDER...': gives the receipt its verdict, and the variable the job's id, or stops.
-# Bash copies a function at each call, and compiles a pattern at each use. So this one does as little as it can.
+# Bash copies a function at each call, and compiles a pattern at each use. So this one does as little as it can: a
+# line that differs from an accepted one only in the id at its end needs no pattern. `lead` is what they share.
 judge() {
     local code=$1 variable=$2 receipt=$3 folders=$4 ticket=${3%/claims/*}/unsent/${3##*/} line id= reply= bare=()
     while IFS= read -r line || [[ $line ]]; do
         reply+=$line$'\n'
         line=${line%$'\r'}
-        [[ $line != "sent "[0-9]* && $line =~ $accepted ]] || continue
-        if [[ $line == *[!0-9]* ]]; then id=${BASH_REMATCH[2]}; else bare+=("$line"); fi
+        if [[ $lead && $line == "$lead"[1-9]* && ${line#"$lead"} != *[!0-9]* ]]; then
+            id=${line#"$lead"}
+        elif [[ $line != "sent "[0-9]* && $line =~ $accepted ]]; then
+            if [[ $line == *[!0-9]* ]]; then id=${BASH_REMATCH[2]}; else bare+=("$line"); fi
+            [[ ${line%"$id"} == *[0-9]* ]] || lead=${line%"$id"}
+        fi
     done <"$receipt"
     # A number on a line of its own may be part of a site's notice.
     [[ ! $id && ${#bare[@]} == 1 ]] && id=${bare[0]}
@@ -113,6 +118,6 @@ start_clock() { epoch=$(date +%s) SECONDS=0; }
 says() { [[ $1 && $reply =~ $1 ]]; }
 
 start_clock
-id1= stopped= used=() under_way=()
+id1= lead= stopped= used=() under_way=()
 full_advice="(none of your jobs is queued: check the account and the QOS, or set max_jobs to split a large array)"
 trap 'rm -f "${used[@]}"' EXIT

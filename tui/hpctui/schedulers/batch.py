@@ -49,7 +49,9 @@ def submit_script(
     under_way: list[str] = []  # the tokens of the submissions that have not been collected, oldest first
     for number, (claim, (first, *_)) in enumerate(claims.items()):
         plan, dependencies = run.plan(first), list(native_dependencies(run, first))
-        while len(under_way) == lanes or any(parent.token in under_way for _, parent in dependencies):
+        # Half are collected together, as after each fork bash pays again for all the memory that judging writes to.
+        left = lanes // 2 if len(under_way) == lanes else lanes
+        while len(under_way) > left or any(parent.token in under_way for _, parent in dependencies):
             lines.append("collect")
             del under_way[0]
         parents = [

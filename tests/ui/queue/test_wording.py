@@ -25,6 +25,13 @@ async def test_an_array_that_runs_in_part_says_why_the_rest_waits(monkeypatch):
         await screen.sees_row("fit", "8 pending: at a limit")
 
 
+async def test_an_array_gives_a_reason_with_the_tasks_that_it_belongs_to(monkeypatch):
+    rows = [job("7", "fit", "pending", "1-5", reason="at a limit"), job("7", "fit", "cancelled", "6")]
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=rows)
+        await screen.sees_row("fit", "1 cancelled, 5 pending: at a limit")
+
+
 async def test_an_outside_dag_is_one_row_that_opens(monkeypatch):
     nodes = (("skim", ()), ("merge", ("skim",)))
     rows = [job("7", "ana.dag", "running", nodes_of_dag=nodes), job("8", "skim", "running", dag="7")]

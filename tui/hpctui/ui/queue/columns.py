@@ -23,7 +23,7 @@ from hpctui.drawing.spans import (
     state_span,
     tasks_bar,
 )
-from hpctui.model.job import ENDED, Cause, JobStatus, State
+from hpctui.model.job import ENDED, Cause, JobStatus, State, counts_line
 from hpctui.model.text import moment, plural
 from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.state.diagnosis import reason_for, start_estimate
@@ -121,11 +121,11 @@ def _where(cell: Cell) -> list[Span]:
             ] += each.size
     if failures:
         return [(", ".join(f"✗ {count} {cause}" for cause, count in failures.most_common(3)), ERROR)]
-    left = ", ".join(f"{count} {state}" for state, count in row.counts.items() if state is not State.DONE)
     queued = (each for each in row.jobs if each.state in (State.PENDING, State.HELD) and each.reason)
     is_array = not (row.is_run and row.jobs[-1].name != job.name)
-    reason = next((f": {each.reason}" for each in queued), "") if is_array else ""
-    return [(left + reason, FAINT)]
+    explained, reason = next(((each.state, f": {each.reason}") for each in queued if is_array), (None, ""))
+    states = sorted((state for state in row.counts if state is not State.DONE), key=lambda state: state is explained)
+    return [(counts_line({state: row.counts[state] for state in states}) + reason, FAINT)]
 
 
 def _reason_or_hosts(job: JobStatus, now: float) -> list[Span]:

@@ -125,6 +125,9 @@ def test_a_task_whose_partner_is_done_is_waited_for_while_slurm_holds_another_fo
     slurm.reaches(run, {"a[1]": "held"})
     eventually(lambda: slurm.jobs(run)["b[2]"]["reason"] == "its start time has not come")
     assert slurm.jobs(run)["b[1]"]["reason"] == "waits for a"
+    assert slurm.jobs(run)["a[1]"]["reason"] == "requeued and held after a special exit"
+    [line] = [line for line in hpctui("status", run).stdout.splitlines() if "/b[1]" in line]
+    assert "starts in" not in line
     with wait_that_says(run, "1 held", code=1):
         slurm.sh(f"scontrol update JobId={slurm.jobs(run)['b[2]']['id']} StartTime=now")
     assert slurm.states(run) == {"a[1]": "held", "a[2]": "done", "b[1]": "pending", "b[2]": "done"}

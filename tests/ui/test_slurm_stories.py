@@ -183,6 +183,15 @@ async def test_a_pending_job_says_why_and_when(cluster):
         await screen.sees("its start time has not come; expected to start at")
 
 
+async def test_a_job_that_waits_for_another_promises_no_start(cluster):
+    parent = await sbatch(cluster, "-J first --hold")
+    await sbatch(cluster, f"-J second --begin now+2hours --dependency afterok:{parent}")
+    async with dashboard() as screen:
+        await only(screen, "second")
+        await screen.sees_row("second", "waits for", state="pending")
+        assert "start" not in screen.row("second")
+
+
 async def test_marked_rows_are_held_released_and_cancelled_together(cluster):
     for name in ("mark-a", "mark-b", "mark-c"):
         await sbatch(cluster, f"-J {name} --begin now+2hours")

@@ -109,7 +109,8 @@ def _with_waiting_reason(
     tasks = row.indices & behind if row.eligible and behind is not None else row.indices
     if not (awaited and tasks) or row.state is not State.PENDING or row.cause:
         return [row]
-    marked = replace(row.only(tasks), reason=f"waits for {', '.join(dict.fromkeys(awaited))}")
+    # While a parent lives, a start time is only the earliest that the user allowed.
+    marked = replace(row.only(tasks), reason=f"waits for {', '.join(dict.fromkeys(awaited))}", expected=None)
     return _with_rest(marked, row)
 
 

@@ -43,6 +43,7 @@ def queued_job(fields: list[str]) -> JobStatus:
     if native == "REVOKED" and not _time(start):
         state = State.PENDING
     indices, throttle = _tasks(tasks)
+    eligible = is_eligible(state, cause, reason)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = resources(tres)
     stdout = _log_pattern(stdout, workdir, raw_id, in_array=bool(indices))
@@ -51,11 +52,11 @@ def queued_job(fields: list[str]) -> JobStatus:
         str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
         _exit_code(code, state) if begun else None,
         int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
-        _time(start) if state is State.PENDING else None,
+        _time(start) if eligible else None,  # of a job that waits for others, it is only that of --begin
         _interned(user), _interned(queue), _interned(account), _interned(hosts), nodes, cpus, gpus, memory,
         _limit(limit), throttle, None, None, parents(after),
         _interned(workdir), _interned(script), _interned(stdout), _interned(stderr),
-        is_eligible(state, cause, reason),
+        eligible,
     )  # fmt: skip
 
 

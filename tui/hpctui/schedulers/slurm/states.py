@@ -25,6 +25,11 @@ _CAUSES = {
     "SPECIAL_EXIT": Cause.FAULT,
     "RESV_DEL_HOLD": Cause.FAULT,
 }
+_HOLD_REASONS = {
+    "REQUEUE_HOLD": "requeued and held",
+    "SPECIAL_EXIT": "requeued and held after a special exit",
+    "RESV_DEL_HOLD": "its reservation was deleted",
+}
 MIXED_REASON = "some of these tasks are held, or can never start"
 DEPENDENCY_REASON = "waits for other jobs"
 _P, _H = State.PENDING, State.HELD
@@ -89,7 +94,7 @@ def translate_state(native: str, reason: str, queue: str = "") -> tuple[State, C
     if state is State.UNKNOWN:
         return state, None, f"Slurm reports {native}"
     if state is not State.PENDING:
-        return state, _CAUSES.get(word), f"by user {who}" if who else ""
+        return state, _CAUSES.get(word), f"by user {who}" if who else _HOLD_REASONS.get(word, "")
     # squeue joins an array's pending tasks into one record, and their reasons with commas.
     # Dependency goes last, so that the reason shown is that of the tasks which can start sooner.
     reasons = sorted(re.split(r",(?=[A-Za-z])", reason), key=lambda each: each == "Dependency")

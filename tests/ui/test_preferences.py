@@ -21,6 +21,14 @@ async def test_columns_keys_and_theme_come_from_the_settings(monkeypatch):
         await screen.no_longer_sees("Cancel 1 job?")
 
 
+@pytest.mark.parametrize("theme", ["ansi-dark", "ansi-light"])
+async def test_with_16_colours_a_border_has_the_colour_of_the_terminals_text(monkeypatch, theme):
+    async with staged(monkeypatch, settings=f"theme: {theme}") as screen:
+        publish(screen, outside=JOBS)
+        await screen.sees_row("cherry")
+        assert screen.app.screen.get_style_at(0, 3).color.is_default
+
+
 @pytest.mark.parametrize(
     ("settings", "nearest"), [("columns: nam", "name"), ("keys: {cancle: k}", "cancel"), ("theme: nrod", "nord")]
 )

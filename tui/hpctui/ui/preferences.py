@@ -11,7 +11,7 @@ from hpctui.model.settings import Settings
 from hpctui.model.spelling import spelling_advice
 from hpctui.ui.keymap import ACTIONS, NO_KEY, YIELDING, named_bindings
 from hpctui.ui.queue.columns import COLUMNS
-from hpctui.ui.style import LIGHT_PALETTE, PALETTE, THEME
+from hpctui.ui.style import LIGHT_PALETTE, PALETTE, THEME, THEMES
 
 _PLACES = {"queue": True, "graph": True, "log": True, "compose": False, "nodes": False, "account": False}
 """Each prefix of an action's name, and whether the keys that act on jobs work there."""
@@ -23,7 +23,8 @@ def apply_preferences(app: App[None], settings: Settings, load_panes: Callable[[
 
     `load_panes` imports the panes, so that their bindings are known.
     """
-    app.register_theme(THEME)
+    for each in THEMES:
+        app.register_theme(each)
     app.ansi_theme_dark, app.ansi_theme_light = PALETTE, LIGHT_PALETTE
     # Textual chose greys before it knew the theme, and they make the terminal's own colours black on black.
     app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]

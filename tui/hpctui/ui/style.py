@@ -1,9 +1,10 @@
 """Stylesheets and the theme."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rich.terminal_theme import TerminalTheme
-from textual.theme import Theme
+from textual.theme import BUILTIN_THEMES, Theme
 
 THEME = Theme(
     name="hpctui",
@@ -19,6 +20,15 @@ THEME = Theme(
     panel="#2a2f3f",
     variables={"border-blurred": "#3d4460"},
 )
+THEMES = [
+    THEME,
+    *(
+        replace(theme, variables=theme.variables | {"border-blurred": "ansi_default"})
+        for theme in BUILTIN_THEMES.values()
+        if theme.ansi
+    ),
+]
+"""Ours, and Textual's for 16 colours, whose borders and scroll bars would be black on black or white on white."""
 _COLOURS = [
     (65, 72, 104), (247, 118, 142), (158, 206, 106), (224, 175, 104),
     (122, 162, 247), (187, 154, 247), (125, 207, 255), (208, 214, 238),

@@ -50,7 +50,7 @@ async def test_a_task_that_is_marked_twice_is_rerun_once(monkeypatch):
         screen.burst("enter", "  ")
         await screen.sees("2 marked")
         await screen.press("r")
-        await screen.sees("Rerun 3 jobs?", "y yes")
+        await screen.sees("Rerun 3 tasks?", "y yes")
         await screen.press("tab")
         await screen.sees("enter yes")
 

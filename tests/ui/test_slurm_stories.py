@@ -124,7 +124,7 @@ async def test_the_screen_names_each_cause_and_r_reruns_just_those_tasks(cluster
         await outside(cluster.sh, "rm ran; touch fixed")
         await screen.select(run)
         await screen.press("r")
-        await screen.sees("Rerun 3 jobs?", "work[3]", "work[11]", "/sum")
+        await screen.sees("Rerun 3 tasks?", "work[3]", "work[11]", "/sum")
         log = await outside(cluster.sh, f"cat hpctui-runs/{run}/logs/work.11.err")
         reached = int(re.search(r"limit \((\d+) >", log)[1]) >> 20
         assert int(re.search(r"memory +(\d+)M", screen.text)[1]) >= max(200, 1.5 * reached)

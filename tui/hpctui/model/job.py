@@ -1,7 +1,7 @@
 """A job as it was last seen."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Literal
 
@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from hpctui.model.indices import ONLY_TASK, IndexSet
 from hpctui.model.spec import DependencyKind
+from hpctui.model.text import plural
 
 ControlAction = Literal["cancel", "hold", "release"]
 LOG_END = (2**62, 2**62)
@@ -203,6 +204,11 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
 def task_count(jobs: Iterable[JobStatus]) -> int:
     """Return how many tasks these rows stand for."""
     return sum(job.size for job in jobs)
+
+
+def count_in_words(jobs: Collection[JobStatus]) -> str:
+    """Return "3 jobs", or "3 tasks" if any of these rows is of an array."""
+    return plural(task_count(jobs), "job" if all(job.tasks is None for job in jobs) else "task")
 
 
 def tally(jobs: Iterable[JobStatus]) -> dict[State, int]:

@@ -16,7 +16,7 @@ from hpctui.api.rerunning import plan_reruns
 from hpctui.api.submitting import report_on_submission
 from hpctui.drawing.spans import FAINT, fitted, state_span
 from hpctui.model.errors import Refused
-from hpctui.model.job import Cause, ControlAction, JobStatus, State
+from hpctui.model.job import Cause, ControlAction, JobStatus, State, count_in_words
 from hpctui.model.results import FILE_KINDS
 from hpctui.model.selection import Selection, by_cluster
 from hpctui.model.spec import JobSpec
@@ -74,7 +74,7 @@ async def rerun_jobs(host: Host, selections: list[Selection], *, force: bool = F
     if (plan := await waiting.during(host.app, plan_reruns(host.client, selections, force=force))) is None:
         return
     lines = _lines((label, job, "waits for these" if after else reason_for(job)) for label, job, after in plan.jobs)
-    size = plural(sum(job.size for _, job, _ in plan.jobs), "job")
+    size = count_in_words([job for _, job, _ in plan.jobs])
     dialog = RerunDialog(f"Rerun {size}?", lines, plan)
     if (request := await host.app.push_screen_wait(dialog)) is None:
         return
@@ -153,7 +153,7 @@ def _listed(host: Host, selections: Sequence[Selection]) -> tuple[str, list[Text
         for cluster, rows in by_cluster(selections).items()
         for job in merge_alike(rows)
     ]
-    return plural(sum(job.size for _, job, _ in jobs), "job"), _lines(jobs)
+    return count_in_words([job for _, job, _ in jobs]), _lines(jobs)
 
 
 def _lines(jobs: Iterable[tuple[str, JobStatus, str]]) -> list[Text]:
@@ -176,6 +176,6 @@ def _report(host: Host, outcomes: Sequence[LabelledOutcome]) -> None:
     if len(lines) <= MAX_TOAST_LINES:
         host.tell("\n".join(lines) or "these jobs have changed meanwhile", "information" if ok else "warning")
     elif ok and len(said := {each.outcome.text for each in outcomes}) == 1:
-        host.tell(f"{plural(sum(each.outcome.job.size for each in outcomes), 'job')}: {said.pop()}")
+        host.tell(f"{count_in_words([each.outcome.job for each in outcomes])}: {said.pop()}")
     else:
         host.app.push_screen(Page("What happened", [Text(line) for line in lines]))

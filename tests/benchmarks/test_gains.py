@@ -59,11 +59,10 @@ async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_p
     client = Client(chosen="here")
     connection = client.session("here")
     connection.use_scheduler("slurm")
-    scheduler = connection.scheduler
     commands = StandIns(tmp_path, monkeypatch, ["squeue", "sacct"])
     rows = [{"ArrayJobID": str(n), "JobID": str(n)} for n in range(1, 500)]
     changed = [rows[0] | {"State": "SUSPENDED"}, *rows[1:]]
-    commands.answer("squeue", reply(squeue(scheduler, *rows)), reply(squeue(scheduler, *changed)))
+    commands.answer("squeue", reply(squeue(*rows)), reply(squeue(*changed)))
     try:
         before = await poll(connection)
         connection.executed.clear()
@@ -76,8 +75,8 @@ async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_p
 
 def test_an_unchanged_line_is_not_copied():
     scheduler = Slurm()
-    answer = reply(squeue(scheduler, *({"ArrayJobID": str(n), "Name": "x" * 500} for n in range(2000))))
-    drive(scheduler.queue(), reply(answer.text + squeue(scheduler, {"ArrayJobID": "5000"})))
+    answer = reply(squeue(*({"ArrayJobID": str(n), "Name": "x" * 500} for n in range(2000))))
+    drive(scheduler.queue(), reply(answer.text + squeue({"ArrayJobID": "5000"})))
     tracemalloc.start()
     drive(scheduler.queue(), answer)
     peak = tracemalloc.get_traced_memory()[1]

@@ -23,7 +23,7 @@ from hpctui.runfolder.layout import layout_lines, task_folder_lines
 from hpctui.runfolder.records import Receipt
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE
 from hpctui.schedulers.batch import submit_script
-from hpctui.schedulers.slurm import records
+from hpctui.schedulers.slurm import records, separator
 from hpctui.schedulers.slurm.adapter import Slurm
 from hpctui.schedulers.slurm.listing import QUEUE_FIELDS
 from hpctui.schedulers.slurm.states import node_state
@@ -47,24 +47,22 @@ def adapter():
     return Slurm()
 
 
-def squeue(adapter, *rows):
-    return "".join(
-        adapter._separator.text.join((QUEUED | row).values()) + adapter._separator.text + "$\n" for row in rows
-    )
+def squeue(*rows):
+    return "".join(separator.TEXT.join((QUEUED | row).values()) + separator.TEXT + "$\n" for row in rows)
 
 
-def sacct(adapter, *rows, fields=PAST):
-    return "".join("".join((PAST | row)[name] + adapter._separator.text for name in fields) + "\n" for row in rows)
+def sacct(*rows, fields=PAST):
+    return "".join("".join((PAST | row)[name] + separator.TEXT for name in fields) + "\n" for row in rows)
 
 
 def listing(adapter, *rows):
-    return drive(adapter.queue(), reply(squeue(adapter, *rows)))
+    return drive(adapter.queue(), reply(squeue(*rows)))
 
 
 def test_a_record_that_cannot_be_read_is_counted(adapter):
     found = listing(adapter, {}, {"ArrayJobID": "???"}, {"ArrayJobID": "103"})
     assert ([job.id for job in found.jobs], found.unreadable) == (["101", "103"], 1)
-    cut = drive(adapter.queue(), reply(squeue(adapter, {}, {"ArrayJobID": "102"})[:-20]))
+    cut = drive(adapter.queue(), reply(squeue({}, {"ArrayJobID": "102"})[:-20]))
     assert (len(cut.jobs), cut.unreadable) == (1, 1)
 
 
@@ -91,16 +89,16 @@ def test_a_range_that_was_cut_short_is_not_taken_for_whole(adapter):
 def test_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(adapter):
     sent = []
     drive(adapter.queue(), reply(), sent=sent)
-    new = drive(adapter.history(["101"]), reply(sacct(adapter, {})), sent=sent)
+    new = drive(adapter.history(["101"]), reply(sacct({})), sent=sent)
     refusal = reply(stderr='sacct: error: Invalid field requested: "StdOut"\n', code=1)
-    old = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=list(PAST)[:-2])), sent=sent)
-    oldest = drive(adapter.history(["101"]), refusal, reply(sacct(adapter, {}, fields=list(PAST)[:-3])), sent=sent)
+    old = drive(adapter.history(["101"]), refusal, reply(sacct({}, fields=list(PAST)[:-2])), sent=sent)
+    oldest = drive(adapter.history(["101"]), refusal, reply(sacct({}, fields=list(PAST)[:-3])), sent=sent)
     assert oldest == old == new != []
     assert not [command for command in sent if "--json" in command.script]
 
 
-def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter):
-    adapter._separator.text = RECORDED_MARK
+def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter, monkeypatch):
+    monkeypatch.setattr(separator, "TEXT", RECORDED_MARK)
     jobs = drive(adapter.queue(), recorded("slurm/squeue-22.05")).jobs
     assert {(job.name, job.exit_code, adapter.log_path(job, "err")) for job in jobs} == {
         ("three", 3, "/home/bob/r/slurm-134.out"),
@@ -122,8 +120,8 @@ def test_a_child_checks_its_parent_where_slurm_would_take_a_forgotten_one_for_do
     assert ("hpctui_succeeded" in adapter.script(PlannedRun("/w", (plan,)), plan.attempts[1])) == gated
 
 
-def test_22_05_has_a_history_without_logs(adapter):
-    adapter._separator.text = RECORDED_MARK
+def test_22_05_has_a_history_without_logs(adapter, monkeypatch):
+    monkeypatch.setattr(separator, "TEXT", RECORDED_MARK)
     refusal = recorded("slurm/sacct-22.05-no-log-fields")  # twice, as the reply was recorded without SubmitLine
     jobs = drive(adapter.history(["134"]), refusal, refusal, recorded("slurm/sacct-22.05"))
     codes = {adapter.address(job): job.exit_code for job in jobs}
@@ -141,7 +139,7 @@ def test_22_05_has_a_history_without_logs(adapter):
     ],
 )
 def test_the_history_has_the_path_of_the_script(adapter, line, script):
-    assert drive(adapter.history(["101"]), reply(sacct(adapter, {"SubmitLine": line})))[0].script == script
+    assert drive(adapter.history(["101"]), reply(sacct({"SubmitLine": line})))[0].script == script
 
 
 def test_the_history_has_every_job_that_got_an_id_and_only_the_last_start_of_each(adapter):
@@ -156,7 +154,7 @@ def test_the_history_has_every_job_that_got_an_id_and_only_the_last_start_of_eac
     rows = [
         {"SubmitLine": f"sbatch {name}", "State": state, "Submit": str(at)} for at, (name, state) in enumerate(starts)
     ]
-    jobs = drive(adapter.history(["101"]), reply(sacct(adapter, *rows)))
+    jobs = drive(adapter.history(["101"]), reply(sacct(*rows)))
     assert [(job.script, job.state) for job in jobs] == [("/w/a", State.FAILED), ("/w/b", State.DONE)]
     assert newest_of_each_id(jobs) == jobs[1:]
 
@@ -197,22 +195,22 @@ def test_a_failure_is_never_an_empty_queue(adapter, answer):
 def test_patterns_in_a_logs_path(adapter, pattern, name):
     row = {"ArrayJobID": "300", "ArrayTaskID": "7", "NodeList": "n[04-05]", "STDOUT": pattern}
     hosts = [reply("n04 n04.example.org\n")] * ("%N" in pattern)
-    assert adapter.log_path(drive(adapter.queue(), reply(squeue(adapter, row)), *hosts).jobs[0], "out") == f"/w/{name}"
+    assert adapter.log_path(drive(adapter.queue(), reply(squeue(row)), *hosts).jobs[0], "out") == f"/w/{name}"
 
 
 @pytest.mark.parametrize(("version", "name"), [("25.11.0", "02-s8FW5PNB2GC900"), ("24.11.5", "%2r-%S")])
 def test_the_restart_count_and_sluid_in_a_logs_path_are_asked_for_once(adapter, version, name):
-    queue = reply(squeue(adapter, {"STDOUT": "%2r-%S"}))
+    queue = reply(squeue({"STDOUT": "%2r-%S"}))
     drive(adapter.queue(), queue, reply(f"slurm {version}\n101|1700000010|2|s8FW5PNB2GC900\n"))
     assert adapter.log_path(drive(adapter.queue(), queue).jobs[0], "out") == f"/w/{name}"
 
 
 def test_a_job_that_another_cluster_of_the_federation_took_is_live_until_that_one_says_otherwise(adapter):
     def state(here, answer):
-        return drive(adapter.queue(), reply(squeue(adapter, here)), answer).jobs[0].state
+        return drive(adapter.queue(), reply(squeue(here)), answer).jobs[0].state
 
     def siblings(*rows):
-        return reply("".join(f"101{adapter._separator.text}{squeue(adapter, row)}" for row in rows))
+        return reply("".join(f"101{separator.TEXT}{squeue(row)}" for row in rows))
 
     revoked, silence = {"State": "REVOKED", "NodeList": ""}, reply(stderr="Unable to contact slurm controller", code=1)
     assert state(revoked, silence) == state(revoked, siblings(revoked)) == State.RUNNING
@@ -250,7 +248,7 @@ def test_any_text_in_names_and_paths_comes_back_exactly(adapter, seed):
     ids = [{"ArrayJobID": str(n), "JobID": str(n), "JobIDRaw": str(n)} for n in range(20)]
     rows = [id | {"Name": name, "JobName": name, "WorkDir": path} for id, (name, path) in zip(ids, texts, strict=True)]
     queue = listing(adapter, *({key: row[key] for key in row.keys() & QUEUED.keys()} for row in rows)).jobs
-    for jobs in (queue, drive(adapter.history(["1"]), reply(sacct(adapter, *rows)))):
+    for jobs in (queue, drive(adapter.history(["1"]), reply(sacct(*rows)))):
         assert [(job.id, job.name, job.workdir) for job in jobs] == [(str(n), *each) for n, each in enumerate(texts)]
 
 
@@ -264,7 +262,7 @@ def test_damaged_replies_never_crash_and_never_make_a_success(adapter, seed):
 
     found = listing(adapter, {}, *({"Name": str(n)} | damaged(QUEUED) | {"Command": str(n)} for n in range(100)))
     assert len(found.jobs) + found.unreadable == 101
-    past = sacct(adapter, *(damaged(PAST) for _ in range(100))).encode()
+    past = sacct(*(damaged(PAST) for _ in range(100))).encode()
     past = drive(adapter.history(["1"]), Reply(0, past[: chance.randrange(len(past))] + b"\xff"))
     assert not [job for job in (*found.jobs, *past) if job.state in GOOD]
 
@@ -384,7 +382,7 @@ def test_real_history_of_a_large_site(samples, adapter):
     rows = [dict(zip(names, record.split("|#"), strict=True)) for record in whole]
     for row in rows:
         row |= {key: str(int(datetime.fromisoformat(row[key]).timestamp())) for key in ("Submit", "Start", "End")}
-    jobs = drive(adapter.history(["1"]), reply(sacct(adapter, *(row for row in rows if "." not in row["JobID"]))))
+    jobs = drive(adapter.history(["1"]), reply(sacct(*(row for row in rows if "." not in row["JobID"]))))
     assert [(job.id, job.state, job.exit_code, job.gpus) for job in jobs] == [("201729", State.FAILED, 6, 1024)]
 
 

@@ -7,10 +7,9 @@ from hpctui.model.account import Charge
 from hpctui.model.batches import batches
 from hpctui.model.job import JobStatus, State
 from hpctui.model.shell import Exchange, quote
-from hpctui.schedulers.slurm import naming, records, standing
+from hpctui.schedulers.slurm import naming, records, separator, standing
 from hpctui.schedulers.slurm.environment import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
-from hpctui.schedulers.slurm.separator import Separator
 
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
@@ -18,8 +17,8 @@ _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 class Accounting:
     """Asks sacct, and remembers which fields this version has."""
 
-    def __init__(self, separator: Separator, log_paths: LogPaths) -> None:
-        self._separator, self._log_paths = separator, log_paths
+    def __init__(self, log_paths: LogPaths) -> None:
+        self._log_paths = log_paths
         self._later_fields = list(records.LATER_HISTORY_FIELDS)
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
@@ -42,12 +41,12 @@ class Accounting:
     def _past_jobs(self, selection: str) -> Exchange[list[JobStatus]]:
         fields = [*records.HISTORY_FIELDS, *(field for group in self._later_fields for field in group)]
         reply = yield slurm_command(
-            f"{SACCT} -nXp --delimiter={quote(self._separator.text)} -o {','.join(fields)} {selection}"
+            f"{SACCT} -nXp --delimiter={quote(separator.TEXT)} -o {','.join(fields)} {selection}"
         )
         if self._later_fields and b"Invalid field" in reply.stderr:
             self._later_fields.pop()
             return (yield from self._past_jobs(selection))
-        values = reply.checked().text.split(self._separator.text)
+        values = reply.checked().text.split(separator.TEXT)
         starts = range(0, len(values) - len(fields), len(fields))
         jobs = records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
         return (yield from self._log_paths.learn((yield from naming.with_user_names(jobs))))
@@ -58,7 +57,7 @@ class Accounting:
         It asks for six days at a time, as `recent` does. With --truncate, no hour is in two of those windows.
         """
         line = "SubmitLine" if self._later_fields else "JobName"
-        query = f"{SACCT} -nXp --duplicates --truncate --delimiter={quote(self._separator.text)}"
+        query = f"{SACCT} -nXp --duplicates --truncate --delimiter={quote(separator.TEXT)}"
         query += f" -o Account,Start,End,AllocTRES,{line}"
         windows = (f"$((now - {min(days, ago + 6) * 86400})) $((now - {ago * 86400}))" for ago in range(0, days, 6))
         script = f'at() {{ date -d "@$1" +%FT%T; }}; window() {{ {query} -S "$(at $1)" -E "$(at $2)" || exit; }}'
@@ -67,7 +66,7 @@ class Accounting:
             label=f"sacct: the hours of {days} days",
         )
         now, _, text = reply.checked().text.partition("\n")
-        return list(standing.charges(text.split(self._separator.text), int(now)))
+        return list(standing.charges(text.split(separator.TEXT), int(now)))
 
     def peak_memory(self, ids: Sequence[str]) -> Exchange[dict[str, int]]:
         """Ask for the most MiB that each ended task of these jobs used, by address."""

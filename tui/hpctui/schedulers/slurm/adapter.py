@@ -15,12 +15,11 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.usage import Sample
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
-from hpctui.schedulers.slurm import ceilings, control, inside, outside_job, records, standing
+from hpctui.schedulers.slurm import ceilings, control, inside, outside_job, records, separator, standing
 from hpctui.schedulers.slurm.accounting import Accounting
 from hpctui.schedulers.slurm.environment import NO_ANSWER, SACCT, got_no_answer, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.queue import Queue
-from hpctui.schedulers.slurm.separator import Separator
 from hpctui.schedulers.slurm.submission import SlurmJobWriter
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 from hpctui.schedulers.slurm.times import parse_seconds
@@ -49,9 +48,9 @@ class Slurm(SlurmJobWriter, Scheduler):
     }
 
     def __init__(self) -> None:
-        self._separator, self._log_paths = Separator(), LogPaths()
-        self._queue = Queue(self._separator, self._log_paths)
-        self._accounting = Accounting(self._separator, self._log_paths)
+        self._log_paths = LogPaths()
+        self._queue = Queue(self._log_paths)
+        self._accounting = Accounting(self._log_paths)
         self._known_config = ""
 
     def array_limit(self) -> Exchange[int | None]:
@@ -186,8 +185,8 @@ class Slurm(SlurmJobWriter, Scheduler):
         return without_command_line(job, script, imported.spec if imported else JobSpec(), self.title)
 
     def nodes(self) -> Exchange[list[ComputeNode]]:
-        reply = yield slurm_command(f"sinfo -h -N -O {self._separator.format(records.NODE_FIELDS)}")
-        return records.nodes(self._separator.rows(reply.checked().stdout, len(records.NODE_FIELDS)))
+        reply = yield slurm_command(f"sinfo -h -N -O {separator.output_format(records.NODE_FIELDS)}")
+        return records.nodes(separator.rows(reply.checked().stdout, len(records.NODE_FIELDS)))
 
     def address(self, job: JobStatus) -> str:
         return f"{job.id}_{job.tasks}" if job.tasks and job.size == 1 else job.id

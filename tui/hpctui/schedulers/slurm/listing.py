@@ -1,8 +1,8 @@
 """The command that lists Slurm's queue. It needs little else, so that it can start before hpctui has loaded."""
 
 from hpctui.model.shell import Command
+from hpctui.schedulers.slurm import separator
 from hpctui.schedulers.slurm.environment import slurm_command
-from hpctui.schedulers.slurm.separator import Separator
 
 QUEUE_FIELDS = (
     "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "
@@ -10,9 +10,9 @@ QUEUE_FIELDS = (
 ).split()
 
 
-def listing_command(separator: Separator, *, everyone: bool = False) -> Command:
+def listing_command(*, everyone: bool = False) -> Command:
     """Return the command that lists the user's jobs, or everyone's."""
-    squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {separator.format(QUEUE_FIELDS)}"
+    squeue = f"squeue {'' if everyone else '--me '}--all -h -t all -O {separator.output_format(QUEUE_FIELDS)}"
     # With no TZ, the C library looks at /etc/localtime for each time that is printed: a third of squeue's work.
     # And squeue writes 4 kB at a time, each of which would wake hpctui.
     gathering = "dd ibs=65536 obs=262144 2>/dev/null; exit $((PIPESTATUS[0] | PIPESTATUS[1]))"

@@ -10,19 +10,18 @@ from hpctui.model.errors import Inconclusive
 from hpctui.model.job import JobStatus
 from hpctui.model.shell import Exchange, quote
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.slurm import naming, records
+from hpctui.schedulers.slurm import naming, records, separator
 from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
 from hpctui.schedulers.slurm.listing import QUEUE_FIELDS, listing_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
-from hpctui.schedulers.slurm.separator import Separator
 from hpctui.schedulers.slurm.states import MIXED_REASON
 
 
 class Queue:
     """Asks squeue, and remembers its last listing."""
 
-    def __init__(self, separator: Separator, log_paths: LogPaths) -> None:
-        self._separator, self._log_paths = separator, log_paths
+    def __init__(self, log_paths: LogPaths) -> None:
+        self._log_paths = log_paths
         self._seen: dict[int, JobStatus] = {}
         self._last_reply: int | None = None
         self._unreadable = 0
@@ -30,7 +29,7 @@ class Queue:
 
     def all_jobs(self, everyone: bool) -> Exchange[Listing]:
         """List the user's jobs, or everyone's."""
-        reply = yield listing_command(self._separator, everyone=everyone)
+        reply = yield listing_command(everyone=everyone)
         if self._last_reply != (digest := hash(reply.checked().stdout)):
             self._read(reply.stdout)
             self._last_reply = digest
@@ -45,10 +44,10 @@ class Queue:
     def _read(self, text: bytes) -> None:
         """Parse a listing. An unchanged line gives the same object again, which spares memory and repainting."""
         seen, self._seen, self._unreadable = self._seen, {}, 0
-        for record in self._separator.records(text, len(QUEUE_FIELDS)):
+        for record in separator.records(text, len(QUEUE_FIELDS)):
             key = hash(record)
             try:
-                self._seen[key] = seen.get(key) or records.queued_job(self._separator.fields(record))
+                self._seen[key] = seen.get(key) or records.queued_job(separator.fields(record))
             except (ValueError, OverflowError):
                 self._unreadable += 1
 
@@ -62,9 +61,9 @@ class Queue:
         unnamed = {key: job for key, job in self._seen.items() if naming.is_named_by_uuid(job)}
         self._titles = {job.id: self._titles[job.id] for job in unnamed.values() if job.id in self._titles}
         if new := sorted({job.id for job in unnamed.values()} - self._titles.keys())[:1000]:
-            fields = self._separator.format(["ArrayJobID", "Comment"])
+            fields = separator.output_format(["ArrayJobID", "Comment"])
             reply = yield slurm_command(f"squeue --all -h -t all -j {','.join(new)} -O {fields}")
-            comments = {row[0]: row[-1] for row in self._separator.rows(reply.stdout, 2)}
+            comments = {row[0]: row[-1] for row in separator.rows(reply.stdout, 2)}
             self._titles |= {id: naming.title_from(comments.get(id, "")) for id in new}
         for key, job in unnamed.items():
             if job.title != (title := self._titles.get(job.id, "")):
@@ -74,12 +73,12 @@ class Queue:
         """Ask squeue for exactly these jobs. It would add the other components of a heterogeneous one."""
         fields = ["JobArrayID", *QUEUE_FIELDS]
         reply = yield slurm_command(
-            f"squeue {options}--all -h -t all -j {quote(','.join(ids))} -O {self._separator.format(fields)}"
+            f"squeue {options}--all -h -t all -j {quote(','.join(ids))} -O {separator.output_format(fields)}"
         )
         if got_no_answer(reply):
             raise Inconclusive(reply.error_message)
         jobs = []
-        for address, *values in self._separator.rows(reply.stdout, len(fields)):
+        for address, *values in separator.rows(reply.stdout, len(fields)):
             with suppress(ValueError, OverflowError):
                 job = records.queued_job(values)
                 jobs += [job] * any(each in ids for each in (address, job.id, job.raw_id))
@@ -101,9 +100,9 @@ class Queue:
         """Split each record that stands for tasks in several states, by asking about its tasks one by one."""
         if not (ids := {job.id for job in jobs if job.reason == MIXED_REASON}):
             return jobs
-        fields = self._separator.format(["ArrayJobID", "ArrayTaskID", "Reason"])
+        fields = separator.output_format(["ArrayJobID", "ArrayTaskID", "Reason"])
         reply = yield slurm_command(f"squeue --all -h -r -t pending -j {','.join(sorted(ids))} -O {fields}")
-        rows = list(self._separator.rows(reply.stdout, 3))
+        rows = list(separator.rows(reply.stdout, 3))
         return [
             part
             for job in jobs

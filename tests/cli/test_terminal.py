@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from hpctui.__main__ import main
 from tests.support import sshd
 from tests.support.waiting import eventually
 from tests.ui.test_logging_in import write_settings
@@ -177,3 +178,15 @@ def test_the_dashboard_asks_slurm_before_it_reads_the_settings_and_only_once(tmu
     settings.write_text("clusters: {here: {scheduler: slurm, poll: 1h}}")
     sees(tmux, "No jobs")
     assert (tmp_path / "calls").read_text() == "asked\n"
+
+
+def test_a_shell_that_completes_a_word_does_not_ask_slurm(monkeypatch):
+    asked = []
+    monkeypatch.setattr("hpctui.api.head_start.ask_for_the_queue", lambda: asked.append(True))
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    monkeypatch.setattr(sys, "argv", ["hpctui"])
+    for name, value in {"_HPCTUI_COMPLETE": "bash_complete", "COMP_WORDS": "hpctui su", "COMP_CWORD": "1"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(SystemExit):
+        main()
+    assert not asked

@@ -311,3 +311,16 @@ def test_a_task_whose_partner_is_done_is_stuck_only_if_the_scheduler_does_not_le
     done = JobStatus("77", "a", State.DONE, IndexSet.of([2]), ended=T)
     children = JobStatus("78", "b", State.PENDING, tasks.indices, eligible=eligible)
     assert stuck_jobs(RunStatus(run, {"a": (held, done), "b": (children,)}), T + seconds) == stuck
+
+
+@pytest.mark.parametrize(("other", "stuck"), [(State.RUNNING, {"a"}), (State.DONE, {"a", "c"})])
+def test_a_task_whose_partner_is_done_is_not_stuck_while_another_parent_runs(other, stuck):
+    tasks = Array.parse("1-2")
+    child = JobSpec(run="true", array=tasks, after_each=("a",), after=("b",))
+    jobs = {"a": JobSpec(run="true", array=tasks), "b": JobSpec(run="true"), "c": child}
+    run = PlannedRun("/w", (first_plan(Workflow(name="x", jobs=jobs), Destination(Slurm()), "x-2345", T),))
+    held = JobStatus("77", "a", State.HELD, IndexSet.of([1]), cause=Cause.FAULT)
+    done = JobStatus("77", "a", State.DONE, IndexSet.of([2]), ended=T)
+    children = JobStatus("79", "c", State.PENDING, tasks.indices, eligible=False)
+    rows = {"a": (held, done), "b": (JobStatus("78", "b", other),), "c": (children,)}
+    assert stuck_jobs(RunStatus(run, rows), T + 999) == stuck

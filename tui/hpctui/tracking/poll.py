@@ -26,7 +26,7 @@ from hpctui.state.reconcile import reconcile_run
 from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
 from hpctui.tracking.session import ClusterSession
-from hpctui.transport.together import together
+from hpctui.transport.together import alone, together
 
 RECENT_SECONDS = 24 * 3600
 """Seconds for which a run that has ended is shown without being asked for."""
@@ -292,7 +292,8 @@ class _Poll:
                     receipt = records.receipts.get(status.run.attempts[job.token].claim)
                     ids.add(receipt.id if receipt and receipt.id else job.id)
         try:
-            return await self.session.drive(self.session.scheduler.history(sorted((ids | unseen) - {""})))
+            with alone():  # or accounting that hangs would fail the commands beside it
+                return await self.session.drive(self.session.scheduler.history(sorted((ids | unseen) - {""})))
         except Unreachable:
             raise
         except Inconclusive as error:

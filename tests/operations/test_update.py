@@ -64,6 +64,13 @@ def test_an_update_that_would_be_wrong_is_refused_and_a_plain_rerun_still_works(
     assert logs(f"{crashed}/fit[2]", "--try", 2) == "v1 2 old\n"
 
 
+def test_an_update_is_refused_if_its_upload_needs_a_snapshot_that_the_run_lacks(local, project):
+    project.write({"flow.yaml": "run: exit 1", "code.sh": "true"})
+    run = project.finish(code=1)
+    project.write({"flow.yaml": "{run: sh code.sh, upload: [code.sh]}"})
+    assert "the change to `upload`" in hpctui("rerun", run, "--update", code=1).stderr
+
+
 def test_another_machine_has_nothing_to_update_from(crashed, monkeypatch, tmp_path):
     another_machine(monkeypatch, tmp_path)
     assert "not submitted from a file on this machine" in hpctui("rerun", crashed, "--update", code=1).stderr

@@ -51,10 +51,13 @@ def find_edits(run: PlannedRun, now: Workflow, again: Collection[str]) -> Edits:
         if getattr(now, key) != getattr(old, key)
     )
     file_keys = {key: getattr(now, key) for key in _FILE_KEYS}
-    if now.wants_own_folder != run.plans[0].own_folder and run.plans[0].format > 1:
-        not_taken.append("whether the run has a snapshot cannot change, so the keys about files stay as they were")
-        file_keys = {}
     before, after, obstacles, scripts = {}, {}, [], dict[str, tuple[str, str]]()
+    if now.wants_own_folder != run.plans[0].own_folder and run.plans[0].format > 1:
+        file_keys = {}
+        if now.upload_paths == old.upload_paths:
+            not_taken.append("whether the run has a snapshot cannot change, so the keys about files stay as they were")
+        else:
+            obstacles.append("the change to `upload` would move the run into or out of a folder of its own")
     for name in filter(now.jobs.__contains__, written):
         was, job = written[name], now.jobs[name]
         taken, passed_over = _takeable(was, job)

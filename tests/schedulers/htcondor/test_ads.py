@@ -8,6 +8,8 @@ from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from tests.support.replay import drive, recorded, reply
 
+PARSE_ERROR = "Startup Error: DAGMan failed to parse DAG file (a.dag). Was likely in recovery mode. (by user alice)"
+
 
 def line(kind=JobAd, **given):
     given = {"ClusterId": 150, "ProcId": 0, "Owner": "alice", "RequestMemory": 2048} | given
@@ -46,6 +48,7 @@ def test_holds(code, reason, cause, words):
         ({"JobStatus": 42}, State.UNKNOWN, None, None),
         ({"JobStatus": 3, "ExitCode": 0, "RemoveReason": "via condor_rm (by user alice)"}, State.CANCELLED, None, None),
         ({"JobStatus": 3, "RemoveReason": "Removed due to wall time exceeded"}, State.FAILED, Cause.TIME, None),
+        ({"JobStatus": 3, "RemoveReason": PARSE_ERROR}, State.FAILED, None, None),
     ],
 )
 def test_endings(given, state, cause, code):

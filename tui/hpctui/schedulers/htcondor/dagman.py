@@ -85,7 +85,7 @@ def _judged(row: JobStatus, node: tuple[int, str], report: NodeReport, dagman: J
     if status == _ERROR and row.state is not State.CANCELLED:
         by_script = not row.exit_code or "cript" in details
         return replace(row, state=State.FAILED, reason=details if by_script and not row.cause else row.reason)
-    if row.state is State.CANCELLED and (status == _ERROR or is_over):
+    if row.native_state == "Removed" and (status == _ERROR or is_over):
         return row
     if not is_over:
         busy = replace(row, state=State.RUNNING, cause=None, ended=None, exit_code=None)

@@ -49,11 +49,14 @@ def held(code: int | None, reason: str, user: str, memory: int | None) -> Condor
 
 
 def removed(reason: str, *, overdue: bool) -> CondorState:
-    """Translate a removed job's RemoveReason. It is cancelled if a person removed it, and failed if a policy did."""
+    """Translate a removed job's RemoveReason.
+
+    It is cancelled if a person removed it, and failed if a policy did, or a DAGMan that could not start again.
+    """
     if by := re.search(r"condor_rm \(by user ([^\s@)]+)", reason):
         return State.CANCELLED, None, f"by {by[1]}"
     cause = Cause.TIME if overdue and "HpctuiTimeLimit" in reason else _exceeded_limit(reason)
-    if cause or re.search(r"periodic_?remove", reason, re.IGNORECASE):
+    if cause or re.search(r"periodic_?remove|^Startup Error: DAGMan", reason, re.IGNORECASE):
         return State.FAILED, cause, "" if "HpctuiTimeLimit" in reason and overdue else reason
     return State.CANCELLED, None, "removed with its DAG" if "OtherJobRemove" in reason else reason
 

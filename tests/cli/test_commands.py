@@ -1,6 +1,7 @@
 """The commands' output and exit codes, on the local scheduler unless a test says otherwise."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import datetime
@@ -227,7 +228,8 @@ def test_doctor_passes_a_good_cluster_and_names_a_bad_workdir(slurm):
     slurm.configure(workdir="/proc/nowhere")
     assert "FAIL workdir" in hpctui("doctor", code=1).stdout
     slurm.configure(workdir="$UNSET/x")
-    assert "UNSET: unbound variable" in hpctui("submit", slurm.write("run: x"), code=1).stderr
+    assert re.search("FAIL workdir +UNSET: unbound variable", hpctui("doctor", code=1).stdout)
+    assert "used: UNSET: unbound variable" in hpctui("submit", slurm.write("run: x"), code=1).stderr
 
 
 def test_an_unexpected_error_goes_to_a_file(monkeypatch):

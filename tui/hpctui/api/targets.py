@@ -70,7 +70,8 @@ def _queue_identity(session: ClusterSession) -> object:
 def _not_found(target: str, candidates: Sequence[ClusterSession]) -> Error:
     run = target.partition("/")[0]
     runs = [name for each in candidates for name in each.snapshot.runs]
-    message = f"there is no run or job {target} on {' or '.join(each.name for each in candidates)}"
+    shown = target or '""'
+    message = f"there is no run or job {shown} on {' or '.join(each.name for each in candidates)}"
     if place := next((each.snapshot.elsewhere[run] for each in candidates if run in each.snapshot.elsewhere), None):
         return Refused(f"{message}; it was submitted to {place}")
     return Refused(f"{message}; {spelling_advice(run, runs)}" if nearest(run, runs) else message)

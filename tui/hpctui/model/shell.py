@@ -39,8 +39,12 @@ class Reply(Struct, frozen=True):
 
     @property
     def error_message(self) -> str:
-        """The command's error message: the end of its stderr, or else of its stdout, or else its exit code."""
-        return (self.stderr or self.stdout).decode(errors="replace").strip()[-1000:] or f"exit code {self.code}"
+        """The command's error message: the end of its stderr, or else of its stdout, or else its exit code.
+
+        Bash names the line of the command in which it failed, which tells a user nothing and is left out.
+        """
+        text = (self.stderr or self.stdout).decode(errors="replace").strip()[-1000:]
+        return re.sub(r"(?m)^(?:main|environment|\S*bash): line [0-9]+: ", "", text) or f"exit code {self.code}"
 
     def checked(self) -> "Reply":
         """Return this reply, or raise `Inconclusive` if the command failed."""

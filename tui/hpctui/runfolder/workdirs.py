@@ -1,7 +1,5 @@
 """Finding workdirs on the cluster, and the runs in them."""
 
-import re
-
 from hpctui.model.errors import Refused
 from hpctui.model.run import RUNS
 from hpctui.model.shell import Command, Exchange, quote_path
@@ -21,7 +19,7 @@ def find_workdir(workdir: str, *, create: bool) -> Exchange[str]:
     script = f'set -u; folder={quote_path(workdir)}; {make}CDPATH= cd -- "$folder" && pwd -P'
     reply = yield Command(script, label=f"find {workdir}")
     if reply.code:
-        raise Refused(f"the workdir {workdir} cannot be used: {re.sub('.*line [0-9]+: ', '', reply.error_message)}")
+        raise Refused(f"the workdir {workdir} cannot be used: {reply.error_message}")
     return reply.text.removesuffix("\n")
 
 

@@ -113,9 +113,9 @@ hpctui_run_packed() {
 hpctui_outlast_work() {
     local code continued=
     trap : HUP INT TERM XCPU
-    trap 'continued=$SECONDS' CONT
+    trap continued=yes CONT
     ("$@") 2>&8 8>&-
     code=$?
-    [[ $continued ]] && ((SECONDS - continued <= 5)) && sleep 0.5
+    [[ $continued ]] && sleep 0.5
     return "$code"
 }

@@ -3,6 +3,8 @@
 #   hpctui submit samples.yaml -c local --wait
 #   hpctui submit samples.yaml -c local --dry-run
 name: samples
+upload: [samples.csv]
+download: [gc.txt]
 defaults: {table: samples.csv, time: 5m}
 jobs:
   sequence:
@@ -21,5 +23,7 @@ jobs:
   merge:
     table: none
     after: count
-    run: sort gc/*.txt > gc.txt
+    # The names come from the sheet: gc/*.txt would also take in a sample that you have since removed.
+    run: awk -F, 'NR > 1 && NF > 1 { print "gc/" $1 ".txt" }' samples.csv | xargs cat > gc.txt
+    reads: [samples.csv]
     creates: [gc.txt]

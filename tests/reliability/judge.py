@@ -93,8 +93,11 @@ class Facts:
             return "cancelled by the reset of ids"
         if state == "unknown" and not self.is_knowable(task, look):
             return "unknown, as a purge took the evidence"
-        if state == "held" and "logs" in each.purged and code and len(self.starts[task]) < each.tries(task):
+        next_try_was_due = code and len(self.starts[task]) < each.tries(task)
+        if next_try_was_due and state == "held" and "logs" in each.purged:
             return "ran, and its next try is held as a purge took the folder of its logs"
+        if next_try_was_due and (state, job["exit_code"]) == ("failed", 1) and f"try1/tasks/{task[0]}" in each.purged:
+            return "ran, and its next try failed as a purge took the folder of its records"  # sacct says 1 too
         if ran:
             return None
         if state == "unknown" and each.fault == "reuse" and (look == "second" or (parent and task[1:])):

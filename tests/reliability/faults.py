@@ -33,9 +33,8 @@ QUEUED = "squeue -h -o %o; condor_q -allusers -af Cmd Args Arguments"
 EVIDENCE = """cd /home/alice
 find */hpctui-runs -name plan.json -o -name '*.exit.*'
 grep -rsE -l '^(unsent|hpctui: accepted)' */hpctui-runs/*/try*/{unsent,claims}; true"""
-ACCOUNTING = (
-    "sacct -nXP --duplicates -j $(seq -s, 3000) -o state,submitline"  # by id, or never-eligible jobs are left out
-)
+# By id, or jobs that were never eligible are left out.
+ACCOUNTING = "sacct -nXP --duplicates -j $(seq -s, 3000) -o state,exitcode,jobid,submitline"
 
 
 def run(node, submissions, folder, constants=None):
@@ -76,11 +75,14 @@ def gather(node, rounds):
         return set(re.findall(r"hpctui-runs/(\w+)-", node.ssh(QUEUED))) - stuck
 
     eventually(lambda: not left(), 150, left)
-    evidence, removed = defaultdict(list), defaultdict(list)
+    evidence, removed, gave_up = defaultdict(list), defaultdict(list), defaultdict(list)
     for name, path in re.findall(r"hpctui-runs/(\w+)-\w+/(.*)", node.ssh(EVIDENCE)):
         evidence[name].append(path)
-    for name, job in re.findall(r"(?m)^CANCELLED(?: by 0)?\|.*-runs/(\w+)-.*/scripts/(\w)", node.ssh(ACCOUNTING)):
+    accounting, script = node.ssh(ACCOUNTING), r".*-runs/(\w+)-.*/scripts/(\w)"
+    for name, job in re.findall(rf"(?m)^CANCELLED(?: by 0)?\|{script}", accounting):
         removed[name].append(job)
+    for index, name, job in re.findall(rf"(?m)^FAILED\|1:0\|\d+_?(\d*)\|{script}", accounting):
+        gave_up[name].append(job + index)
     lost = re.findall(r"Batch JobId=(\d+)\S* missing from batch node", node.root("cat /var/log/slurm/slurmctld.log"))
     for one in rounds:
         for each in one.submissions:
@@ -89,7 +91,7 @@ def gather(node, rounds):
                 starts[path.stem].append([*map(float, path.read_text().split())] or [path.stat().st_mtime])
             own = {look: jobs for (name, look), jobs in looks.items() if name == each.name}
             in_order = {task: sorted(times) for task, times in starts.items()}
-            yield Facts(each, in_order, evidence[each.name], removed[each.name], own, lost)
+            yield Facts(each, in_order, evidence[each.name], removed[each.name], own, lost, gave_up[each.name])
 
 
 def main():

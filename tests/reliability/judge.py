@@ -27,6 +27,8 @@ class Facts:
     """The tasks as reported "early", just after the fault, and in the end on the "first" and the "second" machine."""
     lost_launches: Collection[str] = ()
     """The ids of the jobs that Slurm requeued because its restart lost their launch. That counts as a try."""
+    gave_up: Collection[str] = ()
+    """The tasks that Slurm's accounting has as failed with exit code 1, which only hpctui's own script gives here."""
 
     def code(self, task):
         """The exit code, if the task's last start ran to its end."""
@@ -96,8 +98,8 @@ class Facts:
         next_try_was_due = code and len(self.starts[task]) < each.tries(task)
         if next_try_was_due and state == "held" and "logs" in each.purged:
             return "ran, and its next try is held as a purge took the folder of its logs"
-        if next_try_was_due and (state, job["exit_code"]) == ("failed", 1) and f"try1/tasks/{task[0]}" in each.purged:
-            return "ran, and its next try failed as a purge took the folder of its records"  # sacct says 1 too
+        if next_try_was_due and each.purged and (state, job["exit_code"]) == ("failed", 1) and task in self.gave_up:
+            return "ran, and its next try failed as a purge took its files"
         if ran:
             return None
         if state == "unknown" and each.fault == "reuse" and (look == "second" or (parent and task[1:])):

@@ -71,3 +71,12 @@ def test_the_judge_objects_even_after_a_purge(starts, state, exit_code, evidence
     looks = dict.fromkeys(["early", "first", "second"], report)
     _, wrong = judge([Facts(each, {"a": starts} if starts else {}, ["try1/plan.json", *evidence], [], looks)])
     assert wrong
+
+
+@pytest.mark.parametrize(
+    ("purged", "gave_up", "is_true"), [(["x"], ["a"], True), (["x"], [], False), ([], ["a"], False)]
+)
+def test_a_retry_may_fail_unstarted_only_after_a_purge_and_if_slurm_says_so(purged, gave_up, is_true):
+    each = Submission("s", "slurm", "single", "purge", "live", failing={"a": 3}, retry=1, purged=purged)
+    looks = {"first": {"a": {"id": "1", "state": "failed", "exit_code": 1, "reason": None}}}
+    assert bool(Facts(each, {"a": [[1, 2, 3]]}, [], [], looks, gave_up=gave_up).outcome("a", "first")) == is_true

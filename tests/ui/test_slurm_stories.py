@@ -146,7 +146,7 @@ async def test_an_outside_array_is_rerun_from_the_script_that_slurm_kept(cluster
         await screen.sees("[ -e fixed")
         await outside(cluster.sh, "rm ran; touch fixed")
         await screen.press("r")
-        await screen.sees("Rerun 1 job?")
+        await screen.sees("Rerun 1 task?")
         await screen.press("y")
         await screen.sees_row("foreign-", "debug", state="done")
     assert await outside(cluster.sh, "cat ran") == "2\n"

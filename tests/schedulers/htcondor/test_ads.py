@@ -4,6 +4,7 @@ import pytest
 
 from hpctui.model.errors import Inconclusive
 from hpctui.model.job import Cause, State
+from hpctui.schedulers.htcondor import dagman
 from hpctui.schedulers.htcondor.adapter import HTCondor
 from hpctui.schedulers.htcondor.ads import JobAd, SlotAd
 from tests.support.replay import drive, recorded, reply
@@ -95,3 +96,9 @@ def test_a_machine_is_the_sum_of_its_slots():
     slots += line(SlotAd, Machine="a", State="Claimed", Cpus=2, Memory=50, GPUs=1)
     (node,) = drive(HTCondor().nodes(), reply(slots))
     assert (node.state, node.cpus, node.free_cpus, node.memory, node.free_gpus) == ("mixed", 8, 6, 150, 1)
+
+
+def test_a_node_whose_job_a_broken_dagman_removed_stays_failed():
+    job = only(JobStatus=3, RemoveReason=PARSE_ERROR)
+    node = dagman._judged(job, (3, ""), dagman.NodeReport(), only(JobStatus=4, ExitCode=1))
+    assert (node.state, node.reason) == (State.FAILED, PARSE_ERROR)

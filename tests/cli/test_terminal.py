@@ -143,7 +143,8 @@ def test_no_thread_wakes_often_while_no_key_comes(tmux, tmp_path):
 
 def test_a_signal_ends_the_editor_with_the_dashboard(tmux, tmp_path, monkeypatch):
     (tmp_path / "editor").write_text(
-        "trap 'stty echo; touch ended; exit' TERM; stty -echo; echo editing; while :; do sleep 0.1; done"
+        "trap 'stty echo; sleep 1; touch ended; exit' TERM\n"  # an editor that is slow to end
+        "stty -echo; echo editing; while :; do sleep 0.1; done"
     )
     monkeypatch.setenv("VISUAL", "sh editor")
     (tmp_path / "a.yaml").write_text("run: 'true'\n")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import subprocess
 import tempfile
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -24,12 +25,12 @@ async def edit_outside(pane: Composer) -> None:
     write_text(copy, draft.text)
     with app.batch_update(), nullcontext() if app.is_headless else app.suspend():
         # bash becomes the editor, where some other shells would stay between it and our signal
-        process = await asyncio.create_subprocess_exec("bash", "-c", f'{editor} "$1"', "bash", copy)
+        process = subprocess.Popen(["bash", "-c", f'{editor} "$1"', "bash", copy])
         try:
-            code = await process.wait()
+            code = await asyncio.to_thread(process.wait)
         except asyncio.CancelledError:  # hpctui is ending, and the editor must give the terminal back first
             process.terminate()
-            await process.wait()
+            process.wait()  # it blocks, so that a second cancellation cannot cut it short
             with suppress(BadInput):
                 draft.change(lambda _: _taken_text(copy))
                 draft.keep()

@@ -36,7 +36,7 @@ from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
 from hpctui.planning.sharing import overlap_problems
 from hpctui.schedulers.registry import NATIVE_OPTIONS, SCHEDULERS
-from hpctui.tracking.dispatch import destination
+from hpctui.tracking.destination import destination
 
 WorkflowSource = str | os.PathLike[str] | Mapping[Any, Any]
 """The path of a workflow file or a job script, or a mapping with a workflow file's keys."""

@@ -25,7 +25,7 @@ from hpctui.planning.checks import plan_problems
 from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS, working_adapters
-from hpctui.tracking.dispatch import destination
+from hpctui.tracking.destination import destination
 from hpctui.tracking.session import ClusterSession
 
 NO_WORK = "# nothing to run yet"

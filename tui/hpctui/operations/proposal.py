@@ -24,7 +24,7 @@ from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.sharing import overlap_problems, workdir_problems
 from hpctui.planning.syntax import syntax_warnings
 from hpctui.runfolder.workdirs import find_workdir
-from hpctui.tracking.dispatch import destination
+from hpctui.tracking.destination import destination
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.together import together

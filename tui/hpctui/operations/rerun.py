@@ -33,7 +33,7 @@ from hpctui.schedulers.resubmission import Resubmission
 from hpctui.state.diagnosis import better_request, lacks_cause
 from hpctui.tracking.advancing import remove_obsolete_jobs
 from hpctui.tracking.causes import with_causes
-from hpctui.tracking.dispatch import destination
+from hpctui.tracking.destination import destination
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 

@@ -21,13 +21,12 @@ from hpctui.planning.attempts import Destination
 from hpctui.planning.plans import with_reuse
 from hpctui.planning.reuse import Decision
 from hpctui.planning.sharing import overlap_problems
-from hpctui.runfolder.layout import first_records
 from hpctui.runfolder.uploads import ledger_path, read_record
 from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
 from hpctui.tracking.advancing import resend_stranded
 from hpctui.tracking.dispatch import send_waiting, write_plan
-from hpctui.tracking.poll import add_run, forget_run, poll, take_own_records
+from hpctui.tracking.poll import forget_run, poll
 from hpctui.tracking.session import ClusterSession
 
 
@@ -128,10 +127,7 @@ async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
     try:
         await write_plan(session, run)
         written = True
-        if len(run.plans) == 1:
-            await add_run(session, RunStatus(run))
-            await take_own_records(session, run.id, first_records(run.plans[0]))
-        else:
+        if len(run.plans) > 1:
             await poll(session, [run.id], ask_queue=False)
         await send_waiting(session, run.id)
         await resend_stranded(session, run.id)

@@ -20,7 +20,7 @@ from hpctui.planning.edits import Edits, find_edits
 from hpctui.planning.opening import reopen_workflow
 from hpctui.planning.plans import resolved_workflow
 from hpctui.runfolder.uploads import read_uploads
-from hpctui.tracking.dispatch import destination
+from hpctui.tracking.destination import destination
 from hpctui.tracking.session import ClusterSession
 
 

@@ -1,30 +1,15 @@
 """The dependencies of an attempt that the scheduler enforces. gate.py checks the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from hpctui.model.indices import IndexSet
+from hpctui.model.memo import keeping_last_result
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.spec import DependencyKind
 from hpctui.model.workflow import Workflow
 
 
-def cache_per_workflow(find: Callable[[Workflow], set[str]]) -> Callable[[Workflow], set[str]]:
-    """Decorate a function of a workflow so that it keeps its last result.
-
-    Every job of a workflow asks for that result. `functools.cache` will not do, as a workflow cannot be hashed.
-    """
-    last: tuple[Workflow | None, set[str]] = (None, set())
-
-    def cached(workflow: Workflow) -> set[str]:
-        nonlocal last
-        if (known := last)[0] is not workflow:
-            known = last = (workflow, find(workflow))
-        return known[1]
-
-    return cached
-
-
-@cache_per_workflow
+@keeping_last_result
 def awaited_jobs(workflow: Workflow) -> set[str]:
     """Return the jobs that must end, well or not, for some other job to run.
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from hpctui.model.indices import IndexSet
+from hpctui.model.memo import keeping_last_result
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.shell import braces
 from hpctui.model.workflow import Workflow
 from hpctui.runfolder.task_data import task_data_command, task_data_files
-from hpctui.schedulers.dependencies import cache_per_workflow, is_whole
+from hpctui.schedulers.dependencies import is_whole
 
 
 def gate(run: PlannedRun, attempt: Attempt, *, check_after: bool) -> list[str]:
@@ -51,7 +52,7 @@ def _ancestors_that_start_again(run: PlannedRun, name: str) -> list[str]:
     return sorted(above & _jobs_that_start_again(run.workflow))
 
 
-@cache_per_workflow
+@keeping_last_result
 def _jobs_that_start_again(workflow: Workflow) -> set[str]:
     return {name for name, job in workflow.jobs.items() if job.starts_again}
 

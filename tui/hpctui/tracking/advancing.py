@@ -20,7 +20,8 @@ from hpctui.runfolder.notes import revoke
 from hpctui.runfolder.writing import PlanConflict
 from hpctui.state.stranded import attempts_behind, deleted_whole, has_exiting_parent, stranded_attempts
 from hpctui.state.tries import next_request
-from hpctui.tracking.dispatch import destination, needs_new_plan, restore_lost_records, send_waiting, write_plan
+from hpctui.tracking.destination import destination
+from hpctui.tracking.dispatch import needs_new_plan, restore_lost_records, send_waiting, write_plan
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 

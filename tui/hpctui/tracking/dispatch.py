@@ -9,9 +9,9 @@ from hpctui.model.batches import grouped_by
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, QUEUED, JobStatus, State
+from hpctui.model.memo import keeping_last_result
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.model.snapshot import RunStatus
-from hpctui.planning.attempts import Destination
 from hpctui.runfolder.notes import restore_successes
 from hpctui.runfolder.records import Records
 from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE, commit_plan, send_batch
@@ -20,9 +20,10 @@ from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.feeder import ends_before_its_last_try
 from hpctui.schedulers.writer import FEEDER_NAME
 from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
-from hpctui.tracking.poll import poll, take_own_records
+from hpctui.tracking.poll import first_status, poll, publish_new_run, take_own_records
 from hpctui.tracking.session import ClusterSession
-from hpctui.transport.together import together
+
+_submit_script = keeping_last_result(submit_script)
 
 
 def needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
@@ -30,27 +31,28 @@ def needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
     return token not in records.folders or run.plan(run.attempts[token]).format == 1
 
 
-async def destination(session: ClusterSession, *, arrays: bool) -> Destination:
-    """Return what planning must know of the cluster. With `arrays`, that includes its array limit."""
-
-    async def all_but_ceilings() -> Destination:
-        scheduler = session.scheduler
-        return Destination(
-            scheduler, session.site, session.settings,
-            array_limit=await session.drive(scheduler.array_limit()) if arrays else None,
-            controller=await session.controller_name(),
-            checks_after=await session.drive(scheduler.trusts_forgotten_parents()),
-        )  # fmt: skip
-
-    await session.detect_scheduler()
-    to, ceilings = await together(all_but_ceilings(), session.ceilings())
-    return replace(to, ceilings=ceilings)
-
-
 async def write_plan(session: ClusterSession, run: PlannedRun) -> None:
-    """Put the run's last plan on the cluster. From then on it will be submitted, by this process or another."""
+    """Put the run's last plan on the cluster. From then on it will be submitted, by this process or another.
+
+    A new run joins the snapshot, with its jobs waiting.
+    """
     files = await asyncio.to_thread(session.scheduler.files, run) if run.plans[-1].attempts else {}
-    await session.drive(commit_plan(run, files))
+    writing = session.drive(commit_plan(run, files))
+    if len(run.plans) > 1:
+        await writing
+    else:
+        _, status = await asyncio.gather(writing, asyncio.to_thread(_prepare_to_send, session, run))
+        await publish_new_run(session, status)
+
+
+def _prepare_to_send(session: ClusterSession, run: PlannedRun) -> RunStatus:
+    """Return the status that a new run has once it is written, and have the batch of all its jobs ready.
+
+    For a large DAG, the two take as long as the cluster takes to write.
+    """
+    if attempts := list(run.plans[0].attempts):
+        _submit_script(session.scheduler, run, attempts, {}, patient=True, max_jobs=None)
+    return first_status(session, run)
 
 
 async def send_waiting(session: ClusterSession, run_id: str) -> bool:
@@ -61,8 +63,8 @@ async def send_waiting(session: ClusterSession, run_id: str) -> bool:
         await start_feeders(session, status, unsent)
     sent = await _send_in_turn(session, run_id)
     status, records = session.snapshot.runs[run_id], session.records[run_id]
-    unsettled = any(job.state in (State.UNCONFIRMED, State.UNKNOWN) or job.retry_due for job in status.rows)
-    if not unsettled and not any(receipt.retrying for receipt in records.receipts.values()):
+    in_doubt = any(job.state in (State.UNCONFIRMED, State.UNKNOWN) or job.retry_due for job in status.rows)
+    if not in_doubt and not any(receipt.retrying for receipt in records.receipts.values()):
         await start_feeders(session, status, unsent_attempts(session, status))
     return sent
 
@@ -89,7 +91,7 @@ async def _send_batches(session: ClusterSession, run_id: str) -> bool:
         live = {job.token: job.id for job in status.rows if job.state in QUEUED and job.id}
         awaited = {parent.token for attempt in attempts for _, parent in native_dependencies(status.run, attempt)}
         is_fed = any(each.feeders for each in session.snapshot.runs.values())
-        text = submit_script(
+        text = _submit_script(
             session.scheduler, status.run, attempts, {token: live[token] for token in awaited & live.keys()},
             patient=patient or is_fed, max_jobs=session.settings.max_jobs if is_fed else None,
         )  # fmt: skip

@@ -17,6 +17,7 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
+from hpctui.runfolder.layout import first_records
 from hpctui.runfolder.reading import read_hints, read_runs
 from hpctui.runfolder.records import Records
 from hpctui.state.attempt_state import MISSING_GRACE, Clock
@@ -61,6 +62,19 @@ async def add_run(session: ClusterSession, status: RunStatus) -> None:
     """Add a run to the snapshot, without telling the subscriber."""
     async with session.lock:
         session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
+
+
+def first_status(session: ClusterSession, run: PlannedRun) -> RunStatus:
+    """Return the status of a new run whose folder has just been written."""
+    return reconcile_run(run, first_records(run.plans[0]), (), (), None, _clock(session))
+
+
+async def publish_new_run(session: ClusterSession, status: RunStatus) -> None:
+    """Save and publish the `first_status` of a run."""
+    async with session.lock:
+        session.records[status.run.id] = first_records(status.run.plans[0])
+        await _Poll(session).call_store(session.store.save, session.name, status)
+        session.publish(replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status}))
 
 
 async def take_own_records(session: ClusterSession, run_id: str, records: Records) -> None:

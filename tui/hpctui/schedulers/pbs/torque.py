@@ -8,12 +8,12 @@ from hpctui.model.capacity import ComputeNode
 from hpctui.model.errors import Inconclusive, Problem
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, ControlAction, JobStatus
+from hpctui.model.memo import keeping_last_result
 from hpctui.model.run import Attempt, Plan, Stream
 from hpctui.model.shell import Exchange, Reply, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.dependencies import cache_per_workflow
 from hpctui.schedulers.pbs import formats, records
 from hpctui.schedulers.pbs.amounts import size
 from hpctui.schedulers.pbs.commands import PbsCommands, checked_qstat, command
@@ -109,7 +109,7 @@ class Torque(PbsSubmission, PbsCommands):
         return f"mem={size(memory * nodes)}"
 
 
-@cache_per_workflow
+@keeping_last_result
 def _array_parents(workflow: Workflow) -> set[str]:
     """The jobs that must be submitted as arrays because they are parents.
 

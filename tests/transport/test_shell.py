@@ -161,6 +161,26 @@ async def test_a_profile_that_ends_the_shell_is_quoted(place):
         await place.link("echo Your account has expired >&2; exit 1").run(Command("true"))
 
 
+async def test_only_at_the_first_login_is_a_command_sent_before_the_profile_has_ended(serve, link_to, monkeypatch):
+    server, connected, run = serve(), [], requests.run
+    (server.home / ".bash_profile").write_text("until [ -e ~/go ]; do sleep 0.05; done")
+    link = link_to(server.cluster())
+    monkeypatch.setattr(requests, "run", lambda *given: connected.append(link.connected) or run(*given))
+    first = asyncio.create_task(shell_id(link))
+    await until(lambda: connected)
+    (server.home / "go").touch()
+    os.kill(await first, 9)
+    await until(lambda: not link.connected)
+    assert await shell_id(link) != await first
+    assert connected == [False, True]
+
+
+async def test_a_login_without_the_tools_fails_although_its_first_command_needs_none(place):
+    link = place.link("type() { false; }")
+    with pytest.raises(Unreachable, match="head and a base64 that decodes are not on the login PATH"):
+        await link.run(Command("true"))
+
+
 async def test_a_profile_that_hangs_is_given_up(here, monkeypatch):
     monkeypatch.setattr(shell, "START_TIMEOUT", 0.5)
     with pytest.raises(Unreachable, match=r"login profile .* did not finish"):

@@ -36,6 +36,8 @@ class Link:
         self._login: Login | None = None
         self._main_shell: asyncio.Task[Shell] | None = None
         self._slow_shell: asyncio.Task[Shell] | None = None
+        self._first_shell: asyncio.Future[Shell] | None = None
+        """During the first login: the main shell as soon as it can be sent a command, before it has answered."""
         self._shells: list[Shell] = []
         self._main_is_free = asyncio.Event()
         """Clear while a pipe has the only shell that the server allows."""
@@ -61,7 +63,8 @@ class Link:
             return reply
         while True:
             with suppress(Taken):
-                return await run_in(await self._shell(slow), command)
+                reply = None if slow else await self._run_at_login(command)
+                return reply or await run_in(await self._shell(slow), command)
 
     @asynccontextmanager
     async def pipe(self, command: Command, *, alongside: bool = False) -> AsyncIterator[Pipe]:
@@ -120,13 +123,34 @@ class Link:
         await asyncio.gather(*openings, return_exceptions=True)
         await self._disconnect()
 
+    async def _run_at_login(self, command: Command) -> Reply | None:
+        """Send a command while the first shell starts, which spares a round trip. Return None if it has to wait.
+
+        It may then run although the login fails. The first commands only look around; those at a later login may not.
+        """
+        if not self._main_shell and not self._closed:
+            self._first_shell = asyncio.get_running_loop().create_future()
+            self._main_shell = asyncio.create_task(self._open_main_shell())
+            self._main_shell.add_done_callback(_has_failed)
+        first, opening = self._first_shell, self._main_shell
+        if not first or not opening or opening.done():
+            return None
+        await asyncio.wait([first, opening], return_when=asyncio.FIRST_COMPLETED)
+        try:
+            reply = await run_in(first.result(), command) if first.done() else None
+        except Unreachable:
+            await self._wait_for_shell(opening)  # which raises the cause, if the shell did not start
+            raise
+        await self._wait_for_shell(opening)
+        return reply
+
     async def _shell(self, slow: bool) -> Shell:
         """Return the main shell or the one for slow commands, which is opened if need be."""
         await self._main_is_free.wait()
         if self._closed:
             raise Unreachable(f"the link to {self._place} is closed")
         if not _is_open(self._main_shell) and not _is_opening(self._main_shell):
-            self._main_shell = asyncio.create_task(self._open_main_shell())
+            self._first_shell, self._main_shell = None, asyncio.create_task(self._open_main_shell())
         shell = await self._wait_for_shell(self._main_shell)
         if slow and not self._closed:
             if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
@@ -191,6 +215,8 @@ class Link:
             await asyncio.sleep(0.2)
         shell = Shell(await login.open(), self._place)
         self._shells.append(shell)
+        if self._first_shell and not (self._first_shell.done() or self._setup or login.borrowed):
+            self._first_shell.set_result(shell)
         try:
             await shell.start(self._setup)
         except Unreachable:

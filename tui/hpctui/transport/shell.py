@@ -30,20 +30,24 @@ class Shell:
         self._taken = False
         self._channel = channel
         self._place = place
-        self._frame = Frame()
+        self._greeting, self._frame = Frame(), Frame()
         self._stderr = b""
         self._turn = asyncio.Lock()
         self._stopping: asyncio.Task[None] | None = None
         self._listening = asyncio.create_task(self._listen())
 
     async def start(self, setup: Iterable[str]) -> None:
-        """Wait for the login profile to finish, then run the setup lines in the shell itself."""
-        self._channel.write(requests.opening())
+        """Wait for the login profile to finish, then run the setup lines in the shell itself.
+
+        If there are none, a command may be sent meanwhile.
+        """
+        has_tools = requests.source(self._greeting.token, "[[ $_hpctui_head && $_hpctui_decode ]]")
+        self._channel.write(requests.opening() + has_tools)
         try:
-            tools = await self._source("[[ $_hpctui_head && $_hpctui_decode ]]")
+            await asyncio.wait_for(self._greeting.over.wait(), START_TIMEOUT)
         except TimeoutError:
             raise NoShell(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
-        if not tools:
+        if not (tools := self._greeting.reply()):
             cause = last_stderr_lines(self._stderr) or "does the login profile exit, or read its input?"
             raise NoShell(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
@@ -69,6 +73,7 @@ class Shell:
             frame = Frame()
             self._send(frame, requests.run(frame.token, command))
             try:
+                await self._greeting.over.wait()
                 async with asyncio.timeout(command.timeout):
                     await frame.over.wait()
             except TimeoutError:
@@ -118,6 +123,7 @@ class Shell:
     async def _stop(self, unfinished: Frame, upload_time: float) -> None:
         """Stop a command that has not finished, and close the shell if it does not confirm that in time."""
         frame = Frame()
+        await self._greeting.over.wait()
         try:
             async with asyncio.timeout(STOP_TIMEOUT + upload_time):
                 # Until the reply begins, `head` may be reading stdin, and some versions read more than asked.
@@ -143,12 +149,14 @@ class Shell:
 
     async def _pump(self, stream: int, reader: ByteSource) -> None:
         while chunk := await reader.read(1 << 20):
+            await self._greeting.feed(stream, chunk)
             await self._frame.feed(stream, chunk)
             if stream:
                 self._stderr = (self._stderr + chunk)[-1000:]
 
     def _give_up(self) -> None:
         self.alive = False
+        self._greeting.abandon()
         self._frame.abandon()
 
 

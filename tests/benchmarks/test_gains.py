@@ -12,6 +12,7 @@ from hpctui.operations.proposal import propose
 from hpctui.operations.submit import submit
 from hpctui.planning.opening import open_workflow
 from hpctui.schedulers.slurm.adapter import Slurm
+from hpctui.tracking import dispatch
 from hpctui.tracking.poll import poll
 from hpctui.transport.shell import Shell
 from hpctui.ui.queue import pane
@@ -53,6 +54,29 @@ async def test_a_long_dag_goes_in_with_few_round_trips(slurm, connection, monkey
     assert [label.split()[0] for label in labels[checks:]] == ["write", "submit"]
     assert all(part in labels[0] for part in ("look around", "squeue", "show config", "show partition"))
     assert all(part in labels[checks - 1] for part in ("--test-only", "find "))
+
+
+async def test_a_dag_is_rendered_once_and_while_the_cluster_works(slurm, connection, monkeypatch):
+    steps = []
+
+    def note(owner, name, step):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: steps.append(step(*given)) or original(*given))
+
+    note(Slurm, "files", lambda *_: "files")
+    note(Slurm, "submit", lambda *_: "line")
+    note(dispatch, "publish_new_run", lambda *_: "written")
+    proposal = await propose(connection, open_workflow(slurm.write(chain(2))).workflow)
+    assert steps == ["files"]
+    await submit(connection, proposal)
+    assert steps == ["files", "line", "line", "written"]
+
+
+async def test_the_dry_runs_of_a_workflow_share_a_round_trip(slurm, connection, monkeypatch):
+    sent = calls(monkeypatch, Shell, "run")
+    jobs = "".join(f"  j{n}: {{run: 'true', time: {n}m}}\n" for n in range(1, 4))
+    assert len((await propose(connection, open_workflow(slurm.write(f"jobs:\n{jobs}")).workflow)).forecasts) == 3
+    assert sent[-1][1].label.count("--test-only") == 3
 
 
 async def test_a_poll_is_one_query_and_keeps_the_objects_of_unchanged_jobs(tmp_path, monkeypatch):

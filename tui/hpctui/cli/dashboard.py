@@ -48,7 +48,6 @@ def _require_terminal() -> None:
 
 def _tune_python() -> None:
     """Set the interpreter up for quick keys and low memory use."""
-    sys.setswitchinterval(0.0002)  # a key takes many turns of the event loop, and each waits this long for a thread
     gc.set_threshold(5_000, 5, 100)  # short collections, and seldom a full one
     with suppress(ImportError, AttributeError):  # only glibc has it
         import ctypes

@@ -3,9 +3,9 @@
 import asyncio
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.capacity import Forecast
@@ -16,7 +16,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
 from hpctui.planning.attempts import Destination
-from hpctui.planning.checks import plan_problems
+from hpctui.planning.checks import attempt_problems, plan_problems
 from hpctui.planning.file_checks import creates_problems
 from hpctui.planning.globs import expand_globs
 from hpctui.planning.pack_checks import long_pack_problems
@@ -32,7 +32,7 @@ from hpctui.transport.together import together
 MAX_DRY_RUNS = 8
 PROPOSAL_FRESH_SECONDS = 3
 """Seconds after which a proposal's workdir, files and live runs are looked at again, as after a question."""
-_REQUEST_KEYS = "queue account qos time memory nodes tasks tasks_per_node cpus gpus".split()
+_DRY_RUN_KEYS = "queue account qos time memory nodes tasks tasks_per_node cpus gpus".split()
 
 
 class Proposal(Struct, frozen=True):
@@ -42,15 +42,17 @@ class Proposal(Struct, frozen=True):
     workdir: str
     """The workdir as the user wrote it, not yet resolved on the cluster."""
     problems: list[Problem]
-    forecasts: dict[str, Forecast] = {}
-    live_namesakes: list[str] = []
+    forecasts: dict[str, Forecast]
+    live_namesakes: list[str]
     """Live runs of the same workflow."""
-    files: ChosenFiles = field(default_factory=lambda: ChosenFiles(0))
-    destination: Destination | None = None
-    found_workdir: str = ""
+    files: ChosenFiles
+    destination: Destination
+    found_workdir: str
     """The workdir's absolute path; empty if it is not there yet."""
-    checked_at: float = 0
+    checked_at: float
     """The time at which the look at the files and the workdir began."""
+    scripts: dict[str, str]
+    """The plan's files, by path. There are none yet where an upload or earlier results may still change the plan."""
 
     @property
     def is_fresh(self) -> bool:
@@ -88,11 +90,13 @@ async def propose(
         jobs = await session.drive(session.scheduler.verbatim_jobs_on_cluster(workflow, there), slow=True)
         workflow = replace(workflow, jobs=jobs)
     plan = await asyncio.to_thread(first_plan, workflow, to, run_id, session.now())
-    found = await asyncio.to_thread(_problems_found_here, session, plan, files)
-    more, forecasts, found_workdir = await together(
+    trials = await asyncio.to_thread(_trial_scripts, session, plan)
+    # A large DAG takes about a round trip to check and render, so that is done while the cluster answers.
+    more, forecasts, found_workdir, (found, scripts) = await together(
         _problems_found_on_cluster(session, plan, workdir, files),
-        _dry_runs(session, plan, plan.attempts if plan.has_scripts and _only_warnings(found) else ()),
+        _dry_runs(session, trials),
         _existing_workdir(session, workdir),
+        asyncio.to_thread(_check_and_render, session, plan, files),
     )
     found = list(dict.fromkeys(found + more))
     forecasts = forecasts if _only_warnings(found) else {}
@@ -109,7 +113,7 @@ async def propose(
         for run, status in snapshot.runs.items()
         if status.run.workflow.name == workflow.name and any(job.state in LIVE for job in status.rows)
     ]
-    return Proposal(plan, workdir, found, forecasts, live_namesakes, files, to, found_workdir, checked_at)
+    return Proposal(plan, workdir, found, forecasts, live_namesakes, files, to, found_workdir, checked_at, scripts)
 
 
 async def check_plan(session: ClusterSession, plan: Plan, workdir: str, files: ChosenFiles | None) -> list[Problem]:
@@ -123,6 +127,13 @@ def _problems_found_here(session: ClusterSession, plan: Plan, files: ChosenFiles
     if files is not None:
         found += [*overlap_problems(plan, files.files), *(creates_problems(plan, files.files) if files.files else ())]
     return found
+
+
+def _check_and_render(session: ClusterSession, plan: Plan, files: ChosenFiles) -> tuple[list[Problem], dict[str, str]]:
+    """Return the problems that show without the cluster, and the `scripts` of a proposal."""
+    found, workflow = _problems_found_here(session, plan, files), plan.workflow
+    is_final = _only_warnings(found) and not (plan.own_folder or workflow.upload_paths or workflow.tracks_results)
+    return found, session.scheduler.files(PlannedRun("", (plan,))) if is_final else {}
 
 
 async def _problems_found_on_cluster(
@@ -156,18 +167,25 @@ async def run_id_in_use(session: ClusterSession, run_id: str) -> bool:
     return run_id in session.snapshot.runs or bool(await asyncio.to_thread(session.store.clusters_of, run_id))
 
 
-async def _dry_runs(session: ClusterSession, plan: Plan, attempts: Iterable[Attempt]) -> dict[str, Forecast]:
-    """Return the scheduler's forecast for each distinct request among these attempts, by job name.
+def _trial_scripts(session: ClusterSession, plan: Plan) -> list[tuple[str, str]]:
+    """Return a job's name and script for each of the plan's first distinct requests, unless one has an error."""
+    distinct: dict[object, Attempt] = {}
+    for attempt in plan.attempts if plan.has_scripts else ():
+        spec = plan.spec(attempt)
+        distinct.setdefault((*(getattr(spec, key) for key in _DRY_RUN_KEYS), str(spec.native)), attempt)
+    attempts, run, scheduler = list(distinct.values())[:MAX_DRY_RUNS], PlannedRun("", (plan,)), session.scheduler
+    is_sound = _only_warnings(attempt_problems(plan, attempts, scheduler))
+    return [(attempt.job, scheduler.script(run, attempt)) for attempt in attempts if is_sound]
+
+
+async def _dry_runs(session: ClusterSession, scripts: Sequence[tuple[str, str]]) -> dict[str, Forecast]:
+    """Return the scheduler's forecast for each of these jobs: the first with a remark, or else the last.
 
     So a mistyped queue stops the whole workflow before any of it is submitted.
     """
-    distinct: dict[object, Attempt] = {}
-    for attempt in attempts:
-        spec = plan.spec(attempt)
-        distinct.setdefault((*(getattr(spec, key) for key in _REQUEST_KEYS), str(spec.native)), attempt)
-    run, scheduler = PlannedRun("", (plan,)), session.scheduler
+    answers = await together(*(session.drive(session.scheduler.dry_run(script)) for _, script in scripts))
     forecasts: dict[str, Forecast] = {}
-    for attempt in list(distinct.values())[:MAX_DRY_RUNS]:
-        if not (attempt.job in forecasts and forecasts[attempt.job].remark):
-            forecasts[attempt.job] = await session.drive(scheduler.dry_run(scheduler.script(run, attempt)))
+    for (name, _), answer in zip(scripts, answers, strict=True):
+        if not (name in forecasts and forecasts[name].remark):
+            forecasts[name] = answer
     return forecasts

@@ -1,7 +1,7 @@
 """Submitting a workflow as a new run."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 
 from msgspec.structs import replace
@@ -102,15 +102,16 @@ async def _upload_and_send(
         if problem := next(overlap_problems(plan, files.files), None):
             raise Refused(str(problem))
     run = await upload(session, PlannedRun(plan.workdir_in(workdir), (plan,)), files, on_conflict, progress)
-    if plan.workflow.tracks_results and proposal.destination:
+    if plan.workflow.tracks_results:
         run = PlannedRun(run.workdir, (await _without_up_to_date(session, run, proposal.destination, policy),))
         if reused := sum(len(attempt.indices) for attempt in run.plans[0].reused):
             left = sum(len(attempt.indices) for attempt in run.plans[0].attempts)
             progress(f"{plural(reused, 'task')} up to date; {left:,} to run")
+    scripts = proposal.scripts if run.plans[0] is plan else {}
     run = PlannedRun(run.workdir, (replace(run.plans[0], created=int(session.now())),))
     await asyncio.to_thread(session.store.save, session.name, RunStatus(run))
     try:
-        return await send_last_plan(session, run)
+        return await send_last_plan(session, run, scripts)
     except (RunFolderUnwritable, PlanConflict):
         await forget_run(session, run.id)
         if plan.own_folder:
@@ -121,11 +122,11 @@ async def _upload_and_send(
         raise
 
 
-async def send_last_plan(session: ClusterSession, run: PlannedRun) -> RunStatus:
+async def send_last_plan(session: ClusterSession, run: PlannedRun, files: Mapping[str, str] = {}) -> RunStatus:
     """Write the run's last plan to the cluster, send the jobs that have room, and return the run's status."""
     written = False
     try:
-        await write_plan(session, run)
+        await write_plan(session, run, files)
         written = True
         if len(run.plans) > 1:
             await poll(session, [run.id], ask_queue=False)

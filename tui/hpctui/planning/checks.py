@@ -1,7 +1,7 @@
 """Finds the requests in a plan that its scheduler or site cannot honour."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import asdict, replace
 
@@ -26,7 +26,15 @@ def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
         return [Problem((), f"this file is for {meant}, and cannot run on {scheduler.name}")] * (
             meant != scheduler.name
         )
-    attempts = {(attempt.job, attempt.request): attempt for attempt in plan.attempts}.values()
+    found = [*attempt_problems(plan, plan.attempts, scheduler), *renumbering_problems(plan, scheduler)]
+    if plan.number == 1 or plan.edited:
+        found += [*doubtful_requests(plan.workflow), *creates_problems(plan)]
+    return list(dict.fromkeys(found))
+
+
+def attempt_problems(plan: Plan, attempts: Iterable[Attempt], scheduler: Scheduler) -> list[Problem]:
+    """Return the problems that these attempts of the plan have by themselves."""
+    attempts = {(attempt.job, attempt.request): attempt for attempt in attempts}.values()
     parameters = {name for job in plan.workflow.jobs.values() for name in job.parameter_names}
     found = [
         problem.under("jobs", attempt.job)
@@ -35,10 +43,7 @@ def plan_problems(plan: Plan, scheduler: Scheduler) -> list[Problem]:
     ]
     for attempt in {attempt.job: attempt for attempt in attempts}.values():
         found += (each.under("jobs", attempt.job) for each in _job_problems(plan, attempt, scheduler, parameters))
-    found += renumbering_problems(plan, scheduler)
-    if plan.number == 1 or plan.edited:
-        found += [*doubtful_requests(plan.workflow), *creates_problems(plan)]
-    return list(dict.fromkeys(found))
+    return found
 
 
 def _request_problems(plan: Plan, attempt: Attempt, scheduler: Scheduler) -> Iterator[Problem]:

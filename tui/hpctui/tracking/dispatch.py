@@ -1,7 +1,7 @@
 """Writing a run's plans to the cluster, and sending the jobs that wait."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -31,12 +31,13 @@ def needs_new_plan(run: PlannedRun, records: Records, token: str) -> bool:
     return token not in records.folders or run.plan(run.attempts[token]).format == 1
 
 
-async def write_plan(session: ClusterSession, run: PlannedRun) -> None:
+async def write_plan(session: ClusterSession, run: PlannedRun, files: Mapping[str, str] = {}) -> None:
     """Put the run's last plan on the cluster. From then on it will be submitted, by this process or another.
 
-    A new run joins the snapshot, with its jobs waiting.
+    `files` are the plan's, if they are rendered already. A new run joins the snapshot, with its jobs waiting.
     """
-    files = await asyncio.to_thread(session.scheduler.files, run) if run.plans[-1].attempts else {}
+    if run.plans[-1].attempts and not files:
+        files = await asyncio.to_thread(session.scheduler.files, run)
     writing = session.drive(commit_plan(run, files))
     if len(run.plans) > 1:
         await writing

@@ -14,6 +14,7 @@ from hpctui.transport.shell import Shell
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
+D = TypeVar("D")
 Step = Coroutine[Any, Any, A]
 
 
@@ -48,6 +49,8 @@ _group: ContextVar[_Group | None] = ContextVar("group", default=None)
 async def together(first: Step[A], second: Step[B], /) -> tuple[A, B]: ...
 @overload
 async def together(first: Step[A], second: Step[B], third: Step[C], /) -> tuple[A, B, C]: ...
+@overload
+async def together(first: Step[A], second: Step[B], third: Step[C], fourth: Step[D], /) -> tuple[A, B, C, D]: ...
 @overload
 async def together(*steps: Step[A]) -> tuple[A, ...]: ...
 async def together(*steps: Step[Any]) -> tuple[Any, ...]:

@@ -8,10 +8,10 @@ from hpctui.model.capacity import Ceiling, CeilingRule
 from hpctui.model.units import Memory
 from hpctui.schedulers.slurm.times import parse_seconds
 
-# The database may be down, or hidden. Then its limits are not known.
-QUERY = """scontrol --all --oneliner show partition; echo =; sinfo --all -h -e -o '%R|%m'; echo =
+# The database is asked beside the controller. It may be down, or hidden; then its limits are not known.
+QUERY = """cat <(scontrol --all --oneliner show partition; echo =; sinfo --all -h -e -o '%R|%m'; echo =) <(
 timeout 5 sacctmgr -nP show qos format=name,maxwall,maxsubmitpu,maxtres,maxtrespernode && echo = &&
-timeout 5 sacctmgr -nP show associations user="$(id -un)" format=account,partition,qos,defaultqos,maxwall,maxsubmit"""
+timeout 5 sacctmgr -nP show associations user="$(id -un)" format=account,partition,qos,defaultqos,maxwall,maxsubmit)"""
 
 
 def rules(reply: str, config: str) -> Iterator[CeilingRule]:

@@ -63,3 +63,14 @@ def test_other_keys_are_taken_back_too(render, scheduler, keys, script, gone):
 def test_flags_that_are_joined_to_a_hold_are_not_lost_on_import(tmp_path):
     (tmp_path / "job.sh").write_text("#SBATCH -HN2\n./work\n")
     assert "-HN2" in hpctui("import", tmp_path / "job.sh").stdout
+
+
+def test_a_script_in_the_defaults_makes_its_array_and_yields_to_the_keys_beside_it(slurm):
+    header = "#!/bin/sh\n#SBATCH --array=1-3 --time=9 --comment=kept\n"
+    slurm.write(f'{header}echo "$1"; [ $SLURM_ARRAY_TASK_ID != 1 ]', "s.sh")
+    run = slurm.finish("{defaults: {script: s.sh, args: [word], time: 5m}, jobs: {a: {}, b: {run: 'true'}}}", code=1)
+    jobs = slurm.jobs(run)
+    assert slurm.states(run) == {"a[1]": "failed", "a[2]": "done", "a[3]": "done", "b": "done"}
+    assert hpctui("logs", f"{run}/a[2]").stdout == "word\n"
+    assert jobs["a[2]"]["attempts"][0]["request"]["time_seconds"] == 300
+    assert slurm.sh(f"grep -l kept hpctui-runs/{run}/try1/scripts/*.sh").count(".sh") == 1

@@ -84,7 +84,7 @@ def resolved_workflow(workflow: Workflow, to: Destination) -> Workflow:
         native = layered(site.defaults, to.cluster.defaults).native
         return replace(workflow, jobs={name: replace(job, native=native) for name, job in workflow.jobs.items()})
     jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
-    workflow = replace(workflow, jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
+    workflow = replace(workflow, defaults=JobSpec(), jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
     if errors := task_problems(workflow):
         raise BadTasks(errors)
     jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}
@@ -99,9 +99,15 @@ def _site(to: Destination) -> Site:
 
 
 def _with_script_directives(job: JobSpec, workflow: Workflow, scheduler: Scheduler) -> JobSpec:
-    """Merge a native script's directives into its job. They override defaults, and the job's own keys override them."""
-    native = scheduler.read(workflow.scripts[job.script]) if job.script else None
-    return layered(scheduler.without_rivals(native.spec, job.given_keys | set(job.varying)), job) if native else job
+    """Return a job with the workflow's defaults and its script's directives.
+
+    The directives override the defaults, unless the script is one of those. The job's own keys override both.
+    """
+    whole = layered(workflow.defaults, job)
+    if not (native := scheduler.read(workflow.scripts[whole.script]) if whole.script else None):
+        return whole
+    below, above = (workflow.defaults, job) if job.script else (JobSpec(), whole)
+    return layered(below, scheduler.without_rivals(native.spec, above.given_keys | set(above.varying)), above)
 
 
 def _next_requests(run: PlannedRun, name: str, spec: JobSpec, tasks: IndexSet, edited: JobSpec | None) -> Requests:

@@ -8,7 +8,7 @@ import pytest
 import hpctui as api
 from hpctui.operations import submit
 from tests.support.cluster import hpctui
-from tests.support.stories import UNTIL_GO, another_machine, once, ran
+from tests.support.stories import UNTIL_GO, another_machine, counted, once, ran
 from tests.support.waiting import eventually
 
 FLOW = """
@@ -293,3 +293,14 @@ def test_tries_within_one_second_each_keep_the_version_that_they_replace(local, 
     project.write({"flow.yaml": flow})
     project.submit()
     eventually(lambda: sorted(local.sh("cat hpctui-runs/*/replaced/*/1/out; true").split()) == ["good", "partial"])
+
+
+def test_a_directive_counts_where_it_gives_the_work_its_input(slurm):
+    def result(*directives):
+        job = {"run": "cat > out", "creates": ["out"], "slurm": {"directives": directives}}
+        slurm.finish(counted({"copy": job}))
+        return slurm.sh("cat out").strip(), ran(slurm).total()
+
+    slurm.sh("echo A > a; echo B > b")
+    assert result("--input=a") == result("--input=a", "--nice=5") == ("A", 1)
+    assert result("--input=b") == ("B", 2)

@@ -7,14 +7,16 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
+from hpctui import connect
 from hpctui.files.settings import config_path
 from hpctui.schedulers.local.adapter import Local
 from tests.support.cluster import hpctui
-from tests.support.stories import UNTIL_GO, counted, impatient, once, ran, unattended
+from tests.support.stories import UNTIL_GO, counted, impatient, once, ran, sbatch_as, unattended
 from tests.support.waiting import eventually
 
 TRY = 'try=$(grep -cx "{}${{HPCTUI_INDEX-}}" ran); echo "out $try"; echo "err $try" >&2'
 """Sets $try to the number of the task's starts, and writes it to both logs."""
+NO_REQUEUE = 'scontrol() { [[ $1 != requeue ]] && command scontrol "$@"; }; export -f scontrol'
 TAKE_150M = "python3 -c 'import time; x = bytes(range(256)) * (150 << 12); time.sleep(4)'"
 
 
@@ -257,8 +259,7 @@ def test_an_eviction_by_htcondor_is_a_try(use_cluster, retry, starts, state):
 @pytest.mark.parametrize("scheduler", ["local", "slurm"])
 def test_where_a_job_cannot_start_again_a_live_client_does_it(use_cluster, scheduler, monkeypatch):
     impatient(monkeypatch)
-    refusing = {"setup": ['scontrol() { [[ $1 != requeue ]] && command scontrol "$@"; }; export -f scontrol']}
-    cluster = use_cluster(scheduler, **refusing)
+    cluster = use_cluster(scheduler, setup=[NO_REQUEUE])
     monkeypatch.setattr(Local, "dialect", replace(Local.dialect, again="hpctui_again() { return 1; }"))
     work = f"{TRY.format('a')}; case $HPCTUI_INDEX.$try in 2.1) sleep 600 ;; 2.2) exit 1 ;; esac"
     jobs = {"a": {"array": "1-2", "retry": 2, "time": "3s", "run": work}, "each": {"array": "1-2", "after_each": "a"}}
@@ -273,6 +274,31 @@ def test_where_a_job_cannot_start_again_a_live_client_does_it(use_cluster, sched
     job = cluster.jobs(run)["a[2]"]
     assert (tries(job), tries(job, "time_seconds")) == (["time limit", "exit code 1", "try 3 of 3, 6s"], [3, 6, 6])
     assert len(cluster.jobs(run)["ok"]["attempts"]) == 1
+
+
+def test_a_retry_whose_submission_is_lost_keeps_its_grown_time_and_its_count(use_cluster, monkeypatch):
+    impatient(monkeypatch)
+    losing = """if [[ $* == */a.try2.sh ]]; then echo 'sbatch: error: Socket timed out' >&2; return 1; fi; real "$@" """
+    slurm = use_cluster("slurm", setup=[NO_REQUEUE, sbatch_as(losing)])
+    work = f"{TRY.format('a')}; ((try > 1)) || sleep 600; false"
+    run = slurm.finish(counted({"a": {"retry": 1, "time": "3s", "run": work}}), code=1)
+    assert ran(slurm) == once("a", "a")
+    assert slurm.sh(f"ls hpctui-runs/{run}/try2/revoked").split() == ["a.try2"]
+    assert tries(slurm.jobs(run)["a"], "time_seconds")[-1] == 6
+
+
+def test_what_goes_in_anew_behind_a_retry_stays_altered_and_released(use_cluster, monkeypatch):
+    impatient(monkeypatch)
+    slurm = use_cluster("slurm", setup=[NO_REQUEUE])
+    jobs = {"a": {"retry": 1, "run": f"{UNTIL_GO}; first() {{ mkdir once; }}; if first; then exit 1; fi"}}
+    run = slurm.submit(counted(jobs | {"b": {"after": "a", "hold": True, "memory": "100M"}}))
+    with connect() as cluster:
+        cluster.select(f"{run}/b").alter(memory="200M")
+    hpctui("release", f"{run}/b")
+    slurm.sh("touch go")
+    hpctui("wait", run, "--timeout", "120")
+    assert ran(slurm) == once("a", "a", "b")
+    assert megabytes(slurm.jobs(run)["b"]) == [200]
 
 
 def test_a_live_client_counts_the_tries_of_a_script_that_is_killed(local, monkeypatch):

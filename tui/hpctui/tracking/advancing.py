@@ -1,28 +1,21 @@
 """Advancing runs: replaces lost submissions, plans retries, and cancels jobs that can never run."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
-
-from hpctui.model.indices import IndexSet
-from hpctui.model.job import LIVE, QUEUED, JobStatus, State, tasks_by_job
-from hpctui.model.request import Request
+from hpctui.model.job import LIVE, QUEUED, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
-from hpctui.planning.last_request import last_request
-from hpctui.planning.plans import next_plan
 from hpctui.runfolder.alterations import note_alterations, read_alterations
 from hpctui.runfolder.notes import revoke
 from hpctui.runfolder.writing import PlanConflict
 from hpctui.state.stranded import attempts_behind, deleted_whole, has_exiting_parent, stranded_attempts
-from hpctui.state.tries import next_request
 from hpctui.tracking.destination import destination
 from hpctui.tracking.dispatch import needs_new_plan, restore_lost_records, send_waiting, write_plan
 from hpctui.tracking.poll import poll
+from hpctui.tracking.replanning import plan_for_waiting
 from hpctui.tracking.session import ClusterSession
 
 SUBMIT_TIMEOUT = 45
@@ -46,8 +39,8 @@ async def advance_run(session: ClusterSession, status: RunStatus) -> bool:
         await session.drive(revoke(run, lost))
     elif stranded := _stranded(session, status):
         await take_back(session, status, stranded)
-    elif any(job.retry_due for job in status.rows):
-        await _plan_retries(session, status)
+    elif due := [job for job in status.rows if job.retry_due]:
+        await _plan_anew(session, status, due)
     elif any(needs_new_plan(run, records, job.token) for job in status.rows if job.state is State.WAITING):
         await _replan_waiting(session, status)
     elif now - run.plans[-1].created < OWN_PLAN_SECONDS:
@@ -135,35 +128,19 @@ async def _replan_waiting(session: ClusterSession, status: RunStatus) -> None:
 
     Revoked attempts need new tokens, and so do the unsent ones, whose gates name the revoked tokens.
     """
-    tasks = tasks_by_job(job for job in status.rows if job.state is State.WAITING)
+    waiting = [job for job in status.rows if job.state is State.WAITING]
     # Another process may be sending the unsent ones right now; only what we revoke can be replaced.
-    tokens = {job.token for job in status.rows if job.state is State.WAITING}
+    tokens = {job.token for job in waiting}
     await session.drive(revoke(status.run, tokens))
     fresh = (await poll(session, [status.run.id], ask_queue=False)).runs[status.run.id]
-    if fresh.run != status.run or not tokens <= session.records[status.run.id].revoked:
-        return
-    to = await destination(session, arrays=any(job.tasks for job in status.rows))
+    if fresh.run == status.run and tokens <= session.records[status.run.id].revoked:
+        await _plan_anew(session, status, waiting)
+
+
+async def _plan_anew(session: ClusterSession, status: RunStatus, waiting: Sequence[JobStatus]) -> None:
+    """Write a new plan for these waiting tasks, unless another process has just written one."""
     run, notes = status.run, await session.drive(read_alterations(status.run))
-    rows = {name: [job for job in status.jobs[name] if job.state is State.WAITING] for name in tasks}
-    jobs = run.workflow.jobs | {name: last_request(run, own, notes, session.scheduler) for name, own in rows.items()}
-    plan = next_plan(run, replace(run.workflow, jobs=jobs), tasks, to, session.now())
-    with suppress(PlanConflict):
-        await write_plan(session, PlannedRun(status.run.workdir, (*status.run.plans, plan)))
-
-
-async def _plan_retries(session: ClusterSession, status: RunStatus) -> None:
-    """Write a new plan for the tasks that could not start their next try themselves, and for what comes after them."""
-    run, groups = status.run, defaultdict[str, dict[Request, list[IndexSet]]](dict)
-    for job in (job for job in status.rows if job.retry_due):
-        attempt = run.attempts[job.token]
-        groups[job.name].setdefault(next_request(run.plan(attempt), attempt, job), []).append(job.indices)
-    specs = run.workflow.jobs
-    requests = {
-        name: {request: specs[name].indices and IndexSet.union(sets) for request, sets in own.items()}
-        for name, own in groups.items()
-    }
-    released = {job.name: replace(specs[job.name], hold=None) for job in status.rows if job.earlier_tries}
     to = await destination(session, arrays=any(job.tasks for job in status.rows))
-    plan = next_plan(run, replace(run.workflow, jobs=specs | released), {}, to, session.now(), given=requests)
+    plan = plan_for_waiting(run, waiting, notes, to, session.now())
     with suppress(PlanConflict):
         await write_plan(session, PlannedRun(run.workdir, (*run.plans, plan)))

@@ -1,8 +1,13 @@
 """Rerunning with a fix, rerunning what succeeded, and the logs of earlier tries."""
 
+import asyncio
+
 import pytest
 
 import hpctui as api
+from hpctui.api.client import Client
+from hpctui.api.submitting import prepare_submission
+from hpctui.compose.draft import Draft
 from tests.support.cluster import hpctui
 from tests.support.stories import UNTIL_GO, another_machine, counted, once, ran
 
@@ -173,3 +178,24 @@ def test_the_same_from_python(crashed, project):
         run.wait(timeout=120)
         assert [run.logs("fit[2]", attempt=number) for number in (1, 2)] == ["v1 2 old\n", "v2\n"]
         assert run.fetch("out*", to=project.folder / "first") == [project.folder / "first/out2"]
+
+
+async def submitted_draft(cluster, draft):
+    async with Client() as client:
+        submission = await prepare_submission(client, cluster.name, draft.read())
+        await submission.send(print)
+    return submission.run_id
+
+
+@pytest.mark.parametrize("opened", [True, False], ids=["its own file", "a namesake"])
+def test_an_update_does_not_put_an_older_file_in_the_place_of_an_unsaved_draft(local, opened):
+    file = local.write("jobs: {job: {run: echo old}}", "job.yaml")
+    draft = Draft(file.read_text(), file) if opened else Draft(folder=file.parent)
+    draft.change(lambda _: "jobs: {job: {run: echo draft; false}}")
+    run = asyncio.run(submitted_draft(local, draft))
+    hpctui("wait", run, code=1)
+    assert "was not submitted from a saved file" in hpctui("rerun", run, "--update", code=1).stderr
+    if opened:
+        file.write_text("jobs: {job: {run: echo fixed}}")
+        hpctui("rerun", run, "--update", "--wait")
+    assert logs(run) == ("fixed\n" if opened else "draft\n")

@@ -10,12 +10,16 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hpctui.compose.editing import jobs_of
 from hpctui.files.disk import read_text, write_text
 from hpctui.files.settings import state_folder
+from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.model.errors import Refused
+from hpctui.model.task_files import checksum
 from hpctui.model.text import slug
+from hpctui.schedulers.registry import NATIVE_OPTIONS
 
 MAX_UNDO = 200
 _COMMENT = re.compile(r"(?<!\S)#.*\S")
@@ -25,7 +29,7 @@ class WouldOverwrite(Refused):
     """The error for a save that would replace text which the draft was not opened from."""
 
 
-class StoredDraft(Struct, frozen=True):
+class KeptDraft(Struct, frozen=True):
     """The copy of an unsaved draft that is stored in the state folder."""
 
     text: str
@@ -63,6 +67,13 @@ class Draft:
     def unsaved(self) -> bool:
         """Whether the text has changed since it was opened or last saved."""
         return self.text != self.saved
+
+    def read(self) -> WorkflowFile:
+        """Return the draft's workflow, or raise BadFile. It names a file only if the draft has one."""
+        source = read_workflow(self.text, self.path, NATIVE_OPTIONS)
+        file = source.workflow.file if self.file else ""
+        outdated = checksum(self.saved) if file and self.unsaved else ""
+        return replace(source, workflow=replace(source.workflow, file=file, outdated_file=outdated))
 
     def change(self, edit: Callable[[str], str], topic: object = None) -> None:
         """Apply an edit to the text, as one step for undo.
@@ -127,11 +138,11 @@ class Draft:
             return
         with suppress(OSError):  # write_text reports the failure
             self._copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        kept = StoredDraft(self.text, self.saved, str(self.folder), str(self.file) if self.file else None, self.aside)
+        kept = KeptDraft(self.text, self.saved, str(self.folder), str(self.file) if self.file else None, self.aside)
         write_text(self._copy, msgspec.json.encode(kept).decode())
 
     @classmethod
-    def resume(cls, copy: Path, kept: StoredDraft) -> "Draft":
+    def resume(cls, copy: Path, kept: KeptDraft) -> "Draft":
         """Return the draft that a stored copy holds.
 
         The copy gets a new name, so that two dashboards never write over each other's.
@@ -143,12 +154,12 @@ class Draft:
         return draft
 
 
-def kept_drafts() -> dict[Path, StoredDraft]:
+def kept_drafts() -> dict[Path, KeptDraft]:
     """Return the stored copies of unsaved drafts by their paths, the newest first."""
     found = []
     for copy in _kept_folder().glob("*.json"):
         with suppress(OSError, msgspec.DecodeError):
-            found.append((copy.stat().st_mtime, copy, msgspec.json.decode(copy.read_bytes(), type=StoredDraft)))
+            found.append((copy.stat().st_mtime, copy, msgspec.json.decode(copy.read_bytes(), type=KeptDraft)))
     return {copy: kept for _, copy, kept in sorted(found, key=lambda each: -each[0])}
 
 

@@ -25,7 +25,7 @@ NOT_IN_FILES: dict[type, tuple[str, ...]] = {
         "tried",
         "verbatim",
     ),
-    Workflow: ("folder", "file", "scripts"),
+    Workflow: ("folder", "file", "outdated_file", "scripts"),
 }
 SHORT_FORMS: dict[type, str] = {Launcher: "name", Pack: "tasks", Retry: "times", Checkpoint: "signal"}
 """The structs that can be written as one value, with the key that this value is for."""

@@ -37,6 +37,8 @@ class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True)
     """Where the file is on the user's machine: `upload`, `download` and `script` are relative to it."""
     file: str = ""
     """The file's name in that folder; empty if the workflow came from no file."""
+    outdated_file: str = ""
+    """If the workflow came from edits that were not saved: a checksum of the text that the file had without them."""
     scripts: dict[str, str] = {}
     """The text of each native script that a job's `script` names."""
 

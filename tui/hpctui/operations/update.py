@@ -7,11 +7,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hpctui.files.disk import read_text
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
+from hpctui.model.task_files import checksum
 from hpctui.model.workflow import Workflow
 from hpctui.operations.transfer.choosing import ChosenFiles, choose_files
 from hpctui.operations.transfer.local_files import changed_files
@@ -71,7 +73,7 @@ async def _edits(session: ClusterSession, run: PlannedRun, again: Collection[str
         raise Refused(f"{run.id} was not submitted from a file on this machine")
     if not Path(workflow.folder).is_dir():
         raise Refused(f"{run.id} was submitted from {workflow.folder}, which is gone")
-    if not workflow.file:
+    if not workflow.file or _file_is_outdated(run):
         unsaved = f"{run.id} was not submitted from a saved file, so to change its jobs, submit them anew"
         if not workflow.upload_paths:
             raise Refused(unsaved)
@@ -84,6 +86,14 @@ async def _edits(session: ClusterSession, run: PlannedRun, again: Collection[str
         return resolved_workflow(replace(now, jobs=jobs), to)
 
     return await asyncio.to_thread(lambda: find_edits(run, read(), again))
+
+
+def _file_is_outdated(run: PlannedRun) -> bool:
+    """Whether the run came from edits that are still not saved, so that an update would take them back."""
+    workflow = run.workflow
+    if not workflow.outdated_file or any(plan.edited for plan in run.plans):
+        return False
+    return workflow.outdated_file == checksum(read_text(Path(workflow.folder, workflow.file)))
 
 
 def _with_old_matches(job: JobSpec, defaults: JobSpec, was: JobSpec | None) -> JobSpec:

@@ -11,12 +11,10 @@ from hpctui.api.monitor import ClusterMonitor
 from hpctui.api.submitting import PlannedTasks, Submission, prepare_submission
 from hpctui.compose.summary import totals
 from hpctui.drawing.spans import ERROR, FAINT, WARNING
-from hpctui.files.workflow import BadFile, read_workflow
+from hpctui.files.workflow import BadFile
 from hpctui.model.errors import Error, Interrupted, Problem
-from hpctui.model.selection import Selection
 from hpctui.model.text import few_digits, first_few, plural, printable, printable_lines
 from hpctui.model.units import Duration
-from hpctui.schedulers.registry import NATIVE_OPTIONS
 from hpctui.ui.compose.choosing import choose_target
 from hpctui.ui.compose.composer import Composer
 from hpctui.ui.compose.form import problem_text
@@ -87,8 +85,7 @@ async def _submit(pane: Composer, dialog: SubmitDialog, cluster: str) -> None:
 
 
 async def _prepare(pane: Composer, cluster: str) -> Submission:
-    draft = pane.session.draft
-    source = await asyncio.to_thread(read_workflow, draft.text, draft.path, NATIVE_OPTIONS)
+    source = await asyncio.to_thread(pane.session.draft.read)
     return await prepare_submission(pane.client, cluster, source, pane.session.run_ids[source.workflow.name])
 
 
@@ -104,7 +101,7 @@ async def _send(pane: Composer, dialog: SubmitDialog, submission: Submission) ->
         for remark in await submission.send(progress, ask_in(pane.app)):
             pane.tell(remark, "warning")
         outcome = f"{run} was submitted to {cluster}"
-        if trouble := trouble_with(pane.client, Selection(cluster, run, (), whole=True)):
+        if trouble := trouble_with(pane.client, submission.selection()):
             pane.tell(outcome := trouble, "warning")
     except Interrupted as error:
         pane.tell(outcome := str(error), "warning")

@@ -170,3 +170,9 @@ def test_a_wide_fan_is_not_read_once_for_each_job(monkeypatch):
     monkeypatch.setattr(editor, "parse", lambda text, name: read.append(len(text)) or parse(text, name))
     assert editing.rename_job(text, "flow", "a", "z") == text.replace("  a:", "  z:").replace("[a]", "[z]")
     assert sum(read) < 20 * len(text)
+
+
+def test_the_preview_of_a_script_on_this_machine_has_the_path_that_is_submitted(tmp_path):
+    (tmp_path / "a.sh").write_text("#!/bin/sh\nscontrol show job $SLURM_JOB_ID | grep Command=\n")
+    found = preview("script: a.sh", tmp_path / "flow.yaml", Destination(SCHEDULERS["slurm"]()), RunIds())
+    assert f"ln -s {tmp_path}/a.sh " in found.files["scripts/flow.sh"]

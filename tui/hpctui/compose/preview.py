@@ -12,7 +12,7 @@ from hpctui.compose.editing import jobs_of, values_of
 from hpctui.files.document import get_value, lookup, set_value
 from hpctui.files.rules import NOTHING_TO_RUN
 from hpctui.files.sites import load_site
-from hpctui.files.workflow import read_workflow
+from hpctui.files.workflow import WorkflowFile, read_workflow
 from hpctui.files.yaml.problems import BadFile
 from hpctui.model.errors import BadInput, BadTasks, Error, Problem
 from hpctui.model.run import Plan
@@ -22,6 +22,7 @@ from hpctui.model.spec import WORK_KEYS
 from hpctui.model.workflow import Workflow
 from hpctui.planning.attempts import Destination
 from hpctui.planning.checks import plan_problems
+from hpctui.planning.opening import workflow_for_cluster
 from hpctui.planning.plans import first_plan, new_run_id
 from hpctui.planning.render import render_files
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS, SCHEDULERS, working_adapters
@@ -125,11 +126,12 @@ async def fetch_cluster_facts(session: ClusterSession) -> ClusterFacts:
 
 def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Preview:
     """Return the preview of a draft's text. What is wrong with it is reported as problems."""
-    workflow, found = _read_valid_part(text, path) if text.strip() else (None, [])
-    if not workflow or not to:
-        return Preview(found, workflow)
+    source, found = _read_valid_part(text, path) if text.strip() else (None, [])
+    if not source or not to:
+        return Preview(found, source.workflow if source else None)
+    workflow = source.workflow
     try:
-        plan = first_plan(workflow, to, ids[workflow.name], time.time())
+        plan = first_plan(workflow_for_cluster(source, to.cluster), to, ids[workflow.name], time.time())
         seen = Preview([*found, *dict.fromkeys(plan_problems(plan, to.scheduler))], workflow, plan)
     except BadTasks as error:
         return Preview([*found, *error.problems], workflow)
@@ -141,12 +143,12 @@ def preview(text: str, path: Path, to: Destination | None, ids: RunIds) -> Previ
         return replace(seen, problems=[*seen.problems, Problem((), str(error))])
 
 
-def _read_valid_part(text: str, path: Path) -> tuple[Workflow | None, list[Problem]]:
+def _read_valid_part(text: str, path: Path) -> tuple[WorkflowFile | None, list[Problem]]:
     """Return the workflow that is left without the faulty keys, and the text's problems."""
     found: list[Problem] = []
     for _ in range(3):
         try:
-            return read_workflow(text, path, NATIVE_OPTIONS).workflow, found
+            return read_workflow(text, path, NATIVE_OPTIONS), found
         except BadFile as error:
             found = found or [_with_line_number(problem, error) for problem in error.problems]
             if len(error.problems) > _MAX_DROPPED_KEYS:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 import hpctui
 from hpctui.model.errors import Unreachable
@@ -177,6 +178,16 @@ def test_bad_arguments_are_errors_of_hpctui(local):
                 call()
     with pytest.raises(hpctui.Error, match="closed"):
         run.jobs()
+
+
+async def test_a_handle_does_not_wait_for_a_later_job_with_its_id(slurm):
+    job_id = slurm.sh("sbatch --parsable --wait -J later --wrap true").strip()
+    async with hpctui.connect_async() as cluster:
+        handle = await cluster.select(job_id)
+        assert await handle.wait()
+        handle._selection = replace(handle._selection, jobs=[replace(handle._selection.jobs[0], name="earlier")])
+        with pytest.raises(hpctui.Refused, match="there is no run or job"):
+            await handle.wait()
 
 
 async def test_the_blocking_api_works_inside_an_event_loop_and_leaves_no_thread(local):

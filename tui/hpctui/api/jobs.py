@@ -63,6 +63,8 @@ class AsyncJobSet:
     ) -> WaitResult:
         """Wait until the jobs have ended, and send those that wait for room. Raises TimedOut after `timeout`."""
         seconds = _parsed(Duration, "timeout", timeout) if isinstance(timeout, str) else timeout
+        if not self._selection.run:
+            await self._refreshed()  # which refuses a handle whose id is another job's by now
         return await wait_for(
             self._client, [self._selection], progress=progress, warn=progress, timeout=seconds, fail_fast=fail_fast
         )

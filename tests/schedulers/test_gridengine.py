@@ -66,6 +66,15 @@ def test_keys_become_the_request_and_alter_keeps_the_rest_of_it(grid):
     assert job["attempts"][0]["request"] == {"time_seconds": 420, "memory_bytes": 2 << 30, "queue": "all.q"}
 
 
+def test_altered_memory_is_per_node_as_the_submitted_is(grid):
+    run = grid.submit("{run: x, hold: true, nodes: 2, tasks: 4, memory: 2G, gridengine: {mpi_environment: smp}}")
+    [job] = grid.jobs(run).values()
+    assert "h_vmem=1024M" in grid.sh(f"qstat -j {job['id']}")
+    with connect() as cluster:
+        cluster.run(run).alter(memory="3G")
+    assert "h_vmem=1536M" in grid.sh(f"qstat -j {job['id']}")
+
+
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

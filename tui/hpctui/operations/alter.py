@@ -46,6 +46,7 @@ def _for_allocation(session: ClusterSession, job: JobStatus, changes: JobSpec) -
     run = session.run_of(job)
     if not run:
         return changes
+    changes = replace(changes, nodes=run.spec_of(job.token).nodes)
     if not (attempt := run.attempts[job.token]).pack_size:
         return replace(changes, time=changes.time and Duration(changes.time + run.plan(attempt).time_margin(attempt)))
     if changes.time:

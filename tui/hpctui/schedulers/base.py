@@ -270,6 +270,9 @@ class Scheduler(JobWriter):
         """
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
-        """Change a pending job's `time`, `memory` and `queue` to those that are set in `changes`."""
+        """Change a pending job's `time`, `memory` and `queue` to those that are set in `changes`.
+
+        Its `nodes` is no change: it is what a run's job asked for, as `memory` is that of each node.
+        """
         yield from ()
         raise Refused(f"hpctui cannot change a job on {self.title}")

@@ -1,5 +1,6 @@
 """The Grid Engine adapter: the commands that list and control jobs."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -209,7 +210,8 @@ class GridEngine(GridEngineSubmission):
             requests["h_rt"] = f"h_rt={changes.time:d}"
         if changes.memory:
             name = next((name for name in listing.MEMORY_RESOURCES if name in requests), "h_vmem")
-            requests[name] = f"{name}={-(-changes.memory // (job.cpus or 1))}M"
+            slots_on_a_node = math.ceil((job.cpus or 1) / (changes.nodes or 1))
+            requests[name] = f"{name}={math.ceil(changes.memory / slots_on_a_node)}M"
         flags = ["-l", ",".join(requests.values())] * bool(requests) + (["-q", changes.queue] if changes.queue else [])
         if (reply := (yield _command(f"qalter {words([*flags, job.id])}"))).code:
             raise Refused(reply.error_message)

@@ -126,8 +126,8 @@ def rivals(spec: JobSpec, site: Site) -> dict[str, str]:
 def problems(spec: JobSpec, site: Site) -> Iterator[Problem]:
     """Yield the job's errors and warnings on Grid Engine."""
     native = settings(options_of(spec).directives)
-    for dependency in ("-hold_jid", "-hold_jid_ad"):
-        yield from untrackable_problems(NAME, spec, native, _UNTRACKABLE, dependency)
+    yield from untrackable_problems(NAME, spec, native, _UNTRACKABLE, "-hold_jid")
+    yield from untrackable_problems(NAME, spec, native, {}, "-hold_jid_ad")
     yield from (replaced_warning(key, native[name]) for key, name in rivals(spec, site).items())
     if native.get("-w", "").endswith(("v", "p")):
         yield Problem((NAME, "directives"), f"{native['-w']} submits nothing; use `hpctui submit --dry-run`")

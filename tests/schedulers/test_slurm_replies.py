@@ -97,6 +97,12 @@ def test_no_version_is_asked_for_json_and_an_older_sacct_gives_the_same_rows(ada
     assert not [command for command in sent if "--json" in command.script]
 
 
+def test_the_hours_are_asked_for_again_where_sacct_has_no_submit_line(adapter):
+    sent, invented = [], reply(stderr='sacct: error: Invalid field requested: "SubmitLine"\n', code=1)
+    assert drive(adapter.charges(1), invented, reply("1000\n"), sent=sent) == []
+    assert ["SubmitLine" in command.script for command in sent] == [True, False]
+
+
 def test_22_05_gives_wait_statuses_and_fills_in_the_default_log(adapter, monkeypatch):
     monkeypatch.setattr(separator, "TEXT", RECORDED_MARK)
     jobs = drive(adapter.queue(), recorded("slurm/squeue-22.05")).jobs

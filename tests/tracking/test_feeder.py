@@ -54,6 +54,13 @@ def test_a_fed_job_gets_the_login_environment_and_nothing_of_the_feeders(on):
     assert "gpu" not in cluster.sh("sacct -nXP --name hpctui-feeder -o ReqTRES")
 
 
+def test_the_feeder_has_the_account_where_a_site_names_it_with_a_short_flag(on, tmp_path):
+    (tmp_path / "site.yaml").write_text("{name: short, scheduler: slurm, account_flag: -A}")
+    cluster = on("slurm", max_jobs=1, site=str(tmp_path / "site.yaml"))
+    unattended(cluster, counted({"sent": {}, "fed": {}}, defaults={"account": "physics"}), code=3)
+    assert ran(cluster) == once("sent", "fed")
+
+
 def test_a_fed_jobs_receipt_has_the_time_of_its_submission(on):
     cluster = on("local", max_jobs=1)
     unattended(cluster, counted({"a": {"run": "sleep 4; date +%s > ended"}, "b": {}}), code=3)

@@ -65,6 +65,9 @@ class Accounting:
             "\n".join(["now=$(date +%s); echo $now", script, *(f"window {each}" for each in windows)]),
             label=f"sacct: the hours of {days} days",
         )
+        if self._later_fields and b"Invalid field" in reply.stderr:
+            self._later_fields.clear()
+            return (yield from self.charges(days))
         now, _, text = reply.checked().text.partition("\n")
         return list(standing.charges(text.split(separator.TEXT), int(now)))
 

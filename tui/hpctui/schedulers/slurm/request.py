@@ -8,6 +8,7 @@ from typing import Any
 
 from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
+from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.schedulers.native import (
     USE_ARRAY,
@@ -116,7 +117,7 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     # Users cannot raise a job's priority, only lower that of the others.
     top = plan.workflow.top_priority
     logs = [dialect.native_log(plan, attempt, "\0", s).replace("%", "%%").replace("\0", "%a") for s in ("out", "err")]
-    account = plan.site.account_flag or "--account"
+    account = account_flag(plan.site)
     values: dict[str, Any] = {
         "--job-name": attempt.job if not (whole.script and "--job-name" in _script_flags(plan, whole.script)) else None,
         "--output": None if "--output" in native else logs[0],
@@ -156,6 +157,11 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
         # Only the last --gres counts.
         lines.append(option("--gres", f"gpu:{whole.gpus},{flag_values(native_directives(whole))['--gres']}"))
     return lines
+
+
+def account_flag(site: Site) -> str:
+    """Return the flag that takes the account at a site, or "none"."""
+    return (site.account_flag or "--account").removesuffix("=")
 
 
 def appends(spec: JobSpec) -> bool:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib import resources
 
 from msgspec.structs import replace
@@ -37,6 +37,12 @@ _NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
 
 def _shell_text(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _arguments(flags: Mapping[str, str], site: Site) -> str:
+    """Return those of these flags that the site takes, as words for sbatch. After a short one, = would be text."""
+    taken = (flag for flag in flags if flag not in ("none", *site.rejects))
+    return words(f"{flag}{'=' * flag.startswith('--')}{flags[flag]}" for flag in taken)
 
 
 class SlurmJobWriter(JobWriter):
@@ -130,18 +136,10 @@ class SlurmJobWriter(JobWriter):
         spec, site = plan.spec(like), plan.site
         flags = {"--job-name": FEEDER_NAME, "--output": f"{plan.folder}/feeder.log", "--open-mode": "append"}
         flags |= {"--time": "10", "--ntasks": "1", "--mem": "100M", "--begin": "now+5"}
-        flags |= (
-            {(site.account_flag or "--account").removesuffix("="): spec.account}
-            if spec.account and site.account_flag != "none"
-            else {}
-        )
+        flags |= {request.account_flag(site): spec.account} if spec.account else {}
         own = {flag: value for flag, value in (("--partition", spec.queue), ("--qos", spec.qos)) if value}
         choices = [flags, flags | own] if spec.gpus and spec.gpus.number else [flags | own, flags]
-        commands = (
-            words([*_SBATCH.split(), "--requeue", *(f"{k}={v}" for k, v in each.items() if k not in site.rejects)])
-            + f" {plan.script(plan.feeder)}"
-            for each in choices
-        )
+        commands = (f"{_SBATCH} --requeue {_arguments(each, site)} {plan.script(plan.feeder)}" for each in choices)
         kept = "ACCOUNT|CLUSTERS|PARTITION|QOS|RESERVATION"
         unset = f'export -n $(compgen -e SBATCH_ | grep -Ev "^SBATCH_({kept})$") SBATCH_WAIT'
         otherwise = ' || grep -Eq "$doubtful" "$receipt" || '  # after no answer, the first may have gone in

@@ -3,10 +3,9 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from hpctui.model.errors import Error, LoginFailed, Refused
-from hpctui.model.job import LIVE, task_count
+from hpctui.model.job import LIVE, count_in_words
 from hpctui.model.results import Check
 from hpctui.model.shell import Command, quote_path
-from hpctui.model.text import plural
 from hpctui.tracking.session import ClusterSession
 
 
@@ -61,7 +60,7 @@ async def _check_scheduler(session: ClusterSession) -> str:
 
 async def _check_queue(session: ClusterSession) -> str:
     listing = await session.drive(session.scheduler.queue())
-    return f"answers, with {plural(sum(job.size for job in listing.jobs if job.state in LIVE), 'live job')} of yours"
+    return f"answers, with {count_in_words([job for job in listing.jobs if job.state in LIVE])} of yours in it"
 
 
 async def _check_workdir(session: ClusterSession) -> str:
@@ -94,4 +93,4 @@ tar --version | head -n 1"""
 
 async def _check_history(session: ClusterSession) -> str:
     jobs = await session.drive(session.scheduler.recent(1))
-    return f"{plural(task_count(jobs), 'job')} in the last day"
+    return f"{count_in_words(jobs)} in the last day"

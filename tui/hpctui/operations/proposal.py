@@ -36,7 +36,7 @@ _DRY_RUN_KEYS = "queue account qos time memory nodes tasks tasks_per_node cpus g
 
 
 class Proposal(Struct, frozen=True):
-    """A workflow's plan, checked against its cluster. Nothing has been written to the cluster yet."""
+    """A workflow's plan, checked against its cluster. No file has been written to the cluster yet."""
 
     plan: Plan
     workdir: str
@@ -86,6 +86,7 @@ async def propose(
     files = await asyncio.to_thread(choose_files, workflow)
     workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
     if workflow.verbatim_for == session.scheduler.name:
+        # The scheduler tries the file in its workdir, so that is made now.
         there = await session.drive(find_workdir(workdir, create=True))
         jobs = await session.drive(session.scheduler.verbatim_jobs_on_cluster(workflow, there), slow=True)
         workflow = replace(workflow, jobs=jobs)

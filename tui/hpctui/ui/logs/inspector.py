@@ -150,7 +150,8 @@ class Inspector(Vertical):
             if self.view == "Log":
                 await self._follow_log(monitor, job, keep_log)
             elif self.view == "Details":
-                forwards = [each.url for each in self.client.open_forwards if each.job == monitor.label(job)]
+                own = (monitor.name, monitor.label(job))
+                forwards = [each.url for each in self.client.open_forwards if (each.cluster, each.job) == own]
                 async for known in follow_details(monitor, JobDetails(job, more={"Forwards": ", ".join(forwards)})):
                     self._show_details(monitor, known)
             elif self.view == "Use":

@@ -60,3 +60,14 @@ def test_checkpoint(local):
     lines = hpctui("logs", finish("checkpoint")).stdout.splitlines()
     assert (lines[0], lines[-1]) == ("going on from step 0", "finished after 15 steps")
     assert len(lines) > 2
+
+
+@pytest.mark.parametrize("scheduler", ["local", "slurm"])
+def test_the_sample_pipeline_merges_only_the_rows_that_its_sheet_has(use_cluster, project, scheduler):
+    use_cluster(scheduler)
+    rows = EXAMPLES["samples"].with_suffix(".csv").read_text().splitlines(keepends=True)
+    for sheet in (rows, rows[:2] + rows[3:]):
+        project.write({"flow.yaml": EXAMPLES["samples"].read_text(), "samples.csv": "".join(sheet)})
+        hpctui("fetch", project.finish(), "--to", project.folder / str(len(sheet)))
+        merged = (project.folder / str(len(sheet)) / "gc.txt").read_text().splitlines()
+        assert [line.split()[0] for line in merged] == [row.split(",")[0] for row in sheet[1:]]

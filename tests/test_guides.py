@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cluster import hpctui
-
 GUIDES = Path(__file__).parents[1] / "docs" / "guides"
 RESULTS = {
     "sweep": r"rate=0\.4 start=1\n$",
@@ -33,15 +31,3 @@ def test_its_commands_give_what_it_says(guide, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert re.search(RESULTS[guide], done.stdout, re.DOTALL), done.stdout
-
-
-@pytest.mark.parametrize("scheduler", ["local", "slurm"])
-def test_the_sample_pipeline_merges_only_the_rows_that_its_sheet_has(use_cluster, project, scheduler):
-    use_cluster(scheduler)
-    examples = GUIDES.parents[1] / "config" / "examples"
-    rows = (examples / "samples.csv").read_text().splitlines(keepends=True)
-    for sheet in (rows, rows[:2] + rows[3:]):
-        project.write({"flow.yaml": (examples / "samples.yaml").read_text(), "samples.csv": "".join(sheet)})
-        hpctui("fetch", project.finish(), "--to", project.folder / str(len(sheet)))
-        merged = (project.folder / str(len(sheet)) / "gc.txt").read_text().splitlines()
-        assert [line.split()[0] for line in merged] == [row.split(",")[0] for row in sheet[1:]]

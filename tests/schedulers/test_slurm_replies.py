@@ -25,7 +25,7 @@ from hpctui.runfolder.writing import RETRY_LATER_EXIT_CODE
 from hpctui.schedulers.batch import submit_script
 from hpctui.schedulers.slurm import records, separator
 from hpctui.schedulers.slurm.adapter import Slurm
-from hpctui.schedulers.slurm.listing import QUEUE_FIELDS
+from hpctui.schedulers.slurm.queue_command import QUEUE_FIELDS
 from hpctui.schedulers.slurm.states import node_state
 from tests.support.replay import drive, recorded, reply
 

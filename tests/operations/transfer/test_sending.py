@@ -13,7 +13,7 @@ from hpctui.model.shell import Command
 from hpctui.model.site import Site
 from hpctui.operations.transfer import sending
 from hpctui.operations.transfer.choosing import LocalFile
-from hpctui.operations.transfer.sending import ChangedWhileRead, send_files
+from hpctui.operations.transfer.sending import send_files
 from hpctui.tracking.session import ClusterSession
 from tests.support import sshd
 from tests.support.waiting import until
@@ -91,7 +91,7 @@ async def test_files_and_modes_arrive_among_what_is_there(session, there, tmp_pa
 
 async def test_a_file_that_changes_on_its_way_stops_all(session, there, two_files, monkeypatch):
     after_two_chunks(monkeypatch, lambda: two_files["data"].path.write_bytes(b"x" * 4 * sending.CHUNK_BYTES))
-    with pytest.raises(ChangedWhileRead, match="data changed"):
+    with pytest.raises(Refused, match="data changed"):
         await send_files(session, two_files, str(there))
     await until(lambda: untouched(there))
 

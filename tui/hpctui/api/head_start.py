@@ -11,6 +11,6 @@ def ask_for_the_queue() -> None:
     with suppress(Exception):
         if shutil.which("squeue"):
             shell = HeadStart()
-            from hpctui.schedulers.slurm import listing  # while the login profile runs
+            from hpctui.schedulers.slurm import queue_command  # while the login profile runs
 
-            shell.begin(listing.listing_command())
+            shell.begin(queue_command.listing_command())

@@ -73,7 +73,7 @@ class ClusterMonitor:
         return self._session.run_of(job)
 
     def tries_of(self, job: JobStatus) -> list[JobStatus]:
-        """Return a row for each attempt at the job's first task, oldest first."""
+        """Return a row for each try of the job's first task, oldest first."""
         status = self.snapshot.runs.get(job.run)
         return status.tries_of(job) if status else [job]
 
@@ -196,8 +196,7 @@ class ClusterMonitor:
         Without accounting, the job is returned unchanged.
         """
         session = self._session
-        run = session.run_of(job)
-        if not job.id or not session.known_scheduler or (run and run.attempts[job.token].pack_size):
+        if not job.id or not session.known_scheduler or session.is_packed(job):
             return job
         try:
             more = await session.drive(session.scheduler.inspect(session.with_slots(job)), slow=True)

@@ -12,9 +12,10 @@ from hpctui.model.job import JobStatus
 from hpctui.model.selection import Selection, by_cluster, same_attempts
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import first_few, printable
-from hpctui.operations.rerun import Rerun, largest_request, plan_rerun, rerun
+from hpctui.operations.rerun import Rerun, plan_rerun, rerun
 from hpctui.operations.rerun_outside import describe
 from hpctui.operations.update import Update
+from hpctui.state.diagnosis import largest_request
 from hpctui.state.grouping import merge_alike
 
 MAX_NAMED = 8

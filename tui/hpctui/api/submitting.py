@@ -8,10 +8,11 @@ from msgspec import Struct
 from hpctui.api.client import Client
 from hpctui.api.waiting import progress_notes
 from hpctui.files.workflow import WorkflowFile
+from hpctui.model.batches import grouped_by
 from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import BadInput, Problem
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import LIVE, Cause, State, tally
+from hpctui.model.job import LIVE, Cause, State, tally, task_count
 from hpctui.model.run import PlannedRun
 from hpctui.model.selection import Selection
 from hpctui.model.text import first_few
@@ -115,11 +116,9 @@ def _listed(run: PlannedRun, name: str, tasks: IndexSet) -> str:
 
 def checked_problems(source: WorkflowFile, problems: Sequence[Problem]) -> list[str]:
     """Return a line for each kind of warning among the problems, or raise if any is an error."""
-    alike: dict[str, list[Problem]] = {}
     if errors := [problem for problem in problems if not problem.warning]:
         raise BadInput(source.explain(errors))
-    for problem in problems:
-        alike.setdefault(problem.message, []).append(problem)
+    alike = grouped_by(problems, lambda problem: problem.message)
     return [
         source.explain([first]) + (f" (and {len(others):,} more like it)" if others else "")
         for first, *others in alike.values()
@@ -131,7 +130,7 @@ def report_on_submission(client: Client, run: Selection) -> SubmitReport:
     [run] = client.latest([run])
     counts, notes = tally(run.jobs), []
     if waiting := counts.get(State.WAITING):
-        notes.append(f"{run.run}: {sum(job.size for job in run.jobs if job.id)} submitted, {waiting} not yet")
+        notes.append(f"{run.run}: {task_count(job for job in run.jobs if job.id)} submitted, {waiting} not yet")
     notes += sorted(progress_notes(client, [run]))
     refused = [job for job in run.jobs if job.cause is Cause.REFUSED]
     notes += (f"{client.session(run.cluster).label(job)}: {reason_for(job)}" for job in refused)

@@ -1,10 +1,8 @@
 """Reading and writing the user's text files."""
 
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
 from hpctui.files.yaml.tree import MAX_CHARACTERS, TOO_LARGE
@@ -71,14 +69,3 @@ def write_text(path: Path, text: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise BadInput(printable(f"{path}: can't write it: {error.strerror}")) from None
-
-
-def with_digests(folder: Path, digests: Mapping[str, str]) -> set[str]:
-    """Return the names of those files in a folder that have the given SHA-256."""
-    return {name for name, digest in digests.items() if file_digest(folder / name) == digest}
-
-
-def file_digest(path: Path) -> str:
-    """Return the SHA-256 of a file's contents, in hex."""
-    with path.open("rb", buffering=0) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

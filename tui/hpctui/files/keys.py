@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from hpctui.files.shapes import SHORT_FORMS
 from hpctui.files.yaml.dialect import Dialect
 
 _SPELLINGS = {
@@ -66,7 +67,7 @@ def canonical(spelling: str, keys: Container[str]) -> str | None:
 DIALECT = Dialect(
     identity=identity,
     name_sections=("jobs", "clusters", "queues", "keys", "env", "args", "sweep", "metrics", "table"),
-    shorthands=(("launcher", "name"), ("pack", "tasks"), ("retry", "times"), ("checkpoint", "signal")),
+    shorthands=tuple((struct.__name__.lower(), key) for struct, key in SHORT_FORMS.items()),
     folder_keys=("workdir", "cwd"),
     main_section="jobs",
     anchor_prefixes=(ANCHOR_PREFIX,),

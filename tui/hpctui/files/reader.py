@@ -13,7 +13,7 @@ from hpctui.files.yaml.problems import BadFile, KeyPath, Source
 from hpctui.files.yaml.tree import YamlNode
 from hpctui.model.errors import Problem
 from hpctui.model.indices import MAX_TASKS, Array
-from hpctui.model.request import REQUEST_KEYS
+from hpctui.model.request import REQUEST_KEYS, whole_number
 from hpctui.model.scalar import to_json
 from hpctui.model.shell import variables_in
 from hpctui.model.spec import Glob, JobSpec, NativeOptions
@@ -288,9 +288,7 @@ def _convert(text: str, shape: inspect.Type) -> Any:
                 raise ValueError(f'"{text}" is not known; {spelling_advice(word, choices)}')
             return choices[word]
         case inspect.IntType():
-            if not re.fullmatch(r"[-+]?[0-9]{1,15}(\.0+)?", word):
-                raise ValueError(f'"{text}" is not a whole number; write it with digits only, like 4')
-            return _within(int(word.partition(".")[0]), shape)
+            return _within(whole_number(text, None), shape)
         case inspect.FloatType():
             if not re.fullmatch(r"[-+]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)", word):
                 raise ValueError(f'"{text}" is not a number; write it like 4 or 0.5')

@@ -1,4 +1,4 @@
-"""A cluster's nodes, and its forecast for a job."""
+"""What a cluster can give: its nodes, its ceilings, and its forecast for a job."""
 
 from msgspec import Struct
 

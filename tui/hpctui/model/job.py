@@ -12,6 +12,8 @@ from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
 
 ControlAction = Literal["cancel", "hold", "release"]
+NODE_CLOCK_SLACK = 60
+"""Seconds by which the time in a task's record or on its files may differ from the scheduler's."""
 LOG_END = (2**62, 2**62)
 """Places beyond the end of any stdout and stderr."""
 LATE_LOG_GRACE = 90
@@ -199,6 +201,16 @@ class JobStatus(Struct, gc=False, omit_defaults=True):
         """Return the seconds for which it has run, or None if that is not known."""
         end = now if self.state in QUEUED else self.ended
         return None if self.started is None or end is None else max(0, int(end) - self.started)
+
+
+def only_tasks(jobs: Iterable[JobStatus], tasks: IndexSet) -> list[JobStatus]:
+    """Return the parts of the rows that hold these tasks."""
+    return [job.only(found) for job in jobs if (found := job.indices & tasks)]
+
+
+def without_tasks(jobs: Iterable[JobStatus], tasks: IndexSet) -> list[JobStatus]:
+    """Return the parts of the rows that hold other tasks than these."""
+    return [job.only(rest) for job in jobs if (rest := job.indices - tasks)]
 
 
 def task_count(jobs: Iterable[JobStatus]) -> int:

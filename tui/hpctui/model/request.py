@@ -11,7 +11,8 @@ Request = tuple[tuple[str, str], ...]
 """Keys with their values as text: what some of a job's tasks ask for, in place of the job's own."""
 
 
-def _whole_number(text: str, least: int | None = 1) -> int:
+def whole_number(text: str, least: int | None = 1) -> int:
+    """Parse a whole number of at least `least`, or raise a ValueError that says how to write one."""
     if not re.fullmatch(r"[-+]?[0-9]{1,15}(\.0+)?", text.strip()):
         raise ValueError(f'"{text}" is not a whole number; write it with digits only, like 4')
     if least is not None and int(float(text)) < least:
@@ -30,8 +31,8 @@ REQUEST_KEYS: dict[str, Callable[[str], object]] = {
     "time": Duration.parse,
     "memory": Memory.parse,
     "gpus": Gpus.parse,
-    **dict.fromkeys(("cpus", "nodes", "tasks", "tasks_per_node"), _whole_number),
-    "priority": lambda text: _whole_number(text, None),
+    **dict.fromkeys(("cpus", "nodes", "tasks", "tasks_per_node"), whole_number),
+    "priority": lambda text: whole_number(text, None),
     **dict.fromkeys(NAME_KEYS, _one_line),
 }
 

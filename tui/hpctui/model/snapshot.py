@@ -108,6 +108,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         """Whether the states are as they were last seen, since the cluster has not answered, or not yet."""
         return bool(self.error) or self.taken is None
 
+    def age(self) -> int:
+        """Return the seconds since the poll was made; 0 before the first."""
+        return 0 if self.taken is None else max(0, int(time.time() + self.skew - self.taken))
+
     def clock(self) -> float:
         """Return the cluster's time, which stands still once it has stopped answering."""
         return self.taken if self.error and self.taken else time.time() + self.skew

@@ -1,4 +1,4 @@
-"""What users are told and asked while files move between this machine and a cluster."""
+"""What users are told while files move between this machine and a cluster."""
 
 from msgspec import Struct
 

@@ -23,8 +23,8 @@ from hpctui.operations.transfer.removing import (
     own_folder_lines,
 )
 from hpctui.operations.transfer.verifying import unchanged_uploads
-from hpctui.runfolder.uploads import RECORDS
-from hpctui.state.identity import CLOCK_SLACK
+from hpctui.runfolder.uploads import UPLOADS_FOLDER
+from hpctui.state.identity import MAX_CLOCK_SLACK
 from hpctui.tracking.advancing import remove_obsolete_jobs
 from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.poll import forget_run, poll
@@ -41,9 +41,9 @@ class Cleanable(Struct, frozen=True):
     files: dict[str, frozenset[FileKind]]
     force: bool
 
-    def paths(self, parts: Collection[FileKind]) -> list[str]:
+    def paths(self, kinds: Collection[FileKind]) -> list[str]:
         """Return the files that hold nothing but these kinds."""
-        return [path for path, holds in self.files.items() if holds <= set(parts)]
+        return [path for path, holds in self.files.items() if holds <= set(kinds)]
 
 
 async def cleanable(
@@ -57,14 +57,14 @@ async def cleanable(
     named: dict[str, set[FileKind]] = defaultdict(set)
     ends: dict[str, float] = {}
     for task in (each for job in jobs if not job.run for each in job.each_task()):
-        for part, stream in _STREAMS.items():
+        for kind, stream in _STREAMS.items():
             path = log_path(session, task, stream)
-            named[path].add(part)
+            named[path].add(kind)
             ends[path] = max(ends.get(path, 0), task.ended or math.inf)
     runs = [session.snapshot.runs[run].run for run in dict.fromkeys(job.run for job in jobs if job.run)]
     for run in runs:
-        for path, part in _log_files(run, [job for job in jobs if job.run == run.id]):
-            named[path].add(part)
+        for path, kind in _log_files(run, [job for job in jobs if job.run == run.id]):
+            named[path].add(kind)
     scripts = {run.path(f"{plan.folder}/scripts"): run for run in runs for plan in run.plans}
 
     folders = {*scripts, *(posixpath.dirname(path) for path in named if path.startswith("/"))}
@@ -81,13 +81,13 @@ async def cleanable(
     return Cleanable(session, jobs, {path: files[path] for path in sorted(files.keys() - spared)}, force)
 
 
-async def clean(found: Cleanable, parts: Collection[FileKind]) -> list[str]:
-    """Remove `found.paths(parts)`, if the jobs are still ended, and return the removed paths."""
+async def clean(found: Cleanable, kinds: Collection[FileKind]) -> list[str]:
+    """Remove `found.paths(kinds)`, if the jobs are still ended, and return the removed paths."""
     session = found.session
     snapshot = await poll(session, {job.run for job in found.jobs})
     _require_own_and_ended(session, same_attempts(snapshot, found.jobs), found.force)
     in_use = _logs_in_use(session, found.jobs)
-    paths = [path for path in found.paths(parts) if path not in in_use]
+    paths = [path for path in found.paths(kinds) if path not in in_use]
     runs = [snapshot.runs[run].run for run in {job.run for job in found.jobs if job.run}]
     listed, before, after = {path for path in paths if "uploads" in found.files[path]}, [], []
     for run in (run for run in runs if any(path.startswith(f"{run.workdir}/") for path in listed)):
@@ -127,7 +127,7 @@ async def forget(session: ClusterSession, run_id: str, *, force: bool = False) -
     lines = [
         f"[[ -e {quote(status.run.folder)} ]] || exit 0",
         f"{_cd_command(status.run.folder, [status.run])} || exit 1",
-        f"rm -rf -- {plans} {RECORDS} .stage-* && rm -f changed || exit 1",
+        f"rm -rf -- {plans} {UPLOADS_FOLDER} .stage-* && rm -f changed || exit 1",
         f"rmdir logs 2>/dev/null; cd .. && rmdir {run_id} 2>/dev/null || exit 2",
         *(own_folder_lines(status.run) if status.run.plans[0].own_folder else ()),
     ]
@@ -206,7 +206,7 @@ async def _rewritten_files(session: ClusterSession, ends: Mapping[str, float]) -
     reply = await session.run(script_via_stdin(lines, "date the files to clean"), slow=True)
     if not (written := re.findall(r"(?ms)^(\d+) (/.*?)\n(?=\d+ /|\Z)", reply.text)):
         raise Refused(f"nothing was removed, as `stat` cannot tell when the logs were written: {reply.error_message}")
-    return set(paths) - {path for time, path in written if int(time) <= ends.get(path, 0) + CLOCK_SLACK}
+    return set(paths) - {path for time, path in written if int(time) <= ends.get(path, 0) + MAX_CLOCK_SLACK}
 
 
 def _cd_command(folder: str, runs: Sequence[PlannedRun]) -> str:

@@ -7,7 +7,15 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, LIVE, QUEUED, ControlAction, JobStatus, State, task_count
+from hpctui.model.job import (
+    ENDED,
+    LIVE,
+    QUEUED,
+    ControlAction,
+    JobStatus,
+    State,
+    task_count,
+)
 from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot
@@ -173,7 +181,7 @@ def _affected_carriers(session: ClusterSession, action: ControlAction, acting: S
             affected = sum(
                 job.size for job in status.rows if job.attempt_key in tokens and job.state in APPLICABLE_STATES[action]
             )
-            if 0 < affected == sum(job.size for job in acting if job.attempt_key in tokens):
+            if 0 < affected == task_count(job for job in acting if job.attempt_key in tokens):
                 carriers.append(carrier)
     return carriers
 

@@ -4,16 +4,13 @@ import asyncio
 from contextlib import suppress
 
 from hpctui.model.errors import Inconclusive, Refused
-from hpctui.model.job import LOG_END, JobStatus, State
+from hpctui.model.job import LOG_END, NODE_CLOCK_SLACK, JobStatus, State
 from hpctui.model.results import LogPiece
 from hpctui.model.run import STREAMS, PlannedRun, Stream
 from hpctui.model.shell import Command, quote
 from hpctui.schedulers.registry import SCHEDULERS
 from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.session import ClusterSession
-
-_CLOCK_SLACK = 60
-"""Seconds by which a file server's clock may differ from the scheduler's."""
 
 
 async def read_log(
@@ -54,9 +51,8 @@ def _search_if_missing(session: ClusterSession, job: JobStatus, stream: Stream, 
     if len(parts := scheduler.certain_log_parts(task, stream)) == 1:
         return ""
     has_id = any(id in part.removeprefix(job.workdir) for part in parts for id in {job.id, job.raw_id} - {""})
-    in_time = f"written >= {job.started - _CLOCK_SLACK}" + f" && written <= {(job.ended or 0) + _CLOCK_SLACK}" * bool(
-        job.ended
-    )
+    in_time = f"written >= {job.started - NODE_CLOCK_SLACK}"
+    in_time += f" && written <= {job.ended + NODE_CLOCK_SLACK}" if job.ended else ""
     return f"""
 [[ -f $file ]] || {{
     matches=0 newest=
@@ -73,8 +69,7 @@ async def _peek(
     session: ClusterSession, job: JobStatus, stream: Stream, start: int | None, limit: int
 ) -> LogPiece | None:
     """Return a piece of a running job's output from the scheduler, for a log that is not on disk yet."""
-    run = session.run_of(job)
-    running = job.state is State.RUNNING and session.known_scheduler and not (run and run.attempts[job.token].pack_size)
+    running = job.state is State.RUNNING and session.known_scheduler and not session.is_packed(job)
     command = session.scheduler.peek(session.with_slots(job), stream) if running else None
     if not command or (reply := await session.run(command, slow=True)).code:
         return None

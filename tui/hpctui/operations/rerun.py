@@ -5,10 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hpctui.model.batches import grouped_by
 from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State, task_count, tasks_by_job
+from hpctui.model.job import (
+    BAD,
+    ENDED,
+    Cause,
+    JobStatus,
+    State,
+    task_count,
+    tasks_by_job,
+)
 from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus
@@ -30,7 +39,7 @@ from hpctui.planning.reuse import file_keys
 from hpctui.runfolder.alterations import read_alterations
 from hpctui.schedulers.native import is_replaced_warning
 from hpctui.schedulers.resubmission import Resubmission
-from hpctui.state.diagnosis import better_request, lacks_cause
+from hpctui.state.diagnosis import better_request, lacks_cause, largest_request
 from hpctui.tracking.advancing import remove_obsolete_jobs
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.destination import destination
@@ -54,14 +63,6 @@ class Rerun(Struct, frozen=True):
     def suggestion(self) -> JobSpec:
         """A request with more memory or time, where lack of it was the cause."""
         return largest_request([better_request(job) for job in self.chosen if job.state in BAD])
-
-
-def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
-    """Return a request with the most memory and the longest time among these."""
-    return JobSpec(
-        memory=max((each.memory for each in requests if each.memory), default=None),
-        time=max((each.time for each in requests if each.time), default=None),
-    )
 
 
 async def plan_rerun(session: ClusterSession, jobs: Sequence[JobStatus], force: bool) -> Rerun:
@@ -143,7 +144,7 @@ async def _rerun_in_turn(
     session, listed = planned.session, [*planned.chosen, *planned.following]
     snapshot = await poll(session, [listed[0].run])
     now = same_attempts(snapshot, listed)
-    if sum(job.size for job in now if job.state in ENDED) != task_count(listed):
+    if task_count(job for job in now if job.state in ENDED) != task_count(listed):
         raise Refused("these jobs have changed meanwhile; look at them again")
     if planned.outside:
         return await rerun_outside(session, planned.chosen, planned.outside, request)
@@ -175,9 +176,7 @@ async def _next_plan(planned: Rerun, run: PlannedRun, request: JobSpec, lacking_
     """Return the rerun's plan. Each job is as it last was, then as it was edited, and then as `request` says."""
     session, edits = planned.session, planned.update.edits if planned.update else Edits(run.workflow)
     jobs, notes = dict(run.workflow.jobs), await session.drive(read_alterations(run))
-    rows: dict[str, list[JobStatus]] = {}
-    for job in (*planned.chosen, *planned.following):
-        rows.setdefault(job.name, []).append(job)
+    rows = grouped_by((*planned.chosen, *planned.following), lambda job: job.name)
     jobs |= {name: edits.applied(name, last_request(run, own, notes, session.scheduler)) for name, own in rows.items()}
     failed = [job for job in planned.chosen if job.state in BAD]
     for key, cause in (("memory", Cause.MEMORY), ("time", Cause.TIME)):

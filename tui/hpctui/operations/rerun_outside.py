@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Inconclusive, Refused, Unreachable
 from hpctui.model.indices import Array, IndexSet
-from hpctui.model.job import BAD, GOOD, LIVE, JobStatus, State
+from hpctui.model.job import BAD, GOOD, LIVE, JobStatus, State, only_tasks, without_tasks
 from hpctui.model.run import RUNS
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.shell import words
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import DependencyKind, JobSpec
-from hpctui.model.text import printable
 from hpctui.model.workflow import Workflow, layered
 from hpctui.operations.earlier_logs import keep_earlier_logs
 from hpctui.operations.proposal import propose
 from hpctui.operations.submit import submit
+from hpctui.planning.opening import safe_name
 from hpctui.schedulers.resubmission import Resubmission
 from hpctui.tracking.lookup import find_target
 from hpctui.tracking.session import ClusterSession
@@ -57,7 +57,7 @@ def _not_repeated(session: ClusterSession, failed: list[JobStatus]) -> list[JobS
     if not session.snapshot.owns(first):
         raise Refused(f"{session.label(first)} belongs to {first.user}")
     for row in _repeats(session, first):
-        failed = [job.only(rest) for job in failed if (rest := job.indices - row.indices)]
+        failed = without_tasks(failed, row.indices)
         if not failed:
             raise Refused(f"{session.label(first)} was submitted again already, as {row.run}; rerun that")
     return failed
@@ -97,10 +97,10 @@ async def _check_parent(
     if rows and not rows[0].run and kind is not DependencyKind.FAILED:
         repeats = list(_repeats(session, rows[0]))
         repeated = IndexSet.union(job.indices for job in repeats)
-        rows = [*repeats, *(job.only(rest) for job in rows if (rest := job.indices - repeated))]
+        rows = [*repeats, *without_tasks(rows, repeated)]
     if kind is DependencyKind.EACH and any(job.tasks for job in rows):
         wanted = IndexSet.union(job.indices for job in children)
-        rows = [job.only(tasks) for job in rows if (tasks := job.indices & wanted)]
+        rows = only_tasks(rows, wanted)
 
     child = session.label(children[0])
     if bad := next(
@@ -149,7 +149,7 @@ async def rerun_outside(
         known = IndexSet.union(job.indices for job in session.snapshot.outside if job.id == first.id)
         whole = in_script.array if in_script.array and not known - in_script.array.indices else Array(known | tasks)
         spec = replace(spec, array=Array(f"{tasks}%{throttle}" if throttle else tasks), whole_array=whole)
-    name = printable(first.name).replace("/", "_")[:100] or "job"
+    name = safe_name(first.name)[:100]
     jobs = {name: layered(replace(again.request, script=path), spec, changes)}
     workflow = Workflow(name=name, jobs=jobs, scripts={path: again.script})
     proposal = await propose(session, workflow, workdir=first.workdir, defaults=False)

@@ -17,7 +17,7 @@ from hpctui.model.text import printable
 from hpctui.model.workflow import is_shared
 from hpctui.planning.file_checks import created_paths
 from hpctui.planning.reuse import Decision, Findings, decide_on_reuse, file_keys
-from hpctui.runfolder.results import read_path_stamps, read_results
+from hpctui.runfolder.results import read_result_stamps, read_results
 from hpctui.runfolder.uploads import read_uploads
 from hpctui.store.index import StoreError
 from hpctui.tracking.session import ClusterSession
@@ -50,7 +50,7 @@ async def find_reusable(
     names = await asyncio.to_thread(lambda: [name for each in creating for name in each.names])
     results = await session.drive(read_results(workdir, names), slow=True) if names else {}
     paths = {path for result in results.values() if result for path in (*result.read, *result.created)}
-    stamps = await session.drive(read_path_stamps(workdir, paths), slow=True) if paths else {}
+    stamps = await session.drive(read_result_stamps(workdir, paths), slow=True) if paths else {}
     found = Findings(results, stamps, _known_failures(session))
     return plan, await asyncio.to_thread(decide_on_reuse, plan, found, any_code=policy == "despite changed code")
 

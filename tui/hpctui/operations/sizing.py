@@ -13,7 +13,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.text import plural
 from hpctui.model.units import Duration, Memory, brief_bytes
 from hpctui.operations.usage import peak_memory
-from hpctui.state.diagnosis import better_request
+from hpctui.state.diagnosis import better_request, largest_request
 from hpctui.state.grouping import split_into_tasks
 from hpctui.store.index import StoreError
 from hpctui.tracking.session import ClusterSession
@@ -95,9 +95,8 @@ def _seconds(task: JobStatus) -> int:
 
 def _summary(name: str, spec: JobSpec, tasks: list[JobStatus]) -> PastUsage:
     """A task that ran out of one thing does not tell how much it needs of the other, which then stays as it is."""
-    requests, causes = [better_request(task) for task in tasks], {task.cause for task in tasks}
-    time = max((each.time for each in requests if each.time), default=None)
-    memory = max((each.memory for each in requests if each.memory), default=None)
+    largest, causes = largest_request([better_request(task) for task in tasks]), {task.cause for task in tasks}
+    time, memory = largest.time, largest.memory
     peak = max(task.memory_used or 0 for task in tasks)
     if spec.checkpoints or "time" in spec.varying or causes - {None} == {Cause.MEMORY}:
         time = None

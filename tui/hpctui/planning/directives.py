@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.spec import JobSpec
+from hpctui.planning.opening import NO_ARGUMENTS
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.registry import working_adapters
 
@@ -46,7 +47,7 @@ def _script_problems(text: str, spec: JobSpec, scheduler: Scheduler) -> Iterator
     for number, why in scheduler.unconvertible_lines(text):
         yield Problem(("script",), f"line {number}: {why}; such a file can only be submitted by itself")
     if own and spec.args and not scheduler.dialect.prefix:
-        yield Problem(("args",), "a submit file takes no arguments from outside; write them in its `arguments`")
+        yield Problem(("args",), NO_ARGUMENTS)
     # A script may serve several schedulers, and one with no directives of its own is a place to try any script.
     harmless = bool(own) or not scheduler.takes_requests
     foreign = [

@@ -2,8 +2,8 @@
 
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS, Plan, PlannedRun
 from hpctui.model.shell import quote_path
-from hpctui.planning.sharing import link_lines
 from hpctui.runfolder.layout import layout_lines, task_folder_lines
+from hpctui.runfolder.links import link_lines
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.batch import submit_script
 

@@ -7,25 +7,11 @@ from hpctui.model.errors import Problem
 from hpctui.model.paths import is_within
 from hpctui.model.run import RUNS, Plan, PlannedRun
 from hpctui.model.shell import Exchange, quote, quote_path, script_via_stdin
-from hpctui.model.workflow import Workflow
 from hpctui.planning.file_checks import created_paths
+from hpctui.runfolder.links import shared_paths
 from hpctui.schedulers.base import Scheduler
 
 MAX_INPUTS_CHECKED = 1000
-
-
-def shared_paths(workflow: Workflow) -> list[str]:
-    """Return the paths to link into a run's own folder, without those that lie in another of them."""
-    paths = dict.fromkeys(map(posixpath.normpath, workflow.share))
-    return [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
-
-
-def link_lines(workflow: Workflow) -> Iterator[str]:
-    """Yield shell lines that make the links of `share` in the current folder, to the same paths in the one above."""
-    for path in shared_paths(workflow):
-        if folder := posixpath.dirname(path):
-            yield f"mkdir -p -- {quote(folder)} || exit"
-        yield f'[[ -L {quote(path)} ]] || ln -s -- "${{PWD%/*}}"/{quote(path)} {quote(path)} || exit'
 
 
 def overlap_problems(plan: Plan, uploaded: Collection[str]) -> Iterator[Problem]:

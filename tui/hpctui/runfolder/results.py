@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hpctui.model.run import RUNS, Plan
 from hpctui.model.shell import Command, Exchange, quote_path
 from hpctui.runfolder.file_stamps import FILE_TIMEOUT
-from hpctui.runfolder.shell import stamp_functions
+from hpctui.runfolder.shell import result_stamp_functions
 
 _RESULTS = f"{RUNS}/.results-$UID"
 
@@ -55,10 +55,10 @@ def read_results(workdir: str, names: Collection[str]) -> Exchange[dict[str, Res
     return {name: _parse(lines) for name, lines in texts.items()}
 
 
-def read_path_stamps(workdir: str, paths: Collection[str]) -> Exchange[dict[str, str]]:
+def read_result_stamps(workdir: str, paths: Collection[str]) -> Exchange[dict[str, str]]:
     """Return the stamp of each of these paths that exists, as a task's record would have it."""
     script = f"""cd -- {quote_path(workdir)} 2>/dev/null || cd /dev/fd
-{stamp_functions()}
+{result_stamp_functions()}
 set -f; IFS=$'\\n'; paths=($(cat)); unset IFS
 hpctui_stamps "${{paths[@]}}\""""
     reply = yield Command(script, FILE_TIMEOUT, os.fsencode("\n".join(paths)), "look at the files of tasks")

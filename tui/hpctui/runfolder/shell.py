@@ -31,7 +31,7 @@ def feeding_functions() -> str:
     return _text("feed.sh")
 
 
-def stamp_functions() -> str:
+def result_stamp_functions() -> str:
     """The text of stamps.sh alone, for comparing files with the records of results."""
     return _text("stamps.sh")
 

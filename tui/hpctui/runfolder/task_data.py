@@ -8,20 +8,20 @@ from collections.abc import Mapping
 
 from hpctui.model.run import Plan
 
-_INDICES_PER_FILE = 1000
+INDICES_PER_FILE = 1000
 
 
 def task_data_path(plan: Plan, name: str, index: int) -> str:
     """Return the path of the file that has a task's line. A `name` is `TOKEN.KIND`."""
-    return f"{plan.folder}/data/{name}.{index // _INDICES_PER_FILE}"
+    return f"{plan.folder}/data/{name}.{index // INDICES_PER_FILE}"
 
 
 def task_data_files(plan: Plan, name: str, lines: Mapping[int, str]) -> dict[str, str]:
     """Return the files that hold one line of shell for each of these indices, by path."""
     files: dict[int, list[str]] = {}
     for index, line in sorted(lines.items()):
-        files.setdefault(index // _INDICES_PER_FILE, []).append(f"{task_function(name, index)}() {{ {line}; }}\n")
-    return {task_data_path(plan, name, at * _INDICES_PER_FILE): "".join(text) for at, text in files.items()}
+        files.setdefault(index // INDICES_PER_FILE, []).append(f"{task_function(name, index)}() {{ {line}; }}\n")
+    return {task_data_path(plan, name, at * INDICES_PER_FILE): "".join(text) for at, text in files.items()}
 
 
 def task_function(name: str, index: int | str) -> str:

@@ -1,5 +1,5 @@
 # Counts a task's tries, and decides after each whether another follows. The script sets the rules: see
-# schedulers/unattended.py. It also defines `hpctui_again MEMORY TIME`, which has the scheduler start this allocation
+# schedulers/try_rules.py. It also defines `hpctui_again MEMORY TIME`, which has the scheduler start this allocation
 # again, and returns only if it cannot. Memory is in MiB and time in seconds, and 0 is unknown or no limit.
 #
 # INDEX.tries gets a line as each try begins and ends, and its last line is the task's whole account. Its phase is

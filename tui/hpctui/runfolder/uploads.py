@@ -14,20 +14,20 @@ from hpctui.model.text import slug
 from hpctui.model.uploads import UploadedFile
 from hpctui.runfolder.file_stamps import FILE_TIMEOUT
 
-RECORDS = "uploads"
+UPLOADS_FOLDER = "uploads"
 """The folder, in a run's folder, that has a record for each plan that uploaded."""
-Record = dict[str, UploadedFile]
+UploadRecord = dict[str, UploadedFile]
 """Uploaded files by their paths in the workdir. A name that is not UTF-8 is as `os.fsdecode` gives it."""
 
 
 def record_path(plan: Plan) -> str:
     """Return the path of the list of files that a plan uploaded, relative to the workdir."""
-    return f"{RUNS}/{plan.run}/{RECORDS}/try{plan.number}"
+    return f"{RUNS}/{plan.run}/{UPLOADS_FOLDER}/try{plan.number}"
 
 
 def cleaned_path(run: PlannedRun) -> str:
     """Return the path, relative to the workdir, of the note that `clean` has removed the run's uploaded files."""
-    return f"{RUNS}/{run.id}/{RECORDS}/cleaned"
+    return f"{RUNS}/{run.id}/{UPLOADS_FOLDER}/cleaned"
 
 
 def ledger_path(user: str) -> str:
@@ -35,13 +35,13 @@ def ledger_path(user: str) -> str:
     return f"{RUNS}/.uploads-{slug(user)}"
 
 
-def read_uploads(run: PlannedRun) -> Exchange[Record]:
+def read_uploads(run: PlannedRun) -> Exchange[UploadRecord]:
     """Return the files of the run's latest upload. It is empty if there was none, or its record was purged."""
     plans = [plan for plan in run.plans if plan.uploaded]
     return (yield from read_record(run.path(record_path(plans[-1])))) if plans else {}
 
 
-def read_record(path: str) -> Exchange[Record]:
+def read_record(path: str) -> Exchange[UploadRecord]:
     """Return the record in a file on the cluster. It is empty if that is missing, damaged or another user's."""
     reply = yield Command(f"[[ -O {quote(path)} ]] && cat {quote(path)}", FILE_TIMEOUT, label=f"read {path}")
     return decode_record(reply.stdout)
@@ -62,7 +62,7 @@ def encode_record(record: Mapping[str, UploadedFile]) -> bytes:
     return gzip.compress(msgspec.msgpack.encode((os.fsencode("\0".join([*record, ""])), list(record.values()))), 1)
 
 
-def decode_record(data: bytes) -> Record:
+def decode_record(data: bytes) -> UploadRecord:
     """Return the record that a file holds; an empty one if the file is damaged."""
     try:
         names, files = msgspec.msgpack.decode(gzip.decompress(data), type=tuple[bytes, list[UploadedFile]])

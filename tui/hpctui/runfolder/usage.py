@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hpctui.model.batches import batches
-from hpctui.model.job import JobStatus
+from hpctui.model.job import NODE_CLOCK_SLACK, JobStatus
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Exchange, script_via_stdin, words
 from hpctui.model.usage import Sample
@@ -12,8 +12,6 @@ from hpctui.model.usage import Sample
 # Time, the task's start, CPU time in hundredths of a second, CPU percent since the last line, KiB now and at the peak,
 # GPU percent, GPU MiB, the time since which the GPUs have been idle, and the host.
 _LINE = re.compile(r"(?m)^" + r"([0-9]{1,15}) " * 6 + r"([0-9]{1,15}|-) " * 3 + r"(\S*)\n")
-_CLOCK_SLACK = 60
-"""Seconds by which a node's clock may differ from the scheduler's."""
 
 
 def read_samples(tasks: Sequence[tuple[PlannedRun, JobStatus]], *, whole: bool) -> Exchange[list[list[Sample]]]:
@@ -39,7 +37,7 @@ def _is_of(sample: Sample, task: JobStatus) -> bool:
     """Whether the sample is of this try of the task. Where there are several, their times are the node's own."""
     if not task.started:
         return False
-    slack = 0 if task.earlier_tries or task.log_ends else _CLOCK_SLACK
+    slack = 0 if task.earlier_tries or task.log_ends else NODE_CLOCK_SLACK
     return task.started - slack <= sample.since <= (task.ended or sample.since) + slack
 
 

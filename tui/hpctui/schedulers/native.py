@@ -63,9 +63,7 @@ def flags(lines: Iterable[str], long_names: Collection[str] = ()) -> list[Flag]:
     return found
 
 
-def read_script(
-    text: str, scheduler: str, prefix: str, readers: Mapping[str, FlagReader], long_names: Collection[str] = ()
-) -> ImportedScript | None:
+def read_script(text: str, scheduler: str, prefix: str, readers: Mapping[str, FlagReader]) -> ImportedScript | None:
     """Parse a job script's directives into job keys, or return None if it has none.
 
     Directives count up to the first command. Those that no reader accepts are kept as native directives.
@@ -76,7 +74,7 @@ def read_script(
     if not header:
         return None
     keys: dict[str, Any] = {}
-    given = flags((line.removeprefix(prefix).strip().expandtabs(1) for line in header), long_names)
+    given = flags(line.removeprefix(prefix).strip().expandtabs(1) for line in header)
     # A word that is no flag, such as `hetjob`, may change what the flags after it apply to.
     taken = _readable_flags(given, readers) if all(flag.name.startswith("-") for flag in given) else set()
     for flag in filter(taken.__contains__, given):

@@ -10,7 +10,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import tracking_functions
 from hpctui.schedulers.gate import gate, gate_files, is_per_task
 from hpctui.schedulers.task_lines import data_files, names_files, open_task_logs, prepare_results
-from hpctui.schedulers.unattended import try_rules
+from hpctui.schedulers.try_rules import try_rules
 from hpctui.schedulers.work import work_lines
 
 RECORD_DELAY = 60

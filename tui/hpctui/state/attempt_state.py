@@ -7,7 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, QUEUED, Cause, JobStatus, State, task_count
+from hpctui.model.job import (
+    ENDED,
+    NODE_CLOCK_SLACK,
+    QUEUED,
+    Cause,
+    JobStatus,
+    State,
+    only_tasks,
+    task_count,
+    without_tasks,
+)
 from hpctui.model.run import Attempt, PlannedRun
 from hpctui.runfolder.records import Records, TaskRecord
 from hpctui.state.identity import attempt_id
@@ -99,7 +109,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
             return [replace(self._row(State.DONE, wanted, reason), reused=True, submitted=self.run.plans[0].created)]
         rows: list[JobStatus] = []
         for source in self._sources_if_withdrawn() if self.records.withdrawn(self.attempt) else self._sources():
-            if not (found := [job.only(tasks) for job in source if (tasks := job.indices & wanted)]):
+            if not (found := only_tasks(source, wanted)):
                 continue
             covered = IndexSet.union(job.indices for job in found)
             rows += found if len(covered) == task_count(found) else _one_row_per_task(found)
@@ -113,7 +123,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         for job in rows:
             if job.state is State.FAILED and (tasks := job.indices & declined):
                 yield replace(job.only(tasks), reason=_DECLINED_REASON, exit_code=None, cause=None)
-                yield from [job.only(rest)] if (rest := job.indices - tasks) else []
+                yield from without_tasks([job], tasks)
             else:
                 yield job
 
@@ -166,7 +176,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     def _restarted_since(self, job: JobStatus) -> bool:
         """Whether the task started again after this row's end. Accounting may learn of a requeue late."""
         record = self.started.get(job.indices.first) if job.size == 1 else None
-        slack = 0 if job.cause in _REQUEUE_CAUSES or not job.native_state else 60  # the nodes' clocks may differ
+        slack = 0 if job.cause in _REQUEUE_CAUSES or not job.native_state else NODE_CLOCK_SLACK
         return bool(record and job.ended and job.started and record.started > job.ended + slack)
 
     @property
@@ -214,7 +224,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         """
         for job in filterfalse(self._restarted_since, self._without_started_tasks(jobs)):
             record = self.started.get(job.indices.first) if job.size == 1 else None
-            if record and record.code is not None and record.started >= (job.started or 0) - 60:
+            if record and record.code is not None and record.started >= (job.started or 0) - NODE_CLOCK_SLACK:
                 requeued = not job.started and (job.submitted or 0) > record.started
                 if record.code == 0 and job.state is State.CANCELLED and not requeued:  # it had finished its work
                     job = replace(job, state=State.DONE, reason="")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from hpctui.model.indices import ONLY_TASK, IndexSet
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import BAD, ENDED, JobStatus, State
 from hpctui.model.pairing import Pairing
 from hpctui.model.run import PlannedRun
@@ -26,7 +26,7 @@ def unrunnable_tasks(
 
     Skipped wins over blocked, as it does in the check that each job script makes before its work.
     """
-    every = spec.indices or ONLY_TASK
+    every = spec.task_indices
     watched = [job for name in spec.after_failed for job in rows[name]]
     if watched and all(job.state in ENDED - BAD for job in watched):
         return UnrunnableTasks(State.SKIPPED, every, f"not needed: {', '.join(spec.after_failed)} did not fail")

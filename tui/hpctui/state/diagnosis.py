@@ -3,6 +3,7 @@
 import math
 import re
 import signal
+from collections.abc import Sequence
 
 from hpctui.model.job import Cause, JobStatus, State
 from hpctui.model.spec import JobSpec
@@ -77,3 +78,11 @@ def _with_margin(used: int, step: int, asked: int | None = None) -> int:
     """Return 1.5 times what was used, rounded up to a step, but not beyond a request that had that margin."""
     rounded = max(1, math.ceil(1.5 * used / step)) * step
     return min(rounded, asked) if asked and 1.5 * used <= asked else rounded
+
+
+def largest_request(requests: Sequence[JobSpec]) -> JobSpec:
+    """Return a request with the most memory and the longest time among these."""
+    return JobSpec(
+        memory=max((each.memory for each in requests if each.memory), default=None),
+        time=max((each.time for each in requests if each.time), default=None),
+    )

@@ -1,12 +1,12 @@
 """Keeps the outcomes of the tasks that a rerun has replaced."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, JobStatus, State
+from hpctui.model.job import ENDED, JobStatus, State, only_tasks
 from hpctui.model.run import PlannedRun
 from hpctui.runfolder.records import Records
 
@@ -27,15 +27,11 @@ def earlier_rows(
     for attempt, tasks, by in run.replaced:
         if attempt.token in records.revoked:
             continue
-        kept = _only(seen[attempt.token], tasks)
+        kept = only_tasks(seen[attempt.token], tasks)
         rows += kept
         if rest := tasks - IndexSet.union(job.indices for job in kept):
             if by not in judged:
                 judged[by] = rows_of(PlannedRun(run.workdir, run.plans[: by - 1]))
-            own = _only((job for job in judged[by] if job.token == attempt.token), rest)
+            own = only_tasks((job for job in judged[by] if job.token == attempt.token), rest)
             rows += (job if job.state in ENDED else replace(job, state=State.UNKNOWN, reason="") for job in own)
     return tuple(rows)
-
-
-def _only(jobs: Iterable[JobStatus], tasks: IndexSet) -> list[JobStatus]:
-    return [job.only(found) for job in jobs if (found := job.indices & tasks)]

@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hpctui.model.indices import IndexSet
+from hpctui.model.batches import grouped_by
 from hpctui.model.job import GOOD, JobStatus, State, counts_line, tally
 from hpctui.model.snapshot import Snapshot
 from hpctui.state.diagnosis import reason_for
+from hpctui.state.grouping import merged
 
 
 class Event(Struct, frozen=True):
@@ -53,17 +54,14 @@ def _failed(job: JobStatus) -> bool:
 def _failure_events(snapshot: Snapshot, before: Sequence[JobStatus], after: Sequence[JobStatus]) -> Iterator[Event]:
     """Return an event for the user's newly failed tasks, one for each job and cause."""
     known = {(job.attempt_key, job.tasks) for job in before if _failed(job)}
-    groups: dict[object, list[JobStatus]] = {}
-    for job in after:
-        if _failed(job) and snapshot.owns(job) and (job.attempt_key, job.tasks) not in known:
-            groups.setdefault((job.key, reason_for(job)), []).append(job)
+    new = (job for job in after if _failed(job) and snapshot.owns(job) and (job.attempt_key, job.tasks) not in known)
+    groups = grouped_by(new, lambda job: (job.key, reason_for(job)))
     return (failure_event(snapshot, jobs) for jobs in groups.values())
 
 
 def failure_event(snapshot: Snapshot, jobs: Sequence[JobStatus]) -> Event:
     """Return the event for tasks of one job that have failed for one cause."""
-    first = jobs[0]
-    merged = first.only(IndexSet.union(job.indices for job in jobs))
-    tasks = "" if merged.tasks is None else f"[{merged.tasks}]"
-    name = f"{first.run}/{snapshot.task_name(merged)}" if first.run else f"{first.id} ({first.name}){tasks}"
-    return Event("job_failed", snapshot.cluster, f"{name} {first.state}: {reason_for(first)}", jobs)
+    row = merged(jobs)
+    tasks = "" if row.tasks is None else f"[{row.tasks}]"
+    name = f"{row.run}/{snapshot.task_name(row)}" if row.run else f"{row.id} ({row.name}){tasks}"
+    return Event("job_failed", snapshot.cluster, f"{name} {row.state}: {reason_for(row)}", jobs)

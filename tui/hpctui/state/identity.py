@@ -10,9 +10,9 @@ from hpctui.model.script_path import parse_script_path
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
 
-CLOCK_SLACK = 120
-"""Seconds by which the clocks of a cluster's hosts may differ."""
-_SUBMIT_SLACK = CLOCK_SLACK + 180
+MAX_CLOCK_SLACK = 120
+"""The most seconds by which the clocks of any two of a cluster's hosts are taken to differ."""
+_SUBMIT_SLACK = MAX_CLOCK_SLACK + 180
 """Seconds by which the scheduler's time of a submission may be later than ours."""
 
 
@@ -107,4 +107,4 @@ def _fits(job: JobStatus, run: PlannedRun, attempt: Attempt, records: Records, l
         receipt = records.receipts.get(attempt.claim)
         times = [receipt.sent if receipt else plan.created, *(row.submitted or 0 for row in rows)]
         latest = max([*times, *(record.started for record in own)]) + _SUBMIT_SLACK
-    return plan.created - CLOCK_SLACK <= job.submitted <= latest
+    return plan.created - MAX_CLOCK_SLACK <= job.submitted <= latest

@@ -9,7 +9,7 @@ from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
 from hpctui.model.job import ENDED, JobStatus, State
 from hpctui.state.attempt_state import MISSING_REASON, Clock, allow_for_requeue, mark_missing
-from hpctui.state.identity import CLOCK_SLACK
+from hpctui.state.identity import MAX_CLOCK_SLACK
 
 MAX_ENDED = 20_000
 """The most outside jobs to keep after they have left the queue."""
@@ -54,7 +54,7 @@ def _is_same_job(record: JobStatus, seen: JobStatus) -> bool:
     if not record.submitted or not seen.submitted or abs(record.submitted - seen.submitted) <= 1:
         return True
     alike = record.name == seen.name and record.workdir in ("", seen.workdir)
-    return alike and record.submitted >= seen.submitted - CLOCK_SLACK
+    return alike and record.submitted >= seen.submitted - MAX_CLOCK_SLACK
 
 
 _ONLY_IN_QUEUE = ("script", "stdout", "stderr", "title")

@@ -5,11 +5,19 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, ENDED, TERMINATED, Cause, JobStatus, State
+from hpctui.model.job import (
+    BAD,
+    ENDED,
+    TERMINATED,
+    Cause,
+    JobStatus,
+    State,
+    only_tasks,
+)
 from hpctui.state.attempt_state import Evidence, allow_for_requeue
 
 _OVERDUE = 124
-"""The exit codes of a task that was stopped: at its own time limit, and by a cancel or with its allocation."""
+"""The exit code of a task that was stopped at its own time limit."""
 
 
 class PackEvidence(Evidence, frozen=True):
@@ -22,7 +30,7 @@ class PackEvidence(Evidence, frozen=True):
         stopped = {index for index, record in ends.items() if record.code == TERMINATED and index not in self.cancelled}
         yield self._recorded_ends(ends.keys() - stopped, kept)
         unstarted = self.attempt.indices - IndexSet.of(self.started)
-        yield (job.only(tasks) for job in self._cancelled_rows() if (tasks := job.indices & unstarted))
+        yield only_tasks(self._cancelled_rows(), unstarted)
         yield self._declined_rows()
         # A task that was stopped with its allocation starts again if that is requeued.
         idle = unstarted | IndexSet.of(stopped)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hpctui.model.batches import grouped_by
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import BAD, LIVE, JobStatus, State
+from hpctui.model.job import BAD, LIVE, JobStatus, State, only_tasks, without_tasks
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
 from hpctui.runfolder.records import Records
@@ -136,7 +136,7 @@ def _mark_following(row: JobStatus, following: IndexSet) -> list[JobStatus]:
 
 def _with_rest(part: JobStatus, row: JobStatus) -> list[JobStatus]:
     """Return a changed part of a row, and the row's other tasks as they were."""
-    return [part, row.only(rest)] if (rest := row.indices - part.indices) else [part]
+    return [part, *without_tasks([row], part.indices)]
 
 
 def _pending_until_parents_end(row: JobStatus, unstarted: IndexSet, clock: Clock) -> JobStatus:
@@ -151,4 +151,4 @@ def _pending_until_parents_end(row: JobStatus, unstarted: IndexSet, clock: Clock
 def _obsolete_jobs(evidence: Evidence, unwanted: IndexSet) -> list[JobStatus]:
     """Return the rows of the unwanted tasks that still wait in the queue."""
     waiting = (evidence.as_run_row(job) for job in evidence.queue if job.state in (State.PENDING, State.HELD))
-    return [job.only(tasks) for job in waiting if (tasks := job.indices & unwanted)] if unwanted else []
+    return only_tasks(waiting, unwanted) if unwanted else []

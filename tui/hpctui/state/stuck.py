@@ -1,6 +1,6 @@
 """Decides which of a run's live jobs cannot go on without the user."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.snapshot import RunStatus
@@ -20,7 +20,7 @@ def stuck_jobs(status: RunStatus, now: float) -> set[str]:
         parents = {parent for _, parent in status.run.workflow.jobs[name].parents}
         unknown = any(job.state is State.UNKNOWN for parent in parents for job in status.jobs[parent])
         live = [job for job in rows if job.state in LIVE]
-        behind = parents & stuck and not _can_pass(status, name, parents & stuck, parents - stuck, now)
+        behind = parents & stuck and not _can_pass(status, name, parents, stuck, now)
         behind = behind or _has_no_turn_left(status, live)
         if live and all(
             job.faulty or (behind and job.started is None) or (unknown and job.state is State.WAITING) for job in live
@@ -29,16 +29,16 @@ def stuck_jobs(status: RunStatus, now: float) -> set[str]:
     return stuck
 
 
-def _can_pass(status: RunStatus, name: str, stuck: Collection[str], others: Collection[str], now: float) -> bool:
+def _can_pass(status: RunStatus, name: str, parents: set[str], stuck: set[str], now: float) -> bool:
     """Whether a task of the job has no live partner in its stuck parents, and the scheduler has let it go or yet may.
 
     Only the scheduler's word tells, once the other parents have ended: some wait for the whole parent, and Slurm looks
     at only a few tasks at a time.
     """
-    rows = {parent: status.jobs[parent] for parent in stuck}
+    rows = {parent: status.jobs[parent] for parent in parents & stuck}
     behind = tasks_behind(status.run, name, rows, lambda job: job.state in LIVE)
     free = [job for job in status.jobs[name] if job.state is State.PENDING and job.indices - behind]
-    waits_for_others = any(job.state in LIVE for parent in others for job in status.jobs[parent])
+    waits_for_others = any(job.state in LIVE for parent in parents - stuck for job in status.jobs[parent])
     if not free or waits_for_others or any(job.eligible for job in free):
         return bool(free)
     return now - max(job.ended or 0 for job in status.rows) < RELEASE_GRACE

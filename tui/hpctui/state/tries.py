@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import ENDED, LOG_END, QUEUED, TERMINATED, Cause, JobStatus, State
+from hpctui.model.job import (
+    ENDED,
+    LOG_END,
+    QUEUED,
+    TERMINATED,
+    Cause,
+    JobStatus,
+    State,
+    without_tasks,
+)
 from hpctui.model.request import Request
 from hpctui.model.retry import CHECKPOINT
 from hpctui.model.run import Attempt, Plan
@@ -29,7 +38,7 @@ def rows_with_tries(evidence: Evidence, wanted: IndexSet) -> list[JobStatus]:
     evidence = _without_past_tries(evidence)
     recorded, rows = IndexSet.of(counted.keys() | starts.keys()), list[JobStatus]()
     for row in evidence.rows(wanted):
-        rows += [row.only(rest)] if (rest := row.indices - recorded) else []
+        rows += without_tasks([row], recorded)
         for index in row.indices & recorded:
             task = row.only(IndexSet.of([index]))
             if index in counted:
@@ -152,7 +161,7 @@ def _with_passed_over(evidence: Evidence, rows: Sequence[JobStatus]) -> Iterator
         idle = attempt.pack_size and row.state is State.FAILED and not row.started and row.native_state
         if idle and (tasks := row.indices & due - IndexSet.of(evidence.declined)):
             yield awaiting_retry(row.only(tasks), DUE_REASON)
-            yield from [row.only(rest)] if (rest := row.indices - tasks) else []
+            yield from without_tasks([row], tasks)
         else:
             yield row
 

@@ -9,7 +9,7 @@ from hpctui.model.errors import Inconclusive, Unreachable
 from hpctui.model.job import JobStatus
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import newest_of_each_id
-from hpctui.state.identity import CLOCK_SLACK, unmarked_rows_of_runs
+from hpctui.state.identity import MAX_CLOCK_SLACK, unmarked_rows_of_runs
 from hpctui.state.outside_jobs import (
     awaiting_record,
     is_empty_array_record,
@@ -53,7 +53,7 @@ async def load_outside(session: ClusterSession, job_id: str) -> None:
             raise
         past = []
     # Before it was submitted, the id was another's.
-    since = min((job.submitted or 0 for job in listed or known), default=0) - CLOCK_SLACK
+    since = min((job.submitted or 0 for job in listed or known), default=0) - MAX_CLOCK_SLACK
     own = (job for job in newest_of_each_id(past) if job_id in (job.id, job.dag))
     await _add_ended(session, [job for job in own if (job.ended or since) >= since])
     await _add_ended(session, [awaiting_record(job, session.now()) for job in known])

@@ -5,7 +5,7 @@ import re
 
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.indices import Array, IndexSet
-from hpctui.model.job import JobStatus
+from hpctui.model.job import JobStatus, only_tasks
 from hpctui.model.script_path import parse_script_path
 from hpctui.model.selection import Selection
 from hpctui.model.spelling import spelling_advice
@@ -80,7 +80,7 @@ def _jobs_with_script(session: ClusterSession, job: JobStatus) -> list[JobStatus
     if not status or token not in status.run.attempts:
         return []
     tasks = job.tasks and status.run.attempts[token].tasks_in_slots(job.tasks)
-    return _only_tasks([row for row in status.rows if row.token == token], tasks)
+    return _narrowed([row for row in status.rows if row.token == token], tasks)
 
 
 def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
@@ -101,15 +101,15 @@ def select_in_run(session: ClusterSession, run: str, text: str) -> Selection:
             raise BadInput(printable(f"{run}/{name}{' ' if str(error).startswith('has') else ': '}{error}")) from None
         if not tasks or tasks - (indices or IndexSet()):
             raise BadInput(f"{run}/{name} " + (f"has the tasks {indices}" if indices else "is not an array"))
-    return Selection(session.name, f"{run}/{text}", _only_tasks(list(status.jobs[name]), tasks))
+    return Selection(session.name, f"{run}/{text}", _narrowed(list(status.jobs[name]), tasks))
 
 
-def _only_tasks(jobs: list[JobStatus], tasks: IndexSet | None) -> list[JobStatus]:
-    return jobs if tasks is None else [job.only(found) for job in jobs if (found := job.indices & tasks)]
+def _narrowed(jobs: list[JobStatus], tasks: IndexSet | None) -> list[JobStatus]:
+    return jobs if tasks is None else only_tasks(jobs, tasks)
 
 
 def _outside_jobs(session: ClusterSession, job_id: str, slots: IndexSet | None) -> list[JobStatus]:
-    return _only_tasks([job for job in session.snapshot.outside if job.id == job_id], slots)
+    return _narrowed([job for job in session.snapshot.outside if job.id == job_id], slots)
 
 
 def _run_jobs(session: ClusterSession, text: str, job_id: str, slots: IndexSet | None) -> list[JobStatus]:

@@ -188,6 +188,11 @@ class ClusterSession:
         status = self.snapshot.runs.get(job.run)
         return status.run if status else None
 
+    def is_packed(self, job: JobStatus) -> bool:
+        """Whether the job's tasks share allocations, so that the scheduler knows none of them by itself."""
+        run = self.run_of(job)
+        return bool(run and run.attempts[job.token].pack_size)
+
     def with_slots(self, job: JobStatus, run: PlannedRun | None = None) -> JobStatus:
         """Return the job with the scheduler's indices (slots) in place of the workflow's."""
         run = run or self.run_of(job)

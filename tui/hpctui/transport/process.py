@@ -13,6 +13,8 @@ from hpctui.model.shell import Reply
 from hpctui.model.text import printable
 from hpctui.transport.login import BUFFER_BYTES
 
+CAPTURE_TIMEOUT = 60
+
 
 class Subprocess(asyncio.SubprocessProtocol):
     """A `Channel` to a program on this machine. The program has its own session, to keep it from our terminal."""
@@ -108,15 +110,15 @@ class Subprocess(asyncio.SubprocessProtocol):
         self._transport.close()
 
 
-async def capture(*command: str, timeout: float = 60) -> Reply:
+async def capture(*command: str) -> Reply:
     """Run a program with no input, and return its exit code and output."""
     process = await Subprocess.start(*command)
     try:
         process.end_input()
-        async with asyncio.timeout(timeout):
+        async with asyncio.timeout(CAPTURE_TIMEOUT):
             return Reply(await process.wait() or 0, await process.stdout.read(), await process.stderr.read())
     except TimeoutError:
-        raise Unreachable(f"`{' '.join(command[:2])}` did not finish in {timeout:g} s") from None
+        raise Unreachable(f"`{' '.join(command[:2])}` did not finish in {CAPTURE_TIMEOUT} s") from None
     finally:
         await process.close()
 

@@ -1,6 +1,5 @@
 """The top line with the panes and clusters, the lines of errors, notices and transfers, and the bottom line of keys."""
 
-import time
 from collections.abc import Iterable, Mapping
 
 from rich.text import Text
@@ -79,7 +78,7 @@ def _status(snapshot: Snapshot) -> list[Span]:
     name = printable(snapshot.cluster)
     if snapshot.taken is None:
         return [(f"○ {name} offline", ERROR) if snapshot.error else (f"○ {name} connecting", FAINT)]
-    seconds = max(0, int(time.time() + snapshot.skew - snapshot.taken))
+    seconds = snapshot.age()
     age = Duration(seconds - seconds % 5).parts[0] if seconds >= 5 else "now"
     if snapshot.error:
         return [(f"○ {name} stale {age}", ERROR)]

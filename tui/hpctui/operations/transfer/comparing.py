@@ -16,17 +16,17 @@ from hpctui.operations.transfer.choosing import ChosenFiles, path_patterns
 from hpctui.operations.transfer.local_files import local_digests, record_entry
 from hpctui.planning.upload_conflicts import GONE, NO_FOLDER, Occupant, UploadStep, step_for
 from hpctui.runfolder import file_stamps, uploads
-from hpctui.runfolder.uploads import Record
+from hpctui.runfolder.uploads import UploadRecord
 from hpctui.tracking.session import ClusterSession
 
 
 class Comparison(Struct):
     """What an upload would do to a workdir."""
 
-    earlier: Record
+    earlier: UploadRecord
     """What all earlier uploads found or put there."""
     stamps: dict[str, Stamp]
-    unchanged: Record = {}
+    unchanged: UploadRecord = {}
     to_send: list[str] = []
     """The files that are new there, or may be replaced without a question."""
     conflicts: dict[str, str] = {}
@@ -77,7 +77,7 @@ async def compare_upload(session: ClusterSession, run: PlannedRun, chosen: Chose
     return found
 
 
-def _gone(run: PlannedRun, chosen: ChosenFiles, earlier: Record) -> Iterator[str]:
+def _gone(run: PlannedRun, chosen: ChosenFiles, earlier: UploadRecord) -> Iterator[str]:
     """Yield the uploaded files that this upload would hold if they still existed. Other projects have their own `.`."""
     workflow, paths = run.workflow, set(map(posixpath.normpath, run.workflow.upload_paths))
     named = path_patterns(paths - {"."})

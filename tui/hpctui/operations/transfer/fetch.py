@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from hpctui.files.disk import with_digests
 from hpctui.model.conflicts import Conflict, ConflictQuestion, OnConflict, decide
 from hpctui.model.errors import BadInput, Refused
 from hpctui.model.run import PlannedRun
@@ -16,6 +15,7 @@ from hpctui.model.text import first_few, plural, printable
 from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.arriving import FetchFolder, what_is
 from hpctui.operations.transfer.authors import Authors, Doubt
+from hpctui.operations.transfer.digests import names_matching_digests
 from hpctui.operations.transfer.listing import MatchedFiles, list_files
 from hpctui.operations.transfer.receiving import receive_files
 from hpctui.runfolder.file_stamps import read_digests
@@ -125,7 +125,9 @@ async def _compare(
             differing[name] = here
     alike = [name for name, here in differing.items() if stat.S_ISREG(here.mode) and here.size == results[name].size]
     digests = await session.drive(read_digests(run.workdir, alike), slow=True)
-    same |= await asyncio.to_thread(with_digests, fetch_folder.folder, {name: digests.get(name, "") for name in alike})
+    same |= await asyncio.to_thread(
+        names_matching_digests, fetch_folder.folder, {name: digests.get(name, "") for name in alike}
+    )
     conflicts = [
         Conflict(name, "changed here since it was fetched" if fetch_folder.brought(name) else _unfetched(here))
         for name, here in sorted(differing.items())

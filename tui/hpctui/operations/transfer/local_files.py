@@ -1,15 +1,13 @@
-"""Compares the files on this machine with the record of an upload, and sends them."""
+"""Compares the files on this machine with the record of an upload."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from hpctui.files.disk import file_digest
 from hpctui.model.errors import Refused
 from hpctui.model.text import printable
 from hpctui.model.uploads import Stamp, UploadedFile
 from hpctui.operations.transfer.choosing import ChosenFiles
-from hpctui.operations.transfer.sending import send_files
-from hpctui.tracking.session import ClusterSession
+from hpctui.operations.transfer.digests import file_digest
 
 
 def changed_files(chosen: ChosenFiles, record: Mapping[str, UploadedFile]) -> list[str]:
@@ -40,11 +38,6 @@ def record_entry(chosen: ChosenFiles, name: str, digest: str, there: Stamp | Non
     return UploadedFile(
         digest, file.state.st_size, file.mode, Stamp.of(file.state).as_proof(chosen.seen_at), there, source
     )
-
-
-async def send_chosen(session: ClusterSession, chosen: ChosenFiles, names: Collection[str], to: str) -> dict[str, str]:
-    """Send some of the chosen files into a folder on the cluster, and return their checksums."""
-    return await send_files(session, {name: chosen.files[name] for name in names}, to)
 
 
 def _digest(path: str) -> str:

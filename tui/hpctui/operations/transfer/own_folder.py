@@ -10,12 +10,13 @@ from hpctui.model.shell import Command, quote
 from hpctui.model.text import plural, printable
 from hpctui.model.uploads import Stamp
 from hpctui.operations.transfer.choosing import ChosenFiles
-from hpctui.operations.transfer.local_files import local_digests, record_entry, send_chosen
+from hpctui.operations.transfer.local_files import local_digests, record_entry
+from hpctui.operations.transfer.sending import send_chosen
 from hpctui.operations.transfer.staging import REMOVE_STALE_STAGES, folder_lines, run_step, stage_in
-from hpctui.planning.sharing import link_lines, shared_paths
 from hpctui.runfolder import file_stamps, uploads
 from hpctui.runfolder.file_stamps import FILE_TIMEOUT, STAMPS_FUNCTION, parse_stamps, path_list
-from hpctui.runfolder.uploads import Record
+from hpctui.runfolder.links import link_lines, shared_paths
+from hpctui.runfolder.uploads import UploadRecord
 from hpctui.tracking.session import ClusterSession
 
 MAX_EARLIER_RUNS = 4
@@ -33,7 +34,7 @@ stamps <"$names" && printf '\\0' && cd "$stage" && stamps <"$names"
 
 async def fill_own_folder(session: ClusterSession, run: PlannedRun, chosen: ChosenFiles) -> str:
     """Make the run's own folder, which takes its name only once it is whole. Return a line on what was done."""
-    source, record = run.workflow.folder, Record()
+    source, record = run.workflow.folder, UploadRecord()
     async with stage_in(session, run.shared_workdir) as stage:
         for earlier in await _begin(session, run, stage):
             if record and sum(f.state.st_size for n, f in chosen.files.items() if n not in record) < WORTH_A_LOOK:
@@ -60,7 +61,7 @@ async def fill_own_folder(session: ClusterSession, run: PlannedRun, chosen: Chos
 
 async def _begin(session: ClusterSession, run: PlannedRun, stage: str) -> list[str]:
     """Make the stage, and return the records of earlier runs' own folders: this workflow's first, then the newest."""
-    stem, records = run.id.rpartition("-")[0], f"{RUNS}/*/{uploads.RECORDS}/try*"
+    stem, records = run.id.rpartition("-")[0], f"{RUNS}/*/{uploads.UPLOADS_FOLDER}/try*"
     newest = f"| grep -E '^([A-Za-z0-9_-]+)/{RUNS}/\\1/' | head -n {MAX_EARLIER_RUNS}"
     lines = [
         f"cd {quote(run.shared_workdir)} || exit",
@@ -75,7 +76,7 @@ async def _begin(session: ClusterSession, run: PlannedRun, stage: str) -> list[s
 
 async def _copy_unchanged(
     session: ClusterSession, chosen: ChosenFiles, record_path: str, stage: str, source: str, have: Collection[str]
-) -> Record:
+) -> UploadRecord:
     """Copy to the stage what an earlier run has, unchanged on both sides. Return the entries of those files."""
     record = await session.drive(uploads.read_record(record_path), slow=True)
     wanted = [
@@ -102,7 +103,7 @@ async def _copy_unchanged(
     if reply.code:
         return {}
 
-    def entries() -> Record:
+    def entries() -> UploadRecord:
         after, copies = map(parse_stamps, reply.stdout.split(b"\0"))
         whole = (name for name in names if _is_intact(name, after, record) and name in copies)  # its jobs may run
         return {name: record_entry(chosen, name, digests[name], copies[name].as_proof(), source) for name in whole}
@@ -110,7 +111,7 @@ async def _copy_unchanged(
     return await asyncio.to_thread(entries)
 
 
-def _is_intact(name: str, stamps: Mapping[str, Stamp], record: Record) -> bool:
+def _is_intact(name: str, stamps: Mapping[str, Stamp], record: UploadRecord) -> bool:
     return name in stamps and stamps[name] == record[name].there
 
 

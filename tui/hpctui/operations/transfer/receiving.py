@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Self, cast
 
-from hpctui.files.disk import with_digests
 from hpctui.model.errors import Refused
 from hpctui.model.shell import Command, quote, words
 from hpctui.model.text import plural
 from hpctui.model.uploads import Stamp
+from hpctui.operations.transfer.digests import names_matching_digests
 from hpctui.operations.transfer.listing import FOLLOWING_STAMPS
 from hpctui.operations.transfer.meter import Meter, metered
 from hpctui.operations.transfer.sending import STALL_TIMEOUT
@@ -60,7 +60,7 @@ async def receive_files(session: ClusterSession, folder: str, files: Mapping[str
     intact = copies - changed
     if reply.code:  # tar sends zeros for what it cannot read
         digests = await session.drive(read_digests(folder, sorted(intact)), slow=True)
-        intact = await asyncio.to_thread(with_digests, part, {name: digests.get(name, "") for name in intact})
+        intact = await asyncio.to_thread(names_matching_digests, part, {name: digests.get(name, "") for name in intact})
     faults = {
         name: "changed while being fetched" if name in changed else "not readable on the cluster"
         for name in files

@@ -6,8 +6,8 @@ from hpctui.model.batches import batches
 from hpctui.model.paths import folders_above
 from hpctui.model.run import OWN_FOLDER_MARK, RUNS, PlannedRun
 from hpctui.model.shell import quote, words
-from hpctui.planning.sharing import shared_paths
 from hpctui.runfolder import uploads
+from hpctui.runfolder.links import shared_paths
 
 
 def mark_cleaned_line(run: PlannedRun) -> str:

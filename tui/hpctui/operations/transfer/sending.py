@@ -6,14 +6,14 @@ import io
 import os
 import re
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from importlib.resources import files as package_files
 
 from hpctui.model.errors import Refused
 from hpctui.model.shell import Command, quote
 from hpctui.model.text import plural
 from hpctui.model.uploads import Stamp
-from hpctui.operations.transfer.choosing import LocalFile
+from hpctui.operations.transfer.choosing import ChosenFiles, LocalFile
 from hpctui.operations.transfer.meter import Meter, metered
 from hpctui.tracking.session import ClusterSession
 
@@ -24,11 +24,9 @@ STALL_TIMEOUT = 600
 UNPACK = package_files(__package__).joinpath("unpack.sh").read_text()
 
 
-class ChangedWhileRead(Refused):
-    """A file changed before all of it had been read, so none of the files arrived."""
-
-    def __init__(self, source: str) -> None:
-        super().__init__(f"{source} changed while it was being uploaded; try again once nothing writes to it")
+async def send_chosen(session: ClusterSession, chosen: ChosenFiles, names: Collection[str], to: str) -> dict[str, str]:
+    """Send some of the chosen files into a folder on the cluster, and return their checksums."""
+    return await send_files(session, {name: chosen.files[name] for name in names}, to)
 
 
 async def send_files(session: ClusterSession, files: Mapping[str, LocalFile], folder: str) -> dict[str, str]:
@@ -90,6 +88,6 @@ class _Archive:
                 digest.update(data)
                 yield data
             if left or Stamp.of(os.fstat(stream.fileno())) != Stamp.of(file.state):
-                raise ChangedWhileRead(file.path)
+                raise Refused(f"{file.path} changed while it was being uploaded; try again once nothing writes to it")
         self.digests[name] = digest.hexdigest()
         yield bytes(-header.size % tarfile.BLOCKSIZE)

@@ -14,11 +14,11 @@ from hpctui.model.text import first_few, plural, printable
 from hpctui.model.uploads import UploadedFile
 from hpctui.operations.transfer.choosing import ChosenFiles
 from hpctui.operations.transfer.comparing import Comparison, compare_upload
-from hpctui.operations.transfer.local_files import record_entry, send_chosen
-from hpctui.operations.transfer.sending import UNPACK
+from hpctui.operations.transfer.local_files import record_entry
+from hpctui.operations.transfer.sending import UNPACK, send_chosen
 from hpctui.operations.transfer.staging import REMOVE_STALE_STAGES, folder_lines, in_batches, run_step, stage_in
 from hpctui.runfolder import file_stamps, uploads
-from hpctui.runfolder.uploads import Record
+from hpctui.runfolder.uploads import UploadRecord
 from hpctui.tracking.session import ClusterSession
 
 MAX_ROUNDS = 3
@@ -71,7 +71,7 @@ async def _resolve(run: PlannedRun, found: Comparison, on_conflict: OnConflict) 
 
 async def _send(
     session: ClusterSession, run: PlannedRun, chosen: ChosenFiles, found: Comparison, names: list[str], aside: list[str]
-) -> Record:
+) -> UploadRecord:
     """Send files, move the `aside` ones away once all have arrived, and return the entries of those sent."""
     new = [name for name in chosen.folders if name not in found.stamps or name in aside]
     folders = [name for name in new if aside or not _lies_in(name, found.conflicts)]
@@ -112,7 +112,7 @@ def _move_aside(names: Collection[str], to: str) -> Iterator[str]:
 
 
 async def _record(
-    session: ClusterSession, run: PlannedRun, found: Comparison, sent: Record, aside: list[str], kept: list[str]
+    session: ClusterSession, run: PlannedRun, found: Comparison, sent: UploadRecord, aside: list[str], kept: list[str]
 ) -> None:
     """Write the plan's record, and add it to a shared workdir's. A kept file has no checksum, so it matches nothing."""
     ours = found.unchanged | sent

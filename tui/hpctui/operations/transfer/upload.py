@@ -13,7 +13,7 @@ from hpctui.operations.transfer.choosing import ChosenFiles
 from hpctui.operations.transfer.own_folder import fill_own_folder
 from hpctui.operations.transfer.staging import run_step
 from hpctui.operations.transfer.updating import update_workdir
-from hpctui.planning.sharing import link_lines
+from hpctui.runfolder.links import link_lines
 from hpctui.tracking.session import ClusterSession
 
 Progress = Callable[[str], object]

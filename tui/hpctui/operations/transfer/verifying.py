@@ -6,7 +6,7 @@ from hpctui.model.errors import Refused
 from hpctui.model.run import PlannedRun
 from hpctui.model.shell import Command, quote
 from hpctui.runfolder import file_stamps, uploads
-from hpctui.runfolder.uploads import Record
+from hpctui.runfolder.uploads import UploadRecord
 from hpctui.tracking.session import ClusterSession
 
 
@@ -35,7 +35,7 @@ async def uploads_were_cleaned(session: ClusterSession, run: PlannedRun) -> bool
     return run.plans[0].own_folder and bool((await session.run(test)).code)
 
 
-async def _as_sent(session: ClusterSession, run: PlannedRun, record: Record, *, rewritten_too: bool) -> list[str]:
+async def _as_sent(session: ClusterSession, run: PlannedRun, record: UploadRecord, *, rewritten_too: bool) -> list[str]:
     """Return the names in a record that hold what was sent. Only a file whose stamp proves nothing is read."""
     stamps = await session.drive(file_stamps.read_stamps(run.workdir, record), slow=True) if record else {}
     found = {name: record[name] for name in record if name in stamps and stat.S_ISREG(stamps[name].mode)}

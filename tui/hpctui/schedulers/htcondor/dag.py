@@ -18,7 +18,7 @@ from hpctui.schedulers.htcondor import queue_table, request
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import open_logs, pack_index_lines
 from hpctui.schedulers.task_lines import names_files, open_task_logs, prepare_results
-from hpctui.schedulers.unattended import try_rules
+from hpctui.schedulers.try_rules import try_rules
 
 MAX_DIRECT = 20_000
 """The default of MAX_JOBS_PER_SUBMISSION."""

@@ -4,12 +4,12 @@ from hpctui.model.run import Attempt, Plan, PlannedRun
 from hpctui.model.shell import quote, quote_except
 from hpctui.model.spec import JobSpec
 from hpctui.runfolder.shell import supervising_functions
-from hpctui.runfolder.task_data import task_function
+from hpctui.runfolder.task_data import INDICES_PER_FILE, task_function
 from hpctui.schedulers.htcondor.environment import loading_lines
 from hpctui.schedulers.htcondor.options import options_of
 from hpctui.schedulers.script import ScriptDialect, pack_lines, work_function
 from hpctui.schedulers.task_lines import listed_parameters, names_files, prepare_results
-from hpctui.schedulers.unattended import clock_rules
+from hpctui.schedulers.try_rules import clock_rules
 from hpctui.schedulers.work import parameter_lines, work_lines
 
 CONDOR_DIALECT = ScriptDialect(prefix="", workdir="$PWD", slot="$(hpctui_ad HpctuiSlot)",
@@ -100,8 +100,9 @@ def _in_sandbox(plan: Plan, attempt: Attempt) -> list[str]:
     if options_of(plan.spec(attempt)).transfer_output is not None:
         lines.append(f'mkdir -p "$_CONDOR_SCRATCH_DIR/{OUTBOX}" || exit')
     if listed_parameters(plan.spec(attempt)):  # their file arrives with the input
+        name = f"{attempt.token}.parameters.$((HPCTUI_INDEX / {INDICES_PER_FILE}))"
         lines += [
-            f"for hpctui_file in {{.,{plan.folder}/data}}/{attempt.token}.parameters.$((HPCTUI_INDEX / 1000)); do",
+            f"for hpctui_file in {{.,{plan.folder}/data}}/{name}; do",
             '    [[ -e $hpctui_file ]] && source "$hpctui_file" &&',
             '        [[ . -ef $_CONDOR_SCRATCH_DIR ]] && rm "$hpctui_file"',
             "done",

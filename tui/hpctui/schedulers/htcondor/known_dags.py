@@ -47,7 +47,7 @@ class KnownDags:
     ) -> Exchange[list[JobStatus]]:
         """Return a row for each node of the run, if it is a user's own DAG."""
         rows: list[JobStatus] = []
-        for plan in filter(verbatim.is_dag, run.plans) if run.workflow.verbatim_for else ():
+        for plan in filter(verbatim.is_users_dag, run.plans) if run.workflow.verbatim_for else ():
             path = verbatim.submitted_path(plan)
             carrier = next((job for job in live if job.script == path), None)
             if path in self._final:

@@ -39,7 +39,7 @@ class _Process(NamedTuple):
     item: str
 
 
-def is_dag(plan: Plan) -> bool:
+def is_users_dag(plan: Plan) -> bool:
     """Whether the plan is a user's own DAG."""
     return any(job.verbatim and job.verbatim.node for job in plan.workflow.jobs.values())
 
@@ -144,7 +144,7 @@ def _numbering(processes: Sequence[_Process], file: str) -> str:
 
 def submitted_path(plan: Plan) -> str:
     """Return the path of the plan's copy of the user's file."""
-    return plan.script(plan.attempts[0].claim, "dag" if is_dag(plan) else "sub")
+    return plan.script(plan.attempts[0].claim, "dag" if is_users_dag(plan) else "sub")
 
 
 def status_path(plan: Plan) -> str:
@@ -156,7 +156,7 @@ def status_path(plan: Plan) -> str:
 def files(plan: Plan) -> dict[str, str]:
     """Return the plan's copy of the user's file, and for a DAG its rescue file, by path."""
     text, path = plan.workflow.scripts[plan.workflow.verbatim_file], submitted_path(plan)
-    if not is_dag(plan):
+    if not is_users_dag(plan):
         return {path: text}
     own = plan.script(plan.attempts[0].claim, "nodes")
     # The first such line counts, also over one in an included file.
@@ -181,7 +181,7 @@ def submit_command(plan: Plan, attempt: Attempt) -> list[str]:
     """Return the words of the command that submits the plan."""
     spec, path = plan.spec(attempt), submitted_path(plan)
     options = options_of(spec)
-    if is_dag(plan):
+    if is_users_dag(plan):
         flags = ["-update_submit", "-append", f'+HpctuiScript = "{path}"']
         return [*options.dag_command.split(), *flags, "-batch-name", f"{plan.workflow.verbatim_file}+{plan.run}", path]
     assert spec.verbatim

@@ -18,7 +18,7 @@ from hpctui.model.spec import JobSpec
 from hpctui.model.text import slug
 from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.dependencies import awaited_jobs
-from hpctui.schedulers.lsf import checks, conditions, formats, records, request, scripts, signals
+from hpctui.schedulers.lsf import checks, conditions, control, formats, records, request, scripts
 from hpctui.schedulers.lsf.queries import LsfQueries, command
 from hpctui.schedulers.script import ScriptDialect
 from hpctui.schedulers.writer import ImportedScript, Parent
@@ -147,14 +147,14 @@ class Lsf(Scheduler):
         return [job for job in (yield from self._queries.bjobs(quote(id))).jobs if job.id == id]
 
     def history(self, ids: Sequence[str]) -> Exchange[list[JobStatus]]:
-        return self._queries.history([id for id in ids if signals.is_valid_id(id)])
+        return self._queries.history([id for id in ids if control.is_valid_id(id)])
 
     def recent(self, days: int) -> Exchange[list[JobStatus]]:
         since = time.strftime("%Y/%m/%d/%H:%M", time.gmtime(time.time() - days * 86400))
         return [job for job in (yield from self._queries.bhist(f"-a -n 0 -C {since},")) if job.state in ENDED]
 
     def stored_script(self, job: JobStatus) -> Exchange[str]:
-        reply = yield command(f"bjobs -script {quote(signals.first_task(job))}")
+        reply = yield command(f"bjobs -script {quote(control.first_task(job))}")
         if not (script := _STORED_SCRIPT.search(reply.text)):
             raise Refused("LSF does not give this job's script back; submit its file again with `hpctui submit`")
         return script[1] or script[2]
@@ -166,26 +166,26 @@ class Lsf(Scheduler):
 
     def parse_address(self, text: str) -> tuple[str, int | None] | None:
         address = super().parse_address(text)
-        return address if address and signals.is_valid_id(address[0]) else None
+        return address if address and control.is_valid_id(address[0]) else None
 
     def log_path(self, job: JobStatus, stream: Stream) -> str:
         return records.log_path(job, stream)
 
     def peek(self, job: JobStatus, stream: Stream) -> Command | None:
-        task = signals.first_task(job)
+        task = control.first_task(job)
         section = stream if job.stderr else "out"
         script = f"set -o pipefail; bpeek {quote(task)} | awk -v want={section} {quote(_SECTION)}"
         return command(script, label=f"bpeek {task}")
 
     def control(self, action: ControlAction, jobs: Sequence[JobStatus]) -> Exchange[list[str]]:
-        return signals.control(action, jobs, self._queries)
+        return control.control(action, jobs, self._queries)
 
     def alter(self, job: JobStatus, changes: JobSpec) -> Exchange[None]:
-        selections = signals.selections(job)
+        selections = control.selections(job)
         values = {"-q": changes.queue, "-W": changes.time and request.format_time(changes.time)}
         if changes.memory:
             # -R replaces all of the job's requirements, so the others are sent again.
-            old = yield from self._queries.requirements(signals.first_task(job))
+            old = yield from self._queries.requirements(control.first_task(job))
             amount = f"mem={changes.memory:d}MB{'/host' if (job.cpus or 1) > 1 else ''}"
             new, found = re.subn(r"(rusage\[[^\]]*?)\bmem *=[^,:\]]*", rf"\g<1>{amount}", old)
             new = re.sub(r"(?<=select\[mem>=)\w+(?=\])", f"{changes.memory:d}MB", new)

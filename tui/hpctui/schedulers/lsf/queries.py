@@ -74,9 +74,8 @@ class LsfQueries:
         """
         jobs: list[JobStatus] = []
         for batch in batches(ids, _IDS_AT_ONCE):
-            some = batch
-            jobs += yield from self.bhist(words(some))
-            if older := set(some) - {job.id for job in jobs} - self._forgotten:
+            jobs += yield from self.bhist(words(batch))
+            if older := set(batch) - {job.id for job in jobs} - self._forgotten:
                 jobs += yield from self.bhist(f"-n 0 {words(sorted(older))}")
                 self._forgotten |= older - {job.id for job in jobs}
         return [job for job in jobs if job.state in ENDED]

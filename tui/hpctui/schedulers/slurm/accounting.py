@@ -1,16 +1,20 @@
 """Asking Slurm's accounting about past jobs, with sacct."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from hpctui.model.account import Charge
 from hpctui.model.batches import batches
 from hpctui.model.job import JobStatus, State
-from hpctui.model.shell import Exchange, quote
-from hpctui.schedulers.slurm import naming, records, separator, standing
-from hpctui.schedulers.slurm.environment import SACCT, slurm_command
+from hpctui.model.shell import Command, Exchange, quote, words
+from hpctui.schedulers.slurm import records, separator, standing
+from hpctui.schedulers.slurm.commands import SACCT, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 
+_BY_NUMBER = re.compile(r"by user ([0-9]+)")
 _ENDED_STATES = "BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
 
@@ -49,7 +53,7 @@ class Accounting:
         values = reply.checked().text.split(separator.TEXT)
         starts = range(0, len(values) - len(fields), len(fields))
         jobs = records.past_jobs([values[at].lstrip("\n"), *values[at + 1 : at + len(fields)]] for at in starts)
-        return (yield from self._log_paths.learn((yield from naming.with_user_names(jobs))))
+        return (yield from self._log_paths.learn((yield from _with_user_names(jobs))))
 
     def charges(self, days: int) -> Exchange[list[Charge]]:
         """Ask what the user's jobs held in the last days.
@@ -80,3 +84,15 @@ class Accounting:
                 steps[step.partition(".")[0]].append(usage)
         used = {task: records.with_usage(JobStatus(task, "", State.DONE), lines) for task, lines in steps.items()}
         return {task: job.memory_used for task, job in used.items() if job.memory_used}
+
+
+def _with_user_names(jobs: list[JobStatus]) -> Exchange[list[JobStatus]]:
+    """Return the jobs with the names of those who cancelled them, where the cluster knows the numbers."""
+    if not (numbers := {match[1] for job in jobs if (match := _BY_NUMBER.fullmatch(job.reason))}):
+        return jobs
+    reply = yield Command(f"getent passwd {words(sorted(numbers))}", label="look up users' names")
+    names = {f"by user {number}": name for name, number in re.findall(r"(?m)^([^:\n]+):[^:]*:([0-9]+):", reply.text)}
+    return [
+        replace(job, reason=f"by {'you' if name == job.user else name}") if (name := names.get(job.reason)) else job
+        for job in jobs
+    ]

@@ -17,7 +17,7 @@ from hpctui.schedulers.base import Listing, Replies, Scheduler
 from hpctui.schedulers.resubmission import Resubmission, without_command_line
 from hpctui.schedulers.slurm import ceilings, control, inside, outside_job, records, separator, standing
 from hpctui.schedulers.slurm.accounting import Accounting
-from hpctui.schedulers.slurm.environment import NO_ANSWER, SACCT, got_no_answer, slurm_command
+from hpctui.schedulers.slurm.commands import NO_ANSWER, SACCT, got_no_answer, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
 from hpctui.schedulers.slurm.queue import Queue
 from hpctui.schedulers.slurm.submission import SlurmJobWriter

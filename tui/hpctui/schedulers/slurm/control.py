@@ -8,7 +8,7 @@ from hpctui.model.indices import IndexSet
 from hpctui.model.job import ControlAction, JobStatus
 from hpctui.model.shell import Exchange, words
 from hpctui.model.spec import JobSpec
-from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
+from hpctui.schedulers.slurm.commands import got_no_answer, slurm_command
 from hpctui.schedulers.slurm.times import format_time
 
 _ACTIONS = {"cancel": "scancel", "hold": "scontrol uhold", "release": "scontrol release"}

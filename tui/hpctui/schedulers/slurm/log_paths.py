@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from hpctui.model.job import JobStatus
 from hpctui.model.run import Stream
 from hpctui.model.shell import Exchange
-from hpctui.schedulers.slurm.environment import SACCT, slurm_command
+from hpctui.schedulers.slurm.commands import SACCT, slurm_command
 
 _NEWER_PATTERNS = re.compile(r"%[0-9]*[rS]")
 """Before 25.11 these stay in the file's name."""

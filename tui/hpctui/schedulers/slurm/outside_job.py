@@ -14,11 +14,19 @@ from hpctui.model.job import JobStatus
 from hpctui.model.shell import Exchange, quote, words
 from hpctui.model.spec import JobSpec
 from hpctui.model.text import printable
-from hpctui.schedulers.native import filter_directives, flags, read_script
+from hpctui.schedulers.native import read_script
 from hpctui.schedulers.resubmission import Resubmission, recorded_request
 from hpctui.schedulers.slurm import records
-from hpctui.schedulers.slurm.environment import SACCT, slurm_command
-from hpctui.schedulers.slurm.request import SBATCH_PREFIX, flag_names, flag_values, option
+from hpctui.schedulers.slurm.commands import SACCT, slurm_command
+from hpctui.schedulers.slurm.request import (
+    NEXT_COMPONENT,
+    SBATCH_PREFIX,
+    flag_names,
+    flag_values,
+    option,
+    script_directives,
+    without_flags,
+)
 from hpctui.schedulers.slurm.scripts import READERS
 from hpctui.schedulers.slurm.submit_line import SubmitLine
 
@@ -56,7 +64,7 @@ def rebuild(job: JobStatus, script: str, qos: str, line: str) -> Exchange[Resubm
     if command.script == ":" or any(re.search(r" :( |$)", value or "") for _, value in command.options):
         raise Refused(f"the components of a heterogeneous job cannot be taken from its command line: {line}")
     given = [_directive(name, value) for name, value in command.options]
-    options = flag_values([*_header(script), *given])
+    options = flag_values([*script_directives(script), *given])
     dependency = options.get("--dependency", "")
 
     dropped = _ONCE_ONLY | ({"--begin", "-b"} if job.started else set())
@@ -102,26 +110,12 @@ def _directive(name: str, value: str | None) -> str:
     return name + value if name == "-k" else option(name, value)
 
 
-def _header(script: str) -> list[str]:
-    """The script's directives, without their prefix."""
-    imported = read_script(script, "slurm", SBATCH_PREFIX, {})
-    return [line.removeprefix(SBATCH_PREFIX).strip() for line in (imported.header if imported else ())]
-
-
 def _with_directives(script: str, added: list[str], removed: set[str]) -> str:
     """Return the script with directives added to its first component, and without those of the `removed` flags."""
     lines = script.split("\n")
-    ends = re.compile(rf"\s*[^#\s]|{SBATCH_PREFIX}\s+(hetjob|packjob)\b", re.IGNORECASE)
-    end = next((at for at, line in enumerate(lines) if ends.match(line)), len(lines))
-
-    def split(line: str) -> list[str]:
-        own = flags([line.removeprefix(SBATCH_PREFIX)]) if line.startswith(SBATCH_PREFIX) else []
-        return [f"{SBATCH_PREFIX} {flag.text.strip()}" for flag in own]
-
-    def keep(line: str) -> bool:
-        return removed.isdisjoint(flag_names([line.removeprefix(SBATCH_PREFIX)]))
-
-    kept = filter_directives(lines[:end], split, keep)
+    ends = (at for at, line in enumerate(lines) if re.match(r"\s*[^#\s]", line) or NEXT_COMPONENT.match(line))
+    end = next(ends, len(lines))
+    kept = without_flags(lines[:end], removed)
     return "\n".join([*kept, *(f"{SBATCH_PREFIX} {each}" for each in added), *lines[end:]])
 
 

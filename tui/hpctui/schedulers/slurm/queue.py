@@ -10,10 +10,10 @@ from hpctui.model.errors import Inconclusive
 from hpctui.model.job import JobStatus
 from hpctui.model.shell import Exchange, quote
 from hpctui.schedulers.base import Listing
-from hpctui.schedulers.slurm import naming, records, separator
-from hpctui.schedulers.slurm.environment import got_no_answer, slurm_command
-from hpctui.schedulers.slurm.listing import QUEUE_FIELDS, listing_command
+from hpctui.schedulers.slurm import records, separator, titles
+from hpctui.schedulers.slurm.commands import got_no_answer, slurm_command
 from hpctui.schedulers.slurm.log_paths import LogPaths
+from hpctui.schedulers.slurm.queue_command import QUEUE_FIELDS, listing_command
 from hpctui.schedulers.slurm.states import MIXED_REASON
 
 
@@ -58,13 +58,13 @@ class Queue:
 
     def _add_titles(self) -> Exchange[None]:
         """Give each listed job whose name is a UUID the title from its comment, which is asked for once."""
-        unnamed = {key: job for key, job in self._seen.items() if naming.is_named_by_uuid(job)}
+        unnamed = {key: job for key, job in self._seen.items() if titles.is_named_by_uuid(job)}
         self._titles = {job.id: self._titles[job.id] for job in unnamed.values() if job.id in self._titles}
         if new := sorted({job.id for job in unnamed.values()} - self._titles.keys())[:1000]:
             fields = separator.output_format(["ArrayJobID", "Comment"])
             reply = yield slurm_command(f"squeue --all -h -t all -j {','.join(new)} -O {fields}")
             comments = {row[0]: row[-1] for row in separator.rows(reply.stdout, 2)}
-            self._titles |= {id: naming.title_from(comments.get(id, "")) for id in new}
+            self._titles |= {id: titles.title_from(comments.get(id, "")) for id in new}
         for key, job in unnamed.items():
             if job.title != (title := self._titles.get(job.id, "")):
                 self._seen[key] = replace(job, title=title)

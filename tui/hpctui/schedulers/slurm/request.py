@@ -2,37 +2,27 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from functools import lru_cache
 from typing import Any
 
-from hpctui.model.errors import Problem
 from hpctui.model.run import Attempt, Plan
 from hpctui.model.site import Site
 from hpctui.model.spec import JobSpec, NativeOptions
 from hpctui.schedulers.native import (
-    USE_ARRAY,
-    USE_WAIT,
-    USE_WORKDIR,
     Flag,
     filter_directives,
     flags,
     read_script,
-    replaced_warning,
-    untrackable_problems,
 )
 from hpctui.schedulers.script import ScriptDialect
-from hpctui.schedulers.slurm.scripts import READERS
+from hpctui.schedulers.slurm.scripts import LONG_FLAGS
 from hpctui.schedulers.slurm.times import format_time
 from hpctui.schedulers.writer import ImportedScript
 
 SBATCH_PREFIX = "#SBATCH"
-_LONG_FLAGS = {
-    "-A": "--account", "-a": "--array", "-C": "--constraint", "-c": "--cpus-per-task", "-D": "--chdir",
-    "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold", "-i": "--input", "-J": "--job-name",
-    "-M": "--clusters", "-m": "--distribution", "-N": "--nodes", "-n": "--ntasks", "-o": "--output",
-    "-p": "--partition", "-q": "--qos", "-S": "--core-spec", "-t": "--time", "-W": "--wait",
-}  # fmt: skip
+NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
+"""Matches the line that ends a component of a heterogeneous job."""
 _MEMORY = ("MEM_PER_NODE", "MEM_PER_CPU", "MEM_PER_GPU")
 _VARIABLES = {
     "--array": (),
@@ -41,7 +31,7 @@ _VARIABLES = {
     "--mem-per-cpu": _MEMORY,
     "--mem-per-gpu": _MEMORY,
 }
-_CONFLICTING_FLAGS = {
+CONFLICTING_FLAGS = {
     "memory": ("--mem", "--mem-per-cpu", "--mem-per-gpu"),
     "gpus": ("--gres", "--gpus", "--gpus-per-node", "--gpus-per-task"),
     "time": ("--time",), "nodes": ("--nodes",), "cpus": ("--cpus-per-task",), "queue": ("--partition",),
@@ -50,12 +40,6 @@ _CONFLICTING_FLAGS = {
 """For each job key, the flag that it becomes, followed by the flags that conflict with that one."""
 _IRREVERSIBLE_FLAGS = {"--hold": "hold", "--gres": "gpus", "--mail-type": "email_on"}
 """Flags that no later directive can undo, with their job keys."""
-_UNTRACKABLE = {
-    "--array": USE_ARRAY,
-    "--chdir": USE_WORKDIR,
-    "--wait": USE_WAIT,
-    "--test-only": "it would submit nothing",
-}
 
 
 def native_directives(spec: JobSpec) -> tuple[str, ...]:
@@ -73,12 +57,12 @@ def flag_values(directives: Iterable[str]) -> dict[str, str]:
     return {_long_flag(flag.name): flag.value for flag in flags(directives)}
 
 
-def _rival(directives: Iterable[str], key: str) -> str | None:
-    """The first flag among the directives that takes the place of the job key, if any."""
+def rival_flag(directives: Iterable[str], key: str) -> str | None:
+    """Return the first flag among the directives that takes the place of the job key, if any."""
     given = flag_values(directives)
     if _other_resources(given.get("--gres", "")) == given.get("--gres"):
         del given["--gres"]
-    return next((name for name in _CONFLICTING_FLAGS[key] if name in given), None)
+    return next((name for name in CONFLICTING_FLAGS[key] if name in given), None)
 
 
 def _other_resources(gres: str) -> str:
@@ -88,7 +72,7 @@ def _other_resources(gres: str) -> str:
 
 def without_rivals(spec: JobSpec, keys: Collection[str]) -> JobSpec:
     """Return the job without the directives that would take the place of these keys. --gres loses only its GPUs."""
-    rivals = {name for key in keys for name in _CONFLICTING_FLAGS.get(key, ())}
+    rivals = {name for key in keys for name in CONFLICTING_FLAGS.get(key, ())}
     if not rivals & flag_names(native_directives(spec)):
         return spec
 
@@ -106,8 +90,8 @@ def _long_flag(name: str) -> str:
 
     sbatch takes any start of a long flag, such as `--arr`, and refuses one that is ambiguous.
     """
-    starting = (long for long in _LONG_FLAGS.values() if name.startswith("--") and long.startswith(name))
-    return next(starting, _LONG_FLAGS.get(name, name))
+    starting = (long for long in LONG_FLAGS.values() if name.startswith("--") and long.startswith(name))
+    return next(starting, LONG_FLAGS.get(name, name))
 
 
 def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDialect) -> list[str]:
@@ -141,8 +125,8 @@ def directives(plan: Plan, attempt: Attempt, spec: JobSpec, dialect: ScriptDiale
     }
     # Native directives win, also where they are a script's own and stand above ours.
     overridden = native - {"--mail-type"}
-    rivalled = {key for key in _CONFLICTING_FLAGS if native and _rival(native_directives(whole), key)}
-    overridden |= {_CONFLICTING_FLAGS[key][0] for key in rivalled}
+    rivalled = {key for key in CONFLICTING_FLAGS if native and rival_flag(native_directives(whole), key)}
+    overridden |= {CONFLICTING_FLAGS[key][0] for key in rivalled}
     if "--nodes" in native and whole.tasks_per_node and whole.tasks == whole.tasks_per_node * (whole.nodes or 1):
         overridden.add("--ntasks")  # the task count was computed for another number of nodes
     folder = whole.script and "--output" not in native and _script_flags(plan, whole.script).get("--chdir")
@@ -189,18 +173,30 @@ def own_header(own: ImportedScript, spec: JobSpec) -> Iterator[str]:
     }
     kept = {flag.text for flag in flags(native_directives(spec))}
     undone |= {_long_flag(flag.name) for flag in flags(native_directives(own.spec)) if flag.text not in kept}
+    return without_flags(own.header, undone)
+
+
+def without_flags(lines: Iterable[str], names: Set[str]) -> Iterator[str]:
+    """Yield a script's lines without the directives for the flags of these long names."""
 
     def split(line: str) -> list[str]:
-        return [f"{SBATCH_PREFIX} {flag.text.strip()}" for flag in flags([line.removeprefix(SBATCH_PREFIX)])]
+        own = flags([line.removeprefix(SBATCH_PREFIX)]) if line.startswith(SBATCH_PREFIX) else []
+        return [f"{SBATCH_PREFIX} {flag.text.strip()}" for flag in own]
 
-    return filter_directives(
-        own.header, split, lambda line: undone.isdisjoint(flag_names([line.removeprefix(SBATCH_PREFIX)]))
-    )
+    def keep(line: str) -> bool:
+        return names.isdisjoint(flag_names([line.removeprefix(SBATCH_PREFIX)]))
+
+    return filter_directives(lines, split, keep)
+
+
+def script_directives(script: str) -> list[str]:
+    """Return a script's directives, without their prefix."""
+    imported = read_script(script, "slurm", SBATCH_PREFIX, {})
+    return [line.removeprefix(SBATCH_PREFIX).strip() for line in (imported.header if imported else ())]
 
 
 def _script_flags(plan: Plan, script: str) -> dict[str, str]:
-    native = read_script(plan.workflow.scripts[script], "slurm", SBATCH_PREFIX, {})
-    return flag_values(native_directives(native.spec)) if native else {}
+    return flag_values(script_directives(plan.workflow.scripts[script]))
 
 
 def option(flag: str, value: str) -> str:
@@ -222,33 +218,3 @@ def overriding_variables(names: set[str]) -> list[str]:
         for suffix in _VARIABLES.get(name, (name[2:].upper().replace("-", "_"),))
     }
     return [f"SBATCH_{suffix}" for suffix in sorted(suffixes | {"ARRAY_INX", "WAIT"})]
-
-
-def problems(spec: JobSpec) -> Iterator[Problem]:
-    """Yield the job's errors and warnings on Slurm."""
-    given = flag_values(native_directives(spec))
-    if "--output" in given and given.get("--chdir") == spec.cwd:  # it only says what the logs' paths are relative to
-        given.pop("--chdir", None)
-    yield from untrackable_problems("slurm", spec, given, _UNTRACKABLE, "--dependency")
-    for key in _CONFLICTING_FLAGS if native_directives(spec) else ():
-        if getattr(spec, key) is not None and (rival := _rival(native_directives(spec), key)):
-            yield replaced_warning(key, rival)
-    if spec.starts_again and "--no-requeue" in given:
-        yield Problem(("retry" if spec.retry else "checkpoint",), "can't go with --no-requeue; keep one of the two")
-    if "\\" in (spec.logs or ""):
-        yield Problem(("logs",), "Slurm drops a backslash from a log's path; choose another folder")
-    if (spec.priority or 0) > 0:
-        message = "Slurm only lets you lower priorities, so this puts the workflow's other jobs behind (--nice)"
-        yield Problem(("priority",), message, warning=True)
-
-
-def other_cluster_problems(plan: Plan, spec: JobSpec) -> Iterator[Problem]:
-    """Yield an error if --clusters may send the job to another cluster than the one that hpctui watches."""
-    named = flag_values(native_directives(spec)).get("--clusters")
-    if named and (named != (re.split("[ @]", plan.controller)[0] or named) or re.search(",|^all$", named)):
-        remedy = f"add a cluster to the settings with `setup: [export SLURM_CLUSTERS={named.partition(',')[0]}]`"
-        yield Problem(("slurm", "directives"), f"--clusters must name only the cluster that you submit to; {remedy}")
-
-
-READERS |= {name[:end]: READERS[name] for name, least in (("--array", 4), ("--chdir", 4)) for end in range(least, 7)}
-READERS |= {short: READERS[long] for short, long in _LONG_FLAGS.items() if long in READERS}

@@ -13,6 +13,13 @@ from hpctui.schedulers.native import (
 )
 from hpctui.schedulers.slurm.times import parse_seconds
 
+LONG_FLAGS = {
+    "-A": "--account", "-a": "--array", "-C": "--constraint", "-c": "--cpus-per-task", "-D": "--chdir",
+    "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold", "-i": "--input", "-J": "--job-name",
+    "-M": "--clusters", "-m": "--distribution", "-N": "--nodes", "-n": "--ntasks", "-o": "--output",
+    "-p": "--partition", "-q": "--qos", "-S": "--core-spec", "-t": "--time", "-W": "--wait",
+}  # fmt: skip
+
 
 def _time(value: str) -> dict[str, Duration]:
     return {"time": Duration.parse(f"{parse_seconds(value)}s")}
@@ -55,3 +62,5 @@ READERS: dict[str, FlagReader] = {
     "--chdir": _folder,
     "--hold": read_hold,
 }
+READERS |= {name[:end]: READERS[name] for name, least in (("--array", 4), ("--chdir", 4)) for end in range(least, 7)}
+READERS |= {short: READERS[long] for short, long in LONG_FLAGS.items() if long in READERS}

@@ -17,8 +17,8 @@ from hpctui.model.site import Site
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.schedulers.native import read_script
 from hpctui.schedulers.script import ScriptDialect
-from hpctui.schedulers.slurm import prologue, request
-from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.slurm import checks, prologue, request
+from hpctui.schedulers.slurm.commands import slurm_command
 from hpctui.schedulers.slurm.scripts import READERS
 from hpctui.schedulers.writer import FEEDER_NAME, ImportedScript, JobWriter, Parent
 
@@ -32,7 +32,6 @@ _DEPENDENCIES = {
 _CERTAIN_REFUSAL = re.compile(
     r"Invalid (partition name|account|qos|generic resource|job array|feature)|unrecognized option|invalid option"
 )
-_NEXT_COMPONENT = re.compile(r"#SBATCH\s+(hetjob|packjob)\b", re.IGNORECASE)
 
 
 def _shell_text(name: str) -> str:
@@ -74,10 +73,10 @@ class SlurmJobWriter(JobWriter):
     file_by_index = r"(?:^|\s)(?:(?:-i|--inp)\S*\s*|(?:-[oe]|--out|--err)(?!.*%[0-9]*[AjJ])\S*\s*)\S*%[0-9]*[ab]"
 
     def problems(self, spec: JobSpec, site: Site) -> Iterator[Problem]:
-        return request.problems(spec)
+        return checks.problems(spec)
 
     def placement_problems(self, plan: Plan, attempt: Attempt) -> Iterator[Problem]:
-        return request.other_cluster_problems(plan, plan.spec(attempt))
+        return checks.other_cluster_problems(plan, plan.spec(attempt))
 
     def directives(self, plan: Plan, attempt: Attempt, spec: JobSpec) -> list[str]:
         return request.directives(plan, attempt, spec, self.dialect)
@@ -115,7 +114,7 @@ class SlurmJobWriter(JobWriter):
             return lines
         # Ours belong to a heterogeneous job's first component, in which the script runs.
         theirs = list(request.own_header(own, spec))
-        end = next((at for at, line in enumerate(theirs) if _NEXT_COMPONENT.match(line)), len(theirs))
+        end = next((at for at, line in enumerate(theirs) if request.NEXT_COMPONENT.match(line)), len(theirs))
         return [*theirs[:end], *lines[len(own.header) :], *theirs[end:]]
 
     def submit(self, plan: Plan, attempt: Attempt, parents: Sequence[Parent]) -> str:
@@ -146,10 +145,7 @@ class SlurmJobWriter(JobWriter):
         return f"({unset}; {otherwise.join(dict.fromkeys(commands))})"
 
     def dry_run(self, script: str) -> Exchange[Forecast]:
-        native = self.read(script)
-        names = request.flag_names(
-            [line.removeprefix(request.SBATCH_PREFIX) for line in (native.header if native else ())]
-        )
+        names = request.flag_names(request.script_directives(script))
         unset = f"export -n {words(request.overriding_variables(names))}"
         reply = yield slurm_command(f"{unset}; {_SBATCH} --test-only >&2; env | grep ^SBATCH_", script)
         inherited = tuple(sorted(reply.text.splitlines()))

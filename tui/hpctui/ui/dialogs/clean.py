@@ -19,7 +19,7 @@ _KEYS: dict[FileKind, str] = {"scripts": "s", "stdout": "o", "stderr": "e", "upl
 class CleanDialog(Dialog[list[FileKind]]):
     """A dialog that lists every path to be removed. Its result is the chosen kinds of file."""
 
-    BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{part}')") for part, key in _KEYS.items())]
+    BINDINGS = [Binding("y", "confirm"), *(Binding(key, f"flip('{kind}')") for kind, key in _KEYS.items())]
     KEYS = {"y": "remove"}
 
     def __init__(self, title: str, plan: CleanPlan) -> None:
@@ -41,15 +41,15 @@ class CleanDialog(Dialog[list[FileKind]]):
 
     def _choices(self) -> Text:
         boxes = (
-            Text.assemble((_KEYS[part], ACCENT + STRONG), f" [{'x' if part in self.chosen else ' '}] {part}")
-            for part in self.offered
+            Text.assemble((_KEYS[kind], ACCENT + STRONG), f" [{'x' if kind in self.chosen else ' '}] {kind}")
+            for kind in self.offered
         )
         count = len(self.plan.paths(self.chosen))
         return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
 
-    def action_flip(self, part: FileKind) -> None:
+    def action_flip(self, kind: FileKind) -> None:
         """Choose a kind of file, or leave it out."""
-        self.chosen = [each for each in self.offered if (each in self.chosen) != (each == part)]
+        self.chosen = [each for each in self.offered if (each in self.chosen) != (each == kind)]
         self.query_one(Lines).show(self._paths())
         self.query_one(".remark", Static).update(self._choices())
 

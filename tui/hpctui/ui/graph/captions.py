@@ -1,6 +1,5 @@
 """The words around the drawing: the pane's title, and a line about the node under the cursor."""
 
-import time
 from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
@@ -37,7 +36,7 @@ def heading(pipeline: Pipeline, where: str, snapshot: Snapshot, width: int) -> l
     """Return the pane's title, with as many counts of states as there is room for."""
     spans = [(pipeline.title, STRONG), (where, PLAIN)]
     if snapshot.stale:
-        age = snapshot.taken and Duration(max(1, int(time.time() + snapshot.skew - snapshot.taken))).parts[0]
+        age = snapshot.taken and Duration(max(1, snapshot.age())).parts[0]
         spans += [_GAP, (f"as of {age} ago" if age else "as last seen", WARNING)]
     counts = _counts(pipeline.jobs_of(pipeline.jobs))
     while counts and sum(cell_len(text) for text, _ in spans + counts) > width:

@@ -2,7 +2,7 @@
 
 from hpctui.model.shell import Command
 from hpctui.schedulers.slurm import separator
-from hpctui.schedulers.slurm.environment import slurm_command
+from hpctui.schedulers.slurm.commands import slurm_command
 
 QUEUE_FIELDS = (
     "ArrayJobID ArrayTaskID JobID State Reason exit_code SubmitTime StartTime EndTime TimeLimit tres-alloc "

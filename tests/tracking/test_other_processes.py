@@ -5,7 +5,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from hpctui.files.settings import config_path
+from hpctui.store.index import Store
 from hpctui.tracking import causes
 from tests.support.cluster import hpctui
 from tests.support.stories import UNTIL_GO, another_machine, counted, impatient, once, ran, sbatch_as
@@ -22,6 +25,22 @@ OTHER_CLUSTER = [
 def history(run):
     """On Slurm, ask as bob: for alice, this would read the folders of all other tests' runs."""
     return [job for job in json.loads(hpctui("status", "--history", "--json").stdout) if job["run"] == run]
+
+
+@pytest.mark.parametrize("ended", [False, True], ids=["in the queue", "in the history"])
+def test_a_process_that_comes_upon_a_stored_run_keeps_the_file_that_it_came_from(use_cluster, monkeypatch, ended):
+    cluster = use_cluster("slurm", user="bob") if ended else use_cluster("local")
+    run = cluster.submit(json.dumps({"run": f"{UNTIL_GO}; false"}))
+    if ended:
+        cluster.sh("touch go")
+        hpctui("wait", run, code=1)
+    with monkeypatch.context() as late:
+        late.setattr(Store, "run_ids", lambda *_: [])  # as if it was saved just after the store was listed
+        eventually(lambda: history(run))
+    cluster.sh("touch go")
+    hpctui("wait", run, code=1)
+    cluster.write("run: 'true'")
+    hpctui("rerun", run, "--update", "--wait")
 
 
 def test_a_cluster_that_shares_the_home_folder_neither_judges_nor_sends_a_run(use_cluster, monkeypatch, tmp_path):

@@ -91,8 +91,11 @@ async def take_own_records(session: ClusterSession, run_id: str, records: Record
 
 async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
     """Add the runs with these ids and workdirs to the snapshot, and return a message for each that is unreadable."""
-    wanted: dict[str, tuple[str, PlannedRun | None]] = {run: (workdir, None) for run, workdir in workdirs.items()}
-    found, faults = await session.drive(read_runs(wanted, {}, session.now()))
+    loader = _Poll(session)
+    wanted = await loader.not_in_store(workdirs)
+    for run_id in workdirs.keys() - wanted.keys():
+        await add_run(session, loader.statuses[run_id])
+    found, faults = await session.drive(read_runs(wanted, {}, session.now())) if wanted else ({}, [])
     for run, _ in found.values():
         await add_run(session, RunStatus(run))
     return faults
@@ -192,6 +195,16 @@ class _Poll:
             if is_new and (status := await self.call_store(store.load, name, run)):
                 self.statuses[run] = status
 
+    async def not_in_store(self, workdirs: Mapping[str, str]) -> dict[str, tuple[str, PlannedRun | None]]:
+        """Add those of these newly found runs that the store has, and return the others for `read_runs`.
+
+        Another process may have just submitted one, and only the store knows from which file on this machine.
+        """
+        for run in workdirs:
+            if status := await self.call_store(self.session.store.load, self.session.name, run):
+                self.statuses[run] = status
+        return {run: (workdir, None) for run, workdir in workdirs.items() if run not in self.statuses}
+
     async def set_aside_foreign_runs(self) -> None:
         """Take out the runs of other queues. Clusters may share a file system, and neither knows the other's jobs."""
         session = self.session
@@ -243,7 +256,7 @@ class _Poll:
     ) -> dict[str, Records]:
         """Read the folders of the active, changed, requested and newly found runs, and return their records."""
         session = self.session
-        wanted: dict[str, tuple[str, PlannedRun | None]] = {run: (workdir, None) for run, workdir in workdirs.items()}
+        wanted = await self.not_in_store(workdirs)
         await self.set_aside_foreign_runs()
         for run, status in self.statuses.items():
             recent = any(

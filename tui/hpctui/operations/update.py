@@ -1,7 +1,7 @@
 """Finding what has changed on this machine since a run was submitted, for a rerun to take along."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from hpctui.files.disk import read_text
 from hpctui.model.errors import BadInput, Refused
+from hpctui.model.indices import IndexSet
 from hpctui.model.job import LIVE, JobStatus, State
 from hpctui.model.run import PlannedRun
 from hpctui.model.snapshot import RunStatus
@@ -48,8 +49,8 @@ class Update(Struct, frozen=True):
         return bool(self.edits.diff or self.changed_files)
 
 
-async def find_update(session: ClusterSession, status: RunStatus, again: Collection[str]) -> Update:
-    """Read a run's workflow and files again, for a rerun of these jobs. Nothing is written.
+async def find_update(session: ClusterSession, status: RunStatus, again: Mapping[str, IndexSet]) -> Update:
+    """Read a run's workflow and files again, for a rerun of these tasks. Nothing is written.
 
     What keeps them from being read is among the obstacles, since a rerun can do without them.
     """
@@ -67,7 +68,7 @@ async def find_update(session: ClusterSession, status: RunStatus, again: Collect
     return Update(edits, files, changed, onlookers)
 
 
-async def _edits(session: ClusterSession, run: PlannedRun, again: Collection[str]) -> Edits:
+async def _edits(session: ClusterSession, run: PlannedRun, again: Mapping[str, IndexSet]) -> Edits:
     workflow = run.workflow
     if not workflow.folder:
         raise Refused(f"{run.id} was not submitted from a file on this machine")

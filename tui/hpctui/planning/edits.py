@@ -1,12 +1,13 @@
 """Compares a run's workflow with its file as that is now, and takes the edits that a rerun can take."""
 
 import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from hpctui.files.workflow import dump_workflow
+from hpctui.model.indices import IndexSet
 from hpctui.model.run import PlannedRun
 from hpctui.model.sheet import Sheet
 from hpctui.model.shell import variables_in
@@ -40,8 +41,8 @@ class Edits(Struct, frozen=True):
         return replace(spec, **{key: value for key, value in asdict(self.after[name]).items() if value != before[key]})
 
 
-def find_edits(run: PlannedRun, now: Workflow, again: Collection[str]) -> Edits:
-    """Compare a run with its workflow as it is now, with all defaults. `again` names the jobs that would run again."""
+def find_edits(run: PlannedRun, now: Workflow, again: Mapping[str, IndexSet]) -> Edits:
+    """Compare a run with its workflow as it is now, with all defaults. `again` has the tasks that would run again."""
     old, written = run.workflow, run.as_written
     not_taken = [f"the job {name} is new, and is not added" for name in now.jobs if name not in written]
     not_taken += (f"the job {name} is no longer in the file, and stays as it was" for name in written.keys() - now.jobs)
@@ -64,6 +65,8 @@ def find_edits(run: PlannedRun, now: Workflow, again: Collection[str]) -> Edits:
         not_taken += (f"{name}: {sentence}" for sentence in passed_over)
         text = _script_text(run, name)
         unlike = set(job.parameter_names) != set(was.parameter_names) or taken.indices != was.indices
+        if name in again and not unlike and (dropped := again[name] & _dropped_tasks(taken, job)):
+            obstacles.append(f"{run.task_name(name, dropped)} would run with parameters that you have since changed")
         if taken == was and not unlike and text == now.scripts.get(job.script or ""):
             continue
         if name not in again:
@@ -104,6 +107,15 @@ def _takeable(was: JobSpec, job: JobSpec) -> tuple[JobSpec, list[str]]:
     return replace(job, **kept), passed_over
 
 
+def _dropped_tasks(taken: JobSpec, job: JobSpec) -> IndexSet:
+    """Return the tasks of a run's job whose parameters no task has in the file."""
+    names = taken.parameter_names
+    if not names:
+        return IndexSet()
+    now = set(job.parameter_values(names).values())
+    return IndexSet.of(index for index, values in taken.parameter_values(names).items() if values not in now)
+
+
 def _matched_rows(was: JobSpec, job: JobSpec, passed_over: list[str]) -> Sheet:
     """Return the old rows of a table with the cells that only resources use as they are now. Name the other changes."""
     sheet = was.sheet or Sheet()
@@ -113,8 +125,10 @@ def _matched_rows(was: JobSpec, job: JobSpec, passed_over: list[str]) -> Sheet:
     before, now = (
         {key: at for at, key in enumerate(zip(*map(each.__getitem__, names), strict=True))} for each in (old, new)
     )
-    if differing := list(dict.fromkeys(key[0] for key in [*now, *before] if (key in now) != (key in before))):
-        passed_over.append(f"the row {first_few(differing)} is new, changed or gone; only a new submission takes that")
+    added, removed = ({key[0] for key in one.keys() - other.keys()} for one, other in ((now, before), (before, now)))
+    for word, rows in (("is new", added - removed), ("has changed", added & removed), ("is gone", removed - added)):
+        if rows:
+            passed_over.append(f"the row {first_few(sorted(rows))} {word}; only a new submission takes that")
     columns = {name: list(cells) for name, cells in old.items()}
     for key in before.keys() & now.keys():
         for name in old.keys() - names:

@@ -145,6 +145,15 @@ def test_waste_and_near_limits_are_said_in_words(figures, words):
     assert usage_warnings(task, Sample(3600, 0, host="n1", **figures)) == words
 
 
+def test_the_quick_tasks_of_a_live_array_are_not_taken_for_what_it_needs(local):
+    flow = json.dumps({"run": f"((HPCTUI_INDEX == 1)) || {{ {UNTIL_GO}; }}", "array": "1-2", "time": "10h"})
+    local.reaches(run := local.submit(flow), {"flow[1]": "done", "flow[2]": "running"})
+    assert "used" not in hpctui("submit", local.write(flow), "--dry-run").stderr
+    local.sh("touch go")
+    hpctui("wait", run)
+    assert "in 2 earlier tasks" in hpctui("submit", local.write(flow), "--dry-run").stderr
+
+
 def test_a_dry_run_says_what_earlier_runs_used(local):
     flow = json.dumps({"run": HOLDER, "time": "10h", "memory": "16G"})
     assert "used" not in hpctui("submit", local.write(flow), "--dry-run").stderr

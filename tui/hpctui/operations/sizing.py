@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hpctui.model.job import Cause, JobStatus, State
+from hpctui.model.job import LIVE, Cause, JobStatus, State
 from hpctui.model.run import run_id_prefix
 from hpctui.model.snapshot import RunStatus
 from hpctui.model.spec import JobSpec
@@ -61,6 +61,8 @@ async def past_usage(session: ClusterSession, workflow: str) -> dict[str, PastUs
     tasks: dict[str, list[tuple[RunStatus, JobStatus]]] = {}
     for status in await asyncio.to_thread(_last_runs, session, workflow):
         for name, rows in status.jobs.items():
+            if any(job.state in LIVE for job in rows):  # the tasks that end first are the short ones
+                continue
             telling = (job for job in rows if job.started and (job.state is State.DONE or _ran_out(job)))
             tasks.setdefault(name, []).extend((status, task) for task in split_into_tasks(telling))
     read = [

@@ -135,3 +135,15 @@ async def test_quitting_asks_before_it_cuts_an_action_short(monkeypatch, keys, w
         assert screen.app.return_code is None
         screen.burst("ctrl+q")
         await screen.until(lambda: screen.app.return_code == 0)
+
+
+async def test_an_old_toast_does_not_cover_the_title_of_a_dialog(monkeypatch):
+    async with staged(monkeypatch, size=(80, 24)) as screen:
+        publish(screen, outside=[job(str(n), f"job{n}", "pending") for n in range(30)])
+        await screen.sees("30 pending")
+        monkeypatch.setattr(screen.app, "NOTIFICATION_TIMEOUT", 600)
+        screen.app.notify("old news " * 7)
+        await screen.sees("old news")
+        await screen.press("*", "c")
+        await screen.sees("Cancel 30 jobs?")
+        await screen.no_longer_sees("old news")

@@ -1,5 +1,7 @@
 """Labels, metrics and reuse, in the dashboard."""
 
+import re
+
 from tests.support.dashboard import dashboard, outside
 from tests.support.stories import UNTIL_GO
 
@@ -19,7 +21,7 @@ async def test_tasks_go_by_name_and_the_best_is_one_key_away(local):
         await screen.press("m")
         await screen.sees("LOSS ↑", "tune[S2]")
         assert screen.row("S2").startswith("│▌")
-        assert all(text in screen.row("S2") for text in ("rate=1", "█", "▁ 1"))
+        assert re.search(r"rate=1 .* 1 +█.*▁ ", screen.row("S2"))
         await screen.press("m")
         await screen.sees("LOSS ↓", "tune[S1]")
         await outside(local.sh, "touch go")

@@ -23,12 +23,12 @@ THEME = Theme(
 THEMES = [
     THEME,
     *(
-        replace(theme, variables=theme.variables | {"border-blurred": "ansi_default"})
+        replace(theme, variables=theme.variables | {"border-blurred": "ansi_default" if theme.ansi else "#a0a0a0"})
         for theme in BUILTIN_THEMES.values()
-        if theme.ansi
+        if theme.ansi or not theme.dark
     ),
 ]
-"""Ours, and Textual's for 16 colours, whose borders and scroll bars would be black on black or white on white."""
+"""Ours, and Textual's light and 16-colour ones, whose borders and scroll bars would not show on their background."""
 _COLOURS = [
     (65, 72, 104), (247, 118, 142), (158, 206, 106), (224, 175, 104),
     (122, 162, 247), (187, 154, 247), (125, 207, 255), (208, 214, 238),

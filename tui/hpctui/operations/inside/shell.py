@@ -22,7 +22,7 @@ def running_task(session: ClusterSession, jobs: Sequence[JobStatus]) -> JobStatu
         raise Refused(f"{session.label(jobs[0])} is {jobs[0].state}, and only a running job can be reached")
     task = next(running[0].each_task())
     if task_count(running) > 1:
-        raise BadInput(f"several of these tasks are running; name one, such as {session.label(task)}")
+        raise BadInput(f"several of these tasks are running; choose one, such as {session.label(task)}")
     if not session.snapshot.owns(task):
         raise Refused(f"{session.label(task)} belongs to {task.user}")
     return task

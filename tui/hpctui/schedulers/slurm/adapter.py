@@ -59,7 +59,7 @@ class Slurm(SlurmJobWriter, Scheduler):
         return min(map(int, limits), default=0) or None
 
     def ceilings(self) -> Exchange[list[CeilingRule]]:
-        reply = yield slurm_command(ceilings.QUERY)
+        reply = yield slurm_command(ceilings.QUERY, label="scontrol show partition, sinfo and sacctmgr: the limits")
         if got_no_answer(reply) and "PartitionName" not in reply.text:
             raise Inconclusive(reply.error_message)
         return list(ceilings.rules(reply.text, (yield from self._config())))

@@ -25,6 +25,7 @@ DEPENDENCY_LABELS = {
 
 _COMMON = ("array", "time", "memory", "cpus", "gpus", "queue", "account")
 _SECTIONS = {
+    "files": ("snapshot", "upload", "ignore", "share", "download"),
     "work": (*WORK_KEYS, "args"),
     "sweeps": ("sweep", "table", "label", "replicates", "max_parallel", "pack"),
     "results": ("reads", "creates", "metrics"),
@@ -138,7 +139,7 @@ def job_rows(
 def workflow_rows(top: Plain, stem: str, choices: Mapping[str, Sequence[str]]) -> list[FormRow]:
     """Return the form's rows for the workflow's own keys and its defaults."""
     rows = {field.keys: _row(field, top, {"name": stem}, choices) for field in workflow_fields()}
-    first = [rows.pop(keys) for keys in list(rows) if keys[0] != "defaults"]
+    first = [rows.pop(keys) for keys in list(rows) if keys[0] != "defaults" and not rows[keys].section]
     first += [replace(rows.pop(("defaults", key)), help="For every job") for key in _COMMON[1:]]
     return first + _by_section(replace(row, section=row.section or "sweeps") for row in rows.values())
 
@@ -148,7 +149,7 @@ def _row(field: FormField, given: Plain, whole: Plain, choices: Mapping[str, Seq
     held = field if value is None else field.holding(value)
     keys = field.keys[1:] if field.keys[0] == "defaults" else field.keys
     section = next((name for name, members in _SECTIONS.items() if keys[0] in members), "other")
-    common = keys[0] in _COMMON or keys[0] in Workflow.__struct_fields__
+    common = keys[0] in _COMMON or (keys[0] in Workflow.__struct_fields__ and section != "files")
     return FormRow(
         keys=field.keys,
         label="launcher" if keys == ("launcher", "name") else ".".join(keys).removeprefix("launcher"),

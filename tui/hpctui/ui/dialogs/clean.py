@@ -45,7 +45,7 @@ class CleanDialog(Dialog[list[FileKind]]):
             for kind in self.offered
         )
         count = len(self.plan.paths(self.chosen))
-        return Text("   ").join([*boxes, Text(f"{plural(count, 'file')}; results stay", FAINT)])
+        return Text.assemble(Text("   ").join(boxes), (f"\n{plural(count, 'file')}; results stay", FAINT))
 
     def action_flip(self, kind: FileKind) -> None:
         """Choose a kind of file, or leave it out."""

@@ -28,12 +28,17 @@ class Dialog(ModalScreen[T | None]):
     AUTO_FOCUS = "*"
     BINDINGS = [Binding("escape", "dismiss")]
     KEYS: Mapping[str, str] = {}
+    OPENED_BY_USER = True
+    """If so, the toasts on the screen have been seen. They go, as on a small one they would cover its title."""
 
     def __init__(self, title: str) -> None:
         super().__init__()
         self.heading, self._box = title, Vertical(id="box")
 
     def compose(self) -> ComposeResult:
+        if self.OPENED_BY_USER:
+            self.app.clear_notifications()
+            self.app.screen_stack[0].query("Toast").remove()  # Textual clears only the top screen
         self.set_title(self.heading, {**self.KEYS, "esc": "back"})
         with self._box:
             yield from self.body()

@@ -40,7 +40,7 @@ def help_page(about: str, keys: Sequence[tuple[str, str, str]]) -> Page:
     for key, does, name in sorted(keys, key=lambda each: list(ACTIONS).index(each[2]) if each[2] in ACTIONS else 0):
         group = here if name not in ACTIONS else on_jobs if ACTIONS[name].on_jobs else everywhere
         group.append(Text.assemble((f"{key:>9}", ACCENT + STRONG), f"  {does:<34}", (name, FAINT)))
-    lines: list[str | Text] = [about.strip()]
+    lines: list[str | Text] = [about]
     for title, group in groups.items():
         lines += ["", Text(title, STRONG), *group] if group else []
     states = Text("  ").join(Text(f"{state.glyph}\u00a0{state}", STATE_STYLES[state]) for state in State)

@@ -32,7 +32,7 @@ def has_metric(row: QueueRow, column: str) -> bool:
 
 @cache
 def column_named(column: str) -> Column:
-    """Return a fixed column, or a metric's, which shows its course and its last value."""
+    """Return a fixed column, or a metric's, which shows its last value and its course."""
     if not is_metric(column):
         return COLUMNS[column]
     name = column.removeprefix(_PREFIX)
@@ -41,6 +41,6 @@ def column_named(column: str) -> Column:
         if not (series := cell.row.metrics.get(name)):
             return []
         room = cell.width - _VALUE_WIDTH - 1
-        return [(f"{series.sparkline(room):<{room}} ", ACCENT), (f"{series.last:.4g}", PLAIN)]
+        return [(f"{series.last:<{_VALUE_WIDTH}.4g} ", PLAIN), (series.sparkline(room), ACCENT)]
 
     return Column(name.upper(), 16, spans, lambda row: row.metrics[name].last if has_metric(row, column) else 0, keep=6)

@@ -43,11 +43,12 @@ class QueuePane(Pane):
         "new", "cancel", "rerun", "clean", "log", "queue.filter", "view", "queue.open", "queue.mark", "queue.sort",
         "quit", "queue.back",
     )  # fmt: skip
-    HELP = """
-Your jobs on all clusters. Runs and arrays fold into one row. Move with the arrows, j, k, g, G and the page keys.
-The filter takes words, such as a label or lr=0.1, and terms such as state:failed,blocked queue:gpu cluster:x user:bob
-run:align id:12 node:n4.
-"""
+    HELP = (
+        "Your jobs on all clusters. Runs and arrays fold into one row.\n"
+        "Move with the arrows, j, k, g, G and the page keys.\n"
+        "The filter takes words, such as a label or lr=0.1, and terms such as\n"
+        "state:failed,blocked queue:gpu cluster:x user:bob run:align id:12 node:n4"
+    )
     BINDINGS = [
         Binding("enter", "toggle_open", "expand", id="queue.open"),
         Binding("right", "set_open(True)"),

@@ -199,3 +199,23 @@ def test_an_update_does_not_put_an_older_file_in_the_place_of_an_unsaved_draft(l
         file.write_text("jobs: {job: {run: echo fixed}}")
         hpctui("rerun", run, "--update", "--wait")
     assert logs(run) == ("fixed\n" if opened else "draft\n")
+
+
+@pytest.mark.parametrize(
+    ("tasks", "task"),
+    [("sweep: {n: [1, %s]}", "flow[n=0]"), ("table: [{id: A, n: 1}, {id: B, n: %s}]", "flow[B]")],
+    ids=["sweep", "table"],
+)
+def test_an_update_does_not_repeat_a_task_with_the_parameter_that_was_mended(local, tasks, task):
+    flow = f"run: echo $n >> ran; [ $n != 0 ]\n{tasks}"
+    run = local.finish(flow % 0, code=1)
+    local.write(flow % 2)
+    said = hpctui("rerun", run, "--update", code=1).stderr
+    assert f"{task} would run with parameters that you have since changed" in said
+    assert ran(local) == once("0", "1")
+
+
+def test_an_empty_log_of_a_failure_points_to_stderr(local):
+    run = local.finish("run: echo why >&2; false", code=1)
+    assert "--stderr may say why" in hpctui("logs", run).stderr
+    assert not hpctui("logs", run, "--stderr").stderr

@@ -18,7 +18,7 @@ from hpctui.cli.options import parsed, targets_argument, with_client
 from hpctui.cli.output import print_jobs, print_json, say
 from hpctui.cli.progress import follow
 from hpctui.model.errors import BadInput, Inconclusive
-from hpctui.model.job import JobStatus, counts_line, tally
+from hpctui.model.job import JobStatus, State, counts_line, tally
 from hpctui.model.selection import by_cluster
 from hpctui.model.settings import STATUS_HISTORY_DAYS
 from hpctui.model.text import printable
@@ -105,11 +105,15 @@ async def logs(
     Example: hpctui logs 'align-7f3k/simulate[3]' --stderr
     """
     [selection] = await resolve(client, [target], needs_queue=False)
+    is_blank = True
     async for piece in log_bytes(
         client, selection, stderr=stderr, tail=tail, follow=following, warn=say, attempt=attempt
     ):
         sys.stdout.buffer.write(piece)
         sys.stdout.buffer.flush()
+        is_blank = is_blank and not piece.strip()
+    if is_blank and not stderr and tail != 0 and any(job.state is State.FAILED for job in selection.jobs):
+        say("it failed, and its stdout is empty; --stderr may say why")
 
 
 @click.command()

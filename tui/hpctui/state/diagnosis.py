@@ -24,7 +24,7 @@ def _cause_or_reason(job: JobStatus) -> str:
     if job.state is not State.FAILED:
         return job.reason
     if job.cause is Cause.CHECKPOINT and job.try_note:  # its earlier tries have no note
-        return f"{job.cause}, and `checkpoint.times` is used up"
+        return f"{job.cause}, and `checkpoint.times` is used up, so rerun it to go on"
     if job.cause:
         return f"{job.cause}: {job.reason}" if job.cause is Cause.REFUSED else job.cause
     if job.exit_code and job.exit_code - 128 in set(signal.Signals):

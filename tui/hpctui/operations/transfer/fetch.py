@@ -162,7 +162,7 @@ async def _bring(
 
 
 def _unfetched(here: Stamp) -> str:
-    return f"here is {what_is(here.mode)} that was not fetched from this run"
+    return f"you have {what_is(here.mode)} that was not fetched from this run"
 
 
 def _culprit(error: OSError) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from textual.notifications import Notification, Notify
 
 from hpctui.api import controlling, rerunning
 from hpctui.model.errors import Unreachable
@@ -137,13 +138,18 @@ async def test_quitting_asks_before_it_cuts_an_action_short(monkeypatch, keys, w
         await screen.until(lambda: screen.app.return_code == 0)
 
 
-async def test_an_old_toast_does_not_cover_the_title_of_a_dialog(monkeypatch):
-    async with staged(monkeypatch, size=(80, 24)) as screen:
-        publish(screen, outside=[job(str(n), f"job{n}", "pending") for n in range(30)])
-        await screen.sees("30 pending")
-        monkeypatch.setattr(screen.app, "NOTIFICATION_TIMEOUT", 600)
-        screen.app.notify("old news " * 7)
+async def test_a_dialog_takes_away_only_the_toasts_that_have_been_seen(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("1", "one", "pending")])
+        await screen.sees("1 pending")
+        for text, title, age in (("old news", "", 9), ("Enter 482", "Logging in", 9), ("just now", "", -600)):
+            toast = Notification(text, title, timeout=600)
+            toast.raised_at -= age
+            screen.app.post_message(Notify(toast))
         await screen.sees("old news")
-        await screen.press("*", "c")
-        await screen.sees("Cancel 30 jobs?")
+        await screen.press("c")
+        await screen.sees("Cancel 1 job?", "Enter 482", "just now")
         await screen.no_longer_sees("old news")
+        await screen.press("escape")
+        await screen.no_longer_sees("Cancel 1 job?")
+        await screen.sees("Enter 482", "just now")

@@ -19,7 +19,6 @@ class ConflictDialog(Dialog[Resolution]):
     """A dialog that lists conflicts, and says what each answer does."""
 
     BINDINGS = [Binding(key, f"answer('{answer}')") for answer, key in _KEYS.items()]
-    OPENED_BY_USER = False
 
     def __init__(self, question: ConflictQuestion) -> None:
         super().__init__(question.title)

@@ -18,6 +18,8 @@ from hpctui.ui.style import stylesheet
 
 T = TypeVar("T")
 MAX_DIALOG_LINES = 500
+TOAST_SEEN_AFTER = 2
+"""Seconds."""
 
 
 class Dialog(ModalScreen[T | None]):
@@ -28,20 +30,24 @@ class Dialog(ModalScreen[T | None]):
     AUTO_FOCUS = "*"
     BINDINGS = [Binding("escape", "dismiss")]
     KEYS: Mapping[str, str] = {}
-    OPENED_BY_USER = True
-    """If so, the toasts on the screen have been seen. They go, as on a small one they would cover its title."""
 
     def __init__(self, title: str) -> None:
         super().__init__()
         self.heading, self._box = title, Vertical(id="box")
 
     def compose(self) -> ComposeResult:
-        if self.OPENED_BY_USER:
-            self.app.clear_notifications()
-            self.app.screen_stack[0].query("Toast").remove()  # Textual clears only the top screen
+        self._remove_old_toasts()
         self.set_title(self.heading, {**self.KEYS, "esc": "back"})
         with self._box:
             yield from self.body()
+
+    def _remove_old_toasts(self) -> None:
+        """Remove the toasts that the user has seen, as they may cover the title. A login's notice has to stay."""
+        toasts = self.app._notifications
+        for toast in [each for each in toasts if each.timeout - each.time_left > TOAST_SEEN_AFTER and not each.title]:
+            self.app._unnotify(toast)
+        for rack in self.app.screen_stack[0].query("ToastRack"):  # Textual updates only the top screen's
+            rack.show(toasts)  # type: ignore[attr-defined]
 
     def set_title(self, title: str, keys: Mapping[str, str]) -> None:
         """Write the title and the offered keys on the border."""

@@ -24,7 +24,6 @@ class LoginDialog(Dialog[str]):
 
     AUTO_FOCUS = "Input"
     KEYS = {"enter": "send"}
-    OPENED_BY_USER = False
 
     def __init__(self, question: Question) -> None:
         super().__init__(f"Log in to {question.host}")

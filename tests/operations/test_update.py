@@ -192,6 +192,7 @@ def test_an_update_does_not_put_an_older_file_in_the_place_of_an_unsaved_draft(l
     file = local.write("jobs: {job: {run: echo old}}", "job.yaml")
     draft = Draft(file.read_text(), file) if opened else Draft(folder=file.parent)
     draft.change(lambda _: "jobs: {job: {run: echo draft; false}}")
+    file.write_text(f"{file.read_text()}  # changed since it was opened")
     run = asyncio.run(submitted_draft(local, draft))
     hpctui("wait", run, code=1)
     assert "was not submitted from a saved file" in hpctui("rerun", run, "--update", code=1).stderr
@@ -211,7 +212,7 @@ def test_an_update_does_not_repeat_a_task_with_the_parameter_that_was_mended(loc
     run = local.finish(flow % 0, code=1)
     local.write(flow % 2)
     said = hpctui("rerun", run, "--update", code=1).stderr
-    assert f"{task} would run with parameters that you have since changed" in said
+    assert f"{task} would run with parameters that you have changed or removed" in said
     assert ran(local) == once("0", "1")
 
 

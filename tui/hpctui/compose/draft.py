@@ -72,7 +72,7 @@ class Draft:
         """Return the draft's workflow, or raise BadFile. It names a file only if the draft has one."""
         source = read_workflow(self.text, self.path, NATIVE_OPTIONS)
         file = source.workflow.file if self.file else ""
-        outdated = checksum(self.saved) if file and self.unsaved else ""
+        outdated = checksum(read_text(self.path)) if file and self.unsaved else ""
         return replace(source, workflow=replace(source.workflow, file=file, outdated_file=outdated))
 
     def change(self, edit: Callable[[str], str], topic: object = None) -> None:

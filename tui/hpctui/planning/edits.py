@@ -66,7 +66,9 @@ def find_edits(run: PlannedRun, now: Workflow, again: Mapping[str, IndexSet]) ->
         text = _script_text(run, name)
         unlike = set(job.parameter_names) != set(was.parameter_names) or taken.indices != was.indices
         if name in again and not unlike and (dropped := again[name] & _dropped_tasks(taken, job)):
-            obstacles.append(f"{run.task_name(name, dropped)} would run with parameters that you have since changed")
+            obstacles.append(
+                f"{run.task_name(name, dropped)} would run with parameters that you have changed or removed"
+            )
         if taken == was and not unlike and text == now.scripts.get(job.script or ""):
             continue
         if name not in again:

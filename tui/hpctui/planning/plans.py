@@ -83,8 +83,10 @@ def resolved_workflow(workflow: Workflow, to: Destination) -> Workflow:
     if workflow.verbatim_for:  # defaults would make other jobs of it, but they may say which command submits
         native = layered(site.defaults, to.cluster.defaults).native
         return replace(workflow, jobs={name: replace(job, native=native) for name, job in workflow.jobs.items()})
-    jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
-    workflow = replace(workflow, defaults=JobSpec(), jobs=jobs).with_defaults(site.defaults, to.cluster.defaults)
+    if workflow.scripts:
+        jobs = {name: _with_script_directives(job, workflow, to.scheduler) for name, job in workflow.jobs.items()}
+        workflow = replace(workflow, defaults=JobSpec(), jobs=jobs)
+    workflow = workflow.with_defaults(site.defaults, to.cluster.defaults)
     if errors := task_problems(workflow):
         raise BadTasks(errors)
     jobs = {name: to.scheduler.as_by_hand(job) if job.script else job for name, job in workflow.jobs.items()}

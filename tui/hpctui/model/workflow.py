@@ -16,6 +16,8 @@ from hpctui.model.task_files import TaskFiles
 MAX_JOBS = 10_000
 _ADDITIVE = ("setup", "directives")
 _UNSET = structs.asdict(JobSpec())
+TRANSFER_KEYS = ("snapshot", "upload", "ignore", "share", "download")
+"""The keys of a workflow that say which files go to the cluster, and which come back."""
 
 
 class Workflow(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):

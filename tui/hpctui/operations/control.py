@@ -7,15 +7,7 @@ from msgspec.structs import replace
 
 from hpctui.model.errors import Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import (
-    ENDED,
-    LIVE,
-    QUEUED,
-    ControlAction,
-    JobStatus,
-    State,
-    task_count,
-)
+from hpctui.model.job import ENDED, LIVE, QUEUED, ControlAction, JobStatus, State, task_count
 from hpctui.model.results import Outcome
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import Snapshot

@@ -9,15 +9,7 @@ from hpctui.model.batches import grouped_by
 from hpctui.model.conflicts import OnConflict
 from hpctui.model.errors import Problem, Refused
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import (
-    BAD,
-    ENDED,
-    Cause,
-    JobStatus,
-    State,
-    task_count,
-    tasks_by_job,
-)
+from hpctui.model.job import BAD, ENDED, Cause, JobStatus, State, task_count, tasks_by_job
 from hpctui.model.run import Plan, PlannedRun
 from hpctui.model.selection import same_attempts
 from hpctui.model.snapshot import RunStatus

@@ -13,9 +13,8 @@ from hpctui.model.sheet import Sheet
 from hpctui.model.shell import variables_in
 from hpctui.model.spec import DependencyKind, JobSpec
 from hpctui.model.text import first_few
-from hpctui.model.workflow import Workflow
+from hpctui.model.workflow import TRANSFER_KEYS, Workflow
 
-_FILE_KEYS = ("snapshot", "upload", "ignore", "share", "download")
 _PARENT_KEYS = tuple(kind.value for kind in DependencyKind)
 
 
@@ -51,7 +50,7 @@ def find_edits(run: PlannedRun, now: Workflow, again: Mapping[str, IndexSet]) ->
         for key in ("name", "cluster", "workdir")
         if getattr(now, key) != getattr(old, key)
     )
-    file_keys = {key: getattr(now, key) for key in _FILE_KEYS}
+    file_keys = {key: getattr(now, key) for key in TRANSFER_KEYS}
     before, after, obstacles, scripts = {}, {}, [], dict[str, tuple[str, str]]()
     if now.wants_own_folder != run.plans[0].own_folder and run.plans[0].format > 1:
         file_keys = {}

@@ -48,11 +48,11 @@ def next_plan(
     """Return the plan for a rerun of `tasks`, which are given by job name. `edited` is as in `Plan`.
 
     Where a job has both a value and parameters for a key, these tasks get the value, and the job keeps the parameters.
-    `given` has further tasks, whose requests are settled.
+    `given` has further jobs, with their tasks by request.
     """
     jobs, edited = workflow.jobs, dict(edited or {})
     requests = {name: _next_requests(run, name, jobs[name], each, edited.get(name)) for name, each in tasks.items()}
-    requests |= {name: {**requests.get(name, {}), **own} for name, own in (given or {}).items()}
+    requests |= given or {}
     jobs = {name: replace(job, **dict.fromkeys(job.varying)) for name, job in jobs.items()}
     plan = replace(
         run.plans[-1], number=len(run.plans) + 1, created=int(now), workflow=replace(workflow, jobs=jobs),

@@ -5,15 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import (
-    BAD,
-    ENDED,
-    TERMINATED,
-    Cause,
-    JobStatus,
-    State,
-    only_tasks,
-)
+from hpctui.model.job import BAD, ENDED, TERMINATED, Cause, JobStatus, State, only_tasks
 from hpctui.state.attempt_state import Evidence, allow_for_requeue
 
 _OVERDUE = 124

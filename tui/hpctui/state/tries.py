@@ -5,16 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from hpctui.model.indices import IndexSet
-from hpctui.model.job import (
-    ENDED,
-    LOG_END,
-    QUEUED,
-    TERMINATED,
-    Cause,
-    JobStatus,
-    State,
-    without_tasks,
-)
+from hpctui.model.job import ENDED, LOG_END, QUEUED, TERMINATED, Cause, JobStatus, State, without_tasks
 from hpctui.model.request import Request
 from hpctui.model.retry import CHECKPOINT
 from hpctui.model.run import Attempt, Plan

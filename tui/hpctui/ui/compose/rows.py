@@ -13,7 +13,7 @@ from hpctui.files.document import lookup
 from hpctui.files.yaml.writer import Plain
 from hpctui.model.errors import Problem
 from hpctui.model.spec import WORK_KEYS, DependencyKind
-from hpctui.model.workflow import Workflow
+from hpctui.model.workflow import TRANSFER_KEYS, Workflow
 from hpctui.schedulers.registry import NATIVE_OPTIONS
 
 DEPENDENCY_LABELS = {
@@ -25,7 +25,7 @@ DEPENDENCY_LABELS = {
 
 _COMMON = ("array", "time", "memory", "cpus", "gpus", "queue", "account")
 _SECTIONS = {
-    "files": ("snapshot", "upload", "ignore", "share", "download"),
+    "files": TRANSFER_KEYS,
     "work": (*WORK_KEYS, "args"),
     "sweeps": ("sweep", "table", "label", "replicates", "max_parallel", "pack"),
     "results": ("reads", "creates", "metrics"),

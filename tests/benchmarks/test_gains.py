@@ -132,6 +132,19 @@ async def test_sorting_makes_no_new_rows(monkeypatch):
         assert not built
 
 
+async def test_filtering_makes_no_new_rows_and_is_prepared_before_the_first_character(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("1", "apple", "held"), job("2", "kiwi", "held")])
+        await screen.sees_row("kiwi", state="held")
+        table = screen.app.pane.table
+        kiwi, apple = table.rows
+        await screen.press("/")
+        await screen.until(lambda: apple.words and kiwi.words)
+        await screen.type("kiw")
+        await screen.until(lambda: len(table.rows) == 1)
+        assert table.rows[0] is kiwi
+
+
 def test_the_queue_opens_without_the_other_panes_or_ssh():
     script = "import sys, hpctui.cli.main, hpctui.ui.app, hpctui.ui.queue.pane; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

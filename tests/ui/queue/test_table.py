@@ -35,6 +35,15 @@ async def test_the_filter_narrows_as_it_is_typed(monkeypatch):
             await screen.until(lambda shown=shown: names(screen) == shown)
 
 
+async def test_the_filter_follows_jobs_that_change(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        publish(screen, outside=[job("1", "apple", "running", hosts="N7"), job("2", "banana", "pending")])
+        await screen.type("/n7")
+        await screen.until(lambda: names(screen) == ["apple"])
+        publish(screen, outside=[job("1", "apple", "pending"), job("2", "banana", "running", hosts="N7")])
+        await screen.until(lambda: names(screen) == ["banana"])
+
+
 async def test_any_column_sorts_and_sorts_back(monkeypatch):
     async with staged(monkeypatch) as screen:
         publish(screen, outside=JOBS)

@@ -12,8 +12,8 @@ from hpctui.api.client import Client
 from hpctui.api.monitor import ClusterMonitor
 from hpctui.drawing.spans import ACCENT, FAINT, STRONG, Span, fitted
 from hpctui.ui.queue.columns import COLUMNS
-from hpctui.ui.queue.rows import QueueView, build
 from hpctui.ui.queue.text import header_spans, row_spans, title_spans
+from hpctui.ui.queue.tree import QueueView, RowTree, build
 from hpctui.ui.queue.widths import column_widths
 
 OTHER_SCREEN, USUAL_SCREEN = "\x1b[?1049h", "\x1b[?1049l\x1b[?25h"
@@ -34,7 +34,7 @@ def keys_kept() -> Iterator[None]:
 
 def show_first_screen(client: Client, monitors: Sequence[ClusterMonitor]) -> bool:
     """Draw these clusters' jobs where the Queue pane will have them, and return whether there were any."""
-    tree = build({each.name: each.snapshot for each in monitors}, QueueView())
+    tree = build({each.name: each.snapshot for each in monitors}, QueueView(), RowTree())
     rows, (width, height) = tree.rows(None, descending=False), os.get_terminal_size(sys.stderr.fileno())
     if not rows or width < 40 or not COLUMNS.keys() >= set(client.settings.columns):
         return False

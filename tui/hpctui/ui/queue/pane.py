@@ -23,9 +23,11 @@ from hpctui.ui.host import Host
 from hpctui.ui.pane import Highlighted, Pane
 from hpctui.ui.queue import columns
 from hpctui.ui.queue.metrics import column_named, has_metric, is_metric, metric_columns
-from hpctui.ui.queue.rows import QueueRow, QueueView, RowKey, RowTree, build
+from hpctui.ui.queue.query import note_words
+from hpctui.ui.queue.rows import QueueRow, RowKey
 from hpctui.ui.queue.table import JobTable
 from hpctui.ui.queue.text import header_spans, title_spans
+from hpctui.ui.queue.tree import QueueView, RowTree, build
 from hpctui.ui.queue.widths import column_widths
 from hpctui.ui.style import stylesheet
 
@@ -153,7 +155,7 @@ class QueuePane(Pane):
             shown.set()
 
     def _build(self, anew: bool) -> tuple[RowTree, list[QueueRow]]:
-        table = build(self.snapshots, self.view) if anew else self.built
+        table = build(self.snapshots, self.view, self.built) if anew else self.built
         order = column_named(self.sorted_by).order if self.sorted_by else None
         valued = partial(has_metric, column=self.sorted_by) if is_metric(self.sorted_by) else None
         return table, table.rows(order, self.descending, valued)
@@ -245,6 +247,7 @@ class QueuePane(Pane):
         """Open the filter's field."""
         self.field.display = True
         self.field.focus()
+        self.run_worker(partial(note_words, self.built.tops), thread=True)  # before the first character comes
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value != self.view.query:

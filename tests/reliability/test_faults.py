@@ -7,7 +7,7 @@ from tests.reliability.submissions import PURGES, Submission
 # Waits for a lost submission are cut short, which makes the races of revoking more likely, not less.
 IMPATIENT = {
     "hpctui.tracking.advancing.SUBMIT_TIMEOUT": 3,
-    "hpctui.tracking.poll.MISSING_GRACE": 0,
+    "hpctui.tracking.session.MISSING_GRACE": 0,
     "hpctui.state.attempt_state.FOLDER_WRITE_TIMEOUT": 10,
 }
 SAMPLE = [

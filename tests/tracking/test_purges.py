@@ -3,7 +3,7 @@
 import pytest
 
 from hpctui.schedulers import script
-from hpctui.tracking import poll
+from hpctui.tracking import session
 from tests.support.cluster import hpctui
 from tests.support.stories import (
     LIVE_ONLY,
@@ -51,7 +51,7 @@ def test_a_job_whose_answer_was_lost_is_not_sent_again_after_it_ran_and_was_purg
     lost = f'{{ real "$@"; {purged}; }} >/dev/null 2>&1; echo Socket timed out; return 1'
     cluster = use_cluster("slurm", setup=[sbatch_as(lost), LIVE_ONLY, NO_ACCOUNTING])
     run = cluster.submit(counted({"a": {}}), code=3)
-    monkeypatch.setattr(poll, "MISSING_GRACE", 3)
+    monkeypatch.setattr(session, "MISSING_GRACE", 3)
     hpctui("wait", run, code=3)
     assert (cluster.states(run), ran(cluster)) == ({"a": "unknown"}, once("a"))
 

@@ -20,7 +20,7 @@ from hpctui.model.site import Site
 from hpctui.model.transfer import TransferProgress
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, NATIVE_OPTIONS
 from hpctui.store.index import Store, StoreError
-from hpctui.tracking.poll import RECENT_SECONDS
+from hpctui.tracking.known_runs import RECENT_SECONDS
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.hosts import configured_hosts
 

@@ -21,9 +21,10 @@ from hpctui.operations.usage import continued, task_samples
 from hpctui.state.diagnosis import lacks_cause
 from hpctui.tracking.causes import with_causes
 from hpctui.tracking.history import load_history
+from hpctui.tracking.known_runs import load_stored_runs
 from hpctui.tracking.log_paths import log_path
 from hpctui.tracking.metrics import follow_metrics
-from hpctui.tracking.poll import load_stored_runs, poll
+from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.usage import follow_usage
 from hpctui.tracking.watch import watch

@@ -26,8 +26,9 @@ from hpctui.operations.transfer.verifying import unchanged_uploads
 from hpctui.runfolder.uploads import UPLOADS_FOLDER
 from hpctui.state.identity import MAX_CLOCK_SLACK
 from hpctui.tracking.advancing import remove_obsolete_jobs
+from hpctui.tracking.known_runs import forget_run
 from hpctui.tracking.log_paths import log_path
-from hpctui.tracking.poll import forget_run, poll
+from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 _STREAMS: dict[FileKind, Stream] = {"stdout": "out", "stderr": "err"}

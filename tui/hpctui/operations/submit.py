@@ -26,7 +26,8 @@ from hpctui.runfolder.workdirs import find_workdir
 from hpctui.runfolder.writing import PlanConflict, RunFolderUnwritable
 from hpctui.tracking.advancing import resend_stranded
 from hpctui.tracking.dispatch import send_waiting, write_plan
-from hpctui.tracking.poll import forget_run, poll
+from hpctui.tracking.known_runs import forget_run
+from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 

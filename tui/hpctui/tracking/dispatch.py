@@ -20,7 +20,8 @@ from hpctui.schedulers.dependencies import native_dependencies
 from hpctui.schedulers.feeder import ends_before_its_last_try
 from hpctui.schedulers.writer import FEEDER_NAME
 from hpctui.tracking.feeding import exceeds_submit_limit, start_feeders, unsent_attempts
-from hpctui.tracking.poll import first_status, poll, publish_new_run, take_own_records
+from hpctui.tracking.known_runs import first_status, publish_new_run
+from hpctui.tracking.poll import poll, take_own_records
 from hpctui.tracking.session import ClusterSession
 
 _submit_script = keeping_last_result(submit_script)

@@ -16,7 +16,8 @@ from hpctui.state.outside_jobs import (
     vanished_tasks,
     without_empty_array_records,
 )
-from hpctui.tracking.poll import add_runs_from_folders, load_stored_runs, poll
+from hpctui.tracking.known_runs import add_from_folders, add_from_store, load_stored_runs
+from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 
@@ -29,8 +30,8 @@ async def load_history(session: ClusterSession, days: int) -> None:
         past = await session.drive(session.scheduler.recent(days), slow=True)
         paths = [(job, path) for job in past if (path := parse_script_path(job.script))]
         workdirs = {run: workdir or job.workdir for job, (workdir, run, _) in paths}
-        if unknown := workdirs.keys() - session.snapshot.runs.keys():
-            await add_runs_from_folders(session, {run: workdirs[run] for run in unknown})
+        await add_from_store(session, workdirs)
+        await add_from_folders(session, workdirs)
     finally:
         if session.snapshot.runs.keys() - polled:
             await poll(session)

@@ -1,6 +1,5 @@
 """Finding what a target names on one cluster: RUN, RUN/JOB, RUN/JOB[3], or a scheduler's id."""
 
-import asyncio
 import re
 
 from hpctui.model.errors import BadInput, Refused
@@ -11,9 +10,9 @@ from hpctui.model.selection import Selection
 from hpctui.model.spelling import spelling_advice
 from hpctui.model.text import printable
 from hpctui.runfolder.workdirs import find_run
-from hpctui.store.index import StoreError
 from hpctui.tracking.history import load_outside
-from hpctui.tracking.poll import add_run, add_runs_from_folders, poll
+from hpctui.tracking.known_runs import add_from_folders, add_from_store
+from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]+-[a-z0-9]{4}")
@@ -23,14 +22,11 @@ async def load_run(session: ClusterSession, run: str) -> None:
     """Add a run to the snapshot, from the store or, if it was submitted from another machine, from its folder."""
     if run in session.snapshot.runs:
         return
-    try:
-        status = await asyncio.to_thread(session.store.load, session.name, run)
-    except StoreError:
-        status = None
-    if status:
-        await add_run(session, status)
-    elif workdir := await session.drive(find_run(run, session.settings.workdir or ".")):
-        for fault in await add_runs_from_folders(session, {run: workdir}):
+    await add_from_store(session, [run])
+    if run not in session.snapshot.runs and (
+        workdir := await session.drive(find_run(run, session.settings.workdir or "."))
+    ):
+        for fault in await add_from_folders(session, {run: workdir}):
             raise Refused(fault)
 
 

@@ -3,9 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,24 +16,19 @@ from hpctui.model.selection import newest_of_each_id
 from hpctui.model.snapshot import RunStatus, Snapshot
 from hpctui.model.spec import DependencyKind
 from hpctui.model.text import plural
-from hpctui.runfolder.layout import first_records
 from hpctui.runfolder.reading import read_hints, read_runs
 from hpctui.runfolder.records import Records
-from hpctui.state.attempt_state import MISSING_GRACE, Clock
+from hpctui.state.attempt_state import Clock
 from hpctui.state.identity import unmarked_rows_of_runs
 from hpctui.state.outside_jobs import reconcile_outside, vanished_tasks, without_empty_array_records
 from hpctui.state.reconcile import reconcile_run
-from hpctui.store.index import StoreDamaged, StoreError
 from hpctui.tracking.causes import with_new_causes
+from hpctui.tracking.known_runs import RECENT_SECONDS, KnownRuns
 from hpctui.tracking.session import ClusterSession
 from hpctui.transport.together import alone, together
 
-RECENT_SECONDS = 24 * 3600
-"""Seconds for which a run that has ended is shown without being asked for."""
 HISTORY_DELAY = 3600
 """Seconds after a job's end for which the scheduler's history is asked about it again."""
-
-T = TypeVar("T")
 
 
 async def poll(session: ClusterSession, runs: Collection[str] = (), *, ask_queue: bool = True) -> Snapshot:
@@ -50,33 +44,6 @@ async def poll(session: ClusterSession, runs: Collection[str] = (), *, ask_queue
             raise
 
 
-async def load_stored_runs(session: ClusterSession, since: float | None = None) -> Snapshot:
-    """Add the stored runs to the snapshot as they were last seen, without asking the cluster."""
-    async with session.lock:
-        loader = _Poll(session)
-        await loader.load_stored_runs(time.time() - RECENT_SECONDS if since is None else since)
-        return session.publish(replace(session.snapshot, runs=loader.statuses))
-
-
-async def add_run(session: ClusterSession, status: RunStatus) -> None:
-    """Add a run to the snapshot, without telling the subscriber."""
-    async with session.lock:
-        session.snapshot = replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status})
-
-
-def first_status(session: ClusterSession, run: PlannedRun) -> RunStatus:
-    """Return the status of a new run whose folder has just been written."""
-    return reconcile_run(run, first_records(run.plans[0]), (), (), None, _clock(session))
-
-
-async def publish_new_run(session: ClusterSession, status: RunStatus) -> None:
-    """Save and publish the `first_status` of a run."""
-    async with session.lock:
-        session.records[status.run.id] = first_records(status.run.plans[0])
-        await _Poll(session).call_store(session.store.save, session.name, status)
-        session.publish(replace(session.snapshot, runs=session.snapshot.runs | {status.run.id: status}))
-
-
 async def take_own_records(session: ClusterSession, run_id: str, records: Records) -> None:
     """Publish the snapshot that follows from a new run's records, as this process has just made them.
 
@@ -86,46 +53,22 @@ async def take_own_records(session: ClusterSession, run_id: str, records: Record
         session.records[run_id] = records
         steps = _Poll(session)
         rows_by_run, _ = await asyncio.to_thread(steps.group_queue_by_run, ())
-        session.publish(await steps.reconciled({run_id: records}, rows_by_run, _clock(session), ask_queue=False))
-
-
-async def add_runs_from_folders(session: ClusterSession, workdirs: Mapping[str, str]) -> list[str]:
-    """Add the runs with these ids and workdirs to the snapshot, and return a message for each that is unreadable."""
-    loader = _Poll(session)
-    wanted = await loader.not_in_store(workdirs)
-    for run_id in workdirs.keys() - wanted.keys():
-        await add_run(session, loader.statuses[run_id])
-    found, faults = await session.drive(read_runs(wanted, {}, session.now())) if wanted else ({}, [])
-    for run, _ in found.values():
-        await add_run(session, RunStatus(run))
-    return faults
-
-
-async def forget_run(session: ClusterSession, run_id: str) -> None:
-    """Remove a run from the store and the snapshot."""
-    async with session.lock:
-        await asyncio.to_thread(session.store.forget, session.name, run_id)
-        runs = {run: status for run, status in session.snapshot.runs.items() if run != run_id}
-        session.publish(replace(session.snapshot, runs=runs))
+        session.publish(await steps.reconciled({run_id: records}, rows_by_run, session.clock(), ask_queue=False))
 
 
 class _Poll:
-    """The steps of one poll, and the run statuses and notices that they gather."""
+    """The steps of one poll."""
 
     def __init__(self, session: ClusterSession) -> None:
-        self.session = session
-        self.statuses = dict(session.snapshot.runs)
-        self.elsewhere = dict(session.snapshot.elsewhere)
-        self.notices: list[str] = []
-        self.store_works = True
+        self.session, self.known = session, KnownRuns(session)
 
     async def next_snapshot(self, runs: Collection[str], ask_queue: bool) -> Snapshot:
         """Return the next snapshot. Without `ask_queue`, the scheduler's last listing is used again."""
         session = self.session
         await session.detect_scheduler()
-        await self.load_stored_runs(time.time() - RECENT_SECONDS)
+        await self.known.load_since(time.time() - RECENT_SECONDS)
         await (self.list_queue() if ask_queue else session.connect())
-        clock = _clock(session)
+        clock = session.clock()
         rows_by_run, workdirs = await asyncio.to_thread(self.group_queue_by_run, runs)
         records = await self.read_folders(runs, rows_by_run, workdirs, clock)
         return await self.reconciled(records, rows_by_run, clock, ask_queue)
@@ -139,14 +82,14 @@ class _Poll:
         for run, own in records.items():
             ids = {claim: receipt.id for claim, receipt in own.receipts.items() if receipt.id}
             rows_by_run[run] += await session.drive(
-                session.scheduler.carried_jobs(self.statuses[run].run, ids, rows_by_run[run])
+                session.scheduler.carried_jobs(self.known.statuses[run].run, ids, rows_by_run[run])
             )
         queue, gone = await asyncio.to_thread(self.outside_rows, rows_by_run)
 
         def reconcile(history: Sequence[JobStatus]) -> dict[str, RunStatus]:
             return {
                 run: reconcile_run(status.run, records[run], rows_by_run[run], history, status, clock)
-                for run, status in self.statuses.items()
+                for run, status in self.known.statuses.items()
                 if run in records
             }
 
@@ -157,7 +100,7 @@ class _Poll:
         history = await self.read_history(statuses, gone, unseen | dags, clock) if ask_queue else []
         statuses = await asyncio.to_thread(reconcile, history) if history else statuses
         for run, status in statuses.items():
-            await self.save_if_changed(await with_new_causes(session, status, self.statuses[run]))
+            await self.known.save_if_changed(await with_new_causes(session, status, self.known.statuses[run]))
 
         outside = await asyncio.to_thread(reconcile_outside, queue, gone, history, clock) if ask_queue else last.outside
         if dags:
@@ -167,11 +110,11 @@ class _Poll:
             edges |= {job.id: job.after for job in parents if job.after}
         return replace(
             last,
-            runs=self.statuses,
-            elsewhere=self.elsewhere,
+            runs=self.known.statuses,
+            elsewhere=self.known.elsewhere,
             outside=outside,
             edges=last.edges | edges,
-            notices=tuple(dict.fromkeys(self.notices)),
+            notices=tuple(dict.fromkeys(self.known.notices)),
             taken=clock.now if ask_queue else last.taken,
             error="" if ask_queue else last.error,
         )
@@ -185,50 +128,7 @@ class _Poll:
             found = await session.drive(session.scheduler.find(job_id))
             session.queue = session.queue + [job for job in found if not session.snapshot.owns(job)]
         if listing.unreadable:
-            self.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
-
-    async def load_stored_runs(self, since: float) -> None:
-        """Add the stored runs that are unfinished or have changed after `since`."""
-        store, name = self.session.store, self.session.name
-        for run in await self.call_store(store.run_ids, name, since) or ():
-            is_new = run not in self.statuses and run not in self.elsewhere
-            if is_new and (status := await self.call_store(store.load, name, run)):
-                self.statuses[run] = status
-
-    async def not_in_store(self, workdirs: Mapping[str, str]) -> dict[str, tuple[str, PlannedRun | None]]:
-        """Add those of these newly found runs that the store has, and return the others for `read_runs`.
-
-        Another process may have just submitted one, and only the store knows from which file on this machine.
-        """
-        for run in workdirs:
-            if status := await self.call_store(self.session.store.load, self.session.name, run):
-                self.statuses[run] = status
-        return {run: (workdir, None) for run, workdir in workdirs.items() if run not in self.statuses}
-
-    async def set_aside_foreign_runs(self) -> None:
-        """Take out the runs of other queues. Clusters may share a file system, and neither knows the other's jobs."""
-        session = self.session
-        for run, status in list(self.statuses.items()):
-            plan = status.run.plans[-1]
-            if plan.scheduler != session.scheduler.name:
-                self.elsewhere[run] = f"the scheduler {plan.scheduler}"
-            elif plan.controller and await session.controller_name() not in ("", plan.controller):
-                self.elsewhere[run] = f"{plan.controller}, and this is {await session.controller_name()}"
-            else:
-                continue
-            del self.statuses[run]
-
-    async def call_store(self, call: Callable[..., T], *arguments: object) -> T | None:
-        """Return the result of a store call, or None if it fails.
-
-        A poll can do without the store, and waits for a locked one only once.
-        """
-        try:
-            return await asyncio.to_thread(call, *arguments) if self.store_works else None
-        except StoreError as error:
-            self.notices.append(str(error))
-            self.store_works = isinstance(error, StoreDamaged)
-            return None
+            self.known.notices.append(f"{plural(listing.unreadable, 'record')} in the queue could not be read")
 
     def group_queue_by_run(self, runs: Collection[str]) -> tuple[dict[str, list[JobStatus]], dict[str, str]]:
         """Return the queue's rows for each run, and the workdirs of the runs that are not loaded yet."""
@@ -237,14 +137,18 @@ class _Poll:
             if (found := parse_script_path(job.script)) and snapshot.owns(job):
                 workdir, run, _ = found
                 rows_by_run[run].append(job)
-                if run not in self.statuses and run not in self.elsewhere and (job.state in LIVE or run in runs):
+                if (
+                    run not in self.known.statuses
+                    and run not in self.known.elsewhere
+                    and (job.state in LIVE or run in runs)
+                ):
                     workdirs[run] = workdir or job.workdir
         return rows_by_run, workdirs
 
     def add_unmarked_rows(self, rows_by_run: dict[str, list[JobStatus]]) -> None:
         """Add the queue's rows that only their ids show to be a run's, as where a site submits copies of scripts."""
         own = filter(self.session.snapshot.owns, self.session.queue)
-        for run, job in unmarked_rows_of_runs(self.statuses.values(), self.session.records, own):
+        for run, job in unmarked_rows_of_runs(self.known.statuses.values(), self.session.records, own):
             rows_by_run[run].append(job)
 
     async def read_folders(
@@ -255,37 +159,38 @@ class _Poll:
         clock: Clock,
     ) -> dict[str, Records]:
         """Read the folders of the active, changed, requested and newly found runs, and return their records."""
-        session = self.session
-        wanted = await self.not_in_store(workdirs)
-        await self.set_aside_foreign_runs()
-        for run, status in self.statuses.items():
+        session, statuses = self.session, self.known.statuses
+        await self.known.load(workdirs)
+        wanted: dict[str, tuple[str, PlannedRun | None]] = {
+            run: (workdir, None) for run, workdir in workdirs.items() if run not in statuses
+        }
+        await self.known.set_aside_foreign_runs()
+        for run, status in statuses.items():
             recent = any(
                 job.state is State.UNKNOWN and clock.now - (job.last_seen or 0) < RECENT_SECONDS for job in status.rows
             )
             if run in runs or status.live or recent or any(job.state in LIVE for job in rows_by_run[run]):
                 wanted[run] = (status.run.workdir, status.run)
-        ended = (status.run for run, status in self.statuses.items() if run not in wanted)
+        ended = (status.run for run, status in statuses.items() if run not in wanted)
         for run, hint in (await session.drive(read_hints(ended), quiet=True)).items():
-            if hint and hint != self.statuses[run].hint:
-                wanted[run] = (self.statuses[run].run.workdir, self.statuses[run].run)
+            if hint and hint != statuses[run].hint:
+                wanted[run] = (statuses[run].run.workdir, statuses[run].run)
         if not wanted:
             return {}
         found, faults = await session.drive(
             read_runs(wanted, session.records, clock.now, session.scheduler.replies.retrying)
         )
-        self.notices += faults
+        self.known.notices += faults
         for run, (planned, records) in found.items():
-            self.statuses[run] = (
-                replace(self.statuses[run], run=planned) if run in self.statuses else RunStatus(planned)
-            )
+            statuses[run] = replace(statuses[run], run=planned) if run in statuses else RunStatus(planned)
             session.records[run] = records
-        await self.set_aside_foreign_runs()
-        return {run: records for run, (_, records) in found.items() if run in self.statuses}
+        await self.known.set_aside_foreign_runs()
+        return {run: records for run, (_, records) in found.items() if run in statuses}
 
     def outside_rows(self, rows_by_run: Mapping[str, list[JobStatus]]) -> tuple[list[JobStatus], list[JobStatus]]:
         """Return the queue's rows that belong to no run, and the user's outside jobs that have left the queue."""
         session, last = self.session, self.session.snapshot
-        in_runs = {id(job) for run, jobs in rows_by_run.items() if run in self.statuses for job in jobs}
+        in_runs = {id(job) for run, jobs in rows_by_run.items() if run in self.known.statuses for job in jobs}
         listed = without_empty_array_records(session.queue, last.outside)
         queue = [job for job in listed if id(job) not in in_runs] if in_runs else listed
         return queue, [
@@ -302,7 +207,7 @@ class _Poll:
             if job.state not in ENDED and clock.now - (job.last_seen or clock.now) < HISTORY_DELAY
         }
         for run, status in statuses.items():
-            last = self.statuses[run]
+            last = self.known.statuses[run]
             known = {(job.token, job.tasks) for job in (*last.earlier, *last.rows) if job.state in ENDED}
             records = self.session.records[run]
             for job in (*(status.earlier if status.earlier != last.earlier else ()), *status.rows):
@@ -324,18 +229,8 @@ class _Poll:
         except Unreachable:
             raise
         except Inconclusive as error:
-            self.notices.append(f"no job history, so outcomes come from the jobs' own records: {error}")
+            self.known.notices.append(f"no job history, so outcomes come from the jobs' own records: {error}")
             return []
-
-    async def save_if_changed(self, status: RunStatus) -> None:
-        """Take a run's new status, and save it in the store, if it has changed."""
-        if status != self.statuses[status.run.id]:
-            self.statuses[status.run.id] = status
-            await self.call_store(self.session.store.save, self.session.name, status)
-
-
-def _clock(session: ClusterSession) -> Clock:
-    return Clock(session.now(), session.snapshot.taken, MISSING_GRACE + session.poll_interval)
 
 
 def _dags_that_moved(last: Snapshot, queue: Sequence[JobStatus], gone: Sequence[JobStatus]) -> set[str]:

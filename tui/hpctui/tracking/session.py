@@ -23,6 +23,7 @@ from hpctui.model.transfer import TransferProgress
 from hpctui.runfolder.records import Records
 from hpctui.schedulers.base import Scheduler
 from hpctui.schedulers.registry import BUILT_IN_SCHEDULER, SCHEDULERS, working_adapters
+from hpctui.state.attempt_state import MISSING_GRACE, Clock
 from hpctui.store.index import Store
 from hpctui.transport.link import Link
 from hpctui.transport.pipe import Pipe
@@ -85,6 +86,10 @@ class ClusterSession:
     def now(self) -> float:
         """Return the time by the cluster's clock."""
         return time.time() + self.snapshot.skew
+
+    def clock(self) -> Clock:
+        """Return the times by which the next snapshot's states are judged."""
+        return Clock(self.now(), self.snapshot.taken, MISSING_GRACE + self.poll_interval)
 
     def earliest_now_ns(self) -> int:
         """Return the earliest that it can be by the cluster's clock, in nanoseconds. `now` may be off by 2 s."""

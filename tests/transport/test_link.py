@@ -78,7 +78,7 @@ async def test_a_login_by_key_alone_comes_back_by_itself(serve, link_to, transpo
     server = serve()
     link = link_to(server.cluster(transport=transport))
     running = asyncio.create_task(link.run(Command("touch in; sleep 600")))
-    await until((server.home / "in").exists)
+    await until(lambda: link.connected and (server.home / "in").exists())
     server.cut()
     with pytest.raises(Unreachable, match="lost the connection to login"):
         await running

@@ -347,6 +347,13 @@ async def test_a_shell_that_dies_is_replaced(place):
     assert (await link.run(Command("echo $READY"))).text == "yes\n"
 
 
+def test_a_shell_that_dies_just_after_starting_a_command_takes_it_along():
+    die = """_hpctui_reset; set -T; trap '[[ $BASH_COMMAND == "_hpctui_group=\\$!" ]] && kill $$' DEBUG\n"""
+    request = requests.opening() + die.encode() + requests.run("token", Command("sleep 5; echo outlived"))
+    done = subprocess.run(["bash", "-s"], input=request, capture_output=True)
+    assert (done.returncode, done.stdout) == (-15, b"token<")
+
+
 async def test_a_shell_that_stops_listening_is_replaced(here, monkeypatch):
     monkeypatch.setattr(shell, "STOP_TIMEOUT", 0.2)
     link = here.link()

@@ -36,7 +36,9 @@ _hpctui_end() {
 }
 
 # Asks the job table, since the number of a group that has ended may be another's by now.
+# A signal may end the shell after a command has started and before its group is noted.
 _hpctui_stop() {
+    _hpctui_group=${_hpctui_group:-$!}
     [[ $'\n'$(jobs -rp; jobs -sp)$'\n' == *$'\n'$_hpctui_group$'\n'* ]] && builtin kill -KILL -- "-$_hpctui_group"
 }
 
@@ -56,6 +58,7 @@ _hpctui_run() {
     fi
     _hpctui_begin "$1"
     # The shell goes on reading, to hear of a deadline or of the end of the link.
+    _hpctui_group=
     set -m
     (
         set +m

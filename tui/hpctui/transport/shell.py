@@ -48,7 +48,7 @@ class Shell:
         except TimeoutError:
             raise NoShell(f"the login profile on {self._place} did not finish in {START_TIMEOUT} s") from None
         if not (tools := self._greeting.reply()):
-            cause = last_stderr_lines(self._stderr) or "does the login profile exit, or read its input?"
+            cause = last_stderr_lines(self._stderr) or "the link broke, or the login profile exits or reads its input"
             raise NoShell(f"bash ended as it started on {self._place}: {cause}")
         if tools.code:
             raise Unreachable(f"head and a base64 that decodes are not on the login PATH of {self._place}")

@@ -143,3 +143,26 @@ async def test_other_commands_get_their_turn_with_few_sessions_and_one_login(ses
             assert (await pipe.finish()).stdout == b"echo \0\xff\n"
         assert [reply.text for reply in await others] == ["live\n"] * 2
     assert server.logins == 1
+
+
+@pytest.mark.parametrize("session", ["asyncssh", "openssh"], indirect=True)
+@pytest.mark.parametrize("sessions", [1, 2, 3])
+async def test_uploads_follow_each_other_with_few_sessions(session, server, sessions, there, two_files):
+    server.max_sessions = sessions
+    await session.run(Command("true"))
+    for folder in "abc":
+        session.link.expect_slow_command()
+        await send_files(session, two_files, str(there / folder))
+        assert (await session.run(Command(f"ls {there / folder}"), slow=True)).text == "data\nfirst\n"
+    assert server.logins == 1
+
+
+@pytest.mark.parametrize("session", ["asyncssh"], indirect=True)
+async def test_the_shell_for_the_next_step_opens_during_an_upload(session, server, there, two_files):
+    (server.home / ".bash_profile").write_text("echo >>~/shells")
+    session.link.expect_slow_command()
+    assert not session.link._slow_shell
+    await send_files(session, two_files, str(there))
+    await until(lambda: (server.home / "shells").read_text() == "\n" * 3)
+    await session.run(Command("true"), slow=True)
+    assert (server.home / "shells").read_text() == "\n" * 3

@@ -83,6 +83,8 @@ async def propose(
         run_id = new_run_id(workflow.name)
         run_id = None if await run_id_in_use(session, run_id) else run_id
     checked_at, workdir = time.time(), workdir or session.settings.workdir_of(workflow)
+    if workflow.upload_paths:
+        session.link.expect_slow_command()
     files = await asyncio.to_thread(choose_files, workflow)
     workflow = await session.drive(expand_globs(workflow, workdir, files.files), slow=True)
     if workflow.verbatim_for == session.scheduler.name:

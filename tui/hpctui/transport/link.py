@@ -110,6 +110,11 @@ class Link:
     def _setup(self) -> tuple[str, ...]:
         return self._cluster.setup if self._cluster.host else (restore_folder_and_path(), *self._cluster.setup)
 
+    def expect_slow_command(self) -> None:
+        """Begin to open the shell for slow commands, which takes some round trips. This never logs in."""
+        if self._main_shell and self.connected and self._main_is_free.is_set() and not self._closed:
+            self._begin_slow_shell(self._main_shell.result())
+
     def allow_login(self) -> None:
         """Let the next `run` try one more login. This has no effect while the link is connected or connecting."""
         self._login_allowed = not self.connected and not _is_opening(self._main_shell)
@@ -153,10 +158,14 @@ class Link:
             self._first_shell, self._main_shell = None, asyncio.create_task(self._open_main_shell())
         shell = await self._wait_for_shell(self._main_shell)
         if slow and not self._closed:
-            if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
-                self._slow_shell = asyncio.create_task(self._open_slow_shell(shell))
+            self._begin_slow_shell(shell)
             shell = await self._wait_for_shell(self._slow_shell)
         return shell
+
+    def _begin_slow_shell(self, main_shell: Shell) -> None:
+        if not _is_open(self._slow_shell) and not _is_opening(self._slow_shell):
+            self._slow_shell = asyncio.create_task(self._open_slow_shell(main_shell))
+            self._slow_shell.add_done_callback(_has_failed)
 
     def _retry_slow_shell(self) -> None:
         """Have the next slow command ask for a shell of its own again, if the last was refused one."""

@@ -41,6 +41,7 @@ async def send_files(session: ClusterSession, files: Mapping[str, LocalFile], fo
     label = f"upload {plural(len(files), 'file')} to {folder}"
     command = Command(f"{UNPACK}\nunpack {quote(folder)}", STALL_TIMEOUT, label=label)
     async with metered(session, "uploading", len(files), total_bytes) as meter, session.pipe(command) as pipe:
+        session.link.expect_slow_command()  # the upload's next step
         archive = _Archive(files, meter)
         while not pipe.ended and (chunk := await asyncio.to_thread(archive.read)):
             await pipe.write(chunk)

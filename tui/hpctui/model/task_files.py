@@ -3,11 +3,12 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from hpctui.model.native_settings import settings_that_shape_work
 from hpctui.model.pairing import Pairing
 from hpctui.model.scalar import to_json
 from hpctui.model.spec import INDEX_VARIABLE, DependencyKind, JobSpec
@@ -15,8 +16,6 @@ from hpctui.model.spec import INDEX_VARIABLE, DependencyKind, JobSpec
 _DEFINING_KEYS = "run command steps args env setup modules cwd container conda launcher reads creates".split()
 _INDEX_WORDS = (INDEX_VARIABLE, "_ARRAY", "_TASK_ID", "JOBINDEX")
 """Parts of the names under which hpctui and the schedulers give a task its index."""
-_SHAPES_WORK = re.compile(r"(?i:input|--inp|export|\b(get)?env|container|image|argument|stagein)|(^|\s)-[ivVf]")
-"""Matches the native settings that give a job's work its input or its environment. The rest are resources."""
 _SCRIPT = re.compile(
     r"(?m)(?:^|[;&|(])[ \t]*(\./[\w.+/-]+)(?=[\s;&|)]|$)"
     r"""|(?<![^\s"'=<])(?<!> )([\w./][\w.+/-]*\.(?:py|[Rr]|Rmd|sh|bash|jl|pl|m|awk|js|jar|ipynb))(?=[\s"';&|)]|$)"""
@@ -77,7 +76,7 @@ class TaskFiles:
         spec = self._spec
         defining = replace(JobSpec(), **{key: getattr(spec, key) for key in _DEFINING_KEYS})
         shared = to_json(replace(defining, env=dict(sorted(spec.env.items())))).decode() + self._script
-        shared += "\0".join(filter(_SHAPES_WORK.search, _native_settings(spec)))
+        shared += "\0".join(settings_that_shape_work(spec))
         names = sorted(spec.parameter_names)
         by_index = any(word in shared + "".join(spec.each) for word in _INDEX_WORDS)
         columns = [*map(spec.column, names + [INDEX_VARIABLE] * by_index), *[spec.each] * bool(spec.each)]
@@ -95,13 +94,6 @@ class TaskFiles:
         if not columns:
             return [()] * len(spec.task_indices)
         return list(zip(*(map(posixpath.normpath, column) for column in columns), strict=True))
-
-
-def _native_settings(spec: JobSpec) -> Iterator[str]:
-    """Yield each of the job's directives and other native values, after its key."""
-    for _, options in sorted(spec.native.items()):
-        for key, value in sorted(options.items()):
-            yield from (f"{key} {each}" for each in (value if isinstance(value, list | tuple) else [value]))
 
 
 def _scripts_in(shell_text: str) -> list[str]:

@@ -138,10 +138,12 @@ async def test_filtering_makes_no_new_rows_and_is_prepared_before_the_first_char
         await screen.sees_row("kiwi", state="held")
         table = screen.app.pane.table
         kiwi, apple = table.rows
+        printed = calls(monkeypatch, type(kiwi), "__repr__")
         await screen.press("/")
         await screen.until(lambda: apple.words and kiwi.words)
         await screen.type("kiw")
         await screen.until(lambda: len(table.rows) == 1)
+        assert not printed
         assert table.rows[0] is kiwi
 
 

@@ -247,7 +247,8 @@ class QueuePane(Pane):
         """Open the filter's field."""
         self.field.display = True
         self.field.focus()
-        self.run_worker(partial(note_words, self.built.tops), thread=True)  # before the first character comes
+        # Before the first character comes. Textual would describe a `partial` by printing all of the rows.
+        self.run_worker(lambda: note_words(self.built.tops), thread=True)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value != self.view.query:

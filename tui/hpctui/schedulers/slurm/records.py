@@ -39,6 +39,20 @@ def queued_job(fields: list[str]) -> JobStatus:
     """Parse the `QUEUE_FIELDS` of one squeue record."""
     (array, tasks, raw_id, native, why, code, submitted, start, end, limit, tres,
      user, queue, account, hosts, after, workdir, script, stdout, stderr, name) = fields  # fmt: skip
+    job = _shared_part(tasks, native, why, code, start, end, limit, tres, user, queue, account, hosts)
+    in_array = job.tasks is not None
+    out = _interned(_log_pattern(stdout, workdir, raw_id, in_array=in_array))
+    err = out if stderr == stdout else _interned(_log_pattern(stderr, workdir, raw_id, in_array=in_array))
+    return structs.replace(
+        job, id=str(int(array)), raw_id=raw_id if in_array else "", name=name, submitted=int(submitted),
+        after=parents(after), workdir=_interned(workdir), script=_interned(script), stdout=out, stderr=err,
+    )  # fmt: skip
+
+
+@lru_cache(1024)
+def _shared_part(*fields: str) -> JobStatus:
+    """Parse a job's state and request, which many jobs of a long queue have in common."""
+    tasks, native, why, code, start, end, limit, tres, user, queue, account, hosts = fields
     state, cause, reason = translate_state(native, why, queue)
     if native == "REVOKED" and not _time(start):
         state = State.PENDING
@@ -46,17 +60,13 @@ def queued_job(fields: list[str]) -> JobStatus:
     eligible = is_eligible(state, cause, reason)
     begun = state not in (State.PENDING, State.HELD) and hosts
     nodes, cpus, gpus, memory = resources(tres)
-    stdout = _log_pattern(stdout, workdir, raw_id, in_array=bool(indices))
-    stderr = _log_pattern(stderr, workdir, raw_id, in_array=bool(indices))
     return JobStatus(
-        str(int(array)), name, state, indices, raw_id if indices else "", sys.intern(native), reason, cause,
-        _exit_code(code, state) if begun else None,
-        int(submitted), _time(start) if begun else None, _time(end) if state in ENDED else None,
-        _time(start) if eligible else None,  # of a job that waits for others, it is only that of --begin
-        _interned(user), _interned(queue), _interned(account), _interned(hosts), nodes, cpus, gpus, memory,
-        _limit(limit), throttle, None, None, parents(after),
-        _interned(workdir), _interned(script), _interned(stdout), _interned(stderr),
-        eligible,
+        "", "", state, indices, native_state=sys.intern(native), reason=reason, cause=cause, eligible=eligible,
+        exit_code=_exit_code(code, state) if begun else None,
+        started=_time(start) if begun else None, ended=_time(end) if state in ENDED else None,
+        expected=_time(start) if eligible else None,  # of a job that waits for others, it is only that of --begin
+        user=_interned(user), queue=_interned(queue), account=_interned(account), hosts=_interned(hosts),
+        nodes=nodes, cpus=cpus, gpus=gpus, memory=memory, time_limit=_limit(limit), throttle=throttle,
     )  # fmt: skip
 
 

@@ -32,7 +32,7 @@ async def staged(monkeypatch, size=(120, 36), clusters=("alpha",), settings="", 
     async def always(*_):
         return True
 
-    monkeypatch.setattr("hpctui.api.monitor.watch", never)
+    monkeypatch.setattr("hpctui.tracking.watch.watch", never)
     monkeypatch.setattr("hpctui.operations.rerun_outside.can_rerun_outside", always)
     monkeypatch.setattr(time, "time", lambda: NOW)
     monkeypatch.setattr(time, "localtime", lambda at=NOW: time.gmtime(at))

@@ -27,7 +27,6 @@ from hpctui.tracking.metrics import follow_metrics
 from hpctui.tracking.poll import poll
 from hpctui.tracking.session import ClusterSession
 from hpctui.tracking.usage import follow_usage
-from hpctui.tracking.watch import watch
 
 __all__ = ["ClusterMonitor", "PastUsage"]
 
@@ -102,6 +101,8 @@ class ClusterMonitor:
 
     async def watch(self, *, advancing: bool) -> AsyncIterator[Snapshot]:
         """Yield a snapshot after every poll, until an error needs the user. `advancing` also sends waiting jobs."""
+        from hpctui.tracking.watch import watch  # with all that submits, which the first screen should not wait for
+
         session = self._session
         readers = [asyncio.create_task(follow(session)) for follow in (follow_metrics, follow_usage)]
         try:

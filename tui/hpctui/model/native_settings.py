@@ -15,7 +15,7 @@ _LONG_OPTIONS = """account begin constraint cpus-per-(?:gpu|task) deadline exclu
 _COMMANDS = r"accounting_group\w* notification notify_user priority rank request_\w+ requirements".split()
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"'-][^\s"']*)"""
 _OPTION = rf"(?:--(?:{'|'.join(_LONG_OPTIONS)})(?:[= ]{_VALUE})?|-[ACGMPRclmnpq] {_VALUE}|-W [\d:]+)"
-_RESOURCE_DIRECTIVE = re.compile(rf"{_OPTION}(?: +{_OPTION})*|(?i:{'|'.join(_COMMANDS)}) *=.*")
+_RESOURCE_DIRECTIVE = rf"{_OPTION}(?: +{_OPTION})*|(?i:{'|'.join(_COMMANDS)}) *=.*"
 """Matches a whole directive that asks for resources, a place or a notice, in any scheduler's words."""
 
 
@@ -24,5 +24,5 @@ def settings_that_shape_work(spec: JobSpec) -> Iterator[str]:
     for _, options in sorted(spec.native.items()):
         for key in sorted(options.keys() - _RESOURCE_KEYS):
             for value in options[key] if isinstance(options[key], list | tuple) else [options[key]]:
-                if not (key == "directives" and _RESOURCE_DIRECTIVE.fullmatch(value)):
+                if not (key == "directives" and re.fullmatch(_RESOURCE_DIRECTIVE, value)):
                     yield f"{key} {value}"

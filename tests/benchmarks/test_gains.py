@@ -147,6 +147,11 @@ async def test_filtering_makes_no_new_rows_and_is_prepared_before_the_first_char
         assert table.rows[0] is kiwi
 
 
+async def test_a_key_after_a_repaint_waits_for_only_a_short_frame(monkeypatch):
+    async with staged(monkeypatch) as screen:
+        assert screen.app.screen._update_timer._interval <= 1 / 250
+
+
 def test_the_queue_opens_without_the_other_panes_or_ssh():
     script = "import sys, hpctui.cli.main, hpctui.ui.app, hpctui.ui.queue.pane; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()

@@ -1,4 +1,4 @@
-"""Textual's link to the terminal, changed so that it rests while no key comes, and takes any bytes."""
+"""Textual's link to the terminal, changed so that it rests while no key comes, answers soon, and takes any bytes."""
 
 import os
 import time
@@ -7,6 +7,7 @@ from select import select
 from threading import Event
 from typing import Any
 
+import textual.screen
 from textual._xterm_parser import XTermParser
 from textual.constants import ESCAPE_DELAY
 from textual.drivers.linux_driver import LinuxDriver
@@ -15,6 +16,10 @@ from hpctui.ui.first_screen import OTHER_SCREEN
 
 _LAST_REPORTS_SECONDS = 0.1
 """How long reports of the mouse may still come once the terminal is told to stop. Textual then discards them."""
+
+# A key that comes just after a repaint waits for the next frame, and Textual has 60 a second. Its variable for that,
+# TEXTUAL_FPS, would be passed on to jobs.
+textual.screen.UPDATE_PERIOD = 1 / 250  # type: ignore[misc]
 
 
 class _WakingEvent(Event):

@@ -23,6 +23,7 @@ def counts(options):
         "--a-sites-own-option=2",
         "-v SEED=1",
         "-W stagein=a@host:b",
+        "-l container_image=a",
         "seed = 1",
         "initialdir = other",
         '+SingularityImage = "a.sif"',
@@ -42,5 +43,6 @@ def test_a_directive_for_resources_does_not_count(directive):
 
 def test_other_native_keys_count_unless_they_are_resources():
     assert counts({"getenv": True})
+    assert counts({"chunk": {"container_image": "a"}})
     assert counts({"transfer_input": ["a"]})
     assert not counts({"requirements": ['OpSys == "LINUX"'], "bid": 5})

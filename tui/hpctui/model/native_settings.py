@@ -17,12 +17,15 @@ _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"'-][^\s"']*)"""
 _OPTION = rf"(?:--(?:{'|'.join(_LONG_OPTIONS)})(?:[= ]{_VALUE})?|-[ACGMPRclmnpq] {_VALUE}|-W [\d:]+)"
 _RESOURCE_DIRECTIVE = rf"{_OPTION}(?: +{_OPTION})*|(?i:{'|'.join(_COMMANDS)}) *=.*"
 """Matches a whole directive that asks for resources, a place or a notice, in any scheduler's words."""
+_SOFTWARE = r"(?i)container|image|\benv"
+"""Matches a resource that chooses the work's software, as a site may define one."""
 
 
 def settings_that_shape_work(spec: JobSpec) -> Iterator[str]:
     """Yield each of the job's directives and other native values that may change its results, after its key."""
     for _, options in sorted(spec.native.items()):
-        for key in sorted(options.keys() - _RESOURCE_KEYS):
-            for value in options[key] if isinstance(options[key], list | tuple) else [options[key]]:
-                if not (key == "directives" and re.fullmatch(_RESOURCE_DIRECTIVE, value)):
+        for key, values in sorted(options.items()):
+            for value in values if isinstance(values, list | tuple) else [values]:
+                is_resource = re.fullmatch(_RESOURCE_DIRECTIVE, value) if key == "directives" else key in _RESOURCE_KEYS
+                if not is_resource or re.search(_SOFTWARE, str(value)):
                     yield f"{key} {value}"
